@@ -1,0 +1,1 @@
+"""Recommendations from ratings by PCA with missing values."""

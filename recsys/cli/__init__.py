@@ -1,0 +1,1 @@
+"""The command line: it calls the public API and formats what that returns."""

@@ -1,0 +1,1 @@
+"""Solvers that turn a sparse matrix of ratings into factors."""

@@ -1,0 +1,1 @@
+"""Files to tables, and ids to rows."""

@@ -1,0 +1,1 @@
+"""Scoring a Recommender on ratings that it has not seen."""

@@ -1,0 +1,1 @@
+"""What the factors mean, and why a film is recommended."""

@@ -1,0 +1,1 @@
+"""Kernels and matrix methods: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""What people will watch, and top-N lists."""
