@@ -1,0 +1,94 @@
+"""Where a table starts, and whether its first row names the columns."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from recsys.errors import RecsysError
+
+SAMPLE_ROWS = 200
+MAX_TITLE_ROWS = 30
+HOLES = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "?", "-", "--", "–", "—", ".")
+
+Record = tuple[int, list[str]]
+"""A line number and the trimmed cells that start on it."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: list[str] | None
+    width: int
+    first_line: int
+    """Data starts on this line or after it."""
+    titles: int
+    """How many rows above the table are no part of it."""
+
+
+def plain(name: str) -> str:
+    """A column's name without case, accents, spacing or punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell looks like a number or a date in digits."""
+    return re.fullmatch(r"[-+−]?[.,]?\d[-+\d.,:/ TZeE]*", cell) is not None
+
+
+def find_layout(
+    name: str, sample: list[Record], names: Collection[str] | None, header: bool | None
+) -> Layout:
+    """Judge from the first rows. `names` and `header` are as in `read_table`."""
+    sample = [(line, cells) for line, cells in sample if any(cells)]
+    if not sample:
+        raise RecsysError(f"{name} is empty. Export or download it again.")
+    rows = [cells for _, cells in sample]
+    at = None if header is False else _header_row(rows, names, bool(header))
+    if at is not None:
+        return Layout(rows[at], len(rows[at]), sample[at][0] + 1, at)
+    fullest = max(map(_filled, rows))
+    at = next(
+        at
+        for at, cells in enumerate(rows)
+        if any(map(is_figure, cells)) or 2 * _filled(cells) > fullest
+    )
+    widths = [len(cells) for cells in rows[at:]]
+    return Layout(None, max(widths, key=widths.count), sample[at][0], at)
+
+
+def _filled(cells: list[str]) -> int:
+    """The first cell always counts, as the corner above a column of labels is often empty."""
+    return 1 + sum(map(bool, cells[1:]))
+
+
+def _header_row(rows: list[list[str]], names: Collection[str] | None, certain: bool) -> int | None:
+    known = {plain(name) for name in names or ()} - {""}
+    sizes = sorted(map(_filled, rows))
+    usual, fullest = sizes[len(sizes) // 2], sizes[-1]
+    candidates = {}
+    for at, cells in enumerate(rows[:MAX_TITLE_ROWS]):
+        hits, filled = sum(plain(cell) in known for cell in cells), _filled(cells)
+        if certain or hits > 1 or not any(map(is_figure, cells)):
+            if 2 * filled > usual:
+                candidates[at] = (hits, len(cells) == len(rows[-1]), filled)
+        elif filled >= usual and (2 * filled > fullest + 1 or at == 0):
+            break  # the data has begun
+    if not candidates:
+        return None
+    best = max(candidates, key=candidates.__getitem__)
+    if certain or candidates[best][0] or _words_over_figures(rows[best], rows[best + 1 :]):
+        return best
+    return best if names is None and any(map(_is_word, rows[best])) else None
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and cell.lower() not in HOLES
+
+
+def _words_over_figures(cells: list[str], below: list[list[str]]) -> bool:
+    columns = (
+        [is_figure(row[at]) for row in below if at < len(row) and _is_word(row[at])]
+        for at, cell in enumerate(cells)
+        if _is_word(cell)
+    )
+    return any(sum(figures) > 0.8 * len(figures) for figures in columns)

@@ -1,0 +1,145 @@
+"""The bytes of a file, an upload or a member of a zip, unpacked within a limit."""
+
+import gzip
+import lzma
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+from zipfile import BadZipFile, ZipFile
+
+from recsys.errors import RecsysError
+
+MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_PACKING_RATIO = 200  # tables shrink 3 to 30 times; a bomb shrinks 1,000 times
+ALWAYS_UNPACKED_BYTES = 64 * 2**20
+ZIP, GZIP = b"PK\x03\x04", b"\x1f\x8b"
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that is held in memory."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file inside a zip, which is unpacked only when it is read."""
+
+    archive: "Source"
+    path: str
+
+
+Source = str | Path | Upload | Member
+
+
+def name_of(source: Source) -> str:
+    """What messages call it."""
+    if isinstance(source, Member):
+        return f"{name_of(source.archive)}/{source.path}"
+    return source.name if isinstance(source, Upload) else str(source)
+
+
+def paths_of(source: object) -> tuple[Path, ...]:
+    """The file on disk behind it, if there is one."""
+    if isinstance(source, Member):
+        return paths_of(source.archive)
+    return (Path(source).resolve(),) if isinstance(source, str | Path) else ()
+
+
+def is_archive(source: Source) -> bool:
+    """Whether it is a zip of files, which a workbook is not."""
+    if isinstance(source, Member) or not all(path.is_file() for path in paths_of(source)):
+        return False  # a pipe can be read only once
+    with _opened(source) as file:
+        return file.read(4) == ZIP and "xl/workbook.xml" not in ZipFile(file).namelist()
+
+
+def zip_members(source: Source) -> dict[str, Member]:
+    """A zip's visible files by their paths, less a folder that holds them all."""
+    with _opened(source) as file:
+        paths = [
+            path
+            for path in ZipFile(file).namelist()
+            if not path.endswith("/") and not Path(path).name.startswith(".")
+        ]
+    tops = {path.partition("/")[0] + "/" for path in paths}
+    top = tops.pop() if len(tops) == 1 else ""
+    return {path.removeprefix(top): Member(source, path) for path in paths}
+
+
+def read_bytes(source: Source) -> bytes:
+    """The content, out of its gzip or its zip of one file. A workbook stays as it is."""
+    if is_archive(source):
+        members = zip_members(source)
+        if len(members) != 1:
+            raise RecsysError(
+                f"{name_of(source)} holds {len(members)} files ({', '.join(list(members)[:5])}), "
+                "not one table. Unpack it and name the file to read."
+            )
+        [source] = members.values()
+    with _opened(source) as file:
+        content = file.read()
+        if content.startswith(GZIP):
+            content = _gunzip(source, content)
+        if content.startswith(ZIP):
+            unpacked = sum(part.file_size for part in ZipFile(BytesIO(content)).infolist())
+            _check_size(source, len(content), unpacked)
+    return content
+
+
+def _gunzip(source: Source, packed: bytes) -> bytes:
+    unpacked = BytesIO()
+    with gzip.open(BytesIO(packed)) as file:
+        while block := file.read(2**24):
+            unpacked.write(block)
+            _check_size(source, len(packed), unpacked.tell())
+    return unpacked.getvalue()
+
+
+def _check_size(source: Source, packed: int, unpacked: int) -> None:
+    limit = min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, packed * MAX_PACKING_RATIO))
+    if unpacked > limit:
+        raise RecsysError(
+            f"{name_of(source)} unpacks to more than {limit // 2**20:,} MB, the limit for a file "
+            "of its size. If it really is a table, unpack it yourself and name the result."
+        )
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[IO[bytes]]:
+    name = name_of(source)
+    try:
+        if isinstance(source, Member):
+            with _opened(source.archive) as file, ZipFile(file) as archive:
+                entry = archive.getinfo(source.path)
+                _check_size(source, entry.compress_size, entry.file_size)
+                with archive.open(entry) as member:
+                    content = member.read(entry.file_size)  # no more than it declared
+            yield BytesIO(content)
+        elif isinstance(source, Upload):
+            yield BytesIO(source.content)
+        else:
+            with Path(source).open("rb") as file:
+                yield file
+    except (
+        BadZipFile,
+        gzip.BadGzipFile,
+        zlib.error,
+        lzma.LZMAError,
+        EOFError,
+        RuntimeError,  # a password, or an unknown method
+        ValueError,
+    ) as error:
+        raise RecsysError(
+            f"{name} cannot be unpacked ({error}). Fetch it again, or unpack it yourself."
+        ) from error
+    except OSError as error:
+        raise RecsysError(
+            f"Cannot read {name}: {error.strerror or error}. Check the path and its permissions."
+        ) from error
