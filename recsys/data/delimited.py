@@ -147,6 +147,8 @@ def _is_regular(data: bytes, mark: str, quoted: bool, layout: Layout) -> bool:
     """Whether the first line of data is a whole row, and every later one is too or is blank."""
     if layout.width > MAX_NATIVE_COLUMNS or len(mark.encode()) > 1:
         return False
+    if data.startswith((b"x^", b"x\x01")):  # polars would take these for a zlib stream
+        return False
     code, repeat = rf"\x{ord(mark):02x}", "+" if mark == " " else "*"
     cell = rf'(?:[^{code}"]{repeat}|"(?:[^"]|"")*")' if quoted else f"[^{code}]{repeat}"
     row = f"{cell}(?:{code}{cell}){{{layout.width - 1}}}"
