@@ -1,0 +1,176 @@
+"""What a title is called once spelling habits are set aside, and how alike two titles are."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
+
+YEAR = r"\s*\(((?:1[5-9]|20)\d\d)(?:[-–]\d{0,4}\s*)?\)(?:\s*\(T?V\))?\s*$"
+
+_ARTICLES = (
+    "the|an?|l[aeo]s?|l['’]|el|il|gli|i|un[aeo]?|d(?:er|ie|as|e[nt]?)|eine?|het|een|en|ett?|"
+    "[oa]s?|uma?|az"
+)
+_MOVED = re.compile(rf"^(.*?), ({_ARTICLES})\s*(?=$|:| - )", re.IGNORECASE)
+_ARTICLE = re.compile(r"^(?:the|an?|l[ae]|les|l|el|il|der|das) (?=.)")
+_INSTALMENT = r"(?:part|pt|vol|volume|chapter|episode)"
+_ALIAS = re.compile(rf"\s+\((?!{_INSTALMENT}\b)((?:[^()]|\([^()]*\))+)\)$", re.IGNORECASE)
+_AKA = re.compile(r"(?:^|\s)a\.k\.a\b[.:]?\s*|^aka\s+", re.IGNORECASE)
+_BREAK = re.compile(r":\s+|\s+[-–—]+\s+|(?:[,;] |\s(?=or:|or \())(?=or\b)")
+_AUTHOR = re.compile(r"(?!The |An? |My )\S+ \S+(?:['’]s|s['’]) (.+)")
+_COUNTED = re.compile(rf"\b{_INSTALMENT} (?=\d)")
+_SAME_FILM = re.compile(r"(?:1|the movie|the motion picture)$|(?:an?|or|based on|the story of) ")
+_MARKS = re.compile("[\u0300-\u036f]")
+_WORD = re.compile(r"[^\W_]+")
+_LETTERS = str.maketrans(
+    dict(zip("øłđðı", "olddi", strict=True)) | {"æ": "ae", "œ": "oe", "&": " and ", "+": " and "}
+)
+_NUMBERS = {
+    word: str(number)
+    for series in (
+        "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx",
+        "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+        "sixteen seventeen eighteen nineteen twenty",
+    )
+    for number, word in enumerate(series.split(), 1)
+}
+_TENS = ("thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_SHORT = {"doctor": "dr", "drive": "dr", "mister": "mr", "saint": "st", "versus": "vs"}
+_SHORT |= _NUMBERS | {word: f"{tens}0" for tens, word in enumerate(_TENS, 3)}
+
+
+class Likeness(Enum):
+    """How a title that is asked for relates to a known one, from the closest down."""
+
+    WHOLE = auto()  # the name and its aliases
+    NAME = auto()
+    ALIAS = auto()
+    ARTICLE_DROPPED = auto()
+    ARTICLE_CHANGED = auto()
+    LONG_SUBTITLE = auto()  # "The Empire Strikes Back"
+    PART = auto()  # "Star Wars"
+    SPELLING = auto()
+    HINT = auto()  # worth offering, never taken unasked
+    NONE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Title:
+    """The keys under which a title may be known."""
+
+    name: str
+    one_word: bool
+    names: tuple[str, ...]
+    """The name first, then its aliases, and last, if there are any, all of them as one."""
+    bare: tuple[str, ...]
+    """The same without their articles."""
+    head: str
+    """What comes before a subtitle, without its article; empty if there is no subtitle."""
+    tail: str
+    """The last subtitle, or what follows an author's name."""
+    tail_words: int
+    same_film: bool
+    """Whether the subtitle is of a kind that cannot mark a sequel or a making-of."""
+
+
+def split_year(title: str) -> tuple[str, int | None]:
+    """The name and the year of a title such as "Heat (1995)"."""
+    found = re.search(YEAR, title)
+    if found and found.start():
+        return title[: found.start()].strip(), int(found[1])
+    return title.strip(), None
+
+
+def aliases(title: str) -> list[str]:
+    """The name and then the other names in a title, with articles back in front and no year."""
+    name, others = split_year(title)[0], list[str]()
+    while name.endswith(")") and (found := _ALIAS.search(name)):
+        name, others = name[: found.start()], [found[1], *others]
+    parts = [part for text in (name, *others) for part in _AKA.split(text) if part] or [name]
+    return [_MOVED.sub(r"\2 \1", part) for part in parts]
+
+
+def plain(text: str) -> str:
+    """Lower-case words without accents or punctuation."""
+    text = _MARKS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    return " ".join(_WORD.findall(text.translate(_LETTERS))) or text.strip()
+
+
+def shortened(words: str) -> str:
+    """Plain words with "part ii" and "two" as "2". A lone word stays: "Nine" is not "9"."""
+    if " " not in _ARTICLE.sub("", words):
+        return words
+    return _COUNTED.sub("", " ".join(_SHORT.get(word, word) for word in words.split()))
+
+
+def without_article(words: str) -> str:
+    return _ARTICLE.sub("", words)
+
+
+def parse(title: str) -> Title:
+    texts = aliases(title)
+    names = [shortened(plain(text)) for text in texts]
+    if len(names) > 1:
+        names.append(" ".join(names))
+    head, tail, same_film = "", "", False
+    if len(parts := _BREAK.split(texts[0])) > 1:
+        head, tail = shortened(plain(parts[0])), shortened(plain(parts[-1]))
+        rest = shortened(plain(" ".join(parts[1:])))
+        episode = len(parts) > 2 and plain(parts[1]).startswith("episode ")
+        same_film = episode or bool(_SAME_FILM.match(rest))
+    elif authored := _AUTHOR.fullmatch(texts[0]):
+        tail = shortened(plain(authored[1]))
+    return Title(
+        name=_key(names[0]),
+        one_word=" " not in without_article(names[0]),
+        names=tuple(map(_key, names)),
+        bare=tuple(_key(without_article(name)) for name in names),
+        head=_key(without_article(head)),
+        tail="" if tail.isdigit() else _key(tail),
+        tail_words=len(tail.split()),
+        same_film=same_film,
+    )
+
+
+def likeness(asked: Title, known: Title) -> Likeness:
+    if asked.name == known.name:
+        whole = len(asked.names) > 1 and asked.names == known.names
+        return Likeness.WHOLE if whole else Likeness.NAME
+    if asked.name in known.names or known.name in asked.names:
+        return Likeness.ALIAS
+    if asked.name in known.bare:
+        return Likeness.ARTICLE_DROPPED
+    if asked.bare[0] in known.bare or known.bare[0] in asked.bare:
+        return Likeness.ARTICLE_CHANGED
+    for one, other in (asked, known), (known, asked):
+        if one.tail in other.names and one.tail_words > 1:
+            return Likeness.LONG_SUBTITLE if one.tail_words > 2 else Likeness.PART
+    # Catalogues lengthen titles, but a longer title in an export is often a short or a making-of.
+    if known.head in asked.bare or (asked.same_film and asked.head in known.bare):
+        return Likeness.PART
+    if known.head and known.name == f"{asked.name}1":  # a first part
+        return Likeness.PART
+    if asked.tail and asked.tail == known.tail:
+        shorter, longer = sorted((asked.head, known.head), key=len)
+        if shorter and re.fullmatch(rf"{re.escape(shorter)}\d*", longer):  # a number left out
+            return Likeness.PART
+    if _digits(asked.name) != _digits(known.name):
+        return Likeness.NONE
+    # One letter inside a long title is "Colours" for "Colors"; at its end it may be a sequel's.
+    inside = len(asked.name) >= 10 and asked.name[-1] == known.name[-1:]
+    if inside and Levenshtein.distance(asked.name, known.name) == 1:
+        return Likeness.SPELLING
+    shares_part = asked.head in known.bare or asked.tail in known.names or known.tail in asked.names
+    close = fuzz.ratio(asked.bare[0], known.bare[0]) >= 85
+    return Likeness.HINT if shares_part or close else Likeness.NONE
+
+
+def _key(words: str) -> str:
+    return words.replace(" ", "")
+
+
+def _digits(key: str) -> list[str]:
+    return re.findall(r"\d+", key)
