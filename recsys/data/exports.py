@@ -154,7 +154,7 @@ def _columns(table: Table, *, plain: bool) -> dict[str, str]:
         if column not in found.values() and not re.fullmatch(r"|Unnamed: \d+", typed)
     ]
     if not found.keys() & {"title", "id", "imdb", "either", "original"}:
-        if not others or len(others) > (2 if table.has_header else 3):
+        if not plain or not others or len(others) > (2 if table.has_header else 3):
             raise RecsysError(
                 f"{table.name} has no column of titles or ids among {', '.join(table.columns)}. "
                 "Put `title` or `id`, and `rating`, above the columns."

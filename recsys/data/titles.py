@@ -86,7 +86,7 @@ def split_year(title: str) -> tuple[str, int | None]:
 
 def aliases(title: str) -> list[str]:
     """The name and then the other names in a title, with articles back in front and no year."""
-    name, others = split_year(title)[0], list[str]()
+    name, others = " ".join(split_year(title)[0].split()), list[str]()
     while name.endswith(")") and (found := _ALIAS.search(name)):
         name, others = name[: found.start()], [found[1], *others]
     parts = [part for text in (name, *others) for part in _AKA.split(text) if part] or [name]

@@ -112,6 +112,7 @@ def test_a_stated_scale():
         (IMDB.replace(",7,", ",70,"), "line 3.*70.*--scale"),
         ("user,item,rating\na,1,4\nb,1,4\n", "line 3.*second user"),
         ("title,mine,yours\nHeat,4,3\n", "no column of ratings"),
+        ("Year,Letterboxd URI,Rating\n1999,u,4\n", "no column of titles"),
         ("a,b,c,d\n1,2,3,4\n", "no column of titles"),
     ],
 )

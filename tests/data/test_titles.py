@@ -38,6 +38,7 @@ def test_aliases(title, names):
     [
         ("L’Avventura", "Avventura, L'"),
         ("Amélie", "AMELIE"),
+        ("The Matrix", "Matrix,\xa0The"),
         ("Dumb and Dumber", "Dumb & Dumber"),
         ("Rocky 2", "Rocky II"),
         ("Twelve Angry Men", "12 Angry Men"),

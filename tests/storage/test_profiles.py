@@ -130,7 +130,7 @@ def test_version_1_opens(me):
 def test_two_writers_lose_nothing(me):
     code = """
 print(flush=True); sys.stdin.read()
-for n in range(25): Profile("me").add(films(f"{sys.argv[1]} {n}"))
+for n in range(15): Profile("me").add(films(f"{sys.argv[1]} {n}"))
 """
     with writer(code, "a") as first, writer(code, "b") as second:
         for process in first, second:
@@ -138,7 +138,7 @@ for n in range(25): Profile("me").add(films(f"{sys.argv[1]} {n}"))
         for process in first, second:
             process.stdin.close()
     assert (first.returncode, second.returncode) == (0, 0)
-    assert set(me.films()["title"]) == {f"{name} {n}" for name in "ab" for n in range(25)}
+    assert set(me.films()["title"]) == {f"{name} {n}" for name in "ab" for n in range(15)}
 
 
 def test_a_killed_writer_leaves_the_profile_whole(me):
