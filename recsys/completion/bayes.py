@@ -1,0 +1,118 @@
+"""Variational Bayes: alternating least squares in which every row keeps its covariance.
+
+Every step lowers one objective, the free energy, and that includes the steps that learn the priors
+and the noise. So there is no penalty to tune. `docs/methods.md` has the equations.
+"""
+
+from itertools import count
+
+import numpy as np
+
+from recsys.completion.problem import Posterior, Problem, Report, Solution
+from recsys.completion.start import spectral_start
+from recsys.linalg.blocks import Rows
+from recsys.linalg.halfsweep import Prior, Totals, half_sweep, means_of, new_table, table_of
+
+FEATURE_PENALTY = 6.0
+NOISE_STRENGTH = 60.0
+"""How many ratings it takes before a user's own noise level counts as much as everyone's."""
+MOST_PRECISION = 1e4
+"""Beyond this, noiseless ratings exhaust float32."""
+START_PRECISION = 4.0
+THIN = 50
+HELD_SWEEPS = 10
+HELD_PRECISION = 10.0
+"""With under `THIN` ratings a row, weak factors are pruned as noise before they have formed. So
+the first sweeps of such a fit take the noise to be small."""
+TOLERANCE = 1e-4
+"""Stop when a sweep lowers the free energy by less than this for each rating."""
+MOST_SWEEPS = 60
+
+
+def fit(problem: Problem, rank: int, unused: float, report: Report) -> Solution:
+    grid, (user_features, item_features) = problem.grid, problem.features
+    counts = grid.users.counts
+    users = _Side(grid.users, user_features.values, new_table(len(counts), rank), rank)
+    start = table_of(spectral_start(grid, rank, problem.seed))
+    items = _Side(grid.items, item_features.values, start, rank)
+    relative = np.ones(len(counts))
+    thin = counts.sum() < THIN * sum(grid.shape) and problem.sweeps is None
+    held = HELD_SWEEPS if thin else 0
+    noise_precision = np.full(len(counts), HELD_PRECISION if held else 1, np.float32)
+    objective: list[float] = []
+    item_energy = 0.0
+
+    for sweep in count():
+        totals = users.solve(items, row_weights=noise_precision)
+        prior, user_energy = users.learn(totals)
+        errors = np.maximum(totals.errors, counts / MOST_PRECISION)
+        shared = HELD_PRECISION
+        if sweep >= held:
+            shared = counts.sum() / (relative @ errors)
+            relative = (NOISE_STRENGTH + counts) / (NOISE_STRENGTH + shared * errors)
+        noise_energy = _noise_energy(errors, counts, shared, relative)
+        if sweep:
+            objective.append((user_energy + item_energy + noise_energy) / counts.sum())
+        done = sweep / problem.sweeps if problem.sweeps else _convergence(objective[held:])
+        report(done)
+        if done == 1:  # the users' rows stay the exact solution for the prior and noise we keep
+            break
+        users.prior, noise_precision = prior, (shared * relative).astype(np.float32)
+        items.prior, item_energy = items.learn(items.solve(users, column_weights=noise_precision))
+
+    return Solution(
+        means_of(users.table, rank),
+        means_of(items.table, rank),
+        users.prior.precision,
+        objective,
+        Posterior(noise_precision, items.table, user_features, users.prior.weights),
+    )
+
+
+class _Side:
+    """The users or the items, part-way through a fit."""
+
+    def __init__(self, rows: Rows, features: np.ndarray, table: np.ndarray, rank: int) -> None:
+        self.rows, self.features, self.table = rows, features, table
+        rated = features[rows.counts > 0].astype(np.float64)
+        width = features.shape[1]
+        self.rated = len(rated)
+        self.regression = np.linalg.inv(rated.T @ rated + FEATURE_PENALTY * np.eye(width))
+        self.prior = Prior(np.zeros((width, rank + 1)), START_PRECISION * np.eye(rank + 1))
+
+    def solve(
+        self,
+        other: "_Side",
+        row_weights: np.ndarray | None = None,
+        column_weights: np.ndarray | None = None,
+    ) -> Totals:
+        return half_sweep(
+            *(self.rows, other.table, self.table, self.features, self.prior),
+            row_weights=row_weights,
+            column_weights=column_weights,
+        )
+
+    def learn(self, totals: Totals) -> tuple[Prior, float]:
+        """The prior that best explains the solved rows, and this side's free energy under it."""
+        size = len(totals.second_moment)
+        weights = self.regression @ totals.cross
+        scatter = totals.second_moment - totals.cross.T @ weights + np.eye(size)
+        covariance = (scatter + scatter.T) / (2 * (self.rated + size))
+        energy = (self.rated + size) * np.linalg.slogdet(covariance)[1] - totals.log_determinant
+        return Prior(weights, np.linalg.inv(covariance)), energy / 2
+
+
+def _noise_energy(
+    errors: np.ndarray, counts: np.ndarray, shared: float, relative: np.ndarray
+) -> float:
+    """The free energy of the misfit, where each user's precision is `shared` times `relative`."""
+    misfit = shared * relative @ errors - counts @ np.log(shared * relative)
+    return float(misfit + NOISE_STRENGTH * (relative - np.log(relative) - 1).sum()) / 2
+
+
+def _convergence(objective: list[float]) -> float:
+    """1 when it is time to stop, and until then a guess at the share of the sweeps that is done."""
+    if len(objective) < 2:
+        return 0.0
+    fall = objective[-2] - objective[-1]
+    return min(1.0, max(len(objective) / MOST_SWEEPS, np.sqrt(TOLERANCE / max(fall, TOLERANCE))))

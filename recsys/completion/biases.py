@@ -1,0 +1,35 @@
+"""The model of rank 0: an offset for each user and each item."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recsys.completion.problem import Solution
+
+PENALTY = 5.0
+ROUNDS = 15
+
+
+def fit_biases(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, csr_array]:
+    """Ridge estimates of the users' and items' offsets from zero, and the ratings less both."""
+    users, items = matrix.shape
+    pattern = csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+    user_sums, item_sums = matrix.sum(axis=1), matrix.sum(axis=0)
+    user_counts, item_counts = np.diff(matrix.indptr), pattern.sum(axis=0)
+    user_bias, item_bias = np.zeros(users), np.zeros(items)
+    for _ in range(ROUNDS):
+        item_bias = (item_sums - pattern.T @ user_bias) / (item_counts + PENALTY)
+        user_bias = (user_sums - pattern @ item_bias) / (user_counts + PENALTY)
+    pattern.data = matrix.data - user_bias.repeat(user_counts) - item_bias[matrix.indices]
+    return user_bias, item_bias, pattern
+
+
+def with_biases(
+    biases: tuple[np.ndarray, np.ndarray], left: np.ndarray, right: np.ndarray, errors: list[float]
+) -> Solution:
+    """The solution of a solver that has no penalty, given its mean squared errors.
+
+    New ratings still need a prior: it is the spread of the users' own rows.
+    """
+    users, items = np.column_stack([biases[0], left]), np.column_stack([biases[1], right])
+    precision = max(errors[-1], 1e-4) / np.maximum(users.var(axis=0), 1e-6)
+    return Solution(users, items, np.diag(precision), errors)

@@ -1,0 +1,66 @@
+"""What is known of a user or an item before any rating's value is read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from recsys.linalg.blocks import Grid, multiply
+from recsys.linalg.svd import rough_right_vectors
+
+EMBEDDING_NORM = 2.0
+TAG_WEIGHT = 0.8
+MOST_TAGS = 200
+ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Features:
+    values: np.ndarray
+    """A row for each user: the constant 1, the embedding, the log count, then any tags."""
+    projection: np.ndarray
+    """A user's embedding is the sum of these rows over n rated items, over √n, less `centre`."""
+    centre: np.ndarray
+
+
+def describe(grid: Grid, size: int, seed: int, tags: np.ndarray | None = None) -> Features:
+    """Features of the grid's users, from who rated what. Pass it transposed for the items'."""
+    counts, rated = grid.users.counts, grid.users.counts > 0
+    row_scale = np.maximum(counts, 1, dtype=np.float32)[:, None] ** -0.5
+    column_scale = np.maximum(grid.items.counts, 1, dtype=np.float32)[:, None] ** -0.25
+
+    def embed(projection: np.ndarray) -> np.ndarray:
+        return row_scale * multiply(grid.users, projection, pattern=True)
+
+    def gram(basis: np.ndarray) -> np.ndarray:
+        image = row_scale * embed(column_scale * basis)
+        return column_scale * multiply(grid.items, image, pattern=True)
+
+    projection = np.zeros((grid.shape[1], 0), np.float32)
+    if size:
+        projection = column_scale * rough_right_vectors(gram, grid.shape[1], size, ROUNDS, seed)
+    embedding = embed(projection)
+    centre = embedding[rated].mean(axis=0, dtype=np.float64).astype(np.float32)
+    embedding -= centre
+    norm = np.sqrt(np.square(embedding[rated]).sum(dtype=np.float64) / rated.sum())
+    # Where everyone rated the same items, all that is left after centring is rounding error.
+    scale = float(EMBEDDING_NORM / norm) if norm > 1e-3 * np.linalg.norm(centre) else 0.0
+
+    activity = np.log1p(counts) - np.log1p(counts[rated]).mean()
+    columns = [np.ones((len(counts), 1)), scale * embedding, activity[:, None]]
+    if tags is not None:
+        columns.append(TAG_WEIGHT * tags)
+    return Features(np.hstack(columns, dtype=np.float32), scale * projection, scale * centre)
+
+
+def item_tags(items: pl.DataFrame) -> np.ndarray:
+    """Indicators of the catalogue's commonest genres and decades."""
+    rows = items.with_row_index()
+    genres = rows.select("index", tag="genres").explode("tag")
+    decades = rows.select("index", tag=pl.format("{}0s", pl.col("year") // 10))
+    pairs = pl.concat([genres, decades]).drop_nulls()
+    common = pairs["tag"].value_counts().sort("count", "tag", descending=True).head(MOST_TAGS)
+    cells = pairs.join(common.with_row_index("column"), on="tag")
+    tags = np.zeros((len(items), len(common)), np.float32)
+    tags[cells["index"].to_numpy(), cells["column"].to_numpy()] = 1
+    return tags

@@ -1,0 +1,42 @@
+"""How much memory a fit takes, and how much there is."""
+
+from pathlib import Path
+
+import psutil
+
+from recsys.completion.problem import Problem
+from recsys.completion.solvers import Solver
+from recsys.errors import RecsysError
+from recsys.linalg import slabs
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def available() -> int:
+    free = psutil.virtual_memory().available
+    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+        return min(free, int(limit) - psutil.Process().memory_info().rss)
+    return free
+
+
+def for_factors(solver: Solver, shape: tuple[int, int], rank: int) -> int:
+    """The bytes that depend on the rank. The items' table is held twice while it is turned."""
+    users, items = shape
+    tables = 4 * slabs.packed_size(rank + 2) * (max(users, items) + items + 2048)
+    return 32 * (rank + 1) * (users + items) + (tables if solver.keeps_tables else 0)
+
+
+def needed(solver: Solver, problem: Problem, rank: int) -> int:
+    """The bytes that a fit takes, beyond the ratings themselves."""
+    shape = problem.ratings.shape
+    features = 16 * problem.embedding_size * sum(shape)
+    return 50 * problem.ratings.nnz + features + for_factors(solver, shape, rank)
+
+
+def require(solver: Solver, problem: Problem, rank: int) -> None:
+    wanted, free = needed(solver, problem, rank), available()
+    if wanted > free:
+        raise RecsysError(
+            f"A fit of rank {rank} needs about {wanted / 1e9:.1f} GB, and {free / 1e9:.1f} GB of "
+            "memory is free. Lower --rank or --features, or use --solver cd, which needs far less."
+        )

@@ -1,0 +1,94 @@
+"""What every solver is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recsys.completion.features import Features, describe
+from recsys.linalg.blocks import Grid
+
+Report = Callable[[float], None]
+"""Called with the share of a fit that is done."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Ratings to fit. What is derived from them is kept, as a search fits them many times."""
+
+    ratings: csr_array
+    tags: np.ndarray | None = None
+    embedding: int | None = None
+    sweeps: int | None = None
+    seed: int = 0
+    as_given: bool = False
+    """Whether to leave the values in their own units."""
+    distribute: Callable[[csr_array], Grid] = Grid.local
+
+    @cached_property
+    def units(self) -> tuple[float, float]:
+        """The ratings' mean and deviation. Solvers work in these, so no constant has a scale."""
+        values = self.ratings.data
+        if self.as_given:
+            return 0.0, 1.0
+        if values.min() == values.max():
+            return float(values[0]), 0.0
+        return float(values.mean()), float(values.std())
+
+    @cached_property
+    def counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many ratings each user has, and each item."""
+        ratings = self.ratings
+        return np.diff(ratings.indptr), np.bincount(ratings.indices, minlength=ratings.shape[1])
+
+    @property
+    def most_sweeps(self) -> int:
+        """For the solvers that converge slowly. Small problems can afford to go further."""
+        return self.sweeps or int(np.clip(2e7 // self.ratings.nnz, 40, 300))
+
+    @property
+    def embedding_size(self) -> int:
+        """More ratings support more dimensions: 45 at a hundred thousand, up to 112."""
+        usual = min(round(np.sqrt(self.ratings.nnz) / 7), 112)
+        return min(usual if self.embedding is None else self.embedding, min(self.ratings.shape) - 1)
+
+    def standardised(self, dtype: type = np.float64) -> csr_array:
+        offset, spread = self.units
+        values = ((self.ratings.data - offset) / (spread or 1)).astype(dtype, copy=False)
+        return csr_array((values, self.ratings.indices, self.ratings.indptr), self.ratings.shape)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self.distribute(self.standardised(np.float32))
+
+    @cached_property
+    def features(self) -> tuple[Features, Features]:
+        """The users' and the items'."""
+        return (
+            describe(self.grid, self.embedding_size, self.seed),
+            describe(self.grid.transposed, self.embedding_size, self.seed, self.tags),
+        )
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """What only the `bayes` solver knows."""
+
+    noise_precision: np.ndarray
+    item_table: np.ndarray
+    user_features: Features
+    user_weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Rows of (bias, factors) for standardised ratings, in whatever axes the solver ended in."""
+
+    users: np.ndarray
+    items: np.ndarray
+    precision: np.ndarray
+    """Of the users' prior; relative to the noise's, unless there is a `posterior`."""
+    objective: list[float]
+    posterior: Posterior | None = None

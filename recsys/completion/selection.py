@@ -1,0 +1,174 @@
+"""Choosing the rank, and any penalty, on ratings that the fit has not seen."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from recsys.completion import memory
+from recsys.completion.finish import axes_of
+from recsys.completion.problem import Problem, Solution
+from recsys.completion.solvers import Solver
+from recsys.data.ratings import masked
+from recsys.errors import RecsysError
+from recsys.linalg.threads import spans
+from recsys.progress import Progress
+from recsys.settings import MOST_RANK
+from recsys.validation.search import descend
+from recsys.validation.splits import for_validation
+
+FEWEST_RATINGS = 10
+FIRST_TOP_RANK = 32
+TOLERANCE = 1e-4
+"""The smallest rank within this many rating deviations of the best is chosen."""
+REAL_GAIN = 5e-4
+"""The search widens while the top quarter of its ranks gains this many deviations."""
+WIDENING_BYTES = 3e9
+"""It does not widen to factors larger than this, whatever the machine has."""
+PATIENCE = 2
+
+
+@dataclass(frozen=True)
+class Fold:
+    problem: Problem
+    held: coo_array
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    """Predictions are clipped to these."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    rank: int
+    setting: float
+    rmse: float
+    curve: list[dict[str, float]]
+    """Rows of `rank`, `rmse` and `stderr`."""
+
+
+def validation_masks(count: int, seed: int) -> list[np.ndarray]:
+    if count < FEWEST_RATINGS:
+        raise RecsysError(
+            f"There are too few values to validate on: {count}, where {FEWEST_RATINGS} are needed. "
+            "Give more, or state the rank with --rank and use the default solver."
+        )
+    return for_validation(count, seed)
+
+
+def folds_of(problem: Problem, bounds: tuple[float, float]) -> list[Fold]:
+    ratings = problem.ratings
+    return [
+        Fold(replace(problem, ratings=masked(ratings, ~held)), masked(ratings, held).tocoo(), bounds)
+        for held in validation_masks(ratings.nnz, problem.seed)
+    ]
+
+
+def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progress) -> Choice:
+    """The best rank, unless one is given, and the best setting at that rank."""
+    search = _Search(solver, folds, progress)
+    if rank is not None:
+        setting = search.tune(rank, solver.first_guess)
+        curve = search.curve(rank, setting, len(folds))[-1:]
+        return Choice(rank, setting, curve[0, 1], _rows(curve))
+
+    setting, curve = search.by_cutting() if solver.can_be_cut else search.by_refitting()
+    ranks, rmse = curve[:, 0], curve[:, 1]
+    # A useless factor can gain about rmse / n by luck, which matters only on very small data.
+    luck = 2 * rmse.min() / sum(fold.held.nnz for fold in folds)
+    best = int(np.argmax(rmse <= rmse.min() + TOLERANCE * search.spread + luck))
+    rank = int(ranks[best])
+    return Choice(rank, search.tune(rank, setting), float(rmse[best]), _rows(curve))
+
+
+class _Search:
+    def __init__(self, solver: Solver, folds: list[Fold], progress: Progress) -> None:
+        self.solver, self.folds, self.progress = solver, folds, progress
+        self.problem = folds[0].problem
+        self.spread = float(self.problem.ratings.data.std())
+        self.most = min(np.count_nonzero(counts) for counts in self.problem.counts) - 1
+        self.sums: dict[tuple[int, float, int], np.ndarray] = {}
+
+    def by_cutting(self) -> tuple[float, np.ndarray]:
+        """Fit once at a top rank and cut the fit to each lower one; widen while that pays."""
+        top = min(FIRST_TOP_RANK, self.most)
+        while top and not self._fits(top):
+            top = top * 3 // 4
+        memory.require(self.solver, self.problem, top)
+        setting = self.tune(top, self.solver.first_guess)
+        curve = self.curve(top, setting, len(self.folds))
+        while self._worth_widening(curve):
+            top = min(2 * top, self.most)
+            wider = self.curve(top, setting, len(self.folds))
+            if wider[:, 1].min() >= curve[:, 1].min():
+                break
+            curve = wider
+        return setting, curve
+
+    def by_refitting(self) -> tuple[float, np.ndarray]:
+        """Fit each rank in turn, in growing steps, until the error has stopped falling."""
+        rows, rank, setting = [], 0, self.solver.first_guess
+        while rank <= self.most and (not rank or self._fits(rank)):
+            rows.append(self.curve(rank, setting, len(self.folds))[-1])
+            errors = np.array(rows)[:, 1]
+            if len(rows) - np.argmax(errors <= errors.min() + TOLERANCE * self.spread) > PATIENCE:
+                break
+            rank += max(1, rank // 6)
+        return setting, np.array(rows)
+
+    def tune(self, rank: int, guess: float) -> float:
+        """The best setting, judged on the first fold."""
+        if not self.solver.setting:
+            return guess
+        return descend(lambda value: self.curve(rank, value, 1)[-1, 1], guess, step=2, refine=1)
+
+    def curve(self, top: int, setting: float, folds: int) -> np.ndarray:
+        """Rows of (rank, RMSE, its standard error) for the fits at rank `top`, cut to each rank."""
+        count = sum(fold.held.nnz for fold in self.folds[:folds])
+        square, fourth = sum(self._sums(top, setting, index, folds) for index in range(folds)) / count
+        rmse = np.sqrt(square)
+        stderr = np.sqrt(np.maximum(fourth - square**2, 0) / count) / np.where(rmse, 2 * rmse, 1)
+        return np.column_stack([np.arange(top + 1), rmse, stderr])
+
+    def _sums(self, top: int, setting: float, index: int, folds: int) -> np.ndarray:
+        key, fold = (top, setting, index), self.folds[index]
+        if key not in self.sums:
+            stage = f"Validating at rank {top}"
+            if self.solver.setting:
+                stage += f", {self.solver.setting} {setting:.3g}"
+            solution = self.solver.fit(
+                fold.problem, top, setting, lambda done: self.progress(stage, (index + done) / folds)
+            )
+            self.sums[key] = _error_sums(fold, solution)
+        return self.sums[key]
+
+    def _fits(self, rank: int) -> bool:
+        return memory.needed(self.solver, self.problem, rank) <= memory.available()
+
+    def _worth_widening(self, curve: np.ndarray) -> bool:
+        top, rmse = len(curve) - 1, curve[:, 1]
+        wider = min(2 * top, self.most, MOST_RANK)
+        return bool(
+            wider > top
+            and rmse[: top * 3 // 4 + 1].min() - rmse.min() > REAL_GAIN * self.spread
+            and memory.for_factors(self.solver, self.problem.ratings.shape, wider) <= WIDENING_BYTES
+            and self._fits(wider)
+        )
+
+
+def _error_sums(fold: Fold, solution: Solution) -> np.ndarray:
+    """Σ error² and Σ error⁴ on the held-out ratings, with the solution cut to each rank."""
+    axes, held = axes_of(fold.problem, solution), fold.held
+    users, items = axes.users(solution.users), axes.items(solution.items)
+    offset, spread = fold.problem.units
+    sums = np.zeros((2, users.shape[1]))
+    for span in spans(held.nnz, 4096):
+        left, right = users[held.row[span]], items[held.col[span]]
+        terms = left * right
+        terms[:, 0] = left[:, 0] + right[:, 0]
+        predictions = np.clip(offset + spread * terms.cumsum(axis=1, dtype=np.float64), *fold.bounds)
+        squares = np.square(predictions - held.data[span, None])
+        sums += squares.sum(axis=0), np.square(squares).sum(axis=0)
+    return sums
+
+
+def _rows(curve: np.ndarray) -> list[dict[str, float]]:
+    return [{"rank": int(rank), "rmse": rmse, "stderr": se} for rank, rmse, se in curve.tolist()]

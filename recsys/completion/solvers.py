@@ -1,0 +1,30 @@
+"""The solvers by name, with what a search over their settings needs to know of each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from recsys.completion import als, bayes, cd, impute, spectral
+from recsys.completion.problem import Problem, Report, Solution
+
+
+@dataclass(frozen=True)
+class Solver:
+    fit: Callable[[Problem, int, float, Report], Solution]
+    """Takes the problem, the rank and the value of the `setting`."""
+    setting: str | None = None
+    """The name of a number that is chosen on held-out ratings, if there is one."""
+    first_guess: float = 1.0
+    keeps_tables: bool = False
+    """Whether it holds a matrix for each row, so that memory grows with the rank squared."""
+    can_be_cut: bool = True
+    """Whether a fit with rank to spare, cut short, is close to a fit of the lower rank."""
+    learns_noise: bool = False
+
+
+SOLVERS = {
+    "bayes": Solver(bayes.fit, keeps_tables=True, learns_noise=True),
+    "als": Solver(als.fit, "penalty", 8.0, keeps_tables=True),
+    "cd": Solver(cd.fit, "penalty", 8.0),
+    "impute": Solver(impute.fit, can_be_cut=False),
+    "spectral": Solver(spectral.fit, "multiplier", 2.0),
+}

@@ -1,0 +1,67 @@
+"""The two memory layouts that the kernels use.
+
+Slabs: a table cut into strips of `WIDTH` columns, shaped (strips, rows, WIDTH). One strip fits in
+the cache where the whole table does not, and one row of a strip fits in vector registers.
+
+Packed: a symmetric matrix as its upper triangle, row after row.
+"""
+
+from functools import cache
+from math import isqrt
+
+import numpy as np
+
+WIDTH = 64
+_CACHE_LINE = 64
+
+
+def empty(rows: int, columns: int) -> np.ndarray:
+    """Uninitialised slabs that start on a cache line."""
+    shape = (-(-columns // WIDTH), rows, WIDTH)
+    size = 4 * shape[0] * rows * WIDTH
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(np.float32).reshape(shape)
+
+
+def cut(table: np.ndarray) -> np.ndarray:
+    """A table as slabs, padded with zeros."""
+    slabs = empty(*table.shape)
+    for index, slab in enumerate(slabs):
+        strip = table[:, index * WIDTH : (index + 1) * WIDTH]
+        slab[:, : strip.shape[1]] = strip
+        slab[:, strip.shape[1] :] = 0
+    return slabs
+
+
+def join(slabs: np.ndarray, columns: int) -> np.ndarray:
+    """The table that `cut` made these slabs from."""
+    return slabs.transpose(1, 0, 2).reshape(slabs.shape[1], len(slabs) * WIDTH)[:, :columns]
+
+
+def packed_size(order: int) -> int:
+    return order * (order + 1) // 2
+
+
+def pack(matrices: np.ndarray) -> np.ndarray:
+    order = matrices.shape[-1]
+    flat = matrices.reshape(*matrices.shape[:-2], order * order)
+    return flat.take(_upper(order), axis=-1)
+
+
+def unpack(packed: np.ndarray) -> np.ndarray:
+    return packed.take(places(isqrt(2 * packed.shape[-1])), axis=-1)
+
+
+@cache
+def places(order: int) -> np.ndarray:
+    """Where each cell of a symmetric matrix lies in its packed form."""
+    rows, columns = np.triu_indices(order)
+    index = np.empty((order, order), np.int64)
+    index[rows, columns] = index[columns, rows] = np.arange(len(rows))
+    return index
+
+
+@cache
+def _upper(order: int) -> np.ndarray:
+    return np.ravel_multi_index(np.triu_indices(order), (order, order))

@@ -1,0 +1,60 @@
+"""Running pieces of work side by side, with results that do not depend on the thread count."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+_threads: ContextVar[int] = ContextVar("threads", default=1)
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    return _threads.get()
+
+
+@contextmanager
+def using_threads(count: int | None = None) -> Iterator[None]:
+    """Give `parallel` this many threads, or all cores, and hold BLAS to one inside each."""
+    token = _threads.set(count or cores())
+    try:
+        with _libraries().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def parallel(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
+    """`map`, in order. Outside `using_threads`, and inside another `parallel`, it is serial."""
+    if thread_count() == 1 or len(pieces) == 1:
+        return [function(piece) for piece in pieces]
+    return list(_pool(thread_count(), os.getpid()).map(function, pieces))
+
+
+def spans(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+@cache
+def _pool(count: int, process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork copies a pool without its threads."""
+    return ThreadPoolExecutor(count, thread_name_prefix="recsys")
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401 - it brings a BLAS of its own, which must be loaded to be found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

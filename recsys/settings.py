@@ -1,0 +1,50 @@
+"""The choices that a fit can be given. None of them needs changing."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from recsys.errors import RecsysError
+
+SOLVER_NAMES = ("bayes", "als", "cd", "impute", "spectral")
+MOST_RANK = 1024
+
+
+@dataclass(frozen=True)
+class Settings:
+    rank: int | str = "auto"
+    """The number of factors, or "auto" to choose it by cross-validation."""
+    solver: str = "bayes"
+    sweeps: int | None = None
+    """Left out, the solver stops when it has converged."""
+    features: int | None = None
+    """The size of the who-rated-what embedding; 0 for none. Left out, it grows with the data."""
+    ranking: bool = True
+    """Whether to learn what each user will watch. Without it, lists go by popularity and liking."""
+    seed: int = 0
+    threads: int | None = None
+    cluster: str | None = None
+    """A Dask scheduler's address, or "local"."""
+
+    def __post_init__(self) -> None:
+        if self.solver not in SOLVER_NAMES:
+            raise RecsysError(
+                f"There is no solver {self.solver!r}. Choose from {', '.join(SOLVER_NAMES)}."
+            )
+        if self.cluster and self.solver != "bayes":
+            raise RecsysError("Only the bayes solver runs on a cluster. Leave out --cluster.")
+        if self.rank != "auto":
+            require_whole("rank", self.rank, 0, MOST_RANK)
+        require_whole("seed", self.seed, 0, 2**32 - 1)
+        limits = {"sweeps": (1, 100_000), "features": (0, 1024), "threads": (1, 1024)}
+        for name, (least, most) in limits.items():
+            if (value := getattr(self, name)) is not None:
+                require_whole(name, value, least, most)
+
+    @property
+    def stated_rank(self) -> int | None:
+        return None if self.rank == "auto" else int(self.rank)
+
+
+def require_whole(name: str, value: object, least: int, most: int) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise RecsysError(f"The {name} must be a whole number from {least} to {most:,}, not {value!r}.")

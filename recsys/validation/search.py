@@ -1,0 +1,23 @@
+"""Choosing one positive number by its held-out loss."""
+
+from collections.abc import Callable
+
+MOST_STEPS = 10
+
+
+def descend(loss: Callable[[float], float], guess: float, *, step: float, refine: int = 0) -> float:
+    """Multiply or divide by `step` while the loss falls; then, `refine` times, by its root."""
+    best, losses = guess, {guess: loss(guess)}
+    for level in range(refine + 1):
+        for factor in (step, 1 / step):
+            start = best
+            for _ in range(1 if level else MOST_STEPS):
+                trial = best * factor
+                losses[trial] = loss(trial)
+                if not losses[trial] < losses[best]:
+                    break
+                best = trial
+            if best != start:
+                break
+        step **= 0.5
+    return best
