@@ -116,5 +116,7 @@ def _by_place(table: Table, wanted: list[str], chosen: dict[str, str]) -> dict[s
 
 
 def _mostly_dates(cells: pl.Series) -> bool:
-    dates = cells.str.contains(r"^\d{5}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{L}{3}.*\d\d")
+    dates = cells.str.contains(
+        r"^\d{5}|(?:[,\s]\d{3}){3}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{L}{3}.*\d\d"
+    )
     return 2 * dates.sum() > cells.count() or (cells == "0").all()

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
 import polars as pl
 
-from recsys.data.header import SAMPLE_ROWS, Layout, Record, is_figure
+from recsys.data.header import SAMPLE_ROWS, Layout, Record, count_known, is_figure
 from recsys.errors import RecsysError
 
 MAX_LINE_BYTES = 2**22
@@ -63,31 +63,41 @@ def check_line_lengths(name: str, data: bytes) -> None:
         start = end + 1
 
 
-def sample_records(data: bytes, separator: str | None) -> tuple[str, list[Record]]:
+def sample_records(
+    data: bytes, separator: str | None, names: Collection[str] | None
+) -> tuple[str, list[Record]]:
     """The separator, as given, declared or found, and the first rows under it."""
     end = data.find(b"\n", 2**16)
     head = data[: end if end > 0 else len(data)].decode()
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', head, re.IGNORECASE):
+    if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*\n', head, re.IGNORECASE):
         separator, head = separator or declared[1], head[declared.end() - 1 :]
     samples = {
         mark: list(islice(_records(head, mark), SAMPLE_ROWS))
         for mark in ([separator] if separator else [*SEPARATORS, " ", UNIT])
     }
-    separator = separator or _likeliest(samples)
+    separator = separator or _likeliest(samples, names)
     return separator, samples[separator]
 
 
-def _likeliest(samples: dict[str, list[Record]]) -> str:
+def _likeliest(samples: dict[str, list[Record]], names: Collection[str] | None) -> str:
     def agreement(mark: str) -> float:
         widths = Counter(len(cells) for _, cells in samples[mark] if len(cells) > 1)
         return max(widths.values(), default=0) / max(len(samples[mark]), 1)
 
+    def gives_header(mark: str) -> bool:
+        rows = [cells for _, cells in samples[mark]]
+        return any(len(row) == len(rows[-1]) and count_known(row, names) > 1 for row in rows)
+
+    if headed := [*filter(gives_header, SEPARATORS)]:
+        return max(headed, key=agreement)
     best = max(SEPARATORS, key=agreement)
     # Spaces occur in any text, so they need more evidence than the other marks.
     spaced = [cells for _, cells in samples[" "]]
     figures = 2 * sum(any(map(is_figure, cells)) for cells in spaced) >= len(spaced)
-    if agreement(" ") == 1 > agreement(best) or (
-        figures and agreement(best) < 0.5 <= agreement(" ")
+    if (
+        agreement(" ") == 1 > agreement(best)
+        or (figures and agreement(best) < 0.5 <= agreement(" "))
+        or (gives_header(" ") and agreement(" ") > agreement(best))
     ):
         return " "
     rows = [cells for _, cells in samples[best] if len(cells) > 1]

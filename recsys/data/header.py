@@ -35,10 +35,14 @@ def is_figure(cell: str) -> bool:
     return re.fullmatch(r"[-+−]?[.,]?\d[-+\d.,:/ TZeE]*", cell) is not None
 
 
+def count_known(cells: list[str], names: Collection[str] | None) -> int:
+    return sum(plain(cell) in names for cell in cells) if names else 0
+
+
 def find_layout(
     name: str, sample: list[Record], names: Collection[str] | None, header: bool | None
 ) -> Layout:
-    """Judge from the first rows. `names` and `header` are as in `read_table`."""
+    """Judge from the first rows. `names` (plain) and `header` are as in `read_table`."""
     sample = [(line, cells) for line, cells in sample if any(cells)]
     if not sample:
         raise RecsysError(f"{name} is empty. Export or download it again.")
@@ -62,21 +66,25 @@ def _filled(cells: list[str]) -> int:
 
 
 def _header_row(rows: list[list[str]], names: Collection[str] | None, certain: bool) -> int | None:
-    known = {plain(name) for name in names or ()} - {""}
     sizes = sorted(map(_filled, rows))
     usual, fullest = sizes[len(sizes) // 2], sizes[-1]
     candidates = {}
     for at, cells in enumerate(rows[:MAX_TITLE_ROWS]):
-        hits, filled = sum(plain(cell) in known for cell in cells), _filled(cells)
+        hits, filled = count_known(cells, names), _filled(cells)
         if certain or hits > 1 or not any(map(is_figure, cells)):
             if 2 * filled > usual:
-                candidates[at] = (hits, len(cells) == len(rows[-1]), filled)
+                # One usual name is weak evidence: a film may be called `Show`.
+                candidates[at] = (max(hits, 1), len(cells) == len(rows[-1]), filled)
         elif filled >= usual and (2 * filled > fullest + 1 or at == 0):
             break  # the data has begun
     if not candidates:
         return None
     best = max(candidates, key=candidates.__getitem__)
-    if certain or candidates[best][0] or _words_over_figures(rows[best], rows[best + 1 :]):
+    if (
+        certain
+        or count_known(rows[best], names)
+        or _words_over_figures(rows[best], rows[best + 1 :])
+    ):
         return best
     return best if names is None and any(map(_is_word, rows[best])) else None
 

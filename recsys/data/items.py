@@ -42,7 +42,7 @@ def read_items(
         column = found
         if (thing := table.find(*THINGS)) and thing != column:  # `id,movie`: the second is a title
             details.setdefault("title", table.cell(thing))
-    items = table.select(table.cell(column).alias("item"), *_aliased(details))
+    items = table.select(table.ids(column).alias("item"), *_aliased(details))
     if items["item"].has_nulls():
         row = items["item"].is_null().arg_true()[0]
         raise table.error(row, "the item id is missing. Fill it in, or delete the row.")
@@ -70,7 +70,7 @@ def items_within(table: Table, columns: dict[str, str]) -> pl.DataFrame | None:
         return None
     if year := table.find("year") if "title" in details else None:
         details.setdefault("year", table.cell(year))
-    item = table.cell(columns["item"]).alias("item")
+    item = table.ids(columns["item"]).alias("item")
     rows = table.rows.select(item, *_aliased(details)).drop_nulls("item")
     return rows.group_by("item").agg(pl.all().first(ignore_nulls=True)).collect(engine="streaming")
 

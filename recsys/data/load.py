@@ -81,7 +81,7 @@ def load_pairs(
 ) -> pl.DataFrame:
     """Columns `user` and `item`, with a row for each row of the source, in order."""
     _, table, columns = _open(source, {"user": user_column, "item": item_column}, encoding)
-    pairs = table.select(*(table.cell(column).alias(role) for role, column in columns.items()))
+    pairs = table.select(*(table.ids(column).alias(role) for role, column in columns.items()))
     _check_ids(table, pairs, pl.lit(True))
     return pairs
 
@@ -109,7 +109,7 @@ def _check_ids(table: Table, frame: pl.DataFrame, needed: pl.Expr) -> None:
 
 def _read_rows(table: Table, columns: dict[str, str], scale: tuple[float, float] | None) -> _Rows:
     """One pass reads a clean file. Only a column with more than plain numbers is read again."""
-    ids = [cells.coded(table.cell(columns[role])).alias(role) for role in ("user", "item")]
+    ids = [cells.coded(table.ids(columns[role])).alias(role) for role in ("user", "item")]
     figures = [
         table.cell(columns[role]).alias(role) for role in ("rating", "time") if role in columns
     ]
@@ -123,6 +123,8 @@ def _read_rows(table: Table, columns: dict[str, str], scale: tuple[float, float]
             "Name the column of ratings with --rating-column."
         )
     _check_ids(table, frame, pl.col("rating").is_not_null())
+    table.refuse_totals(frame["user"])
+    table.refuse_totals(frame["item"])
     check_scale(table, columns["rating"], ratings, scale)
     rated = ratings.is_not_null().to_numpy() if ratings.has_nulls() else None
     dates = None
@@ -137,7 +139,9 @@ def _read_rows(table: Table, columns: dict[str, str], scale: tuple[float, float]
 def _catalogue(
     rows: _Rows, source: "Source | Frame", items: "Source | Frame | None", encoding: str | None
 ) -> _Catalogue:
-    rated, notices, sources = cells.vocabulary(rows.frame["item"]), [], []
+    rated = cells.vocabulary(rows.frame["item"])
+    notices: list[str] = []
+    sources: list[Source] = []
     beside = movielens.titles_file(source) if isinstance(source, Source) else None
     if (titles := beside if items is None else items) is not None:
         name = name_of(titles) if isinstance(titles, Source) else "the items frame"
@@ -152,9 +156,9 @@ def _catalogue(
                     f"{rated.head(3).to_list()}. Give --items a file with the same ids."
                 )
         except RecsysError as error:
-            if items is not None:
+            if items is not None or beside is None:
                 raise
-            notices, sources = [f"Left out the titles beside the ratings. {error}"], [titles]
+            notices, sources = [f"Left out the titles beside the ratings. {error}"], [beside]
         else:
             read = " and ".join(map(name_of, sources)) or name
             notices = [f"Item details come from {read}."]
@@ -182,6 +186,11 @@ def _assemble(rows: _Rows, items: pl.DataFrame) -> Ratings:
             f"Left out {(~rows.rated).sum():,} row(s) with no rating; "
             f"the first is {rows.table.place(int(rows.rated.argmin()))}."
         )
+    for role, ids in (("user", users), ("item", items["item"])):
+        grouped = ids.str.contains(r"^[1-9]\d{0,2}(?:[,.\s]\d{3})+$")
+        if grouped.any() and (grouped | ids.str.contains(r"^\d{1,3}$")).all():
+            example = ids.filter(grouped)[0]
+            notices.append(f"Ids are text: the {role} {example!r} keeps its thousands marks.")
     last = cells.last_of_pair(order)
     if repeats := len(last) - np.count_nonzero(last):
         winners = _winners(rows, order, last, values) if dates else order.data[last]

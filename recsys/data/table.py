@@ -16,6 +16,7 @@ from recsys.errors import RecsysError
 __all__ = ["Frame", "Source", "Table", "Upload", "read_table", "zip_members"]
 
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d*)?$"
 
 
@@ -48,11 +49,22 @@ class Table:
         """A column, for `select`."""
         return pl.col(str(self.columns.index(column)))
 
+    def ids(self, column: str) -> pl.Expr:
+        """`cell`, but without the `.0` on every id of a column that was saved as floats."""
+        cell = self.cell(column)
+        floats = cell.str.contains(r"^-?\d+\.0$").all()
+        if (
+            self.rows.head(SAMPLE_ROWS).select(floats).collect().item()
+            and self.select(floats).item()
+        ):
+            return cell.str.strip_suffix(".0")
+        return cell
+
     def select(self, *cells: pl.Expr) -> pl.DataFrame:
         return self.rows.select(cells).collect(engine="streaming")
 
     def text(self, column: str) -> pl.Series:
-        return self.select(self.cell(column)).to_series().alias(column)
+        return self.select(self.cell(column)).to_series()
 
     def line(self, row: int) -> int:
         """The line of the file on which a row starts."""
@@ -63,6 +75,14 @@ class Table:
 
     def error(self, row: int, problem: str) -> RecsysError:
         return RecsysError(f"{self.place(row)}: {problem}")
+
+    def refuse_totals(self, labels: pl.Series) -> None:
+        """Refuse a last row that a whole column of labels or ids marks as the sum of the others."""
+        if (
+            plain(last := labels[-1] or "") in _TOTALS
+            and (labels.cast(pl.String) == last).sum() == 1
+        ):
+            raise self.error(len(labels) - 1, f"{last!r} marks a row of totals. Delete the row.")
 
     def find(self, *usual_names: str) -> str | None:
         """The column with the first of these names, in any case, spacing and punctuation."""
@@ -81,7 +101,7 @@ class Table:
         """Float64, null where a cell is empty or says NA or the like."""
         typed = self.text(column)
         values = typed.cast(pl.Float64, strict=False)
-        if values.is_finite().sum() == typed.count():
+        if values.is_finite().sum() == typed.count() and not self._uses_decimal_commas:
             return values
         text = typed.set(is_hole(typed), None).str.normalize("NFKC").str.replace("−", "-")
         values = self._with_points(text).cast(pl.Float64, strict=False)
@@ -102,19 +122,23 @@ class Table:
         by_points = text.str.contains(_GROUPED.format(group=".", point=","))
         commas = text.str.contains(r"^[-+\d.]*,\d+(?:[eE][-+]?\d+)?$")
         points = text.str.contains(r"\.\d|,.*,") & ~by_points
-        if commas.any() and not (commas & ~by_commas).any() and not points.any():
-            if self.separator != ";":
-                row = commas.arg_true()[0]
-                raise self.error(
-                    row,
-                    f"the comma in {text[row]!r} could mark decimals or thousands. "
-                    "Write the column with decimal points and no thousands marks.",
-                )
-        elif not (commas & ~by_commas).any():
-            return text.str.replace_all(",", "").zip_with(by_commas, text)
-        if not points.any():
-            text = text.str.replace_all(".", "", literal=True).zip_with(by_points, text)
-        return text.str.replace(",", ".")
+        if (commas & ~by_commas).any() or (self._uses_decimal_commas and not points.any()):
+            if not points.any():
+                text = text.str.replace_all(".", "", literal=True).zip_with(by_points, text)
+            return text.str.replace(",", ".")
+        if commas.any() and not points.any():
+            row = commas.arg_true()[0]
+            raise self.error(
+                row,
+                f"the comma in {text[row]!r} could mark decimals or thousands. "
+                "Write the column with decimal points and no thousands marks.",
+            )
+        return text.str.replace_all(",", "").zip_with(by_commas, text)
+
+    @cached_property
+    def _uses_decimal_commas(self) -> bool:
+        commas = pl.any_horizontal(pl.exclude("line").str.contains(r"^-?[\d.]+,\d+$")).any()
+        return self.separator == ";" and self.rows.head(SAMPLE_ROWS).select(commas).collect().item()
 
 
 def is_hole(text: pl.Series) -> pl.Series:
@@ -137,6 +161,7 @@ def read_table(
     """
     if not isinstance(source, Source):
         return _from_frame("the data frame", frames.to_polars(source))
+    known = None if names is None else {plain(name) for name in names} - {""}
     name, raw = name_of(source), read_bytes(source)
     if raw.startswith(b"PAR1"):
         return _from_frame(name, frames.read_parquet(name, raw))
@@ -144,12 +169,12 @@ def read_table(
         rows, notices = frames.read_sheet(name, raw)
         rows = delimited.trimmed(rows).collect().lazy()
         top = rows.head(SAMPLE_ROWS).fill_null("").collect().rows()
-        layout = find_layout(name, [(line, cells) for line, *cells in top], names, header)
+        layout = find_layout(name, [(line, cells) for line, *cells in top], known, header)
         return _from_rows(name, rows.slice(layout.first_line - 1), layout, None, notices)
     raw = delimited.to_utf8(name, raw, encoding)
     delimited.check_line_lengths(name, raw)
-    separator, sample = delimited.sample_records(raw, separator)
-    layout = find_layout(name, sample, names, header)
+    separator, sample = delimited.sample_records(raw, separator, known)
+    layout = find_layout(name, sample, known, header)
     return _from_rows(name, delimited.scan_rows(name, raw, separator, layout), layout, separator)
 
 

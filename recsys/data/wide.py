@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from recsys.data.header import HOLES, is_figure, plain
+from recsys.data.header import HOLES, is_figure
 from recsys.data.table import Frame, Source, Table, is_hole, read_table
 from recsys.data.unpack import paths_of
 from recsys.errors import RecsysError
 
-_ID_NAME = r"(?i:|id|index|idx|row|rownames?|row\.names|label|name|key|#|no\.|unnamed: 0|.*[\W_]id)|.*[a-z]I[dD]"
-_TOTALS = ("total", "totals", "grandtotal", "sum")
+_ID_NAME = (
+    r"(?i:|id|index|idx|row|row.?names?|label|name|key|#|no\.|unnamed: 0|.*[\W_]id)|.*[a-z]I[dD]"
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Wide:
         whole = np.where(np.isnan(self.values), values, self.values)
         columns = {column.name: column for column in self.original}
         for name, before, after in zip(self.columns, self.values.T, whole.T, strict=True):
-            column = columns[name]
+            column = columns[name].alias("")
             if column.dtype == pl.String:  # a whole number stays one
                 column = column.cast(pl.Int64, strict=False)
             if column.has_nulls() or np.isnan(before).any():
@@ -56,7 +57,7 @@ def load_wide(source: "Source | Frame | np.ndarray", *, encoding: str | None = N
         if table.frame[name].count()
         or (typed if table.has_header or table.typed is not None else name != table.columns[-1])
     ]
-    numeric = [name for name in names if _is_measurement(table, table.frame[name])]
+    numeric = [name for name in names if _is_measurement(table, name)]
     aside = [name for name in names if name not in numeric]
     if not numeric:
         raise RecsysError(
@@ -65,11 +66,19 @@ def load_wide(source: "Source | Frame | np.ndarray", *, encoding: str | None = N
         )
     labels = _labels(table, aside)
     values = np.column_stack([table.numbers(name).to_numpy() for name in numeric])
+    blank = np.isnan(values).all(axis=1)
+    if aside and table.typed is None:
+        nameless = blank & np.all([table.frame[name].is_null().to_numpy() for name in aside], 0)
+        if nameless.any():
+            raise table.error(int(nameless.argmax()), "no label and no numbers. Delete the row.")
     notices = [
         *table.notices,
         f"{table.name}: {len(values):,} rows, {len(numeric):,} numeric columns, "
         f"{np.isnan(values).sum():,} empty cells.",
     ]
+    if blank.any():
+        first = table.place(int(blank.argmax()))
+        notices.append(f"{blank.sum():,} row(s) have no numbers at all; the first is {first}.")
     if aside:
         notices.append(f"Kept as labels or text: {', '.join(map(repr, aside))}.")
     if table.typed is None and not table.has_header:
@@ -84,7 +93,7 @@ def load_wide(source: "Source | Frame | np.ndarray", *, encoding: str | None = N
 def _from_array(array: np.ndarray) -> pl.DataFrame:
     if array.ndim != 2 or array.dtype.kind not in "biuf":
         raise RecsysError(
-            f"The array has shape {array.shape} and type {array.dtype}. Pass numbers in 2 dimensions."
+            f"The array has shape {array.shape} and type {array.dtype}. Pass a 2-D numeric one."
         )
     values = np.ma.filled(array.astype(np.float64), np.nan)
     return pl.DataFrame({f"column {at}": cells for at, cells in enumerate(np.asarray(values).T, 1)})
@@ -100,9 +109,14 @@ def _open(source: "Source | Frame", encoding: str | None) -> Table:
 def _names_columns(frame: pl.DataFrame) -> bool:
     """Whether a first row with numbers in it is a header: of years, say, or of item ids."""
     corner, *cells = first = frame.row(0)
-    numeric = [column[0] for column in frame if column[0] and _mostly_numbers(column[1:])]
-    words = sum(not is_figure(cell) and cell.lower() not in HOLES for cell in numeric)
-    if len(frame) > 1 and words > 1:
+    words = [
+        not is_figure(cell) and cell.lower() not in HOLES for cell in (c or "0" for c in first)
+    ]
+    over_numbers = [
+        word and _mostly_numbers(column[1:]) for word, column in zip(words, frame, strict=True)
+    ]
+    # One word among numbers is a stray, unless a word in the corner suggests names.
+    if len(frame) > 1 and sum(over_numbers) > (0 if words[0] or corner is None else 1):
         return True
     labelled = not is_figure(corner or "")
     names = [cell or "" for cell in (cells if labelled else first)]
@@ -120,27 +134,26 @@ def _names_columns(frame: pl.DataFrame) -> bool:
 def _mostly_numbers(text: pl.Series) -> bool:
     present = text.filter(~is_hole(text))
     numbers = present.str.contains(
-        r"^[-+−]?(?:[\d '’]*|[\d,]*|[\d.]*)[.,]?\d+\.?(?:[eE][-+]?\d+)?$"
+        r"^[-+−]?(?:[\d\s'’]*|[\d,]*|[\d.]*)[.,]?\d+\.?(?:[eE][-+]?\d+)?$"
     )
     return 2 * numbers.sum() >= len(present)
 
 
-def _is_measurement(table: Table, text: pl.Series) -> bool:
-    if table.typed is not None and table.typed[text.name].dtype.is_temporal():
+def _is_measurement(table: Table, name: str) -> bool:
+    text = table.frame[name].alias("")  # polars takes a name like `*` for a pattern
+    if table.typed is not None and table.typed[name].dtype.is_temporal():
         return False
-    if re.fullmatch(_ID_NAME, text.name) or text.str.contains(r"^0\d+$").any():
+    if re.fullmatch(_ID_NAME, name) or text.str.contains(r"^0\d+$").any():
         return False
     return _mostly_numbers(text) and not text.str.contains(r"^\d\d?\.\d\d?\.\d{2,4}$").any()
 
 
 def _labels(table: Table, aside: list[str]) -> list[str]:
-    """A column that tells the rows apart is best, and then one of words."""
-    columns = [table.frame[name] for name in aside]
+    """A column that tells the rows apart is best, unless it only counts them."""
+    columns = [table.frame[name].alias("") for name in aside]
     for column in columns:
-        if plain(column[-1] or "") in _TOTALS and table.typed is None:
-            raise table.error(
-                len(column) - 1, f"{column[-1]!r} marks a row of totals, not a case. Delete it."
-            )
+        table.refuse_totals(column)
     numbers = pl.int_range(1, len(table.frame) + 1, eager=True).cast(pl.String)
-    columns.sort(key=lambda column: (column.n_unique() < len(column), _mostly_numbers(column)))
+    ends = str(len(numbers) - 1), str(len(numbers))
+    columns.sort(key=lambda column: (column.n_unique() < len(column), column[-1] in ends))
     return [*columns, numbers][0].fill_null(numbers).to_list()
