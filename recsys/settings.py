@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
+from pathlib import Path
 
 from recsys.errors import RecsysError
 
@@ -24,6 +25,8 @@ class Settings:
     threads: int | None = None
     cluster: str | None = None
     """A Dask scheduler's address, or "local"."""
+    shared_folder: str | Path | None = None
+    """Where a cluster's workers find their ratings. Left out, it is the temporary folder."""
 
     def __post_init__(self) -> None:
         if self.solver not in SOLVER_NAMES:
@@ -47,4 +50,11 @@ class Settings:
 
 def require_whole(name: str, value: object, least: int, most: int) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise RecsysError(f"The {name} must be a whole number from {least} to {most:,}, not {value!r}.")
+        raise RecsysError(
+            f"The {name} must be a whole number from {least} to {most:,}, not {value!r}."
+        )
+
+
+def require_count(n: object) -> None:
+    if not isinstance(n, Integral) or int(n) < 1:
+        raise RecsysError(f"The length of a list must be a whole number from 1 up, not {n!r}.")

@@ -23,7 +23,9 @@ def fit(problem: Problem, rank: int, penalty: float, report: Report) -> Solution
     user_table = new_table(grid.shape[0], rank)
     item_table = table_of(spectral_start(grid, rank, problem.seed))
 
-    def solve(rows: Rows, other: np.ndarray, out: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    def solve(
+        rows: Rows, other: np.ndarray, out: np.ndarray, weights: np.ndarray | None
+    ) -> np.ndarray:
         no_features = np.empty((out.shape[1], 0), np.float32)
         half_sweep(rows, other, out, no_features, prior, row_weights=weights, covariances=False)
         return means_of(out, rank).astype(np.float64)

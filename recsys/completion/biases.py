@@ -9,6 +9,12 @@ PENALTY = 5.0
 ROUNDS = 15
 
 
+def about_mean(matrix: csr_array) -> csr_array:
+    return csr_array(
+        (matrix.data - matrix.data.mean(), matrix.indices, matrix.indptr), matrix.shape
+    )
+
+
 def fit_biases(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, csr_array]:
     """Ridge estimates of the users' and items' offsets from zero, and the ratings less both."""
     users, items = matrix.shape
@@ -33,3 +39,15 @@ def with_biases(
     users, items = np.column_stack([biases[0], left]), np.column_stack([biases[1], right])
     precision = max(errors[-1], 1e-4) / np.maximum(users.var(axis=0), 1e-6)
     return Solution(users, items, np.diag(precision), errors)
+
+
+def baseline_predictions(
+    matrix: csr_array, users: np.ndarray, items: np.ndarray
+) -> dict[str, np.ndarray]:
+    """What the overall mean, and the biases alone, predict for pairs of rows; -1 is unknown."""
+    mean = matrix.data.mean()
+    user_bias, item_bias, _ = fit_biases(about_mean(matrix))
+    return {
+        "global_mean": np.full(len(users), mean),
+        "biases": mean + np.append(user_bias, 0)[users] + np.append(item_bias, 0)[items],
+    }

@@ -19,7 +19,9 @@ EPSILON = 1e-3
 class Side:
     """One side's coefficients, a row for each factor, and its own copy of the residuals."""
 
-    def __init__(self, residuals: csr_array, coefficients: np.ndarray, penalties: np.ndarray) -> None:
+    def __init__(
+        self, residuals: csr_array, coefficients: np.ndarray, penalties: np.ndarray
+    ) -> None:
         self.residuals = residuals.data.astype(np.float64)
         self.coefficients = np.array(coefficients, np.float64, order="C")
         self.penalties = penalties
@@ -41,7 +43,9 @@ class Side:
 def fit(problem: Problem, rank: int, penalty: float, report: Report) -> Solution:
     ratings = problem.standardised()
     start = np.pad(spectral_start(problem.grid, rank, problem.seed), ((0, 0), (1, 0)))
-    users = Side(ratings, np.zeros((rank + 1, ratings.shape[0])), np.full(ratings.shape[0], penalty))
+    users = Side(
+        ratings, np.zeros((rank + 1, ratings.shape[0])), np.full(ratings.shape[0], penalty)
+    )
     items = Side(ratings.T.tocsr(), start.T, penalty * penalty_shares(problem.counts[1]))
     history = []
     for sweep in range(problem.most_sweeps):

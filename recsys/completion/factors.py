@@ -70,7 +70,9 @@ class Factors:
     def stranger(self) -> Beliefs:
         """A user of whom nothing is known."""
         prior = self.newcomer
-        return Beliefs(prior.mean[None], 1 / np.diag(prior.precision)[None], np.array([prior.noise]))
+        return Beliefs(
+            prior.mean[None], 1 / np.diag(prior.precision)[None], np.array([prior.noise])
+        )
 
     def beliefs(self, users: np.ndarray) -> Beliefs:
         """These users' rows, with the stranger's for -1."""
@@ -102,7 +104,9 @@ class Factors:
     def _unknown_item(self, who: Beliefs) -> tuple[np.ndarray, np.ndarray]:
         centre, covariance, noise = self._obscure_items
         x = np.hstack([np.ones_like(who.means[:, :1]), who.means[:, 1:]])
-        return who.means[:, 0] + x @ centre, noise + who.variances[:, 0] + (x @ covariance * x).sum(1)
+        return who.means[:, 0] + x @ centre, noise + who.variances[:, 0] + (x @ covariance * x).sum(
+            1
+        )
 
     @cached_property
     def _obscure_items(self) -> tuple[np.ndarray, np.ndarray, float]:

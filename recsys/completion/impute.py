@@ -26,7 +26,9 @@ def fit_table(problem: Problem, rank: int, unused: float, report: Report) -> Sol
     if rank == 0:
         means = _column_means(values)
         error = float(np.mean((values.data - means[values.indices]) ** 2))
-        return with_biases((np.zeros(rows), means), np.empty((rows, 0)), np.empty((columns, 0)), [error])
+        return with_biases(
+            (np.zeros(rows), means), np.empty((rows, 0)), np.empty((columns, 0)), [error]
+        )
     no_biases = np.zeros(rows), np.zeros(columns)
     return with_biases(no_biases, *impute(values, rank, problem.most_sweeps, report))
 

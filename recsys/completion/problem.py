@@ -1,14 +1,14 @@
 """What every solver is given, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.completion.features import Features, describe
-from recsys.linalg.blocks import Grid
+from recsys.linalg.blocks import Engine, Grid, LocalEngine
 
 Report = Callable[[float], None]
 """Called with the share of a fit that is done."""
@@ -25,7 +25,7 @@ class Problem:
     seed: int = 0
     as_given: bool = False
     """Whether to leave the values in their own units."""
-    distribute: Callable[[csr_array], Grid] = Grid.local
+    engine: Engine = field(default_factory=LocalEngine)
 
     @cached_property
     def units(self) -> tuple[float, float]:
@@ -61,7 +61,7 @@ class Problem:
 
     @cached_property
     def grid(self) -> Grid:
-        return self.distribute(self.standardised(np.float32))
+        return self.engine.grid(self.standardised(np.float32))
 
     @cached_property
     def features(self) -> tuple[Features, Features]:

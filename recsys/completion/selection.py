@@ -55,11 +55,11 @@ def validation_masks(count: int, seed: int) -> list[np.ndarray]:
 
 
 def folds_of(problem: Problem, bounds: tuple[float, float]) -> list[Fold]:
-    ratings = problem.ratings
-    return [
-        Fold(replace(problem, ratings=masked(ratings, ~held)), masked(ratings, held).tocoo(), bounds)
-        for held in validation_masks(ratings.nnz, problem.seed)
-    ]
+    ratings, folds = problem.ratings, []
+    for held in validation_masks(ratings.nnz, problem.seed):
+        rest = replace(problem, ratings=problem.engine.park(masked(ratings, ~held)))
+        folds.append(Fold(rest, masked(ratings, held).tocoo(), bounds))
+    return folds
 
 
 def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progress) -> Choice:
@@ -96,7 +96,7 @@ class _Search:
         setting = self.tune(top, self.solver.first_guess)
         curve = self.curve(top, setting, len(self.folds))
         while self._worth_widening(curve):
-            top = min(2 * top, self.most)
+            top = min(2 * top, self.most, MOST_RANK)
             wider = self.curve(top, setting, len(self.folds))
             if wider[:, 1].min() >= curve[:, 1].min():
                 break
@@ -123,7 +123,9 @@ class _Search:
     def curve(self, top: int, setting: float, folds: int) -> np.ndarray:
         """Rows of (rank, RMSE, its standard error) for the fits at rank `top`, cut to each rank."""
         count = sum(fold.held.nnz for fold in self.folds[:folds])
-        square, fourth = sum(self._sums(top, setting, index, folds) for index in range(folds)) / count
+        square, fourth = (
+            sum(self._sums(top, setting, index, folds) for index in range(folds)) / count
+        )
         rmse = np.sqrt(square)
         stderr = np.sqrt(np.maximum(fourth - square**2, 0) / count) / np.where(rmse, 2 * rmse, 1)
         return np.column_stack([np.arange(top + 1), rmse, stderr])
@@ -135,7 +137,10 @@ class _Search:
             if self.solver.setting:
                 stage += f", {self.solver.setting} {setting:.3g}"
             solution = self.solver.fit(
-                fold.problem, top, setting, lambda done: self.progress(stage, (index + done) / folds)
+                fold.problem,
+                top,
+                setting,
+                lambda done: self.progress(stage, (index + done) / folds),
             )
             self.sums[key] = _error_sums(fold, solution)
         return self.sums[key]
@@ -164,7 +169,9 @@ def _error_sums(fold: Fold, solution: Solution) -> np.ndarray:
         left, right = users[held.row[span]], items[held.col[span]]
         terms = left * right
         terms[:, 0] = left[:, 0] + right[:, 0]
-        predictions = np.clip(offset + spread * terms.cumsum(axis=1, dtype=np.float64), *fold.bounds)
+        predictions = np.clip(
+            offset + spread * terms.cumsum(axis=1, dtype=np.float64), *fold.bounds
+        )
         squares = np.square(predictions - held.data[span, None])
         sums += squares.sum(axis=0), np.square(squares).sum(axis=0)
     return sums

@@ -127,10 +127,6 @@ class Grid:
     users: Rows
     items: Rows
 
-    @classmethod
-    def local(cls, matrix: csr_array) -> "Grid":
-        return cls(*parallel(lambda side: LocalRows(side.tocsr()), (matrix, matrix.T)))
-
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.users.counts), len(self.items.counts)
@@ -138,6 +134,23 @@ class Grid:
     @property
     def transposed(self) -> "Grid":
         return Grid(self.items, self.users)
+
+
+class Engine(Protocol):
+    """Where blocks are kept and worked on."""
+
+    def grid(self, matrix: csr_array) -> Grid: ...
+
+    def park(self, matrix: csr_array) -> csr_array:
+        """Keep a matrix that will be little read while its grid is worked on."""
+
+
+class LocalEngine:
+    def grid(self, matrix: csr_array) -> Grid:
+        return Grid(*parallel(lambda side: LocalRows(side.tocsr()), (matrix, matrix.T)))
+
+    def park(self, matrix: csr_array) -> csr_array:
+        return matrix
 
 
 def multiply(rows: Rows, dense: np.ndarray, *, pattern: bool = False) -> np.ndarray:

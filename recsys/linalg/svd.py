@@ -8,7 +8,9 @@ import numpy as np
 Product = Callable[[np.ndarray], np.ndarray]
 
 
-def rough_right_vectors(gram: Product, columns: int, count: int, rounds: int, seed: int) -> np.ndarray:
+def rough_right_vectors(
+    gram: Product, columns: int, count: int, rounds: int, seed: int
+) -> np.ndarray:
     """About the top right singular vectors of A, by subspace iteration on `gram(X)` = AᵀAX.
 
     Vectors beyond the rank of A come back as zeros.
@@ -24,13 +26,15 @@ def rough_right_vectors(gram: Product, columns: int, count: int, rounds: int, se
     return basis[:, :count]
 
 
-def truncated_svd(matrix: Any, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def truncated_svd(
+    matrix: Any, count: int, tolerance: float = 1e-6
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """U, s and V of the best rank-`count` approximation of a sparse matrix or a LinearOperator."""
     from scipy.sparse.linalg import svds
 
     rows, columns = matrix.shape
     if rows < columns:
-        right, values, left = truncated_svd(matrix.T, count)
+        right, values, left = truncated_svd(matrix.T, count, tolerance)
         return left, values, right
     start = np.random.default_rng(0).standard_normal(columns)
     if count == 0 or not (matrix @ start).any():
@@ -38,7 +42,7 @@ def truncated_svd(matrix: Any, count: int) -> tuple[np.ndarray, np.ndarray, np.n
     if columns <= 2 * count + 20:  # no wider than the basis that Lanczos would build
         left, values, right = np.linalg.svd(matrix @ np.eye(columns), full_matrices=False)
     else:
-        left, values, right = svds(matrix, count, v0=start, tol=1e-6)
+        left, values, right = svds(matrix, count, v0=start, tol=tolerance)
     order = np.argsort(-values, kind="stable")[:count]
     return left[:, order], values[order], right[order].T
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -29,10 +29,14 @@ def using_threads(count: int | None = None) -> Iterator[None]:
     """Give `parallel` this many threads, or all cores, and hold BLAS to one inside each."""
     token = _threads.set(count or cores())
     try:
-        with _libraries().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             yield
     finally:
         _threads.reset(token)
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 def parallel(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:

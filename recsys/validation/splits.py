@@ -11,7 +11,9 @@ MOST_HELD = 500_000
 
 def at_random(count: int, seed: int, share: float = HELD_SHARE) -> np.ndarray:
     held = np.zeros(count, bool)
-    held[np.random.default_rng(seed).choice(count, max(1, round(share * count)), replace=False)] = True
+    held[np.random.default_rng(seed).choice(count, max(1, round(share * count)), replace=False)] = (
+        True
+    )
     return held
 
 

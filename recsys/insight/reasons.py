@@ -1,0 +1,39 @@
+"""Why each pick is on a list: the terms of its prediction, and what made it a likely watch."""
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from recsys.completion.person import Person
+from recsys.model import Model
+
+RAISING, LOWERING, WATCHED = 3, 2, 3
+_ITEM = {"item": pl.String, "title": pl.String}
+_SCHEMA = {
+    "baseline": pl.Float64,
+    "because": pl.List(pl.Struct(_ITEM | {"rating": pl.Float64, "effect": pl.Float64})),
+    "others": pl.Float64,
+    "watched": pl.List(pl.Struct(_ITEM)),
+}
+
+
+def reasons(model: Model, person: Person, history: csr_array, items: np.ndarray) -> pl.DataFrame:
+    """For each item, `baseline`, the effects in `because` and `others` add up to its prediction."""
+    baselines, effects = person.terms(items)
+    ratings = person.ratings
+    rated = model.describe(list(ratings)).select(*_ITEM, rating=np.array([*ratings.values()]))
+    watched = model.describe(history.indices).select(*_ITEM)
+    sources = model.watch.sources(history, items)
+    sources[:, history.data <= 0] = 0
+    rows = []
+    for baseline, effect, source in zip(baselines, effects, sources, strict=True):
+        named = np.concatenate([_top(effect, RAISING), _top(-effect, LOWERING)])
+        because = [rated.row(int(at), named=True) | {"effect": effect[at]} for at in named]
+        seen = watched[_top(source, WATCHED)].to_dicts()
+        rows.append((baseline, because, np.delete(effect, named).sum(), seen))
+    return pl.DataFrame(rows, _SCHEMA, orient="row")  # type: ignore[arg-type]
+
+
+def _top(values: np.ndarray, n: int) -> np.ndarray:
+    order = np.argsort(-values, kind="stable")[:n]
+    return order[values[order] > 0]
