@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from recsys.data.exports import read_export as read_export
     from recsys.data.load import load_ratings as load_ratings
     from recsys.data.matching import import_notices as import_notices
+    from recsys.data.preview import preview as preview
     from recsys.data.ratings import Ratings as Ratings
     from recsys.data.table import Upload as Upload
     from recsys.errors import RecsysError as RecsysError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from recsys.tables.pca import pca as pca
     from recsys.tables.pca import spectrum as spectrum
     from recsys.taste import Taste as Taste
+    from recsys.validation.metrics import liked_threshold as liked_threshold
 
 # Each name is imported on first use, so that a command pays only for what it needs.
 _HOMES = {
@@ -37,9 +39,11 @@ _HOMES = {
     "download": "data.download",
     "evaluate": "evaluation.protocols",
     "import_notices": "data.matching",
+    "liked_threshold": "validation.metrics",
     "list_profiles": "storage.profiles",
     "load_ratings": "data.load",
     "pca": "tables.pca",
+    "preview": "data.preview",
     "read_export": "data.exports",
     "spectrum": "tables.pca",
     "write_table": "storage.tables",

@@ -1,0 +1,11 @@
+"""The app, for `streamlit run app.py`."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from recsys.ui.guard import MIDDLEWARE
+from recsys.ui.launch import announcing
+from recsys.ui.shell import script
+
+app = st.App(script(Path("model.recsys")), middleware=MIDDLEWARE, lifespan=announcing())

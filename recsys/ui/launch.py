@@ -1,0 +1,65 @@
+"""Starting the server with the package's own settings, from any directory."""
+
+import socket
+import sys
+import tomllib
+import webbrowser
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+import streamlit as st
+
+from recsys import Profile, RecsysError
+from recsys.ui.guard import MIDDLEWARE
+from recsys.ui.shell import script, shared
+
+CONFIG = Path(__file__).with_name("config.toml")
+
+
+def serve(
+    model: Path,
+    *,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    browser: bool = True,
+    profile: str = "me",
+) -> None:
+    """Run the app until it is interrupted. With no `port`, take the first free one from 8501."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port or 0), family=family).close()
+    except (OSError, OverflowError) as error:
+        raise RecsysError(
+            f"Cannot listen on {host}{f', port {port}' if port else ''}: "
+            f"{str(error).partition(' (while')[0]}. Choose another --port or --host."
+        ) from error
+    shared(model)  # a damaged file is reported in the terminal
+    chosen = {"server.address": host} | ({"server.port": port} if port else {})
+    page = script(model, Profile(profile))
+    st.App(page, middleware=MIDDLEWARE, lifespan=announcing(browser)).run(
+        config=settings() | chosen
+    )
+
+
+def settings() -> dict[str, Any]:
+    sections = tomllib.loads(CONFIG.read_text("utf-8"))
+    return {f"{name}.{key}": x for name, part in sections.items() for key, x in part.items()}
+
+
+def announcing(browser: bool = False) -> Callable[[st.App], AbstractAsyncContextManager[None]]:
+    """A lifespan that gives the address once the port is settled."""
+
+    @asynccontextmanager
+    async def lifespan(_: st.App) -> AsyncIterator[None]:
+        host = st.get_option("server.address")
+        host = "localhost" if host in (None, "0.0.0.0", "::") else host
+        url = f"http://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
+        print(f"The app is at {url} (Ctrl-C stops it).", file=sys.stderr, flush=True)
+        if browser:
+            Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        yield
+
+    return lifespan
