@@ -45,7 +45,7 @@ class Model:
         return Matcher(self.ratings.items, self.factors.item_counts)
 
     def user_row(self, user: object) -> int:
-        row = int(rows_of(pl.Series([str(user)]), self.ratings.users)[0])
+        row = int(rows_of(pl.Series([str(user)]).str.normalize(), self.ratings.users)[0])
         if row < 0:
             near = ", ".join(map(repr, self.near_users(str(user), 5)))
             raise RecsysError(

@@ -69,6 +69,11 @@ class Recommender:
         return self._model.scale
 
     @property
+    def ratings(self) -> Ratings:
+        """What the model was trained on."""
+        return self._model.ratings
+
+    @property
     def users(self) -> pl.Series:
         return self._model.ratings.users
 

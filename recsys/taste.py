@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from recsys.completion.factors import interval
 from recsys.completion.person import Person
+from recsys.data.ratings import rows_of
 from recsys.errors import RecsysError
 from recsys.insight.meaning import Meaning
 from recsys.insight.reasons import reasons
@@ -69,10 +70,12 @@ class Taste:
         return rated.sort("rating", descending=True, maintain_order=True)
 
     def predict(self, items: Iterable[object]) -> pl.DataFrame:
-        rows = self._model.item_rows(list(items))
+        """As `Recommender.predict`, for this person."""
+        ids = pl.Series("item", [str(item) for item in items], pl.String)
+        rows = rows_of(ids, self._model.ratings.items["item"])
         mean, deviation = self._model.factors.distribution(self._person.beliefs(), rows[None])
         guesses = interval(mean[0], deviation[0], self._model.scale)
-        return self._model.describe(rows).with_columns(**guesses)
+        return ids.to_frame().with_columns(**guesses, known_item=rows >= 0)
 
     def recommend(self, n: int = 10, *, explain: bool = False, **wishes: Any) -> pl.DataFrame:
         """The top `n` unseen items. The `wishes` are those of `Recommender.recommend`."""

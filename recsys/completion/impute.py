@@ -24,7 +24,7 @@ def fit_table(problem: Problem, rank: int, unused: float, report: Report) -> Sol
     values = problem.standardised()
     rows, columns = values.shape
     if rank == 0:
-        means = _column_means(values)
+        means = column_means(values)
         error = float(np.mean((values.data - means[values.indices]) ** 2))
         return with_biases(
             (np.zeros(rows), means), np.empty((rows, 0)), np.empty((columns, 0)), [error]
@@ -40,7 +40,7 @@ def impute(
 
     The filled matrix is never built: it is the last estimate plus the residuals on observed cells.
     """
-    left, right = np.ones((matrix.shape[0], 1)), _column_means(matrix)[:, None]
+    left, right = np.ones((matrix.shape[0], 1)), column_means(matrix)[:, None]
     rest = residuals(matrix, left, right)
     errors = [float(np.mean(matrix.data**2))]
     for sweep in range(most_sweeps):
@@ -55,6 +55,6 @@ def impute(
     return left, right, errors[1:]
 
 
-def _column_means(matrix: csr_array) -> np.ndarray:
+def column_means(matrix: csr_array) -> np.ndarray:
     counts = np.bincount(matrix.indices, minlength=matrix.shape[1])
     return matrix.sum(axis=0) / np.maximum(counts, 1)

@@ -1,0 +1,55 @@
+"""The `recsys` command: its subcommands, and how a failure reaches the user."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import typer
+
+from recsys.cli import personal, tables, training, using
+from recsys.cli.output import notify
+from recsys.errors import RecsysError
+
+app = typer.Typer(
+    help="Recommendations from ratings. Start with `recsys app`, or `recsys train FILE`.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    *(training.app, training.download, training.train, training.evaluate),
+    *(using.predict, using.recommend, using.similar, using.factors),
+    *(personal.import_, personal.suggest, tables.pca, tables.complete),
+):
+    app.command(command.__name__.rstrip("_"))(command)
+# A negative rating is not an option.
+app.command(context_settings={"ignore_unknown_options": True})(personal.rate)
+
+profile = typer.Typer(help="List, export or delete saved ratings.", no_args_is_help=True)
+profile.command("list")(personal.list_profiles)
+profile.command("export")(personal.export_profile)
+profile.command("delete")(personal.delete_profile)
+app.add_typer(profile, name="profile")
+
+
+def main() -> None:
+    if home := os.environ.get("RECSYS_HOME"):
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(home).expanduser() / "cache"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
+    sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    try:
+        app(prog_name="recsys")
+    except RecsysError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory. Free some, or lower --rank or --features.")
+    except OSError as error:
+        _fail(f"{error}. Check the path, its permissions and the free space.")
+
+
+def _fail(message: str) -> None:
+    notify(f"Error: {message}")
+    sys.exit(1)

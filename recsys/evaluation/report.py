@@ -1,0 +1,151 @@
+"""An evaluation in words, as tables, and as one page of charts."""
+
+from pathlib import Path
+from typing import Any
+
+from recsys.charts import Chart, section, table, write_page
+
+Result = dict[str, Any]
+Rows = tuple[list[str], list[list[str]]]
+
+_HEADINGS = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "coverage80": "in 80% range",
+    "ndcg10": "NDCG@10",
+    "recall10": "recall@10",
+    "catalogue_coverage": "catalogue",
+}
+_SPLITS = {
+    "test": "from the test file",
+    "random": "held out at random",
+    "folds": "held out fold by fold",
+    "time": "that are each user's latest",
+    "newcomers": "of users who were left out of training, after 20 of theirs were given",
+}
+
+
+def contenders(result: Result) -> dict[str, Result]:
+    """Each solver's scores, then each baseline's."""
+    solvers = {
+        f"{row['solver']}, rank {row['rank']}": row for row in result.get("solvers", [result])
+    }
+    return solvers | {name.replace("_", " "): row for name, row in result["baselines"].items()}
+
+
+def headline(result: Result) -> str:
+    words = f"Scored on {result['test_ratings']:,} ratings {_SPLITS[result['split']]}; ± is one standard error."
+    if both := result.get("also_in_training"):
+        words += f" {both:,} of those pairs are in the training data too, which flatters the RMSE."
+    return words
+
+
+def scores_table(result: Result) -> Rows:
+    rows = [
+        [name, *(_figure(row, key) for key in _HEADINGS)]
+        for name, row in contenders(result).items()
+    ]
+    return ["", *_HEADINGS.values()], rows
+
+
+def newcomers_table(result: Result) -> Rows:
+    keys = ("rmse", "coverage80", "ndcg10", "popularity_ndcg10")
+    rows = [
+        [str(row["ratings"]), *(_figure(row, key) for key in keys)] for row in result["newcomers"]
+    ]
+    return ["ratings given", "RMSE", "in 80% range", "NDCG@10", "popularity's"], rows
+
+
+def bands_table(bands: list[Result], whose: str) -> Rows:
+    rows = [
+        [
+            row["training_ratings"],
+            f"{row['test_ratings']:,}",
+            f"{row['rmse']:.4f}",
+            f"{row['biases']:.4f}",
+        ]
+        for row in bands
+    ]
+    return [f"{whose}'s training ratings", "test ratings", "RMSE", "biases' RMSE"], rows
+
+
+def spectrum_words(spectrum: Result) -> str:
+    values = spectrum["singular_values"]
+    words = (
+        f"Of the top {len(values)} singular values (the largest is {values[0]:.3g}), "
+        f"{spectrum['above_permutation']} stand above the permutation floor of "
+        f"{spectrum['permutation_floor']:.3g}, and {spectrum['above_bernstein']} above the "
+        f"matrix Bernstein bound of {spectrum['bernstein_floor']:.3g}. "
+    )
+    if not spectrum["bounded_rank"]:
+        return words + "At that noise, the Davis–Kahan and Frobenius bounds say nothing."
+    return words + (
+        f"The rank-{spectrum['bounded_rank']} subspace is within {spectrum['subspace_bound']:.3g} of "
+        f"the true one, and the estimate within {spectrum['frobenius_bound']:.3g} in Frobenius norm."
+    )
+
+
+def write_report(result: Result, path: str | Path) -> None:
+    """Write what `evaluate` returned as one HTML page that opens offline."""
+    words = "Lower is better for RMSE and MAE, and higher for the lists."
+    sections = [section("Scores", words, table(*scores_table(result)), wide=True)]
+    if "newcomers" in result:
+        words = "What a new user gets for their first ratings, with no retraining."
+        sections.append(section("Newcomers", words, table(*newcomers_table(result)), wide=True))
+    if len(result["cv"]) > 1:
+        sections.append(_rank_curve(result["cv"], result["rank"]))
+    sections += [
+        _calibration(result["calibration"]),
+        _errors("user", "activity", result["by_user_activity"]),
+        _errors("item", "popularity", result["by_item_popularity"]),
+        _scree(result["spectrum"]),
+    ]
+    write_page(path, "How well the model predicts", headline(result), sections)
+
+
+def _figure(row: Result, key: str) -> str:
+    value, error = row[key], row["stderr"].get(key)
+    if value is None:
+        return ""
+    if "coverage" in key:
+        return f"{value:.1%}" + (f" ±{error:.1%}" if error is not None else "")
+    return f"{value:.4f}" + (f" ±{error:.4f}" if error is not None else "")
+
+
+def _rank_curve(curve: list[Result], rank: int) -> str:
+    ranks, errors = ([row[key] for row in curve] for key in ("rank", "rmse"))
+    chart = Chart("rank", "validation RMSE", ranks, errors)
+    chart.line(ranks, errors, "held out from the training ratings")
+    chart.line((rank, rank), (min(errors), max(errors)), f"chosen: {rank}", dashed=True)
+    return section("Rank", "The smallest rank that is as good as the best is chosen.", chart.svg())
+
+
+def _calibration(tenths: list[Result]) -> str:
+    predicted, actual = ([row[key] for row in tenths] for key in ("prediction", "rating"))
+    ends = min(predicted + actual), max(predicted + actual)
+    chart = Chart("mean prediction", "mean rating", ends, ends)
+    chart.line(predicted, actual, "each tenth of the test ratings")
+    chart.line(ends, ends, "perfect", dashed=True)
+    return section("Calibration", "Predictions should be right on average.", chart.svg())
+
+
+def _errors(whose: str, what: str, bands: list[Result]) -> str:
+    places = range(len(bands))
+    own, biases = ([row[key] for row in bands] for key in ("rmse", "biases"))
+    chart = Chart(f"the {whose}'s training ratings", "test RMSE", places, own + biases)
+    chart.line(places, own, "model")
+    chart.line(places, biases, "biases")
+    ticks: dict[float, str] = {at: row["training_ratings"] for at, row in enumerate(bands)}
+    words = f"How the error depends on what is known of the {whose}."
+    return section(f"Errors by {whose} {what}", words, chart.svg(ticks))
+
+
+def _scree(spectrum: Result) -> str:
+    values, floor = spectrum["singular_values"], spectrum["permutation_floor"]
+    places = range(1, len(values) + 1)
+    chart = Chart("component", "singular value", places, [0, floor, *values])
+    chart.line(places, values, "ratings less biases")
+    chart.level(floor, "permutation floor")
+    if spectrum["bernstein_floor"] <= values[0]:
+        chart.level(spectrum["bernstein_floor"], "Bernstein bound")
+    return section("Signal and noise", spectrum_words(spectrum), chart.svg())

@@ -1,0 +1,1 @@
+"""PCA and completion for any wide table of numbers."""

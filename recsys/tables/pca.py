@@ -1,0 +1,110 @@
+"""PCA of a wide table, and its singular values against the noise floor."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from recsys.charts import Chart, section, table, write_page
+from recsys.errors import RecsysError
+from recsys.linalg import spectrum as spectra
+from recsys.linalg.pca import Components, principal_components
+from recsys.progress import Progress, silent
+from recsys.tables.complete import AnyTable, checked, complete
+
+MOST_COLUMNS = 10_000
+_MOST_LABELS, _MOST_POINTS, _MOST_ARROWS, _MOST_SHOWN = 80, 5000, 15, 8
+
+
+@dataclass(frozen=True)
+class PCA(Components):
+    columns: list[str]
+    labels: list[str]
+    notices: list[str]
+
+    def scores_table(self, rank: int | None = None) -> pl.DataFrame:
+        scores = {f"PC{k}": score for k, score in enumerate(self.scores.T[:rank], 1)}
+        return pl.DataFrame({"label": self.labels, **scores})
+
+    def loadings_rows(self, rank: int | None = None) -> tuple[list[str], list[list[str]]]:
+        """A header and rows of text: each column's loadings, then the variance shares."""
+        loadings, shares = (
+            self.loadings[: rank or _MOST_SHOWN],
+            self.variance_share[: rank or _MOST_SHOWN],
+        )
+        rows = [
+            [name, *(f"{x:.4f}" for x in row)]
+            for name, row in zip(self.columns, loadings.T, strict=True)
+        ]
+        rows.append(["variance share", *(f"{share:.1%}" for share in shares)])
+        return ["", *(f"PC{k + 1}" for k in range(len(loadings)))], rows
+
+    def write_report(self, path: str | Path) -> None:
+        """One HTML page with the scree plot, the loadings and the biplot."""
+        shares = 100 * self.variance_share[:40]
+        places = range(1, len(shares) + 1)
+        scree = Chart("component", "% of variance", places, [0, 100])
+        scree.line(places, shares, "each")
+        scree.line(places, shares.cumsum(), "cumulative")
+        ticks: dict[float, str] = {k: str(k) for k in places[:: 1 + len(shares) // 14]}
+        sections = [
+            section("Scree plot", "The variance that each component explains.", scree.svg(ticks)),
+            section("Loadings", "Each component's direction.", table(*self.loadings_rows(4))),
+        ]
+        if len(shares) > 1:
+            words = "Rows at their scores, and columns along their loadings, stretched to fit."
+            sections.append(section("Biplot", words, self._biplot(), wide=True))
+        words = f"{len(self.labels):,} rows and {len(self.columns):,} columns."
+        write_page(path, "Principal components", " ".join([words, *self.notices]), sections)
+
+    def _biplot(self) -> str:
+        shown = slice(None, None, 1 + len(self.labels) // _MOST_POINTS)
+        points, lengths = self.scores[shown, :2], np.hypot(*self.loadings[:2])
+        longest = np.argsort(-lengths)[:_MOST_ARROWS]
+        arrows = self.loadings[:2, longest].T * (0.8 * np.abs(points).max() / lengths.max())
+        titles = (f"PC{k + 1} ({self.variance_share[k]:.0%})" for k in (0, 1))
+        across, up = np.vstack([points, arrows]).T
+        chart = Chart(next(titles), next(titles), across, up, height=440)
+        for (x, y), label in zip(points, self.labels[shown], strict=True):
+            chart.point(x, y, label, labelled=len(points) <= _MOST_LABELS)
+        for (x, y), column in zip(arrows, longest, strict=True):
+            chart.arrow(x, y, self.columns[column])
+        return chart.svg()
+
+
+def pca(table: AnyTable, *, scale: bool = True, progress: Progress = silent) -> PCA:
+    """PCA of a file, a data frame or an array. A table with holes is completed first."""
+    wide = checked(table, None)
+    values, notices = wide.values, []
+    if len(wide.columns) > MOST_COLUMNS:
+        raise RecsysError(
+            f"The table has {len(wide.columns):,} numeric columns, and the limit for a covariance "
+            f"matrix is {MOST_COLUMNS:,}. Keep fewer, or swap its rows and columns."
+        )
+    if holes := int(np.isnan(values).sum()):
+        filled = complete(wide, progress=progress)
+        values = filled.values
+        notices.append(f"{holes:,} empty cell(s) were completed first, at rank {filled.rank}.")
+    constant = np.nanmax(wide.values, axis=0) == np.nanmin(wide.values, axis=0)
+    if constant.all():
+        raise RecsysError("Every column is constant, so there is no variance to explain.")
+    if constant.any():
+        values = np.where(constant, np.nanmax(wide.values, axis=0), values)
+        names = ", ".join(repr(wide.columns[at]) for at in np.flatnonzero(constant))
+        notices.append(f"Constant, and so explaining nothing: {names}.")
+    return PCA(
+        **vars(principal_components(values, scale)),
+        columns=wide.columns,
+        labels=wide.labels,
+        notices=notices,
+    )
+
+
+def spectrum(table: AnyTable, count: int = 40, *, seed: int = 0) -> spectra.Spectrum:
+    """A table's top singular values against its noise floors; as it is, with zeros in its holes."""
+    values = checked(table, None).values
+    cells = csr_array(~np.isnan(values), dtype=np.float64)
+    cells.data = values[~np.isnan(values)]
+    return spectra.spectrum(cells, count, seed)
