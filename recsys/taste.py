@@ -17,7 +17,8 @@ from recsys.model import Model
 from recsys.ranking.lists import Ranker, Wishes
 from recsys.settings import require_count
 
-LIKING_WEIGHT = 1.0
+LIKING_WEIGHT = 0.5
+"""To will-watch, a new rating counts from 0, two deviations below the mean, to 1.5, one above."""
 
 
 class Taste:

@@ -21,9 +21,11 @@ class Beliefs:
     """Of each of those, given the rest. In principal axes this is nearly the whole covariance."""
     noise: np.ndarray
     """The variance of a rating about its prediction."""
+    novelty: np.ndarray
+    """How far `Newcomer.audience` applies: 1 for a stranger, and 0 for a trained user."""
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Beliefs":
-        return Beliefs(self.means[rows], self.variances[rows], self.noise[rows])
+        return Beliefs(self.means[rows], self.variances[rows], self.noise[rows], self.novelty[rows])
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Newcomer:
     mean: np.ndarray
     precision: np.ndarray
     noise: float
+    audience: np.ndarray
+    """People choose what suits them: how much more each item's raters like it than others would."""
     pull: np.ndarray | None = None
     """Rating n items moves the mean by the sum of their rows here, over √n, less `centre`."""
     centre: np.ndarray | None = None
@@ -66,26 +70,21 @@ class Factors:
         """z = (1, factors) for each item: what a user's row is multiplied by."""
         return np.hstack([np.ones_like(self.items[:, :1]), self.items[:, 1:]])
 
-    @cached_property
-    def stranger(self) -> Beliefs:
-        """A user of whom nothing is known."""
-        prior = self.newcomer
-        return Beliefs(
-            prior.mean[None], 1 / np.diag(prior.precision)[None], np.array([prior.noise])
-        )
-
     def beliefs(self, users: np.ndarray) -> Beliefs:
-        """These users' rows, with the stranger's for -1."""
-        found, unknown = self.users[users], users < 0
-        found.means[unknown] = self.stranger.means
-        found.variances[unknown] = self.stranger.variances
-        found.noise[unknown] = self.stranger.noise
+        """These users' rows, with a newcomer's prior for -1."""
+        found, unknown, prior = self.users[users], users < 0, self.newcomer
+        found.means[unknown], found.variances[unknown] = prior.mean, 1 / prior.precision.diagonal()
+        found.noise[unknown], found.novelty[unknown] = prior.noise, 1
         return found
+
+    def biases(self, who: Beliefs, items: np.ndarray | slice) -> np.ndarray:
+        """The part of each prediction that does not depend on the user's row."""
+        return self.items[items, 0] + who.novelty[:, None] * self.newcomer.audience[items]
 
     def distribution(self, who: Beliefs, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and deviation of each user's ratings of their row of `items`, unclipped."""
         z = self.regressors.take(items, axis=0)
-        mean = self.items[items, 0] + np.einsum("uid,ud->ui", z, who.means)
+        mean = self.biases(who, items) + np.einsum("uid,ud->ui", z, who.means)
         variance = self.item_noise[items] + np.einsum("uid,uid,ud->ui", z, z, who.variances)
         if (unknown := items < 0).any():
             typical_mean, typical_variance = self._unknown_item(who)

@@ -8,8 +8,10 @@ from recsys.completion.axes import Axes, principal_axes
 from recsys.completion.factors import Beliefs, Factors, Newcomer, covariance_of
 from recsys.completion.problem import Posterior, Problem, Solution
 from recsys.linalg import slabs
-from recsys.linalg.blocks import multiply
+from recsys.linalg.blocks import Rows, multiply
 from recsys.linalg.threads import parallel, spans
+
+AUDIENCE_DAMPING = 5.0
 
 
 def axes_of(problem: Problem, solution: Solution) -> Axes:
@@ -39,28 +41,31 @@ def finish(problem: Problem, solution: Solution, noise: float = 1.0) -> Factors:
     average = users[rated].mean(axis=0, dtype=np.float64)
     factors = Factors(
         *problem.units,
-        users=Beliefs(users, variances, noises),
+        users=Beliefs(users, variances, noises, novelty=np.zeros_like(noises)),
         items=items,
         item_noise=np.zeros(len(items), np.float32),
         item_counts=problem.counts[1],
         precision=precision,
-        newcomer=Newcomer(average, precision, float(noises[rated].mean())),
+        newcomer=Newcomer(average, precision, float(noises[rated].mean()), np.zeros_like(items[:, 0])),
     )
     if posterior is None or moments is None:
         return factors
-    return _with_posterior(factors, posterior, moments, axes)
+    return _with_posterior(factors, posterior, moments, axes, problem.grid.items)
 
 
 def _with_posterior(
-    factors: Factors, posterior: Posterior, moments: np.ndarray, axes: Axes
+    factors: Factors, posterior: Posterior, moments: np.ndarray, axes: Axes, raters: Rows
 ) -> Factors:
     features, weights = posterior.user_features, posterior.user_weights
     prior_means = axes.users(features.values @ weights.astype(np.float32))
     # A newcomer's features are mostly unknown, so what they would explain is part of the doubt.
     covariance = np.linalg.inv(factors.precision) + covariance_of(prior_means)
     per_embedding = weights[1 : 1 + len(features.centre)] @ axes.of_users[:-1, :-1].T
+    leanings = multiply(raters, (prior_means - factors.newcomer.mean)[:, 1:], pattern=True)
+    audience = (leanings * factors.items[:, 1:]).sum(axis=1) / (raters.counts + AUDIENCE_DAMPING)
     newcomer = replace(
         factors.newcomer,
+        audience=audience.astype(np.float32),
         precision=np.linalg.inv(covariance),
         pull=features.projection @ per_embedding.astype(np.float32),
         centre=features.centre @ per_embedding,

@@ -8,8 +8,10 @@ from recsys.completion.factors import Beliefs, Factors
 from recsys.linalg import slabs
 from recsys.linalg.recursive import Gaussian
 
-FEATURE_STRENGTH = 20.0
+FEATURE_STRENGTH = 60.0
 """After this many ratings, a newcomer's own embedding counts as much as the average user's."""
+NOVELTY_STRENGTH = 10.0
+"""After this many, what an item's usual audience thinks of it counts half as much as at first."""
 
 
 class Person:
@@ -68,7 +70,9 @@ class Person:
     def beliefs(self) -> Beliefs:
         z, _, variances = self._observations(self.added)
         information = self._information + np.square(z).T @ (1 / variances)
-        return Beliefs(self.mean[None], 1 / information[None], np.array([self._noise]))
+        novelty = NOVELTY_STRENGTH / (NOVELTY_STRENGTH + len(self.added)) * (self.user is None)
+        rows = self.mean, 1 / information, self._noise, novelty
+        return Beliefs(*(np.array([row]) for row in rows))
 
     def terms(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each item's baseline, and what each of `ratings` adds to it; the sum is the prediction."""
@@ -76,7 +80,8 @@ class Person:
         z, targets, variances = self._observations(self.added)
         pulls = np.vstack([self._history_pulls(), z * (targets / variances)[:, None]])
         along = factors.regressors[items] @ self.covariance
-        baseline = factors.items[items, 0] + along @ (self._shift + self._feature_shift())
+        baseline = factors.biases(self.beliefs(), items)[0]
+        baseline += along @ (self._shift + self._feature_shift())
         return factors.offset + factors.spread * baseline, factors.spread * along @ pulls.T
 
     def information_gain(self) -> np.ndarray:

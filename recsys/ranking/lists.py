@@ -57,7 +57,7 @@ class Ranker:
         """A list for each user. It writes over `will_watch`."""
         model, factors, order = self.model, self.model.factors, self.model.watch.order
         if self.wishes.order == "prediction":
-            bounds = (who.means @ factors.regressors.T + factors.items[:, 0])[:, order]
+            bounds = (who.means @ factors.regressors.T + factors.biases(who, slice(None)))[:, order]
         else:
             bounds = will_watch
             if self.wishes.gems:
