@@ -16,8 +16,9 @@ export default function ({ data, parentElement, setStateValue }) {
     setStateValue("actions", root.waiting);
   }
 
-  root.onclick = ({ target }) => {
-    if (!target.matches("button")) return;
+  root.onclick = ({ target, detail }) => {
+    // The second half of a double click would land on whatever took the first one's place.
+    if (!target.matches("button") || detail > 1) return;
     const rater = target.closest("[data-rates]");
     if (!rater) return send(...JSON.parse(target.dataset.action));
     send("rate", rater.dataset.rates, Number((rater.querySelector("input") ?? target).value));
@@ -26,7 +27,7 @@ export default function ({ data, parentElement, setStateValue }) {
   root.oninput = ({ target }) => {
     if (target.type === "range") return void (target.nextSibling.value = target.value);
     clearTimeout(root.typing);
-    root.typing = setTimeout(() => send("search", target.value), 200);
+    root.typing = setTimeout(() => setStateValue("search", target.value), 200);
   };
 
   root.onkeydown = ({ target, key }) => {
@@ -35,17 +36,15 @@ export default function ({ data, parentElement, setStateValue }) {
   };
 }
 
-// Keeps the keyboard's place and the scroll position, and marks the items that are new.
+// Keeps the keyboard's place, and marks the items that are new.
 function draw(region, html) {
   if (region.drawn === html) return;
   const all = (selector) => [...region.querySelectorAll(selector)];
   const focused = all("button").indexOf(region.querySelector("button:focus-visible"));
   const before = new Set(all("[data-item]").map((item) => item.dataset.item));
-  const scrolled = region.querySelector("ul")?.scrollLeft;
   region.innerHTML = region.drawn = html;
   for (const item of all("[data-item]")) {
     item.classList.toggle("fresh", before.size > 0 && !before.has(item.dataset.item));
   }
-  if (scrolled) region.querySelector("ul")?.scrollTo(scrolled, 0);
   all("button")[focused]?.focus({ preventScroll: true });
 }

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from functools import cache
 from zlib import crc32
 
 from recsys import liked_threshold
@@ -28,12 +29,12 @@ def named(item: Row) -> Html:
     return tag("div.named", title, tag("p.muted.small", details(item), imdb(item)))
 
 
-def row(item: Row, *controls: object) -> Html:
-    return tag("li.row", named(item), tag("div.controls", *controls), data_item=item["item"])
+def row(item: Row, beside: Html) -> Html:
+    return tag("li.row", named(item), beside, data_item=item["item"])
 
 
 def card(item: Row, *body: object) -> Html:
-    hue = crc32("".join(item["genres"][:1] or item["item"]).encode()) % 360
+    hue = 180 + crc32("".join(item["genres"] or item["item"]).encode()) % 230  # teal to rust
     return tag("li.card", named(item), *body, data_item=item["item"], style=f"--hue:{hue}")
 
 
@@ -66,8 +67,17 @@ def reason(item: Row, scale: Scale, ratings: Mapping[str, float | None], who: st
     first, *others = [*dict.fromkeys(map(label, liked or item["watched"]))] or [""]
     if not first:
         return Html()
-    opening = f"Because {who} liked " if liked else f"Because {who} know "
-    return join([opening, tag("em", first), *([" and ", tag("em", others[0])] if others else [])])
+    opening = f"Because {who} liked " if liked else f"Because {who} have seen "
+    second = [" and ", tag("em", others[0])] if others and len(first + others[0]) < 60 else []
+    return join([opening, tag("em", first), *second])
+
+
+def controls(item: Row, scale: Scale, marks: Mapping[str, float | None]) -> Html:
+    """To rate an item or mark it as seen, or to take either back."""
+    key = item["item"]
+    state = tag("span.muted.small", "Seen") if key in marks and marks[key] is None else ""
+    other = button("Remove", "forget", key) if key in marks else button("Seen it", "seen", key)
+    return tag("div.controls", rater(item, scale, marks.get(key)), state, other)
 
 
 def rater(item: Row, scale: Scale, rating: float | None = None) -> Html:
@@ -75,16 +85,7 @@ def rater(item: Row, scale: Scale, rating: float | None = None) -> Html:
     low, high = scale
     about = {"role": "group", "aria_label": f"Rate {label(item)}", "data_rates": item["item"]}
     if low in (0.5, 1) and high in (3, 4, 5):
-        halves = (
-            tag(
-                "button.on" if rating and half <= round(2 * rating) else "button",
-                value=max(half / 2, low),
-                aria_label=f"{max(half / 2, low):g} stars",
-                tabindex=0 if half == 2 * high else -1,
-            )
-            for half in range(1, int(2 * high) + 1)
-        )
-        return tag("div.stars", *halves, **about)
+        return tag("div.stars", _halves(low, high, round(2 * (rating or 0))), **about)
     span = (high - low) or 1
     step = 0.5 if 3 <= span <= 20 and not low % 0.5 else 10 ** math.floor(math.log10(span / 20))
     start = low + (high - low) // (2 * step) * step if rating is None else rating
@@ -93,4 +94,17 @@ def rater(item: Row, scale: Scale, rating: float | None = None) -> Html:
     )
     return tag(
         "div.slider", slider, tag("output", f"{start:g}"), tag("button.chip", "Rate"), **about
+    )
+
+
+@cache
+def _halves(low: float, high: float, lit: int) -> Html:
+    return join(
+        tag(
+            "button.on" if half <= lit else "button",
+            value=max(half / 2, low),
+            aria_label=f"{max(half / 2, low):g} stars",
+            tabindex=0 if half == 2 * high else -1,
+        )
+        for half in range(1, int(2 * high) + 1)
     )

@@ -21,7 +21,9 @@ def histogram(rows: Sequence[Mapping[str, Any]]) -> Any:
         .mark_bar(color=GOLD, cornerRadiusEnd=4)
         .encode(
             alt.X("rating:O", title="Rating").axis(labelAngle=0, format=".3~r", labelOverlap=True),
-            alt.Y("count:Q", title="Times given").axis(format="~s", tickMinStep=1),
+            alt.Y("count:Q", title="Times given").axis(
+                format="~s", labelExpr="datum.value ? datum.label : 0", tickMinStep=1
+            ),
             tooltip=["rating", "count"],
         )
     )
@@ -43,7 +45,7 @@ def curve(frame: pl.DataFrame, x: str, y: str) -> Any:
 def rule(text: str, *, on_left: bool = False, **place: float) -> Any:
     """A dashed and labelled line at some `x` or `y`."""
     line = alt.Chart(pl.DataFrame({"text": [text]})).encode(
-        **{axis: alt.datum(value) for axis, value in place.items()}  # type: ignore[arg-type]
+        **{axis: alt.datum(value) for axis, value in place.items()}
     )
     edge: Any = {"y": alt.value(16)} if "x" in place else {"x": alt.value("width")}
     words = line.mark_text(
@@ -54,8 +56,10 @@ def rule(text: str, *, on_left: bool = False, **place: float) -> Any:
 
 def heat_map(cells: pl.DataFrame) -> Any:
     """Of columns `Taste`, `Name`, `Genre` and `Points`."""
-    reach = max(map(abs, cells["Points"]))
-    colours = alt.Scale(domain=[-reach, 0, reach], range=[BLUE, PANEL, GOLD], interpolate="rgb")
+    reach = cells["Points"].abs().quantile(0.97) or 1  # one extreme cell would dim the rest
+    colours = alt.Scale(
+        domain=[-reach, 0, reach], range=[BLUE, PANEL, GOLD], interpolate="rgb", clamp=True
+    )
     return (
         alt.Chart(cells)
         .mark_rect(cornerRadius=3, stroke="#12131a", strokeWidth=2)
@@ -71,14 +75,15 @@ def heat_map(cells: pl.DataFrame) -> Any:
 def item_map(items: pl.DataFrame, you: tuple[float, float] | None, titles: Sequence[str]) -> Any:
     """Of columns `x`, `y`, `Name`, `Ratings`, `Kind` and `named`, which asks for a label."""
     x, y = (
-        alt.X("x:Q", title=titles[0]).axis(labels=False, grid=False).scale(padding=24),
-        alt.Y("y:Q", title=titles[1]).axis(labels=False, grid=False).scale(padding=24),
+        alt.X("x:Q", title=titles[0]).axis(labels=False, grid=False).scale(padding=24, nice=False),
+        alt.Y("y:Q", title=titles[1]).axis(labels=False, grid=False).scale(padding=24, nice=False),
     )
     kinds = alt.Scale(domain=["You rated", "Others"], range=[GOLD, BLUE])
     base = alt.Chart(items).encode(x, y)
-    dots = base.mark_circle(opacity=0.55).encode(
+    dots = base.mark_circle().encode(
         alt.Size("Ratings:Q", legend=None).scale(range=[25, 260]),
         alt.Color("Kind:N", scale=kinds).legend(orient="top", title=None),
+        opacity=alt.condition("datum.Kind == 'Others'", alt.value(0.45), alt.value(1)),
         tooltip=["Name", "Ratings"],
     )
     inward = alt.ExprRef(expr="datum.x > 0 ? 'right' : 'left'")

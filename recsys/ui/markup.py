@@ -29,7 +29,18 @@ def join(parts: Iterable[object]) -> Html:
 
 
 def label(item: Row) -> str:
-    return item["title"] or (f"Item {item['item']}" if item["item"].isdigit() else item["item"])
+    return item["title"] or worded(item["item"])
+
+
+def worded(name: str) -> str:
+    """A bare number would not read as an item."""
+    return f"Item {name}" if name.isdigit() else name
+
+
+def poles(factor: Row) -> tuple[str, str]:
+    """The names of a factor's high and low ends."""
+    high, _, low = factor["name"].partition(" vs ")
+    return worded(high), worded(low)
 
 
 def details(item: Row, genres: int = 3) -> str:
@@ -91,7 +102,7 @@ def sides(factors: Iterable[Row], column: str) -> Html:
     reach = 1.1 * max((abs(row[column]) for row in rows), default=0) or 1
 
     def side(row: Row) -> Html:
-        high, _, low = row["name"].partition(" vs ")
+        high, low = poles(row)
         value = row[column]
         dot = tag("i.up" if value > 0 else "i.down", style=f"left:{0.5 + value / reach / 2:.1%}")
         track = tag("span.track", dot, title=f"Taste {row['factor']}: {value:+.2f}")

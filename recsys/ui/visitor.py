@@ -27,7 +27,7 @@ class Library:
 
     @cached_property
     def best_known(self) -> pl.DataFrame:
-        return self.model.items.sort("ratings", descending=True, maintain_order=True).head(20)
+        return self.model.items.sort("ratings", descending=True, maintain_order=True).head(5)
 
 
 class Visitor:
@@ -36,7 +36,7 @@ class Visitor:
     def __init__(self, library: Library, profile: Profile | None = None) -> None:
         self.library, self.model, self.profile = library, library.model, profile
         self.problem = ""
-        self.picks = pl.DataFrame()
+        self.picks = self._matches = pl.DataFrame()
         self.opened: str | None = None
         self._queue: list[dict[str, Any]] = []
         self._skipped: set[str] = set()

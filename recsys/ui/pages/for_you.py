@@ -11,14 +11,14 @@ from recsys.ui import board, cards, markup
 from recsys.ui.markup import Html, count, heading, join, label, tag
 from recsys.ui.visitor import QUEUE, Visitor
 
-PAGE = 12
+PICKS, MARKS = 9, 12
 MOST_GENRES = 500
 _GEMS = {"Familiar": 0.0, "A little less known": 0.35, "Little known": 0.7, "Hidden gems": 1.0}
 _COLUMNS = ["rank", "item", "title", "year", "genres", "prediction", "low", "high"]
 
 
 def show(visitor: Visitor) -> None:
-    st.session_state.view = {"search": "", "picks": PAGE, "marks": PAGE}
+    st.session_state.view = {"picks": PICKS, "marks": MARKS}
     with st.container(horizontal=True, vertical_alignment="bottom", key="top"):
         lead = f"Rate a few {visitor.library.noun}s that you know. The list changes with each one."
         st.html(markup.header("For you", lead))
@@ -72,16 +72,11 @@ def _board(visitor: Visitor, wishes: dict[str, Any]) -> None:
     board.handle(
         "for-you",
         visitor,
-        rate=visitor.rate,
-        seen=visitor.mark_seen,
-        forget=visitor.forget,
         skip=visitor.skip,
         settle=visitor.settle,
-        search=lambda text: view.update(search=text.strip()),
-        more=lambda what: view.update({what: view[what] + 2 * PAGE}),
+        more=lambda what: view.update({what: 2 * view[what]}),
     )
-    hint = f"Search for any {visitor.library.noun}"
-    search = tag("input.search", type="search", placeholder=hint, aria_label=hint, maxlength=200)
+    search = board.search_box(f"Search for any {visitor.library.noun}")
     panel = tag("aside", heading("Know these?"), search, tag("div", data_region="queue"))
     frame = [
         tag("div", data_region="notices"),
@@ -92,15 +87,14 @@ def _board(visitor: Visitor, wishes: dict[str, Any]) -> None:
         "for-you",
         join(frame),
         notices=_notices(visitor),
-        queue=_queue(visitor, view["search"]),
+        queue=_queue(visitor, board.searched("for-you")),
         picks=_picks(visitor, view["picks"], wishes),
         marks=_marks(visitor, view["marks"]),
     )
 
 
 def _notices(visitor: Visitor) -> Html:
-    parts = [markup.problem(visitor.problem)] if visitor.problem else []
-    visitor.problem = ""
+    parts = [board.trouble(visitor)]
     if notices := st.session_state.pop("notices", None):
         parts.append(markup.note(*notices))
     doubts = visitor.doubts()
@@ -110,7 +104,9 @@ def _notices(visitor: Visitor) -> Html:
             cards.button(label(item), "settle", key, item["item"], look="chip")
             for item in doubt["candidates"]
         ]
-        name = " ".join(str(doubt[part]) for part in ("title", "year") if doubt[part])
+        name = doubt["title"] or doubt["id"] or f"tt{doubt['imdb']}"
+        if doubt["year"] and f"({doubt['year']}" not in name:
+            name += f" ({doubt['year']})"
         asked = tag("p", "Which one is ", tag("b", name), f"? ({len(doubts):,} to settle)")
         skip = cards.button("None of these", "settle", key, None)
         parts.append(tag("div.note.doubt", asked, tag("div.chips", *choices, skip)))
@@ -126,7 +122,12 @@ def _queue(visitor: Visitor, search: str) -> Html:
     if not items:
         return tag("p.empty", "You have been through them all.")
     rows = [
-        cards.row(item, cards.rater(item, scale), cards.button("Skip", "skip", item["item"]))
+        cards.row(
+            item,
+            tag(
+                "div.controls", cards.rater(item, scale), cards.button("Skip", "skip", item["item"])
+            ),
+        )
         for item in items
     ]
     others = cards.button("Show me others", "skip", *(item["item"] for item in items), look="more")
@@ -139,9 +140,7 @@ def _picks(visitor: Visitor, n: int, wishes: dict[str, Any]) -> Html:
     rated = sum(rating is not None for rating in marks.values())
     lead = f"From your {count(rated, 'rating')}" if rated else "Crowd favourites, until you rate"
     shown = [
-        cards.card(
-            item, cards.pick(item, scale, marks), tag("div.controls", _controls(visitor, item))
-        )
+        cards.card(item, cards.pick(item, scale, marks), _controls(visitor, item))
         for item in visitor.picks.to_dicts()
     ]
     nothing = "Nothing passes these filters." if wishes else "Nothing is left to recommend."
@@ -173,9 +172,4 @@ def _marks(visitor: Visitor, n: int) -> Html:
 
 
 def _controls(visitor: Visitor, item: markup.Row) -> Html:
-    key = item["item"]
-    rater = cards.rater(item, visitor.model.scale, visitor.marks.get(key))
-    if key not in visitor.marks:
-        return join([rater, cards.button("Seen it", "seen", key)])
-    state = tag("span.muted.small", "Seen") if visitor.marks[key] is None else ""
-    return join([rater, state, cards.button("Remove", "forget", key)])
+    return cards.controls(item, visitor.model.scale, visitor.marks)

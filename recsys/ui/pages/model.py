@@ -27,7 +27,7 @@ def show(visitor: Visitor) -> None:
         _validation(summary)
     else:
         st.html(
-            markup.note("This rank was not cross-validated. `recsys evaluate` gives its error.")
+            markup.note("This rank was not cross-validated. “recsys evaluate” gives its error.")
         )
     left, right = st.columns(2, gap="large")
     with left:
@@ -47,13 +47,18 @@ def _validation(summary: dict[str, Any]) -> None:
         early = 2 * rank < max(cv["rank"])
         charts.show(curve + charts.rule(f"Chosen: {rank}", on_left=early, x=rank))
     ours = min(summary["cv"], key=lambda row: abs(row["rank"] - rank))
-    rows = [(f"This model, rank {rank}", f"{ours['rmse']:.4f} ± {ours['stderr']:.4f}", "")]
+    rows = [
+        (f"This model, rank {rank}", f"{ours['rmse']:.4f}\N{NBSP}±\N{NBSP}{ours['stderr']:.4f}", "")
+    ]
     for key, name in _BASELINES.items():
         if error := summary["cv_baselines"].get(key):
-            rows.append((name, f"{error:.4f}", f"{ours['rmse'] / error - 1:+.1%}"))
+            gain = 1 - ours["rmse"] / error
+            rows.append(
+                (name, f"{error:.4f}", f"{abs(gain):.1%} {'better' if gain > 0 else 'worse'}")
+            )
     right.html(
         heading("Held-out error", "On ratings that the fit never saw; lower is better")
-        + markup.table(["Predictor", "RMSE", "Ours against it"], rows)
+        + markup.table(["Predictor", "RMSE", "Ours is"], rows)
         + markup.tag(
             "p.muted.small.footnote",
             "These ratings also chose the rank, so the figure is slightly hopeful. "

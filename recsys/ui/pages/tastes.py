@@ -34,15 +34,19 @@ def show(visitor: Visitor) -> None:
         _genres(factors[:MOST_COLUMNS])
 
 
+def _name(factor: Row) -> str:
+    return " vs ".join(markup.poles(factor))
+
+
 def _ends(factor: Row) -> Html:
     def end(side: str, look: str) -> Html:
-        titles = (tag("li", title) for title in factor[side])
+        titles = (tag("li", markup.worded(title)) for title in factor[side])
         fans = tag("p.muted.small", f"{count(factor[f'{side}_users'], 'user')} at this end")
         return tag(f"div.{look}", tag("ul", *titles), fans)
 
     share = f"Taste {factor['factor']} · {factor['variance_share']:.0%} of the differences"
     ends = tag("div.ends", end("high", "up"), end("low", "down"))
-    return tag("article", tag("p.muted.small", share), tag("h3", factor["name"]), ends)
+    return tag("article", tag("p.muted.small", share), tag("h3", _name(factor)), ends)
 
 
 def _map(visitor: Visitor, factors: list[dict]) -> None:
@@ -54,7 +58,7 @@ def _map(visitor: Visitor, factors: list[dict]) -> None:
             name,
             range(len(factors)),
             min(at, len(factors) - 1),
-            format_func=lambda k: f"{k + 1}. {factors[k]['name']}",
+            format_func=lambda k: f"{k + 1}. {_name(factors[k])}",
         )
         for at, (name, column) in enumerate(zip(("Across", "Up"), st.columns(2), strict=True))
     ]
@@ -67,20 +71,21 @@ def _map(visitor: Visitor, factors: list[dict]) -> None:
             "Name": [label(item) for item in items.select("item", "title").to_dicts()],
             "Ratings": items["ratings"],
             "Kind": np.where(items["item"].is_in(rated), "You rated", "Others"),
-            "named": _apart(points[:, 1]),
+            "named": _apart(points),
         }
     )
     # A place is in deviations among users, so it is drawn in deviations among the dots.
     place = visitor.taste.factors()["place"].to_numpy()[axes] * points.std(axis=0)
-    titles = ["  ←  →  ".join(factors[k]["name"].split(" vs ", 1)[::-1]) for k in axes]
+    titles = [" ← · → ".join(markup.poles(factors[k])[::-1]) for k in axes]
     charts.show(charts.item_map(frame, tuple(place) if rated else None, titles), 560)
 
 
-def _apart(heights: np.ndarray) -> np.ndarray:
-    """The best-known items whose labels each have a line to themselves."""
-    named, gap = np.zeros(len(heights), bool), np.ptp(heights) / 18
-    for at, height in enumerate(heights):
-        named[at] = (np.abs(heights[named] - height) > gap).all()
+def _apart(points: np.ndarray) -> np.ndarray:
+    """The outermost items whose labels each have a line to themselves."""
+    heights = points[:, 1]
+    named, gap = np.zeros(len(heights), bool), np.ptp(heights) / 16
+    for at in np.argsort(-np.hypot(*points.T)):
+        named[at] = (np.abs(heights[named] - heights[at]) > gap).all()
     return named
 
 

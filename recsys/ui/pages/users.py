@@ -29,10 +29,9 @@ def show(visitor: Visitor) -> None:
     history = taste.ratings()
     ratings = dict(history.select("item", "rating").rows())
     facts = {
-        "User": user,
         "Ratings": f"{len(ratings):,}",
         "Average rating": figure(sum(ratings.values()) / len(ratings), scale),
-        "Against the average user": f"{taste.generosity:+z.2f}",
+        "Generosity": f"{taste.generosity:+z.2f}",
     }
     picks = [
         cards.card(item, cards.pick(item, scale, ratings, "they"))

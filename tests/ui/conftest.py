@@ -1,0 +1,169 @@
+"""Small models, servers on loopback, and visitors in the system's Chromium."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from recsys import Recommender, load_ratings
+
+ROOT = Path(__file__).parents[2]
+PATIENCE = 120
+# Both of Streamlit's address look-ups are stubbed, and leave a trace.
+STUBS = """
+import sys, pathlib, streamlit.net_util as net
+net.get_internal_ip = net.get_external_ip = lambda: print("LOOKED UP", flush=True)
+"""
+SERVE = """
+import recsys.ui.launch
+recsys.ui.launch.serve(pathlib.Path(sys.argv[1]), port=free_port(), browser=False)
+"""
+STREAMLIT_RUN = f"""
+import streamlit.web.cli
+streamlit.web.cli.main(["run", {str(ROOT / "app.py")!r}, "--server.port", str(free_port())])
+"""
+FREE_PORT = """
+import socket
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+"""
+
+
+@pytest.fixture(scope="session")
+def data():
+    rng, users, items = np.random.default_rng(0), 120, 40
+    values = 3.2 + 0.8 * rng.normal(size=(users, 2)) @ rng.normal(size=(2, items))
+    values = np.clip(np.round(2 * (values + rng.normal(0, 0.3, values.shape))) / 2, 0.5, 5)
+    user, item = np.nonzero(rng.random(values.shape) < 0.5)
+    awkward = ["M*A*S*H (1970)", "<b>Bold</b> (2001)", "$9.99 and $5", "[a](x) ![b](y) :smile:"]
+    named = [*awkward, "Hamlet (1948)", "Hamlet (1996)", "Casablanca (1942)"]
+    titles = named + [f"Picture {k} ({1960 + k})" for k in range(len(named), items)]
+    genres = [("Comedy", "Drama", "Horror")[k % 3] for k in range(items)]
+    return SimpleNamespace(
+        ratings=pl.DataFrame({"user": user, "item": item, "rating": values[user, item]}),
+        items=pl.DataFrame({"item": range(items), "title": titles, "genres": genres}).with_columns(
+            imdb=pl.col("item") + 100
+        ),
+        awkward=awkward,
+    )
+
+
+@pytest.fixture(scope="session")
+def model_path(data, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.recsys"
+    Recommender.fit(load_ratings(data.ratings, items=data.items)).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def serving(model_path, tmp_path_factory):
+    """Runs the app in another process, away from the checkout."""
+
+    @contextmanager
+    def serve(model=model_path, *, home=None, by_streamlit=False, setup="", **environment):
+        home = home or tmp_path_factory.mktemp("home")
+        log = tmp_path_factory.mktemp("server") / "log"
+        code = STUBS + FREE_PORT + setup + (STREAMLIT_RUN if by_streamlit else SERVE)
+        environment |= {"RECSYS_HOME": str(home), "PYTHONPATH": str(ROOT)}
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [sys.executable, "-c", code, model],
+                cwd=model.parent,
+                env=os.environ | environment,
+                stdout=output,
+                stderr=output,
+            )
+        try:
+            deadline = time.monotonic() + PATIENCE
+            while not (url := re.search(r"The app is at (\S+) ", log.read_text())):
+                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.1)
+            yield SimpleNamespace(url=url[1], home=home)
+        finally:
+            process.kill()
+            process.wait()
+        assert not re.search("LOOKED UP|Traceback", log.read_text()), log.read_text()
+
+    return serve
+
+
+@pytest.fixture(scope="session")
+def public_server(serving):
+    """On loopback, but told that it is not, so that visitors share nothing."""
+    setup = "import recsys.ui.shell\nrecsys.ui.shell.is_private = lambda: False\n"
+    with serving(setup=setup) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+class Tab:
+    """One visitor."""
+
+    def __init__(self, page):
+        self.page = page
+        self.picks = page.locator("[data-region=picks] .card .title")
+        self.marks = page.locator("[data-region=marks] .row")
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).first.click()
+
+    def open(self, name):
+        self.page.get_by_role("link", name=name, exact=True).click()
+        expect(self.page.locator("h1")).to_have_text(name)
+
+    def sees(self, text):
+        expect(self.page.get_by_text(text).first).to_be_visible()
+
+    def rate(self, title, stars):
+        self.page.get_by_role("searchbox").fill(title)
+        rater = self.page.get_by_role("group", name=f"Rate {title}")
+        rater.get_by_role("button", name=f"{stars} stars", exact=True).first.click()
+
+    def upload(self, name, text, at=0):
+        file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}
+        self.page.locator("input[type=file]").nth(at).set_input_files(file)
+
+    def download(self, name):
+        with self.page.expect_download() as download:
+            self.press(name)
+        return download.value.path()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens tabs. None may raise an error, or so much as try to reach another site."""
+    faults = []
+
+    def open_tab(server):
+        page = stack.enter_context(browser.new_context()).new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        own = (server.url, "data:", "blob:")
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto(server.url)
+        expect((tab := Tab(page)).picks.first).to_be_visible()
+        return tab
+
+    with ExitStack() as stack:
+        yield open_tab
+    assert not faults
