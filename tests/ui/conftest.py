@@ -19,6 +19,7 @@ from recsys import Recommender, load_ratings
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 120
+TALL = {"width": 1280, "height": 1100}  # scrolling to a menu would close it as it opens
 # Both of Streamlit's address look-ups are stubbed, and leave a trace.
 STUBS = """
 import sys, pathlib, streamlit.net_util as net
@@ -154,7 +155,7 @@ def visit(browser):
     faults = []
 
     def open_tab(server):
-        page = stack.enter_context(browser.new_context()).new_page()
+        page = stack.enter_context(browser.new_context(viewport=TALL)).new_page()
         page.set_default_timeout(PATIENCE * 1000)
         own = (server.url, "data:", "blob:")
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))

@@ -3,7 +3,6 @@
 from itertools import islice
 from typing import Any
 
-import polars as pl
 import streamlit as st
 
 from recsys import RecsysError, Upload, csv_bytes
@@ -97,8 +96,8 @@ def _notices(visitor: Visitor) -> Html:
     parts = [board.trouble(visitor)]
     if notices := st.session_state.pop("notices", None):
         parts.append(markup.note(*notices))
-    doubts = visitor.doubts()
-    for doubt in doubts.head(1).to_dicts():
+    if len(doubts := visitor.doubts):
+        doubt = doubts.row(0, named=True)
         key = {name: doubt[name] for name in ("title", "year", "imdb", "id")}
         choices = [
             cards.button(label(item), "settle", key, item["item"], look="chip")
@@ -156,8 +155,7 @@ def _picks(visitor: Visitor, n: int, wishes: dict[str, Any]) -> Html:
 def _marks(visitor: Visitor, n: int) -> Html:
     if not visitor.marks:
         return Html()
-    latest = pl.DataFrame({"item": list(islice(reversed(visitor.marks), n))})
-    items = latest.join(visitor.model.items, on="item", maintain_order="left").to_dicts()
+    items = map(visitor.library.item, islice(reversed(visitor.marks), n))
     kept = (
         "Saved on this computer" if visitor.profile else "Kept until you close or reload this tab"
     )
