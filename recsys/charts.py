@@ -22,7 +22,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 td, th { padding: .3em .9em; border-bottom: 1px solid #e2e8f0; text-align: right }
 td:first-child, th:first-child { text-align: left; padding-left: 0 }
 svg { width: 100%; max-width: 820px; font-size: 12px } .grid { stroke: #e2e8f0 }
-.wide svg { font-size: 9px }
+.wide svg { font-size: 7px; max-width: 1000px }
 """
 
 

@@ -44,7 +44,7 @@ class Recommender:
     def fit(
         cls, ratings: "Ratings | Source | Frame", *, progress: Progress = silent, **settings: Any
     ) -> "Recommender":
-        """Train on ratings, or on anything that `load_ratings` reads. See `Settings` for options."""
+        """Train on ratings, or on anything that `load_ratings` reads. Options: see `Settings`."""
         from recsys.data.load import load_ratings
         from recsys.training import train
 

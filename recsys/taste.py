@@ -24,7 +24,7 @@ LIKING_WEIGHT = 0.5
 class Taste:
     """A newcomer, or a trained user with further ratings. Get one from `Recommender.taste`.
 
-    Items are given by id. Nothing here changes the shared model; use each from one thread at a time.
+    Items are given by id. Nothing here changes the shared model. Use it from one thread at a time.
     """
 
     def __init__(self, model: Model, meaning: Meaning, user: object = None) -> None:

@@ -64,9 +64,7 @@ def import_(
         print_table(["title", "year", "rating", "status", "in the catalogue"], lines)
     notify(*recsys.import_notices(matches, recommender.items))
     if profile is None:
-        notify(
-            "Nothing was saved. Add --profile NAME to keep these; the app uses the profile `me`."
-        )
+        notify("Nothing was saved. Add --profile NAME to keep these; the app's profile is `me`.")
     else:
         notify(f"Saved. Next: recsys recommend --profile {profile}")
 
@@ -86,7 +84,7 @@ def rate(
             kind, value = "rated", float(rating.replace(",", "."))
         except ValueError:
             raise RecsysError(
-                f"{rating!r} is not a number, `watched`, `watchlist` or `remove`."
+                f"{rating!r} is not a number, watched, watchlist or remove."
             ) from None
     if kind == "remove":
         saved.remove(recommender.match(saved.films()).filter(item=film["item"]))

@@ -209,12 +209,12 @@ def _print_training(summary: dict[str, Any], path: Path) -> None:
         mean, biases = summary["cv_baselines"].values()
         say(
             "",
-            f"On the same ratings, the global mean scores {mean:.4f} and biases alone {biases:.4f}.",
+            f"On those ratings the global mean scores {mean:.4f}, and biases {biases:.4f}.",
         )
     tuned = [
         f", {name} {summary[name]:.3g}" for name in ("penalty", "multiplier") if name in summary
     ]
     say(
-        f"Fitted rank {rank} with {summary['solver']}{''.join(tuned)} on all {summary['ratings']:,} "
-        f"ratings, and saved it as {path}."
+        f"Fitted rank {rank} with {summary['solver']}{''.join(tuned)} "
+        f"on all {summary['ratings']:,} ratings, and saved it as {path}."
     )

@@ -30,9 +30,7 @@ def predict(
         pairs, user_column=user_column, item_column=item_column, encoding=encoding
     )
     if unknown := len(rows.filter(~(pl.col("known_user") & pl.col("known_item")))):
-        notify(
-            f"{unknown:,} of {len(rows):,} rows have an unknown id, and are answered from the priors."
-        )
+        notify(f"{unknown:,} of {len(rows):,} rows have an unknown id; the priors answer them.")
     if not deliver([rows], as_json, output):
         print_table(
             ["user", "item", "predicted", "80% range", "unknown"], map(_pair, rows.to_dicts())
@@ -166,11 +164,11 @@ def _show_taste(taste: "recsys.Taste", n: int, as_json: bool, output: Path | Non
 
 def _print_factor(row: dict[str, Any]) -> None:
     say(f"{row['factor']}. {row['name']}: {row['variance_share']:.1%} of the factors' variance")
-    for end, sign in (("high", 1), ("low", -1)):
+    for end in ("high", "low"):
         clique = f"   {end} end: {row[f'{end}_users']:,} users"
         tastes = ", ".join(row[f"{end}_tastes"])
         say(clique + (f", who favour {tastes}" if tastes else ""))
-        leaning = sorted(row["genres"].items(), key=lambda pair, s=sign: -s * pair[1])[:3]
+        leaning = sorted(row["genres"].items(), key=lambda pair: pair[1], reverse=end == "high")[:3]
         if leaning:
             say("      " + ", ".join(f"{genre} {value:+.2f}" for genre, value in leaning))
         say(*(f"      {title}" for title in row[end][:3]))

@@ -10,6 +10,7 @@ from recsys.linalg.svd import rough_right_vectors
 
 EMBEDDING_NORM = 2.0
 TAG_WEIGHT = 0.8
+TAG_PENALTY = 5.0
 MOST_TAGS = 200
 ROUNDS = 6
 
@@ -49,6 +50,10 @@ def describe(grid: Grid, size: int, seed: int, tags: np.ndarray | None = None) -
     activity = np.log1p(counts) - np.log1p(counts[rated]).mean()
     columns = [np.ones((len(counts), 1)), scale * embedding, activity[:, None]]
     if tags is not None:
+        # Rows that nobody rated have no embedding, so they get the one that their tags suggest.
+        known = tags[rated]
+        normal = known.T @ known + TAG_PENALTY * np.eye(tags.shape[1])
+        columns[1][~rated] = tags[~rated] @ np.linalg.solve(normal, known.T @ columns[1][rated])
         columns.append(TAG_WEIGHT * tags)
     return Features(np.hstack(columns, dtype=np.float32), scale * projection, scale * centre)
 

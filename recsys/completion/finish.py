@@ -46,7 +46,9 @@ def finish(problem: Problem, solution: Solution, noise: float = 1.0) -> Factors:
         item_noise=np.zeros(len(items), np.float32),
         item_counts=problem.counts[1],
         precision=precision,
-        newcomer=Newcomer(average, precision, float(noises[rated].mean()), np.zeros_like(items[:, 0])),
+        newcomer=Newcomer(
+            average, precision, float(noises[rated].mean()), np.zeros_like(items[:, 0])
+        ),
     )
     if posterior is None or moments is None:
         return factors

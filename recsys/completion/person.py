@@ -20,6 +20,8 @@ class Person:
     Items are rows of the catalogue, and ratings are on its scale.
     """
 
+    _state: Gaussian
+
     def __init__(
         self, factors: Factors, user: int | None = None, history: Mapping[int, float] | None = None
     ) -> None:
@@ -75,7 +77,7 @@ class Person:
         return Beliefs(*(np.array([row]) for row in rows))
 
     def terms(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each item's baseline, and what each of `ratings` adds to it; the sum is the prediction."""
+        """Each item's baseline, and what each of `ratings` adds to it to make the prediction."""
         factors = self.factors
         z, targets, variances = self._observations(self.added)
         pulls = np.vstack([self._history_pulls(), z * (targets / variances)[:, None]])
@@ -122,13 +124,13 @@ class Person:
         z, targets, _ = self._observations(self.history)
         pulls = z * targets[:, None]
         if (moments := self.factors.item_moments) is not None:
-            items = list(self.history)
+            items = np.fromiter(self.history, np.int64)
             expected = moments[np.ix_(items, slabs.places(z.shape[1] + 1)[-1, :-1])]
             pulls -= expected - self.factors.items[items, :1] * z
         return pulls / self._noise
 
     def _trained_shift(self, user: int) -> np.ndarray:
-        """Λμ. For a solver with no priors, μ is the mean under which its own row is the solution."""
+        """Λμ. For a solver with no priors, μ is the mean under which its row is the solution."""
         factors = self.factors
         if factors.prior_means is not None:
             return self._precision @ factors.prior_means[user]

@@ -84,7 +84,7 @@ class _Search:
         self.solver, self.folds, self.progress = solver, folds, progress
         self.problem = folds[0].problem
         self.spread = float(self.problem.ratings.data.std())
-        self.most = min(np.count_nonzero(counts) for counts in self.problem.counts) - 1
+        self.most = min(int(np.count_nonzero(counts)) for counts in self.problem.counts) - 1
         self.sums: dict[tuple[int, float, int], np.ndarray] = {}
 
     def by_cutting(self) -> tuple[float, np.ndarray]:
@@ -93,7 +93,7 @@ class _Search:
         while top and not self._fits(top):
             top = top * 3 // 4
         memory.require(self.solver, self.problem, top)
-        setting = self.tune(top, self.solver.first_guess)
+        setting = self.tune(top, self.solver.first_guess, cuts=True)
         curve = self.curve(top, setting, len(self.folds))
         while self._worth_widening(curve):
             top = min(2 * top, self.most, MOST_RANK)
@@ -114,18 +114,18 @@ class _Search:
             rank += max(1, rank // 6)
         return setting, np.array(rows)
 
-    def tune(self, rank: int, guess: float) -> float:
-        """The best setting, judged on the first fold."""
+    def tune(self, rank: int, guess: float, cuts: bool = False) -> float:
+        """The best setting, judged on the first fold: at this rank, or at its best cut."""
         if not self.solver.setting:
             return guess
-        return descend(lambda value: self.curve(rank, value, 1)[-1, 1], guess, step=2, refine=1)
+        judged = slice(0 if cuts else rank, None)
+        return descend(lambda x: self.curve(rank, x, 1)[judged, 1].min(), guess, step=2, refine=1)
 
     def curve(self, top: int, setting: float, folds: int) -> np.ndarray:
         """Rows of (rank, RMSE, its standard error) for the fits at rank `top`, cut to each rank."""
         count = sum(fold.held.nnz for fold in self.folds[:folds])
-        square, fourth = (
-            sum(self._sums(top, setting, index, folds) for index in range(folds)) / count
-        )
+        sums = [self._sums(top, setting, index, folds) for index in range(folds)]
+        square, fourth = np.sum(sums, axis=0) / count
         rmse = np.sqrt(square)
         stderr = np.sqrt(np.maximum(fourth - square**2, 0) / count) / np.where(rmse, 2 * rmse, 1)
         return np.column_stack([np.arange(top + 1), rmse, stderr])

@@ -34,7 +34,8 @@ def contenders(result: Result) -> dict[str, Result]:
 
 
 def headline(result: Result) -> str:
-    words = f"Scored on {result['test_ratings']:,} ratings {_SPLITS[result['split']]}; ± is one standard error."
+    count, which = result["test_ratings"], _SPLITS[result["split"]]
+    words = f"Scored on {count:,} ratings {which}; ± is one standard error."
     if both := result.get("also_in_training"):
         words += f" {both:,} of those pairs are in the training data too, which flatters the RMSE."
     return words
@@ -80,8 +81,9 @@ def spectrum_words(spectrum: Result) -> str:
     if not spectrum["bounded_rank"]:
         return words + "At that noise, the Davis–Kahan and Frobenius bounds say nothing."
     return words + (
-        f"The rank-{spectrum['bounded_rank']} subspace is within {spectrum['subspace_bound']:.3g} of "
-        f"the true one, and the estimate within {spectrum['frobenius_bound']:.3g} in Frobenius norm."
+        f"The rank-{spectrum['bounded_rank']} subspace is within {spectrum['subspace_bound']:.3g} "
+        "of the true one, and the estimate within "
+        f"{spectrum['frobenius_bound']:.3g} in Frobenius norm."
     )
 
 

@@ -12,7 +12,7 @@ FANS = 10
 
 
 def audience(model: Model, meaning: Meaning, item: int) -> dict[str, Any]:
-    """Its ratings, its loadings, the keenest of its raters, and what else its kind of user likes."""
+    """Its ratings, its loadings, its keenest raters, and what else its kind of user likes."""
     matrix, loadings = model.ratings.matrix, meaning.loadings[item]
     cells = np.flatnonzero(matrix.indices == item)
     users, ratings = matrix.indptr.searchsorted(cells, side="right") - 1, matrix.data[cells]

@@ -80,7 +80,7 @@ class ClusterEngine:
             )
 
     def park(self, matrix: csr_array) -> csr_array:
-        """Move a matrix's cells from this process's memory to disk, where it can still read them."""
+        """Move a matrix's cells from this process's memory to disk, where they stay readable."""
         for name in ("data", "indices"):
             path = self.folder / f"{secrets.token_hex(8)}.npy"
             np.save(path, getattr(matrix, name))

@@ -87,8 +87,8 @@ def half_sweep(
     parts = rows.map(solve_block, shared, (features, weights), collect)
     return Totals(
         errors,
-        np.sum([part.second_moment for part in parts], axis=0, dtype=np.float64),
-        np.sum([part.cross for part in parts], axis=0, dtype=np.float64),
+        np.array([part.second_moment for part in parts], np.float64).sum(axis=0),
+        np.array([part.cross for part in parts], np.float64).sum(axis=0),
         sum(part.log_determinant for part in parts),
     )
 

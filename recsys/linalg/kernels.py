@@ -3,8 +3,8 @@
 They check no bounds. `blocks.py` and `halfsweep.py` are their only callers, and shape the arrays.
 """
 
-# mypy: disable-error-code="call-arg"
-# (an intrinsic's first parameter is Numba's own)
+# mypy: disable-error-code="call-arg, var-annotated"
+# (mypy cannot follow Numba's intrinsics)
 
 import numpy as np
 from numba import boolean, float32, int32, int64

@@ -18,6 +18,11 @@ from numba.extending import intrinsic, models, overload, register_model
 from recsys.linalg.slabs import WIDTH
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc"},
+}
 
 
 class _Lanes(types.Type):
@@ -37,11 +42,10 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., Non
     """Compile a serial function that releases the GIL, for callers to run on their own threads."""
 
     def compiled(function: Callable[..., None]) -> Callable[..., None]:
-        options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
         try:
-            return numba.njit([arguments], cache=True, **options)(function)
+            return numba.njit([arguments], cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # nowhere to write the cache
-            return numba.njit([arguments], **options)(function)
+            return numba.njit([arguments], **_OPTIONS)(function)
 
     return compiled
 

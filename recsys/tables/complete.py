@@ -1,6 +1,7 @@
 """Filling the holes of a wide table from a low-rank fit."""
 
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,7 @@ from recsys.linalg.threads import using_threads
 from recsys.progress import Progress, silent
 from recsys.settings import Settings
 
-AnyTable = Wide | Source | Frame | np.ndarray
+AnyTable: TypeAlias = "Wide | Source | Frame | np.ndarray"
 
 
 @dataclass(frozen=True)

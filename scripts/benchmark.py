@@ -1,0 +1,53 @@
+"""Measure recsys beside its peers. docs/benchmarks.md has the commands and the results."""
+
+from pathlib import Path
+
+import typer
+from benchmarks.measure import Split
+
+app = typer.Typer(help=__doc__, add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def speed(
+    data: str,
+    test: str | None = None,
+    items: str | None = None,
+    myfm: bool = True,
+    repeats: int = 3,
+    chart: Path | None = None,
+) -> None:
+    """Fit times, RMSE and peak memory, then each speed target. myFM takes minutes."""
+    from benchmarks.speed import run
+
+    run(Split(data, test, items), myfm, repeats, chart)
+
+
+@app.command()
+def accuracy(
+    data: str, test: str | None = None, items: str | None = None, myfm: bool = True
+) -> None:
+    """RMSE, NDCG@10 and interval coverage."""
+    from benchmarks.accuracy import run
+
+    run(Split(data, test, items), myfm)
+
+
+@app.command()
+def scale(keep: Path | None = None) -> None:
+    """Train on generated sets of up to 32 million ratings; --keep names a folder for them."""
+    from benchmarks.scale import run
+
+    run(keep)
+
+
+@app.command()
+def cluster(shape: str = "tenth") -> None:
+    """Bytes moved and worker memory on a loopback cluster."""
+    from benchmarks.cluster import run
+
+    run(shape)
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,120 @@
+"""Other libraries behind one interface: each prepares its input, and returns the fit to time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from recsys import Ratings, Recommender
+from recsys.data.ratings import rows_of
+from recsys.linalg.threads import cores
+from recsys.ranking.watch import pattern_of
+
+Predict = Callable[[pl.DataFrame], np.ndarray]
+Fit = Callable[[], Predict]
+
+CMFREC_TUNED = {
+    "k": 50,
+    "lambda_": 0.065,
+    "scale_lam": True,
+    "niter": 15,
+    "add_implicit_features": True,
+    "w_implicit": 1,
+}
+"""The best of a few settings on MovieLens 1M, picked on its test ratings."""
+
+
+def ours(train: Ratings, **settings: Any) -> Fit:
+    def fit() -> Predict:
+        model = Recommender.fit(train, ranking=False, **settings)
+        return lambda test: model.predict(test)["prediction"].to_numpy()
+
+    return fit
+
+
+def surprise(train: Ratings) -> Fit:
+    from surprise import SVD, Dataset, Reader
+
+    data = Dataset.load_from_df(train.frame().to_pandas(), Reader(rating_scale=train.scale))
+    trainset = data.build_full_trainset()
+
+    def fit() -> Predict:
+        model = SVD(random_state=0).fit(trainset)
+        return lambda test: np.array([model.predict(u, i).est for u, i, _ in test.iter_rows()])
+
+    return fit
+
+
+def cmfrec(train: Ratings, **settings: Any) -> Fit:
+    from cmfrec import CMF
+
+    matrix = sparse.coo_matrix(train.matrix, dtype=np.float32)
+
+    def fit() -> Predict:
+        with threadpool_limits(1, "blas"):
+            model = CMF(nthreads=cores(), precompute_for_predictions=False, **settings).fit(matrix)
+
+        def predict(test: pl.DataFrame) -> np.ndarray:
+            users, items = _rows(train, test)
+            left = np.pad(np.column_stack([model.user_bias_, model.A_]), ((0, 1), (0, 0)))[users]
+            right = np.pad(np.column_stack([model.item_bias_, model.B_]), ((0, 1), (0, 0)))[items]
+            return model.glob_mean_ + left[:, 0] + right[:, 0] + (left * right)[:, 1:].sum(axis=1)
+
+        return predict
+
+    return fit
+
+
+def myfm(train: Ratings, rank: int) -> Fit:
+    """200 Gibbs iterations, with the set of what each side rated as its features."""
+    from myfm import MyFMRegressor, RelationBlock
+
+    def features(pattern: sparse.csr_array) -> sparse.csr_matrix:
+        weighted = sparse.diags_array(np.maximum(pattern.sum(axis=1), 1) ** -0.5) @ pattern
+        table = sparse.hstack([sparse.eye_array(pattern.shape[0]), weighted], format="csr")
+        table.resize((table.shape[0] + 1, table.shape[1]))  # an empty row for unknown ids
+        return sparse.csr_matrix(table, dtype=np.float64)
+
+    pattern = pattern_of(train.matrix)
+    tables, (users, items) = (features(pattern), features(pattern.T.tocsr())), pattern.shape
+
+    def blocks(frame: pl.DataFrame) -> list[Any]:
+        sides = zip(_rows(train, frame), tables, strict=True)
+        return [RelationBlock(rows % table.shape[0], table) for rows, table in sides]
+
+    known = blocks(train.frame())
+
+    def fit() -> Predict:
+        model = MyFMRegressor(rank=rank).fit(
+            *(None, train.matrix.data, known),
+            n_iter=200,
+            n_kept_samples=195,
+            group_shapes=[users, items, items, users],
+            callback=lambda *step: (False, None),
+        )
+        return lambda test: model.predict(None, blocks(test))
+
+    return fit
+
+
+def implicit_lists(train: Ratings, **settings: Any) -> Callable[[], np.ndarray]:
+    """Fit `implicit`'s ALS, and return its batch `recommend` of ten items for every user."""
+    from implicit.als import AlternatingLeastSquares
+
+    pattern = sparse.csr_matrix(pattern_of(train.matrix))
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(random_state=0, use_gpu=False, **settings)
+        model.fit(pattern, show_progress=False)
+    return lambda: model.recommend(np.arange(pattern.shape[0]), pattern, N=10)[0]
+
+
+def rmse(predict: Predict, train: Ratings, test: pl.DataFrame) -> float:
+    errors = np.clip(predict(test), *train.scale) - test["rating"].to_numpy()
+    return float(np.sqrt(np.mean(errors**2)))
+
+
+def _rows(train: Ratings, frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    return rows_of(frame["user"], train.users), rows_of(frame["item"], train.items["item"])
