@@ -7,12 +7,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 from playwright.sync_api import sync_playwright
+
+from recsys.ui.launch import settings
 
 WARM_UP, CLICKS = 3, 20
 _OURS = """
@@ -20,12 +22,13 @@ import sys, pathlib, recsys.ui.launch as launch
 launch.serve(pathlib.Path(sys.argv[2]), port=int(sys.argv[1]), browser=False)
 """
 _ONE_BUTTON = """
-import sys, streamlit as st, recsys.ui.launch as launch
+import sys, streamlit as st
 def page():
     st.session_state.clicks = st.session_state.get("clicks", 0) + st.button("Click")
     st.text(st.session_state.clicks)
-st.App(page).run(config=launch.settings() | {"server.port": int(sys.argv[1])})
+st.App(page).run(config={config!r} | {{"server.port": int(sys.argv[1])}})
 """
+_STOCK = {name: value for name, value in settings().items() if not name.startswith("runner.")}
 # Timed inside the browser, from the click until the watched element's text changes.
 _TIME = """([button, watched]) => new Promise((resolve) => {
     const text = () => document.querySelector(watched).textContent;
@@ -37,29 +40,31 @@ _TIME = """([button, watched]) => new Promise((resolve) => {
     }).observe(document.body, {subtree: true, childList: true, characterData: true});
     document.querySelector(button).click();
 })"""
-_TARGETS = {
-    "click": ("[data-region=queue] .stars button:last-child", "[data-region=picks]"),
-    "one_button": ("[data-testid=stButton] button", "[data-testid=stText]"),
+_STAR = ["[data-region=queue] .stars button:last-child", "[data-region=picks]"]
+_BUTTON = ["[data-testid=stButton] button", "[data-testid=stText]"]
+_PAGES = {
+    "click": (_OURS, _STAR),
+    "one_button": (_ONE_BUTTON.format(config=_STOCK), _BUTTON),
+    "one_button_tuned": (_ONE_BUTTON.format(config=settings()), _BUTTON),
 }
 
 
 def measure(model: Path) -> dict[str, float]:
-    """Median seconds for our `click` and for `one_button`, taken in turns with equal settings."""
-    times: dict[str, list[float]] = {name: [] for name in _TARGETS}
-    with (
-        _served(_OURS, model) as ours,
-        _served(_ONE_BUTTON, model) as plain,
-        sync_playwright() as playwright,
-    ):
+    """Median seconds, taken in turns, for our `click` and for a one-button page.
+
+    `one_button` runs scripts as Streamlit does by default, and `one_button_tuned` as the app does.
+    """
+    times: dict[str, list[float]] = {name: [] for name in _PAGES}
+    with sync_playwright() as playwright, ExitStack() as servers:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        pages = {name: browser.new_page() for name in _TARGETS}
-        for page, url in zip(pages.values(), (ours, plain), strict=True):
-            page.goto(url)
-        for _ in range(WARM_UP + CLICKS):
-            for name, page in pages.items():
-                page.wait_for_selector(_TARGETS[name][1], timeout=120_000)
-                page.wait_for_timeout(700)  # the other page's animation ends
-                times[name].append(page.evaluate(_TIME, _TARGETS[name]))
+        tabs = {name: browser.new_page() for name in _PAGES}
+        for name, (code, _) in _PAGES.items():
+            tabs[name].goto(servers.enter_context(_served(code, model)))
+        for _turn in range(WARM_UP + CLICKS):
+            for name, (_, selectors) in _PAGES.items():
+                tabs[name].wait_for_selector(selectors[0], timeout=120_000)
+                tabs[name].wait_for_timeout(700)  # the other page's animation ends
+                times[name].append(tabs[name].evaluate(_TIME, selectors))
     return {name: median(taken[WARM_UP:]) for name, taken in times.items()}
 
 
