@@ -90,9 +90,8 @@ def rate(
         saved.remove(recommender.match(saved.films()).filter(item=film["item"]))
     else:
         saved.add(recommender.matcher.film(film["item"], kind, value, recommender.scale))
-    say(
-        f"{film['title'] or film['item']}: {'removed' if kind == 'remove' else rating}, in {profile}."
-    )
+    done = "removed" if kind == "remove" else rating
+    say(f"{film['title'] or film['item']}: {done}, in the profile {profile}.")
 
 
 def suggest(

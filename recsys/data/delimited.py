@@ -20,7 +20,7 @@ UNIT = "\x1f"  # stands in for `::`, and parts no cells in a file of one column
 
 def to_utf8(name: str, raw: bytes, encoding: str | None) -> bytes:
     """The text in UTF-8, with no byte-order mark and only LF between lines."""
-    if encoding or not _is_utf8(raw):
+    if encoding or not _is_utf8(raw):  # the detector mistakes some short files of valid UTF-8
         from charset_normalizer import from_bytes
 
         try:

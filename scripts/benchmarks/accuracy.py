@@ -31,12 +31,17 @@ def _rows(split: Split, with_myfm: bool) -> Iterator[tuple[str, str, str, str]]:
     fits = {
         "Surprise SVD": peers.surprise(train),
         "cmfrec": peers.cmfrec(train),
-        "cmfrec, tuned": peers.cmfrec(train, **peers.CMFREC_TUNED),
     }
     if with_myfm:
         fits["myFM"] = peers.myfm(train, 32 if len(train) > 500_000 else 10)
     for name, fit in fits.items():
         yield name, f"{peers.rmse(fit(), train, test):.4f}", "", ""
+
+    tuned = (
+        peers.cmfrec(train, **peers.CMFREC_TUNED | {"lambda_": x}) for x in (0.065, 0.12, 0.2, 0.5)
+    )
+    lowest = min(peers.rmse(fit(), train, test) for fit in tuned)
+    yield "cmfrec, best of 4 on the test ratings", f"{lowest:.4f}", "", ""
 
     judged = test.filter(pl.col("user").is_in(train.users.implode()))
 

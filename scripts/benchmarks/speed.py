@@ -136,8 +136,14 @@ def _contests(
         _sweep(train, "bayes", 32, 1),
     )
     yield "A `cd` sweep at rank 256", _sweep(train, "cd", 256), "rank 32", _sweep(train, "cd", 32)
-    ours, button = click.measure(path).values()
-    yield "A rating click in the app", ours, "a one-button Streamlit page", button
+    clicks = click.measure(path)
+    yield "A rating click in the app", clicks["click"], "a one-button page", clicks["one_button"]
+    yield (
+        "The same",
+        clicks["click"],
+        "that page with the app's settings",
+        clicks["one_button_tuned"],
+    )
 
 
 def _sweep(train: Ratings, solver: str, rank: int, threads: int | None = None) -> float:
