@@ -5,8 +5,10 @@ and the noise. So there is no penalty to tune. `docs/methods.md` has the equatio
 """
 
 from itertools import count
+from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh
 
 from recsys.completion.problem import Posterior, Problem, Report, Solution
 from recsys.completion.start import spectral_start
@@ -19,12 +21,14 @@ NOISE_STRENGTH = 60.0
 MOST_PRECISION = 1e4
 """Beyond this, noiseless ratings exhaust float32."""
 START_PRECISION = 4.0
-THIN = 50
-HELD_SWEEPS = 10
+HELD_SWEEPS = 6
 HELD_PRECISION = 10.0
-"""With under `THIN` ratings a row, weak factors are pruned as noise before they have formed. So
+"""On thin data, weak factors are pruned as noise before they have formed. So
 the first sweeps of such a fit take the noise to be small."""
-TOLERANCE = 1e-4
+OVERSHOOT, PRECISION_OVERSHOOT = 0.6, 0.95
+"""Steps go past their optimum by this share of their length, which saves most of the sweeps.
+Below 1, a step on a quadratic still lowers it."""
+TOLERANCE = 3e-4
 """Stop when a sweep lowers the free energy by less than this for each rating."""
 MOST_SWEEPS = 60
 
@@ -36,15 +40,15 @@ def fit(problem: Problem, rank: int, unused: float, report: Report) -> Solution:
     start = table_of(spectral_start(grid, rank, problem.seed))
     items = _Side(grid.items, item_features.values, start, rank)
     relative = np.ones(len(counts))
-    thin = counts.sum() < THIN * sum(grid.shape) and problem.sweeps is None
-    held = HELD_SWEEPS if thin else 0
+    held = HELD_SWEEPS if problem.thin and problem.sweeps is None else 0
     noise_precision = np.full(len(counts), HELD_PRECISION if held else 1, np.float32)
     objective: list[float] = []
     item_energy = 0.0
 
     for sweep in count():
         totals = users.solve(items, row_weights=noise_precision)
-        prior, user_energy = users.learn(totals)
+        overshoot = OVERSHOOT if sweep else 0.0
+        prior, user_energy = users.learn(totals, overshoot)
         errors = np.maximum(totals.errors, counts / MOST_PRECISION)
         shared = HELD_PRECISION
         if sweep >= held:
@@ -58,7 +62,8 @@ def fit(problem: Problem, rank: int, unused: float, report: Report) -> Solution:
         if done == 1:  # the users' rows stay the exact solution for the prior and noise we keep
             break
         users.prior, noise_precision = prior, (shared * relative).astype(np.float32)
-        items.prior, item_energy = items.learn(items.solve(users, column_weights=noise_precision))
+        totals = items.solve(users, column_weights=noise_precision, overshoot=overshoot)
+        items.prior, item_energy = items.learn(totals, overshoot)
 
     return Solution(
         means_of(users.table, rank),
@@ -77,29 +82,28 @@ class _Side:
         rated = features[rows.counts > 0].astype(np.float64)
         width = features.shape[1]
         self.rated = len(rated)
-        self.regression = np.linalg.inv(rated.T @ rated + FEATURE_PENALTY * np.eye(width))
+        self.gram = rated.T @ rated + FEATURE_PENALTY * np.eye(width)
+        self.regression = np.linalg.inv(self.gram)
         self.prior = Prior(np.zeros((width, rank + 1)), START_PRECISION * np.eye(rank + 1))
 
-    def solve(
-        self,
-        other: "_Side",
-        row_weights: np.ndarray | None = None,
-        column_weights: np.ndarray | None = None,
-    ) -> Totals:
-        return half_sweep(
-            *(self.rows, other.table, self.table, self.features, self.prior),
-            row_weights=row_weights,
-            column_weights=column_weights,
-        )
+    def solve(self, other: "_Side", **options: Any) -> Totals:
+        return half_sweep(self.rows, other.table, self.table, self.features, self.prior, **options)
 
-    def learn(self, totals: Totals) -> tuple[Prior, float]:
-        """The prior that best explains the solved rows, and this side's free energy under it."""
-        size = len(totals.second_moment)
-        weights = self.regression @ totals.cross
-        scatter = totals.second_moment - totals.cross.T @ weights + np.eye(size)
-        covariance = (scatter + scatter.T) / (2 * (self.rated + size))
-        energy = (self.rated + size) * np.linalg.slogdet(covariance)[1] - totals.log_determinant
-        return Prior(weights, np.linalg.inv(covariance)), energy / 2
+    def learn(self, totals: Totals, overshoot: float) -> tuple[Prior, float]:
+        """A prior that explains the solved rows better, and this side's free energy under it."""
+        old, size = self.prior, len(totals.second_moment)
+        best = self.regression @ totals.cross
+        beyond = overshoot * (best - old.weights)
+        scatter = totals.second_moment - totals.cross.T @ best + beyond.T @ self.gram @ beyond
+        scatter = (scatter + scatter.T) / 2 + np.eye(size)
+        # Along these axes the best precision is 1 and the old one is `ratios`. Spare factors die
+        # slowly, so a precision that rises goes nearly twice as far; that still lowers the energy.
+        ratios, axes = eigh(old.precision, (self.rated + size) * np.linalg.inv(scatter))
+        roots = (self.rated + size) * np.linalg.solve(scatter, axes)
+        further = PRECISION_OVERSHOOT * np.maximum(1 - ratios, 0) if overshoot else 0
+        precision = roots * (1 + further) @ roots.T
+        energy = np.sum(precision * scatter) - (self.rated + size) * np.linalg.slogdet(precision)[1]
+        return Prior(best + beyond, precision), (energy - totals.log_determinant) / 2
 
 
 def _noise_energy(

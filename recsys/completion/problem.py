@@ -44,6 +44,11 @@ class Problem:
         return np.diff(ratings.indptr), np.bincount(ratings.indices, minlength=ratings.shape[1])
 
     @property
+    def thin(self) -> bool:
+        """Whether users and items have under 50 ratings each, on average."""
+        return self.ratings.nnz < 50 * sum(self.ratings.shape)
+
+    @property
     def most_sweeps(self) -> int:
         """For the solvers that converge slowly. Small problems can afford to go further."""
         return self.sweeps or int(np.clip(2e7 // self.ratings.nnz, 40, 300))

@@ -18,12 +18,13 @@ from recsys.validation.search import descend
 from recsys.validation.splits import for_validation
 
 FEWEST_RATINGS = 10
-FIRST_TOP_RANK = 32
+FIRST_TOP_RANK, RICH_TOP_RANK = 32, 48
+"""Many ratings, and many for each row, nearly always support more than 32 factors."""
 TOLERANCE = 1e-4
 """The smallest rank within this many rating deviations of the best is chosen."""
 REAL_GAIN = 5e-4
 """The search widens while the top quarter of its ranks gains this many deviations."""
-WIDENING_BYTES = 3e9
+WIDENING_BYTES = 3.5e9
 """It does not widen to factors larger than this, whatever the machine has."""
 PATIENCE = 2
 
@@ -89,14 +90,15 @@ class _Search:
 
     def by_cutting(self) -> tuple[float, np.ndarray]:
         """Fit once at a top rank and cut the fit to each lower one; widen while that pays."""
-        top = min(FIRST_TOP_RANK, self.most)
+        rich = len(self.folds) == 1 and not self.problem.thin
+        top = min(RICH_TOP_RANK if rich else FIRST_TOP_RANK, self.most)
         while top and not self._fits(top):
             top = top * 3 // 4
         memory.require(self.solver, self.problem, top)
         setting = self.tune(top, self.solver.first_guess, cuts=True)
         curve = self.curve(top, setting, len(self.folds))
         while self._worth_widening(curve):
-            top = min(2 * top, self.most, MOST_RANK)
+            top = min(top * 3 // 2, self.most, MOST_RANK)
             wider = self.curve(top, setting, len(self.folds))
             if wider[:, 1].min() >= curve[:, 1].min():
                 break
@@ -150,7 +152,7 @@ class _Search:
 
     def _worth_widening(self, curve: np.ndarray) -> bool:
         top, rmse = len(curve) - 1, curve[:, 1]
-        wider = min(2 * top, self.most, MOST_RANK)
+        wider = min(top * 3 // 2, self.most, MOST_RANK)
         return bool(
             wider > top
             and rmse[: top * 3 // 4 + 1].min() - rmse.min() > REAL_GAIN * self.spread

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from recsys.linalg import slabs
 from recsys.linalg.threads import parallel
 
-TILE = 2048
-"""Columns whose rows of one slab (half a megabyte) stay in a core's own cache."""
+TILE = 1024
+"""Columns whose rows of one slab (256 KB) stay in a core's own cache."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Block:
     @cached_property
     def bounds(self) -> np.ndarray:
         """Where each row enters each tile of columns. Short rows are not worth tiling."""
-        tiles = max(1, min(-(-self.width // TILE), len(self.columns) // (32 * len(self))))
+        tiles = max(1, min(-(-self.width // TILE), len(self.columns) // (16 * len(self))))
         if tiles == 1:
             return np.stack([self.starts[:-1], self.starts[1:]])
         origins = np.arange(len(self), dtype=np.int64) * self.width
@@ -89,7 +89,8 @@ def partition(counts: np.ndarray) -> list[np.ndarray]:
     """The rows of each block. Long rows go together, as they share the most columns, and first."""
     order = np.argsort(-counts, kind="stable")
     before = np.concatenate([[0], np.cumsum(counts[order], dtype=np.int64)])
-    most_rows, most_cells = max(512, len(counts) // 128), max(20_000, before[-1] // 12)
+    most_rows = max(1024, len(counts) // 64)
+    most_cells = np.clip(before[-1] // 6, 20_000, 2_000_000)  # each block reads the table anew
     parts, start = [], 0
     while start < len(order):
         rows = min(before.searchsorted(before[start] + most_cells) - start, most_rows)

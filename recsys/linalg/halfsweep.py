@@ -67,12 +67,14 @@ def half_sweep(
     *,
     row_weights: np.ndarray | None = None,
     column_weights: np.ndarray | None = None,
+    overshoot: float = 0.0,
     covariances: bool = True,
 ) -> Totals:
     """Solve `rows` against the table `other`, and write their own table to `out`.
 
     A rating's precision ω is the product of its row's and its column's weight. Without
-    `covariances` the solved rows count as certain, which is plain ridge regression.
+    `covariances` the solved rows count as certain, which is plain ridge regression. With
+    `overshoot`, each mean goes past its solution by that share of its way there from `out`.
     """
     errors = np.empty(len(features))
 
@@ -82,9 +84,14 @@ def half_sweep(
         return totals
 
     shift = (prior.weights @ prior.precision).astype(np.float32)
-    shared = (other, column_weights, shift, prior.precision.astype(np.float32), covariances)
+    precision = prior.precision.astype(np.float32)
+    shared = (other, column_weights, shift, precision, 1 + overshoot, covariances)
     weights = np.ones(len(features), np.float32) if row_weights is None else row_weights
-    parts = rows.map(solve_block, shared, (features, weights), collect)
+    if overshoot:
+        behind = overshoot * means_of(out, len(precision) - 1)
+    else:
+        behind = np.zeros((len(features), len(precision)), np.float32)
+    parts = rows.map(solve_block, shared, (features, weights, behind), collect)
     return Totals(
         errors,
         np.array([part.second_moment for part in parts], np.float64).sum(axis=0),
@@ -99,9 +106,11 @@ def solve_block(
     column_weights: np.ndarray | None,
     shift: np.ndarray,
     precision: np.ndarray,
+    stretch: float,
     covariances: bool,
     features: np.ndarray,
     row_weights: np.ndarray,
+    behind: np.ndarray,
 ) -> tuple[np.ndarray, Totals]:
     """One block's share of a half-sweep: its rows of the table, and its totals."""
     from recsys.linalg.kernels import solve
@@ -114,13 +123,14 @@ def solve_block(
         weighted = weights * block.values
     table = block.times(other, weights)
     targets = block.times(_head(other, size + 1), weighted)
-    priors = slabs.cut(np.column_stack([features @ shift, row_weights]))
+    priors = slabs.cut(np.column_stack([features @ shift, row_weights, behind]))
     scratch = (
         slabs.empty(slabs.WIDTH, len(table) * slabs.WIDTH),
-        slabs.empty(slabs.WIDTH, 2 * len(targets) * slabs.WIDTH),
+        slabs.empty(slabs.WIDTH, (len(targets) + len(priors)) * slabs.WIDTH),
         slabs.empty(size + 1, (size + 1) * slabs.WIDTH),
     )
-    solve(table, targets, priors, precision, slabs.places(size + 1), covariances, *scratch)
+    places = slabs.places(size + 1)
+    solve(table, targets, priors, precision, places, stretch, covariances, *scratch)
 
     rated = np.count_nonzero(block.counts)  # rows without ratings come last
     outcome = slabs.join(targets, size + 1)
@@ -128,7 +138,7 @@ def solve_block(
     order = _bias_first(size)
     return table, Totals(
         outcome[:, size] + block.squares,
-        moments[slabs.places(size + 1)[np.ix_(order, order)]],
+        moments[places[np.ix_(order, order)]],
         features[:rated].T @ means_of(table, size - 1)[:rated],
         2 * float(np.log(outcome[:rated, :size]).sum(dtype=np.float64)),
     )

@@ -9,7 +9,7 @@ They check no bounds. `blocks.py` and `halfsweep.py` are their only callers, and
 import numpy as np
 from numba import boolean, float32, int32, int64
 
-from recsys.linalg.lanes import kernel, load, reads, splat, sqrt, store, writes
+from recsys.linalg.lanes import inner, kernel, load, reads, splat, sqrt, store, writes
 from recsys.linalg.slabs import WIDTH
 
 
@@ -30,7 +30,7 @@ def accumulate(
                 store(out, slab, row, total)
 
 
-@kernel(reads(float32, 3), int64, int64, writes(float32, 3))
+@inner
 def _to_lanes(slabs: np.ndarray, first: int, count: int, lanes: np.ndarray) -> None:
     """Turn `count` rows so that each lies in one lane."""
     for slab in range(len(slabs)):
@@ -41,7 +41,7 @@ def _to_lanes(slabs: np.ndarray, first: int, count: int, lanes: np.ndarray) -> N
                 lanes[slab, column, row] = slabs[slab, np.uint64(first + row), column]
 
 
-@kernel(reads(float32, 3), int64, int64, writes(float32, 3))
+@inner
 def _from_lanes(lanes: np.ndarray, first: int, count: int, slabs: np.ndarray) -> None:
     for slab in range(len(slabs)):
         for row in range(count):
@@ -49,7 +49,7 @@ def _from_lanes(lanes: np.ndarray, first: int, count: int, slabs: np.ndarray) ->
                 slabs[slab, np.uint64(first + row), column] = lanes[slab, column, row]
 
 
-@kernel(writes(float32, 3), int64)
+@inner
 def _factor(a: np.ndarray, size: int) -> None:
     """Cholesky in place: L below the diagonal, and the reciprocals of its diagonal on it.
 
@@ -63,7 +63,7 @@ def _factor(a: np.ndarray, size: int) -> None:
             store(a, i, j, splat(1) / sqrt(rest) if i == j else rest * load(a, j, j))
 
 
-@kernel(writes(float32, 3), int64)
+@inner
 def _substitute(a: np.ndarray, size: int) -> None:
     """Turn row `size` from L⁻¹h into the solution L⁻ᵀL⁻¹h."""
     for j in range(size - 1, -1, -1):
@@ -73,7 +73,7 @@ def _substitute(a: np.ndarray, size: int) -> None:
         store(a, size, j, rest * load(a, j, j))
 
 
-@kernel(writes(float32, 3), int64)
+@inner
 def _invert(a: np.ndarray, size: int) -> None:
     """Turn the lower triangle from L into (LLᵀ)⁻¹, by way of L⁻ᵀ in the upper one."""
     for j in range(size):
@@ -92,7 +92,7 @@ def _invert(a: np.ndarray, size: int) -> None:
 
 @kernel(
     *(writes(float32, 3), writes(float32, 3), reads(float32, 3), reads(float32, 2)),
-    *(reads(int64, 2), boolean, writes(float32, 3), writes(float32, 3), writes(float32, 3)),
+    *(reads(int64, 2), float32, boolean, writes(float32, 3), writes(float32, 3), writes(float32, 3)),
 )
 def solve(
     sums: np.ndarray,
@@ -100,6 +100,7 @@ def solve(
     priors: np.ndarray,
     precision: np.ndarray,
     places: np.ndarray,
+    stretch: float,
     covariances: bool,
     packed: np.ndarray,
     vectors: np.ndarray,
@@ -107,7 +108,8 @@ def solve(
 ) -> None:
     """Solve each row's normal equations, `WIDTH` rows at a time; see `halfsweep.py` for t and x.
 
-    In, for each row: `sums` is Σ E[ttᵀ], packed; `targets` is Σ y t; `priors` is Λμ, then ω.
+    In, for each row: `sums` is Σ E[ttᵀ], packed; `targets` is Σ y t; `priors` is Λμ, then ω,
+    then a vector that is taken from `stretch` times the solution to give the row's mean.
     Out: `sums` is the row's own E[ttᵀ]; `targets` is the diagonal of L⁻¹, then the expected
     squared error less Σ y². The last three arguments are scratch space.
     """
@@ -127,6 +129,8 @@ def solve(
             store(a, size, j, load(prior, 0, j) + weight * pull)
         _factor(a, size)
         _substitute(a, size)
+        for j in range(size):
+            store(a, size, j, splat(stretch) * load(a, size, j) - load(prior, 0, size + 1 + j))
         store(a, size, size, splat(1))
 
         error = splat(0)

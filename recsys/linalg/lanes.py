@@ -38,6 +38,10 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
+inner = numba.njit(**_OPTIONS)
+"""Marks a function that only kernels call. It is compiled and cached as a part of them."""
+
+
 def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Compile a serial function that releases the GIL, for callers to run on their own threads."""
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, csr_matrix
 
 from recsys.data.ratings import masked
 from recsys.linalg import slabs
-from recsys.linalg.blocks import LocalRows, multiply
+from recsys.linalg.blocks import Block, LocalRows, multiply
 from recsys.linalg.threads import parallel, spans, thread_count
 from recsys.progress import Progress
 from recsys.ranking.top import largest
@@ -21,19 +21,25 @@ from recsys.validation.search import descend
 from recsys.validation.splits import for_validation
 
 ALS_FACTORS = 64
-TRIAL_ITERATIONS, FINAL_ITERATIONS = 6, 12
-EASE_ITEMS = 3000
-EASE_SHARES = (0.5, 0.7, 0.85, 0.3)
+ALS_PENALTY = 32.0
+FIRST_ITERATIONS, TRIAL_ITERATIONS, FINAL_ITERATIONS = 3, 2, 4
+"""Each stage of ALS starts from the one before."""
+EASE_ITEMS, TRIAL_EASE_ITEMS = 3000, 2000
+EASE_SHARES = (0.6, 0.8, 0.4)
 JUDGED_PLACES = 50
 """Trials are judged on longer lists than people see, because ten places are too noisy."""
-JUDGED_USERS, JUDGED_CELLS = 3000, 50_000_000
+JUDGED_USERS, JUDGED_CELLS = 2000, 50_000_000
+
+Pair = tuple[np.ndarray, np.ndarray]
+"""The users' factors and the items'."""
 
 
 @dataclass(frozen=True)
 class Tuning:
-    als_penalty: float = 32.0
-    ease_penalty: float = 300.0
-    ease_share: float = 0.5
+    als_penalty: float
+    ease_penalty: float
+    ease_share: float
+    start: Pair | None = None
 
 
 def learn(matrix: csr_array, liked: float, seed: int, progress: Progress) -> WillWatch:
@@ -41,9 +47,9 @@ def learn(matrix: csr_array, liked: float, seed: int, progress: Progress) -> Wil
     tuning = _tune(matrix, liked, seed, lambda done: progress("Tuning the lists", done))
     progress("Fitting the lists", 0)
     pattern, popularity = pattern_of(matrix), popularity_of(matrix)
-    users, items = fit_als(pattern, tuning.als_penalty, FINAL_ITERATIONS, seed)
-    progress("Fitting the lists", 0.7)
-    covered = _most_rated(popularity)
+    users, items = Als(pattern, seed).fit(tuning.als_penalty, FINAL_ITERATIONS, tuning.start)
+    progress("Fitting the lists", 0.6)
+    covered = _most_rated(popularity, EASE_ITEMS)
     ease = slabs.cut(fit_ease(_gram(pattern[:, covered]), tuning.ease_penalty))
     order = np.concatenate([covered, np.setdiff1d(np.arange(len(items)), covered)])
     progress("Fitting the lists", 1)
@@ -52,21 +58,26 @@ def learn(matrix: csr_array, liked: float, seed: int, progress: Progress) -> Wil
     )
 
 
-def fit_als(
-    pattern: csr_array, penalty: float, iterations: int, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The users' and the items' factors."""
-    model = AlternatingLeastSquares(
-        factors=min(ALS_FACTORS, *pattern.shape),
-        regularization=penalty,
-        alpha=CONFIDENCE,
-        iterations=iterations,
-        num_threads=thread_count(),
-        random_state=seed,
-    )
-    # With the sides swapped, the users are solved last and so agree with `WillWatch.fold_in`.
-    model.fit(csr_matrix(pattern.T), show_progress=False)
-    return model.item_factors, model.user_factors
+class Als:
+    """`implicit`'s ALS with the sides swapped, so that it solves the users last, as `fold_in` does."""
+
+    def __init__(self, pattern: csr_array, seed: int) -> None:
+        self._swapped, self._seed = csr_matrix(pattern.T), seed
+
+    def fit(self, penalty: float, iterations: int, start: Pair | None = None) -> Pair:
+        model = AlternatingLeastSquares(
+            factors=min(ALS_FACTORS, *self._swapped.shape),
+            regularization=penalty,
+            alpha=CONFIDENCE,
+            iterations=iterations,
+            num_threads=thread_count(),
+            random_state=self._seed,
+        )
+        model.cg_steps = 2
+        if start:
+            model.item_factors, model.user_factors = (factors.copy() for factors in start)
+        model.fit(self._swapped, show_progress=False)
+        return model.item_factors, model.user_factors
 
 
 def fit_ease(gram: np.ndarray, penalty: float) -> np.ndarray:
@@ -82,58 +93,68 @@ def fit_ease(gram: np.ndarray, penalty: float) -> np.ndarray:
 
 
 def _tune(matrix: csr_array, liked: float, seed: int, report: Callable[[float], None]) -> Tuning:
+    usual = Tuning(ALS_PENALTY, matrix.nnz**0.5, EASE_SHARES[0])
     held = for_validation(matrix.nnz, seed)[0]
     pattern = pattern_of(masked(matrix, ~held))
     hits = pattern_of(masked(matrix, held & (matrix.data >= liked)))
     users = np.flatnonzero((np.diff(hits.indptr) > 0) & (np.diff(pattern.indptr) > 0))
     if not len(users):
-        return Tuning()
+        return usual
     most = min(JUDGED_USERS, 1 + JUDGED_CELLS // matrix.shape[1])
     users = np.random.default_rng(seed).permutation(users)[:most]
-    seen, hits = pattern[users], hits[users]
-    covered = _most_rated(popularity_of(pattern))
-    gram, history = _gram(pattern[:, covered]), LocalRows(seen[:, covered])
+
+    # The items that EASE covers come first, so that its scores are added to one run of columns.
+    covered = _most_rated(popularity_of(pattern), TRIAL_EASE_ITEMS)
+    order = np.concatenate([covered, np.setdiff1d(np.arange(matrix.shape[1]), covered)])
+    seen, hits = (cells[users][:, order].astype(bool).toarray() for cells in (pattern, hits))
+    gram, history = _gram(pattern[:, covered]), LocalRows(pattern[users][:, covered])
+    solver = Als(pattern, seed)
+    first = solver.fit(usual.als_penalty, FIRST_ITERATIONS)
 
     @cache
-    def als(penalty: float) -> tuple[np.ndarray, np.ndarray]:
-        report(min(0.15 * als.cache_info().currsize, 0.6))
-        user_factors, item_factors = fit_als(pattern, penalty, TRIAL_ITERATIONS, seed)
-        return user_factors[users], item_factors
+    def als(penalty: float) -> Pair:
+        report(min(0.25 + 0.12 * als.cache_info().currsize, 0.7))
+        return solver.fit(penalty, TRIAL_ITERATIONS, first)
 
     @cache
     def ease(penalty: float) -> np.ndarray:
-        report(min(0.6 + 0.1 * ease.cache_info().currsize, 0.9))
+        report(min(0.7 + 0.06 * ease.cache_info().currsize, 0.9))
         return multiply(history, fit_ease(gram, penalty))
 
-    def loss(als_penalty: float, ease_penalty: float | None, share: float) -> float:
-        left, right = als(als_penalty)
-        near = None if ease_penalty is None else ease(ease_penalty)
+    def loss(trial: Tuning) -> float:
+        left, right = als(trial.als_penalty)
+        left, right = (1 - trial.ease_share) * left[users], right[order]
+        near = ease(trial.ease_penalty) if trial.ease_share else None
 
         def gain(rows: slice) -> float:
-            scores = (1 - share) * left[rows] @ right.T
+            scores = left[rows] @ right.T
             if near is not None:
-                scores[:, covered] += share * near[rows]
-            scores[seen[rows].nonzero()] = -np.inf
-            found = np.take_along_axis(hits[rows].toarray(), largest(scores, JUDGED_PLACES), axis=1)
-            return float(ndcg(found, np.diff(hits[rows].indptr)).sum())
+                scores[:, : len(covered)] += trial.ease_share * near[rows]
+            scores[seen[rows]] = -np.inf
+            found = np.take_along_axis(hits[rows], largest(scores, JUDGED_PLACES), axis=1)
+            return float(ndcg(found, np.count_nonzero(hits[rows], axis=1)).sum())
 
         return -sum(parallel(gain, spans(len(users), 128)))
 
-    usual = Tuning()
-    als_penalty = descend(lambda value: loss(value, None, 0), usual.als_penalty, step=1.6)
-    ease_penalty = descend(lambda value: loss(als_penalty, value, 1), usual.ease_penalty, step=2.5)
-    share = min(EASE_SHARES, key=lambda value: loss(als_penalty, ease_penalty, value))
+    als_penalty = descend(lambda x: loss(Tuning(x, 0, 0)), usual.als_penalty, step=1.6)
+    ease_penalty = descend(lambda x: loss(Tuning(als_penalty, x, 0.95)), usual.ease_penalty, step=2.5)
     report(1)
-    return Tuning(als_penalty, ease_penalty, share)
+    mixes = [Tuning(als_penalty, ease_penalty, share, als(als_penalty)) for share in EASE_SHARES]
+    return min(mixes, key=loss)
 
 
-def _most_rated(popularity: np.ndarray) -> np.ndarray:
-    return np.sort(np.argsort(-popularity, kind="stable")[:EASE_ITEMS])
+def _most_rated(popularity: np.ndarray, count: int) -> np.ndarray:
+    return np.sort(np.argsort(-popularity, kind="stable")[:count])
 
 
 def _gram(pattern: csr_array) -> np.ndarray:
-    """How many users rated each pair of items, summed over a few thousand users at a time."""
-    gram = np.zeros((pattern.shape[1],) * 2, np.float32)
-    for users in spans(pattern.shape[0], 4096):
-        gram += multiply(LocalRows(pattern[users].T.tocsr()), pattern[users].toarray())
+    """How many users rated each pair of items, a slab of columns at a time."""
+    raters, columns = Block.of(pattern.T.tocsr()), pattern.tocsc()
+    gram = np.empty((len(raters), len(raters)), np.float32)
+
+    def fill(strip: slice) -> None:
+        product = raters.times(slabs.cut(columns[:, strip].toarray(order="C")), raters.values)
+        gram[:, strip] = product[0, :, : strip.stop - strip.start]
+
+    parallel(fill, spans(len(gram), slabs.WIDTH))
     return gram
