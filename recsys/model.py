@@ -61,13 +61,15 @@ class Model:
         return sorted((user for user, _, _ in found), key=lambda user: user != text)
 
     def item_rows(self, items: list[Any]) -> np.ndarray:
-        ids = pl.Series([str(item) for item in items], dtype=pl.String)
-        rows = rows_of(ids, self.ratings.items["item"])
-        if (rows < 0).any():
+        try:
+            return np.array([self._item_rows[str(item)] for item in items], np.int64)
+        except KeyError as missing:
             raise RecsysError(
-                f"There is no item {ids[int(rows.argmin())]!r} in this model. Search for its title."
-            )
-        return rows
+                f"There is no item {missing} in this model. Search for its title."
+            ) from None
+
+    def named(self, item: int) -> dict[str, Any]:
+        return {"item": self._names[item][0], "title": self._names[item][1]}
 
     def history(self, user: int) -> dict[int, float]:
         """A trained user's ratings, by item row."""
@@ -81,14 +83,22 @@ class Model:
 
     def labels(self, items: Any) -> list[str]:
         """Titles, or ids where there are none."""
-        rows = self.describe(items)
-        return rows["title"].fill_null(rows["item"]).to_list()
+        return [self._names[item][1] or self._names[item][0] for item in items]
 
     def chance_of_liking(self, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
         """Never quite zero, so that will-watch still orders the items that are surely disliked."""
         if not self.factors.spread:
             return np.ones_like(mean)
         return np.maximum(ndtr((mean - self.liked_cut) / deviation), 1e-12)
+
+    @cached_property
+    def _names(self) -> list[tuple[str, str | None]]:
+        items = self.ratings.items
+        return list(zip(items["item"].to_list(), items["title"].to_list(), strict=True))
+
+    @cached_property
+    def _item_rows(self) -> dict[str, int]:
+        return {item: row for row, (item, _) in enumerate(self._names)}
 
     @cached_property
     def _described(self) -> pl.DataFrame:

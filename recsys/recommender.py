@@ -134,7 +134,7 @@ class Recommender:
 
         def lists(users: slice) -> pl.DataFrame:
             history = pattern_of(model.ratings.matrix[users])
-            will_watch = model.watch.scores(history, model.watch.user_factors[users], compiled=True)
+            will_watch = model.watch.scores(history, model.watch.user_factors[users])
             return ranker.lists(self.users[users], model.factors.users[users], will_watch, history)
 
         # A long list looks closely at many items, each of which takes a row of factors.

@@ -62,7 +62,7 @@ def _complete(
     baselines: dict[str, float] = {}
     if problem.units[1] == 0:  # every rating is the same
         solver, choice = SOLVERS["spectral"], Choice(0, 1.0, 0.0, [])
-    elif rank is not None and solver.learns_noise:
+    elif rank is not None and solver.learns_noise and not solver.rescue_for(problem):
         choice = Choice(rank, solver.first_guess, 0.0, [])
     else:
         folds = folds_of(problem, ratings.scale)

@@ -15,16 +15,13 @@ from recsys.completion.start import spectral_start
 from recsys.linalg.blocks import Rows
 from recsys.linalg.halfsweep import Prior, Totals, half_sweep, means_of, new_table, table_of
 
-FEATURE_PENALTY = 6.0
-NOISE_STRENGTH = 60.0
+FEATURE_PENALTY = 10.0
+NOISE_STRENGTH = 40.0
 """How many ratings it takes before a user's own noise level counts as much as everyone's."""
 MOST_PRECISION = 1e4
 """Beyond this, noiseless ratings exhaust float32."""
 START_PRECISION = 4.0
-HELD_SWEEPS = 6
 HELD_PRECISION = 10.0
-"""On thin data, weak factors are pruned as noise before they have formed. So
-the first sweeps of such a fit take the noise to be small."""
 OVERSHOOT, PRECISION_OVERSHOOT = 0.6, 0.95
 """Steps go past their optimum by this share of their length, which saves most of the sweeps.
 Below 1, a step on a quadratic still lowers it."""
@@ -33,14 +30,18 @@ TOLERANCE = 3e-4
 MOST_SWEEPS = 60
 
 
-def fit(problem: Problem, rank: int, unused: float, report: Report) -> Solution:
+def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solution:
+    """The first `held_sweeps` take the noise to be small.
+
+    On thin data that keeps weak factors from being pruned as noise before they have formed.
+    """
     grid, (user_features, item_features) = problem.grid, problem.features
     counts = grid.users.counts
     users = _Side(grid.users, user_features.values, new_table(len(counts), rank), rank)
     start = table_of(spectral_start(grid, rank, problem.seed))
     items = _Side(grid.items, item_features.values, start, rank)
     relative = np.ones(len(counts))
-    held = HELD_SWEEPS if problem.thin and problem.sweeps is None else 0
+    held = int(held_sweeps)
     noise_precision = np.full(len(counts), HELD_PRECISION if held else 1, np.float32)
     objective: list[float] = []
     item_energy = 0.0

@@ -26,6 +26,7 @@ REAL_GAIN = 5e-4
 """The search widens while the top quarter of its ranks gains this many deviations."""
 WIDENING_BYTES = 3.5e9
 """It does not widen to factors larger than this, whatever the machine has."""
+RESCUE_GAIN = 0.01
 PATIENCE = 2
 
 
@@ -118,10 +119,17 @@ class _Search:
 
     def tune(self, rank: int, guess: float, cuts: bool = False) -> float:
         """The best setting, judged on the first fold: at this rank, or at its best cut."""
-        if not self.solver.setting:
-            return guess
-        judged = slice(0 if cuts else rank, None)
-        return descend(lambda x: self.curve(rank, x, 1)[judged, 1].min(), guess, step=2, refine=1)
+        solver, judged = self.solver, slice(0 if cuts else rank, None)
+
+        def loss(setting: float) -> float:
+            return self.curve(rank, setting, 1)[judged, 1].min()
+
+        if solver.setting:
+            return descend(loss, guess, step=2, refine=1)
+        rescue = solver.rescue_for(self.problem)
+        if rescue and loss(rescue) < (1 - RESCUE_GAIN) * loss(solver.first_guess):
+            return rescue
+        return solver.first_guess
 
     def curve(self, top: int, setting: float, folds: int) -> np.ndarray:
         """Rows of (rank, RMSE, its standard error) for the fits at rank `top`, cut to each rank."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from recsys.completion import als, bayes, cd, impute, spectral
 from recsys.completion.problem import Problem, Report, Solution
+from recsys.validation.splits import SMALL
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,16 @@ class Solver:
     can_be_cut: bool = True
     """Whether a fit with rank to spare, cut short, is close to a fit of the lower rank."""
     learns_noise: bool = False
+    rescue: float | None = None
+    """With no `setting`: one value to try in place of `first_guess`, on small, thin data."""
+
+    def rescue_for(self, problem: Problem) -> float | None:
+        small = 100 <= problem.ratings.nnz <= SMALL
+        return self.rescue if small and problem.thin and not problem.sweeps else None
 
 
 SOLVERS = {
-    "bayes": Solver(bayes.fit, keeps_tables=True, learns_noise=True),
+    "bayes": Solver(bayes.fit, None, 0.0, keeps_tables=True, learns_noise=True, rescue=10.0),
     "als": Solver(als.fit, "penalty", 8.0, keeps_tables=True),
     "cd": Solver(cd.fit, "penalty", 8.0),
     "impute": Solver(impute.fit, can_be_cut=False),

@@ -126,6 +126,7 @@ class Matcher:
         if kind not in KINDS:
             raise RecsysError(f"{kind!r} is not a kind. Choose from {', '.join(KINDS)}.")
         film = self.items.row(self._by_id[item], named=True) | {"id": item, "kind": kind}
+        film["title"] = film["title"] or item
         if kind == "rated":
             if rating is None or not scale[0] <= rating <= scale[1]:
                 raise RecsysError(f"Give a rating from {scale[0]:g} to {scale[1]:g}.")
@@ -133,7 +134,10 @@ class Matcher:
         return pl.DataFrame([film], FILM_SCHEMA)
 
     def pinned(self, films: pl.DataFrame, scale: tuple[float, float]) -> pl.DataFrame:
-        """Films fit to keep: a bare id gains its title, and a bare rating the model's scale."""
+        """Films fit to keep: a bare id gains its title, and a bare rating the model's scale.
+
+        An item with no title takes its id for one, so that it cannot pass for a titled item.
+        """
         bare = pl.when(pl.col("title").is_null()).then("item")
         rated = pl.when(pl.col("rating").is_not_null())
         return (
@@ -141,7 +145,8 @@ class Matcher:
             .with_columns(item=bare)
             .join(self.items, on="item", how="left", maintain_order="left")
             .with_columns(
-                *(pl.coalesce(name, f"{name}_right") for name in ("title", "year", "imdb")),
+                *(pl.coalesce(name, f"{name}_right") for name in ("year", "imdb")),
+                title=pl.coalesce("title", "title_right", "item"),
                 low=rated.then(pl.col("low").fill_null(scale[0])),
                 high=rated.then(pl.col("high").fill_null(scale[1])),
             )
@@ -152,7 +157,7 @@ class Matcher:
         title, imdb, own = film["title"], film["imdb"], self._by_id.get(film["id"])
         if own is not None:
             known = self.items.row(own, named=True)
-            same = (title or "").strip() == (known["title"] or "").strip()
+            same = (title or "").strip() == (known["title"] or known["item"]).strip()
             same = title is None or (same and film["year"] == known["year"])
             # Ids differ between data sets, so nothing else may speak against this one.
             if same and imdb in (None, known["imdb"]):
@@ -161,7 +166,7 @@ class Matcher:
             return _Found(self._by_imdb[imdb])
         if title is None and not (film["id"] or "0").isdigit():
             title = film["id"]
-        if title is None or film["series"]:
+        if title is None or film["series"] or (title == film["id"] and title.isdigit()):
             return _Found([])
         year = film["year"] or titles.split_year(title)[1]
         found = self._by_title([text for text in (film["original"], title) if text], year)

@@ -20,17 +20,18 @@ _SCHEMA = {
 def reasons(model: Model, person: Person, history: csr_array, items: np.ndarray) -> pl.DataFrame:
     """For each item, `baseline`, the effects in `because` and `others` add up to its prediction."""
     baselines, effects = person.terms(items)
-    ratings = person.ratings
-    rated = model.describe(list(ratings)).select(*_ITEM, rating=np.array([*ratings.values()]))
-    watched = model.describe(history.indices).select(*_ITEM)
+    ratings = list(person.ratings.items())
     sources = model.watch.sources(history, items)
     sources[:, history.data <= 0] = 0
     rows = []
     for baseline, effect, source in zip(baselines, effects, sources, strict=True):
         named = np.concatenate([_top(effect, RAISING), _top(-effect, LOWERING)])
-        because = [rated.row(int(at), named=True) | {"effect": effect[at]} for at in named]
-        seen = watched[_top(source, WATCHED)].to_dicts()
-        rows.append((baseline, because, np.delete(effect, named).sum(), seen))
+        because = [
+            model.named(ratings[at][0]) | {"rating": ratings[at][1], "effect": float(effect[at])}
+            for at in named
+        ]
+        seen = [model.named(item) for item in history.indices[_top(source, WATCHED)]]
+        rows.append((float(baseline), because, float(np.delete(effect, named).sum()), seen))
     return pl.DataFrame(rows, _SCHEMA, orient="row")  # type: ignore[arg-type]
 
 

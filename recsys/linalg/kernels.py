@@ -92,7 +92,14 @@ def _invert(a: np.ndarray, size: int) -> None:
 
 @kernel(
     *(writes(float32, 3), writes(float32, 3), reads(float32, 3), reads(float32, 2)),
-    *(reads(int64, 2), float32, boolean, writes(float32, 3), writes(float32, 3), writes(float32, 3)),
+    *(
+        reads(int64, 2),
+        float32,
+        boolean,
+        writes(float32, 3),
+        writes(float32, 3),
+        writes(float32, 3),
+    ),
 )
 def solve(
     sums: np.ndarray,

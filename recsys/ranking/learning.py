@@ -16,7 +16,7 @@ from recsys.linalg.threads import parallel, spans, thread_count
 from recsys.progress import Progress
 from recsys.ranking.top import largest
 from recsys.ranking.watch import CONFIDENCE, WillWatch, pattern_of, popularity_of
-from recsys.validation.metrics import ndcg
+from recsys.validation.metrics import mean_and_error, ndcg
 from recsys.validation.search import descend
 from recsys.validation.splits import for_validation
 
@@ -25,7 +25,9 @@ ALS_PENALTY = 32.0
 FIRST_ITERATIONS, TRIAL_ITERATIONS, FINAL_ITERATIONS = 3, 2, 4
 """Each stage of ALS starts from the one before."""
 EASE_ITEMS, TRIAL_EASE_ITEMS = 3000, 2000
-EASE_SHARES = (0.6, 0.8, 0.4)
+EASE_SHARES = (0.7, 0.4, 0.9)
+SURENESS = 2.0
+"""A trial must beat the usual value by this many standard errors, or tuning chases noise."""
 JUDGED_PLACES = 50
 """Trials are judged on longer lists than people see, because ten places are too noisy."""
 JUDGED_USERS, JUDGED_CELLS = 2000, 50_000_000
@@ -59,7 +61,7 @@ def learn(matrix: csr_array, liked: float, seed: int, progress: Progress) -> Wil
 
 
 class Als:
-    """`implicit`'s ALS with the sides swapped, so that it solves the users last, as `fold_in` does."""
+    """`implicit`'s ALS with the sides swapped, so that the users are solved last."""
 
     def __init__(self, pattern: csr_array, seed: int) -> None:
         self._swapped, self._seed = csr_matrix(pattern.T), seed
@@ -121,26 +123,41 @@ def _tune(matrix: csr_array, liked: float, seed: int, report: Callable[[float], 
         report(min(0.7 + 0.06 * ease.cache_info().currsize, 0.9))
         return multiply(history, fit_ease(gram, penalty))
 
-    def loss(trial: Tuning) -> float:
-        left, right = als(trial.als_penalty)
-        left, right = (1 - trial.ease_share) * left[users], right[order]
-        near = ease(trial.ease_penalty) if trial.ease_share else None
+    @cache
+    def gains(als_penalty: float, ease_penalty: float, share: float) -> np.ndarray:
+        """Each judged user's NDCG."""
+        left, right = als(als_penalty)
+        left, right = (1 - share) * left[users], right[order]
+        near = ease(ease_penalty) if share else None
 
-        def gain(rows: slice) -> float:
+        def gain(rows: slice) -> np.ndarray:
             scores = left[rows] @ right.T
             if near is not None:
-                scores[:, : len(covered)] += trial.ease_share * near[rows]
+                scores[:, : len(covered)] += share * near[rows]
             scores[seen[rows]] = -np.inf
             found = np.take_along_axis(hits[rows], largest(scores, JUDGED_PLACES), axis=1)
-            return float(ndcg(found, np.count_nonzero(hits[rows], axis=1)).sum())
+            return ndcg(found, np.count_nonzero(hits[rows], axis=1))
 
-        return -sum(parallel(gain, spans(len(users), 128)))
+        return np.concatenate(parallel(gain, spans(len(users), 128)))
 
-    als_penalty = descend(lambda x: loss(Tuning(x, 0, 0)), usual.als_penalty, step=1.6)
-    ease_penalty = descend(lambda x: loss(Tuning(als_penalty, x, 0.95)), usual.ease_penalty, step=2.5)
+    loss = _shortfall(lambda x: gains(x, 0, 0), usual.als_penalty)
+    als_penalty = descend(loss, usual.als_penalty, step=1.6)
+    loss = _shortfall(lambda x: gains(als_penalty, x, usual.ease_share), usual.ease_penalty)
+    ease_penalty = descend(loss, usual.ease_penalty, step=2.5)
+    loss = _shortfall(lambda x: gains(als_penalty, ease_penalty, x), usual.ease_share)
+    share = min(EASE_SHARES, key=loss)
     report(1)
-    mixes = [Tuning(als_penalty, ease_penalty, share, als(als_penalty)) for share in EASE_SHARES]
-    return min(mixes, key=loss)
+    return Tuning(als_penalty, ease_penalty, share, als(als_penalty))
+
+
+def _shortfall(gains: Callable[[float], np.ndarray], usual: float) -> Callable[[float], float]:
+    """A loss that is negative only for a value that surely beats the usual one."""
+
+    def loss(value: float) -> float:
+        mean, error = mean_and_error(gains(value) - gains(usual))
+        return SURENESS * error - mean
+
+    return loss
 
 
 def _most_rated(popularity: np.ndarray, count: int) -> np.ndarray:

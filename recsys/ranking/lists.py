@@ -77,12 +77,14 @@ class Ranker:
             columns, scores = best_under(bounds, score, self.wishes.n)
         mean, deviation = factors.distribution(who, order[columns])
         rows, places = kept = np.nonzero(scores > -np.inf)
-        return model.describe(order[columns[kept]]).select(
-            pl.lit(users.gather(rows)).alias("user"),
-            pl.Series("rank", places + 1),
-            pl.all(),
-            **interval(mean[kept], deviation[kept], model.scale),
-            score=(mean if self.wishes.order == "prediction" else scores)[kept],
+        return pl.DataFrame(
+            {
+                "user": users.gather(rows),
+                "rank": places + 1,
+                **model.describe(order[columns[kept]]).to_dict(),
+                **interval(mean[kept], deviation[kept], model.scale),
+                "score": (mean if self.wishes.order == "prediction" else scores)[kept],
+            }
         )
 
 

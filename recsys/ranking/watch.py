@@ -37,20 +37,17 @@ class WillWatch:
         """Where each catalogue row lies in `order`."""
         return np.argsort(self.order)
 
-    def scores(self, history: csr_array, factors: np.ndarray, compiled: bool = False) -> np.ndarray:
-        """A positive row for each user, from the weights of what they rated and their factors.
-
-        The `compiled` product is far quicker, once Numba has been loaded.
-        """
+    def scores(self, history: csr_array, factors: np.ndarray) -> np.ndarray:
+        """A positive row for each user, from the weights of what they rated and their factors."""
         scores = (factors * (1 - self.ease_share)).astype(np.float32) @ self.item_factors.T
-        covered = self.ease.shape[1]
-        if covered:
-            weights = history[:, self.order[:covered]].astype(np.float32) * self.ease_share
-            if compiled:
-                block = Block.of(weights)
-                strips = block.times(self.ease, block.values)
+        if covered := self.ease.shape[1]:
+            if len(scores) == 1:  # not worth loading Numba for
+                places = self.places[history.indices]
+                weights = (self.ease_share * history.data[places < covered]).astype(np.float32)
+                strips = weights[None] @ self.ease[:, places[places < covered]]
             else:
-                strips = np.stack([weights @ slab for slab in self.ease])
+                block = Block.of(history[:, self.order[:covered]])
+                strips = block.times(self.ease, self.ease_share * block.values)
             scores[:, :covered] += slabs.join(strips, covered)
         np.maximum(scores, 0, out=scores)
         doubt = POPULARITY_WEIGHT / (1 + np.diff(history.indptr).astype(np.float32))

@@ -7,22 +7,32 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from platformdirs import user_data_path
 
-from recsys.data.films import FILM_SCHEMA, IDENTITY, once
+from recsys.data.films import FILM_SCHEMA, KINDS
+from recsys.data.titles import split_year
 from recsys.errors import RecsysError
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"RSYS")
 _NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
 _COLUMNS = ", ".join(FILM_SCHEMA)
+_INSERT = f"INSERT INTO films ({_COLUMNS}) VALUES ({', '.join(f':{name}' for name in FILM_SCHEMA)})"
+_DELETE = "DELETE FROM films WHERE position = :position"
 _TABLE = """CREATE TABLE films (
     position INTEGER PRIMARY KEY, title TEXT, year INTEGER, imdb INTEGER, id TEXT,
     kind TEXT NOT NULL CHECK (kind IN ('rated', 'watched', 'watchlist')),
     rating REAL, low REAL, high REAL, original TEXT, series INTEGER
 )"""
+_SCHEMA = (
+    _TABLE,
+    "CREATE INDEX identity ON films (imdb, year, id)",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
+)
 
 
 @dataclass(frozen=True)
@@ -61,16 +71,17 @@ class Profile:
 
     def replace(self, old_films: pl.DataFrame, new_films: pl.DataFrame) -> None:
         """Remove some films and add others, all or nothing."""
-        gone = old_films.select(IDENTITY).to_series().implode()
         with self._transaction("IMMEDIATE") as database:
-            kept = self._read(database).filter(~IDENTITY.is_in(gone))
-            films = once(pl.concat([kept, new_films.select(FILM_SCHEMA.names()).cast(FILM_SCHEMA)]))
-            database.execute("DROP TABLE IF EXISTS films")
-            database.execute(_TABLE)
-            database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            database.execute(f"PRAGMA user_version = {VERSION}")
-            slots = ", ".join("?" * films.width)
-            database.executemany(f"INSERT INTO films ({_COLUMNS}) VALUES ({slots})", films.rows())
+            if self._is_new(database):
+                for statement in _SCHEMA:
+                    database.execute(statement)
+            for film in old_films.iter_rows(named=True):
+                database.executemany(_DELETE, _stored_as(film, database))
+            for film in new_films.iter_rows(named=True):
+                earlier = _stored_as(film, database)
+                if all(KINDS.index(row["kind"]) <= KINDS.index(film["kind"]) for row in earlier):
+                    database.executemany(_DELETE, earlier)
+                    database.execute(_INSERT, film)
 
     def delete(self) -> None:
         self._require()
@@ -103,13 +114,14 @@ class Profile:
         except (OSError, sqlite3.Error) as error:
             raise self._unusable(error) from error
 
-    def _read(self, database: sqlite3.Connection) -> pl.DataFrame:
+    def _is_new(self, database: sqlite3.Connection) -> bool:
+        """Whether its first write has yet to finish. A foreign or newer file is refused."""
         application, version, tables = database.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"
         ).fetchone()
-        if not (application or version or tables):  # its first write has yet to finish
-            return FILM_SCHEMA.to_frame()
+        if not (application or version or tables):
+            return True
         if application != APPLICATION_ID:
             raise sqlite3.DatabaseError("it belongs to another program")
         if version > VERSION:
@@ -117,6 +129,11 @@ class Profile:
                 f"{self.path} is from a newer recsys (format {version}; this one reads "
                 f"{VERSION}). Upgrade recsys to use it."
             )
+        return False
+
+    def _read(self, database: sqlite3.Connection) -> pl.DataFrame:
+        if self._is_new(database):
+            return FILM_SCHEMA.to_frame()
         rows = database.execute(f"SELECT {_COLUMNS} FROM films ORDER BY position").fetchall()
         try:
             return pl.DataFrame(rows, FILM_SCHEMA, orient="row")
@@ -146,6 +163,21 @@ def list_profiles() -> pl.DataFrame:
         except RecsysError as error:
             rows.append({"name": name, "problem": str(error)})
     return pl.DataFrame(rows, {"name": str, **dict.fromkeys(kinds, int), "problem": str})
+
+
+def _stored_as(film: dict[str, Any], database: sqlite3.Connection) -> list[dict[str, Any]]:
+    """The rows with this film's IMDb id or, if it has none, with its title, year and id."""
+    same = "imdb = :imdb" if film["imdb"] else "imdb IS NULL AND year IS :year AND id IS :id"
+    rows = database.execute(f"SELECT position, kind, title FROM films WHERE {same}", film)
+    return [
+        {"position": position, "kind": kind}
+        for position, kind, title in rows
+        if film["imdb"] or _name(title) == _name(film["title"])
+    ]
+
+
+def _name(title: str | None) -> str:
+    return split_year(title or "")[0].lower()
 
 
 def _folder() -> Path:

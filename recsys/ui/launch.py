@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
+import psutil
 import streamlit as st
 
 from recsys import Profile, RecsysError
@@ -54,6 +55,7 @@ def announcing(browser: bool = False) -> Callable[[st.App], AbstractAsyncContext
 
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
+        _send_at_once()
         host = st.get_option("server.address")
         host = "localhost" if host in (None, "0.0.0.0", "::") else host
         url = f"http://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
@@ -63,3 +65,11 @@ def announcing(browser: bool = False) -> Callable[[st.App], AbstractAsyncContext
         yield
 
     return lifespan
+
+
+def _send_at_once() -> None:
+    """Streamlit leaves Nagle's algorithm on, which holds many of its replies back by 40 ms."""
+    for found in psutil.Process().net_connections("tcp"):
+        if found.status == psutil.CONN_LISTEN and found.fd >= 0:
+            with socket.fromfd(found.fd, found.family, found.type) as listener:
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

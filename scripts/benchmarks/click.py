@@ -23,11 +23,13 @@ launch.serve(pathlib.Path(sys.argv[2]), port=int(sys.argv[1]), browser=False)
 """
 _ONE_BUTTON = """
 import sys, streamlit as st
+{lifespan}
 def page():
     st.session_state.clicks = st.session_state.get("clicks", 0) + st.button("Click")
     st.text(st.session_state.clicks)
-st.App(page).run(config={config!r} | {{"server.port": int(sys.argv[1])}})
+st.App(page, lifespan=lifespan).run(config={config!r} | {{"server.port": int(sys.argv[1])}})
 """
+_OUR_LIFESPAN = "from recsys.ui.launch import announcing; lifespan = announcing()"
 _STOCK = {name: value for name, value in settings().items() if not name.startswith("runner.")}
 # Timed inside the browser, from the click until the watched element's text changes.
 _TIME = """([button, watched]) => new Promise((resolve) => {
@@ -44,15 +46,18 @@ _STAR = ["[data-region=queue] .stars button:last-child", "[data-region=picks]"]
 _BUTTON = ["[data-testid=stButton] button", "[data-testid=stText]"]
 _PAGES = {
     "click": (_OURS, _STAR),
-    "one_button": (_ONE_BUTTON.format(config=_STOCK), _BUTTON),
-    "one_button_tuned": (_ONE_BUTTON.format(config=settings()), _BUTTON),
+    "one_button": (_ONE_BUTTON.format(config=_STOCK, lifespan="lifespan = None"), _BUTTON),
+    "one_button_tuned": (
+        _ONE_BUTTON.format(config=settings(), lifespan=_OUR_LIFESPAN),
+        _BUTTON,
+    ),
 }
 
 
 def measure(model: Path) -> dict[str, float]:
     """Median seconds, taken in turns, for our `click` and for a one-button page.
 
-    `one_button` runs scripts as Streamlit does by default, and `one_button_tuned` as the app does.
+    `one_button` is served as Streamlit does by default, and `one_button_tuned` as the app is.
     """
     times: dict[str, list[float]] = {name: [] for name in _PAGES}
     with sync_playwright() as playwright, ExitStack() as servers:

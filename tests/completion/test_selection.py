@@ -27,6 +27,10 @@ def test_the_other_solvers_find_it_too(solver):
     )
 
 
+def test_weak_factors_in_thin_data_are_rescued():
+    assert chosen_rank(observed(low_rank(300, 200, 8, 0), 0.15, 0.3, 0)) == 8
+
+
 def test_pure_noise_gets_rank_zero():
     assert chosen_rank(observed(np.zeros((400, 250)), 0.15, 1, 0)) == 0
 

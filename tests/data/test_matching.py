@@ -233,3 +233,17 @@ def test_notices_point_to_a_newer_set(matcher):
     assert counts == "1 matched, 1 ambiguous, 1 absent."
     assert all(part in newer for part in ("2016", "recsys download ml-32m", "recsys train ml-32m"))
     assert len(import_notices(matches.head(2), matcher.items)) == 1
+
+
+def test_an_id_kept_from_a_catalogue_without_titles_means_no_titled_film():
+    def matcher(titles):
+        items = pl.DataFrame(
+            {"item": ["1", "300"], "title": titles}, schema_overrides={"title": str}
+        )
+        return Matcher(items.with_columns(year=None, imdb=None), np.ones(2))
+
+    bare, titled = matcher([None, None]), matcher(["300", "Heat"])
+    given = pl.DataFrame([{"id": "300", "kind": "rated", "rating": 4.0}], FILM_SCHEMA)
+    kept = pl.concat([bare.film("1", "rated", 5, (1, 5)), bare.pinned(given, (1, 5))])
+    assert bare.match(kept, (1, 5))["item"].to_list() == ["1", "300"]
+    assert titled.match(kept, (1, 5))["status"].to_list() == ["absent", "absent"]

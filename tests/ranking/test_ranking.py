@@ -37,8 +37,9 @@ def test_the_sources_of_will_watch_add_up_to_it(film_model):
     assert_allclose(factors, watch.user_factors[3], atol=0.02)
     personal = watch.sources(history, watch.order).sum(1)
     expected = np.maximum(personal, 0) + POPULARITY_WEIGHT * watch.popularity / (1 + history.nnz)
-    for compiled in (False, True):
-        assert_allclose(watch.scores(history, factors[None], compiled)[0], expected, atol=1e-5)
+    for copies in ([0], [0, 0]):
+        found = watch.scores(history[copies], factors[None][copies])
+        assert_allclose(found[0], expected, atol=1e-5)
 
 
 def test_the_score_is_will_watch_times_the_chance_of_four_stars(film_model):

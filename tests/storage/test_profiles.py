@@ -113,7 +113,7 @@ def test_unreadable_files_are_explained_and_left_alone(me, change, message):
         me.path.write_bytes(me.path.read_bytes()[:3000])
     before = me.path.read_bytes()
     with pytest.raises(RecsysError, match=message):
-        me.add(film("B"))
+        me.films() if "UPDATE" in (change or "") else me.add(film("B"))
     assert message in list_profiles()["problem"][0]
     assert me.path.read_bytes() == before
 
@@ -146,13 +146,13 @@ def test_a_killed_writer_leaves_the_profile_whole(me):
     size = me.path.stat().st_size
     code = """
 class Stalling(sqlite3.Connection):
-    def execute(self, sql):
+    def execute(self, sql, *values):
         if sql == "COMMIT":
             print(flush=True); sys.stdin.read()
-        return super().execute(sql)
+        return super().execute(sql, *values)
 connect = sqlite3.connect
 sqlite3.connect = lambda *args, **options: connect(*args, **options, factory=Stalling)
-Profile("me").add(films(*(f"{n:01000}" for n in range(5000))))
+Profile("me").add(films(*(f"{n:09000}" for n in range(400))))
 """
     with writer(code) as process:
         process.stdout.readline()
