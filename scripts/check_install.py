@@ -36,11 +36,11 @@ def check(recsys: Path) -> None:
         port = probe.getsockname()[1]
     words = [str(recsys), "app", "--port", str(port), "--no-browser"]
     with (
-        subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as app,
+        subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as app,
         sync_playwright() as play,
     ):
         try:
-            assert any(str(port) in line for line in app.stdout or ()), "the app did not start"
+            assert any(str(port) in line for line in app.stderr or ()), "the app did not start"
             page = play.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(f"http://127.0.0.1:{port}")
             expect(page.get_by_text("Shawshank").first).to_be_visible(timeout=60_000)
@@ -52,6 +52,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="recsys café ") as scratch:
         command = install(Path(scratch), sys.argv[1] if sys.argv[1:] else None)
         os.chdir(scratch)
-        os.environ.update(RECSYS_HOME=scratch, PYTHONUNBUFFERED="1")
+        os.environ.update(RECSYS_HOME=scratch)
         check(command)
     print("The installed package trains, recommends and serves the app.")
