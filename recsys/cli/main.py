@@ -1,5 +1,7 @@
 """The `recsys` command: its subcommands, and how a failure reaches the user."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -39,6 +41,7 @@ def main() -> None:
     if home := os.environ.get("RECSYS_HOME"):
         os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(home).expanduser() / "cache"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
+    atexit.register(gc.freeze)  # collecting Numba's objects would delay the exit by half a second
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     try:
         app(prog_name="recsys")
