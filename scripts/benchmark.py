@@ -14,7 +14,7 @@ def speed(
     test: str | None = None,
     items: str | None = None,
     myfm: bool = True,
-    repeats: int = 3,
+    repeats: int = 5,
     chart: Path | None = None,
 ) -> None:
     """Fit times, RMSE and peak memory, then each speed target. myFM takes minutes."""

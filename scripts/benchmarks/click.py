@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 
 from recsys.ui.launch import settings
 
-WARM_UP, CLICKS = 3, 20
+WARM_UP, CLICKS = 3, 40
 _OURS = """
 import sys, pathlib, recsys.ui.launch as launch
 launch.serve(pathlib.Path(sys.argv[2]), port=int(sys.argv[1]), browser=False)
@@ -47,17 +47,14 @@ _BUTTON = ["[data-testid=stButton] button", "[data-testid=stText]"]
 _PAGES = {
     "click": (_OURS, _STAR),
     "one_button": (_ONE_BUTTON.format(config=_STOCK, lifespan="lifespan = None"), _BUTTON),
-    "one_button_tuned": (
-        _ONE_BUTTON.format(config=settings(), lifespan=_OUR_LIFESPAN),
-        _BUTTON,
-    ),
+    "tuned": (_ONE_BUTTON.format(config=settings(), lifespan=_OUR_LIFESPAN), _BUTTON),
 }
 
 
 def measure(model: Path) -> dict[str, float]:
     """Median seconds, taken in turns, for our `click` and for a one-button page.
 
-    `one_button` is served as Streamlit does by default, and `one_button_tuned` as the app is.
+    `one_button` is served as Streamlit does by default, and `tuned` as the app is.
     """
     times: dict[str, list[float]] = {name: [] for name in _PAGES}
     with sync_playwright() as playwright, ExitStack() as servers:
@@ -97,7 +94,3 @@ def _served(code: str, model: Path) -> Iterator[str]:
 def _listening(address: tuple[str, int]) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(address) == 0
-
-
-if __name__ == "__main__":
-    print(measure(Path(sys.argv[1])))

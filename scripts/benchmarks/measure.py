@@ -18,6 +18,8 @@ from recsys import Ratings, load_ratings
 from recsys.validation.splits import at_random
 
 RECSYS = (sys.executable, "-m", "recsys")
+Timer = Callable[[], float]
+"""Does some work, and says how many seconds it took."""
 _BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -45,6 +47,16 @@ def timed(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
         result = work()
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds[-repeats:]), result
+
+
+def in_turns(first: Timer, second: Timer, repeats: int) -> tuple[float, float]:
+    """The median of each timer. They alternate, so that a busy spell slows both alike."""
+    rounds = [(first(), second()) for _ in range(repeats + 1)][1:]
+    return statistics.median(a for a, _ in rounds), statistics.median(b for _, b in rounds)
+
+
+def timer(work: Callable[..., Any], *arguments: Any, **options: Any) -> Timer:
+    return lambda: timed(lambda: work(*arguments, **options), 1)[0]
 
 
 def alone(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

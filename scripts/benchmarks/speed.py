@@ -10,7 +10,17 @@ from typing import Any
 import numpy as np
 
 from benchmarks import click, peers
-from benchmarks.measure import RECSYS, Split, alone, command, print_markdown, timed
+from benchmarks.measure import (
+    RECSYS,
+    Split,
+    Timer,
+    alone,
+    command,
+    in_turns,
+    print_markdown,
+    timed,
+    timer,
+)
 from recsys import Ratings, Recommender
 from recsys.completion.problem import Problem
 from recsys.completion.solvers import SOLVERS
@@ -37,7 +47,7 @@ def run(split: Split, with_myfm: bool, repeats: int, chart: Path | None) -> None
             ["Work", "Seconds", "Against", "Seconds", "Ratio"],
             (
                 (work, f"{own:.3g}", against, f"{other:.3g}", _ratio(own, other))
-                for work, own, against, other in _contests(split, fits, repeats, Path(folder))
+                for work, against, own, other in _contests(split, fits, repeats, Path(folder))
             ),
         )
 
@@ -77,79 +87,69 @@ def _fit(
 
 def _contests(
     split: Split, fits: list[Row], repeats: int, folder: Path
-) -> Iterator[tuple[str, float, str, float]]:
-    def seconds(work: Callable[[], Any], times: int = 1) -> float:
-        return timed(work, times * repeats)[0]
-
+) -> Iterator[tuple[str, str, float, float]]:
+    """Our work, what it is set against, and the seconds of each."""
     named = {row["name"]: row for row in fits}
     for peer in (named[name] for name in ("cmfrec, tuned", "myFM") if name in named):
         enough = [r["seconds"] for r in fits if "recsys" in r["name"] and r["rmse"] <= peer["rmse"]]
-        yield (
-            f"Reach RMSE {peer['rmse']:.4f}",
-            min(enough, default=np.inf),
-            peer["name"],
-            peer["seconds"],
-        )
+        work = f"Reach RMSE {peer['rmse']:.4f}"
+        yield work, peer["name"], min(enough, default=np.inf), peer["seconds"]
 
     train, path = split.load()[0], folder / "model.recsys"
     items = ("--items", split.items) if split.items else ()
-    whole = seconds(lambda: command(*RECSYS, "train", split.train, *items, "--model", path))
-    yield "A whole `recsys train`", whole, "one Surprise SVD fit", named["Surprise SVD"]["seconds"]
-    kernels = sys.executable, "-c", "import recsys.linalg.kernels, recsys.linalg.cells"
-    cold, warm = (
-        timed(lambda: command(*kernels, NUMBA_CACHE_DIR=str(folder)), 1)[0] for _ in range(2)
-    )
-    yield "Compiling, once", cold - warm, "a whole `recsys train`", whole
+    ours = timer(command, *RECSYS, "train", split.train, *items, "--model", path)
+    whole, other = in_turns(ours, timer(peers.surprise(train)), repeats)
+    yield "A whole `recsys train`", "one Surprise SVD fit", whole, other
 
+    kernels = "import recsys.linalg.kernels, recsys.linalg.cells"
+    loading = timer(command, sys.executable, "-c", kernels, NUMBA_CACHE_DIR=str(folder))
+    cold, warm = loading(), loading()
+    yield "Compiling, once", "a whole `recsys train`", cold - warm, whole
+
+    for work, against, ours, theirs in _pairs(train, path):
+        yield work, against, *in_turns(ours, theirs, repeats)
+
+    clicks = click.measure(path)
+    yield "A rating click in the app", "a one-button page", clicks["click"], clicks["one_button"]
+    yield "The same", "that page with the app's settings", clicks["click"], clicks["tuned"]
+
+
+def _pairs(train: Ratings, path: Path) -> Iterator[tuple[str, str, Timer, Timer]]:
     model = Recommender.load(path)
-    batch = peers.implicit_lists(train, factors=64)
-    yield (
-        "Top 10 for every user",
-        seconds(lambda: list(model.recommend_all()), 3),
-        "`implicit`, 64 factors",
-        seconds(batch, 3),
-    )
-    one = seconds(
-        lambda: command(*RECSYS, "recommend", "--user", model.users[0], "--model", path), 3
-    )
-    start = seconds(lambda: command(sys.executable, "-c", "import polars, scipy.sparse"), 3)
-    yield "`recsys recommend --user`", one, "importing polars and `scipy.sparse`", start
-
     taste, films = model.taste(), iter(model.items["item"])
+    long, short = (timer(peers.cmfrec(train, k=32, niter=n, finalize_chol=False)) for n in (22, 2))
 
     def rate_and_list() -> None:
         taste.rate(next(films), model.scale[1])
         taste.recommend()
 
-    refit = seconds(peers.ours(train, rank=model.rank))
-    yield "A new rating and a top 10", seconds(rate_and_list, 10), "a refit of the factors", refit
+    def sweep(solver: str, rank: int, threads: int | None = None) -> Timer:
+        return lambda: _sweep(train, solver, rank, threads)
 
-    sweep = _sweep(train, "bayes", 32)
-    long, short = (
-        seconds(peers.cmfrec(train, k=32, niter=n, finalize_chol=False)) for n in (22, 2)
-    )
-    yield "A sweep at rank 32", sweep, "a cmfrec iteration", (long - short) / 20
     yield (
-        "A sweep on two threads",
-        _sweep(train, "bayes", 32, 2),
-        "one thread",
-        _sweep(train, "bayes", 32, 1),
+        "Top 10 for every user",
+        "`implicit`, 64 factors",
+        timer(lambda: list(model.recommend_all())),
+        timer(peers.implicit_lists(train, factors=64)),
     )
-    yield "A `cd` sweep at rank 256", _sweep(train, "cd", 256), "rank 32", _sweep(train, "cd", 32)
-    clicks = click.measure(path)
-    yield "A rating click in the app", clicks["click"], "a one-button page", clicks["one_button"]
     yield (
-        "The same",
-        clicks["click"],
-        "that page with the app's settings",
-        clicks["one_button_tuned"],
+        "`recsys recommend --user`",
+        "importing polars and `scipy.sparse`",
+        timer(command, *RECSYS, "recommend", "--user", model.users[0], "--model", path),
+        timer(command, sys.executable, "-c", "import polars, scipy.sparse"),
     )
+    refit = timer(peers.ours(train, rank=model.rank))
+    yield "A new rating and a top 10", "a refit of the factors", timer(rate_and_list), refit
+    usual = sweep("bayes", 32)
+    yield "A sweep at rank 32", "a cmfrec iteration", usual, lambda: (long() - short()) / 20
+    yield "A sweep on two threads", "one thread", sweep("bayes", 32, 2), sweep("bayes", 32, 1)
+    yield "A `cd` sweep at rank 256", "rank 32", sweep("cd", 256), sweep("cd", 32)
 
 
-def _sweep(train: Ratings, solver: str, rank: int, threads: int | None = None) -> float:
+def _sweep(train: Ratings, solver: str, rank: int, threads: int | None) -> float:
     marks: list[float] = []
     with using_threads(threads):
-        problem = Problem(train.matrix, sweeps=30 if solver == "bayes" else 8)
+        problem = Problem(train.matrix, sweeps=20 if solver == "bayes" else 6)
         SOLVERS[solver].fit(problem, rank, 15.0, lambda done: marks.append(time.perf_counter()))
     return float(np.median(np.diff(marks)))
 
