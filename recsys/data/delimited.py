@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import polars as pl
+from charset_normalizer import from_bytes
 
 from recsys.data.header import SAMPLE_ROWS, Layout, Record, count_known, is_figure
 from recsys.errors import RecsysError
@@ -16,24 +17,25 @@ MAX_NATIVE_COLUMNS = 100  # beyond this the pattern for a whole line is too larg
 SEPARATORS = ("::", "\t", ";", ",", "|")  # ties go to the one less likely to occur inside a cell
 PADDING = " \t\n\0\xa0\u200b\u3000\ufeff"
 UNIT = "\x1f"  # stands in for `::`, and parts no cells in a file of one column
+_FIRST_VALID: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
+    "preemptive_behaviour": False,
+    # Left to judge a short text by its looks, it misreads some UTF-8 and refuses some cp1252.
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": float("inf"),
+}
 
 
 def to_utf8(name: str, raw: bytes, encoding: str | None) -> bytes:
     """The text in UTF-8, with no byte-order mark and only LF between lines."""
-    if encoding or not _is_utf8(raw):  # the detector mistakes some short files of valid UTF-8
-        from charset_normalizer import from_bytes
-
-        try:
-            text = (
-                raw.decode(encoding)
-                if encoding
-                else from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "\0"
-            )
-            raw = str(text).encode()
-        except (LookupError, UnicodeError) as error:
-            raise RecsysError(
-                f"{name} cannot be read as {encoding} ({error}). Give another --encoding."
-            ) from error
+    try:
+        text = raw.decode(encoding) if encoding else from_bytes(raw, **_FIRST_VALID).best() or "\0"
+        raw = str(text).encode()
+    except (LookupError, UnicodeError) as error:
+        raise RecsysError(
+            f"{name} cannot be read as {encoding} ({error}). Give another --encoding."
+        ) from error
     if b"\0" in raw[:2] or raw[:64].count(0) > 8:
         raise RecsysError(
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or xlsx. "
@@ -42,12 +44,6 @@ def to_utf8(name: str, raw: bytes, encoding: str | None) -> bytes:
     if b"\r" in raw:
         raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return raw.removeprefix("\ufeff".encode())
-
-
-def _is_utf8(raw: bytes) -> bool:
-    with suppress(UnicodeDecodeError):
-        return raw.isascii() or bool(raw.decode())
-    return False
 
 
 def check_line_lengths(name: str, data: bytes) -> None:

@@ -7,6 +7,8 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from recsys.data import delimited, unpack
 from recsys.data.table import Upload, read_table, zip_members
@@ -53,6 +55,13 @@ def test_every_form_gives_the_clean_table(form):
     table = read(FORMS[form])
     assert (table.has_header, table.frame.columns) == (True, ["name", "size"])
     assert table.frame.rows() == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@given(st.text("Ab1 ,*éÉßÅø€½—", min_size=1, max_size=12).map(" ".join))
+@example("charset=cp1252 é")
+def test_short_text_is_decoded_whatever_it_looks_like(encoding, text):
+    assert delimited.to_utf8("t.csv", text.encode(encoding), None).decode() == text
 
 
 def test_another_encoding_is_named():

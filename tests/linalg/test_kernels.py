@@ -107,6 +107,17 @@ def test_without_covariances_it_is_ridge_regression():
     assert_allclose(table[0, :, 6], table[0, :, 1] ** 2, atol=1e-6)
 
 
+def test_an_overshoot_goes_past_the_solution_by_its_share_of_the_step():
+    rows = LocalRows(observed(low_rank(90, 30, 3, 0), 0.5, 0.3, 0))
+    other, before = table_of(low_rank(30, 4, 4, 1)), low_rank(90, 4, 4, 2)
+    rest = np.empty((90, 0), np.float32), Prior(np.zeros((0, 5)), 3 * np.eye(5))
+    exact, further = table_of(before), table_of(before)
+    start = means_of(exact, 4)
+    half_sweep(rows, other, exact, *rest)
+    half_sweep(rows, other, further, *rest, overshoot=0.6)
+    assert_allclose(means_of(further, 4), start + 1.6 * (means_of(exact, 4) - start), atol=1e-5)
+
+
 def test_residuals_equal_dense_ones():
     matrix, left, right = (
         observed(np.ones((1500, 20)), 0.3, 1, 0),
