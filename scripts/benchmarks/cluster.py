@@ -34,7 +34,7 @@ def run(shape: str) -> None:
 
     seconds, moved, _ = np.median(np.diff(marks, axis=0), axis=0)
     rows, row_bytes = ratings.matrix.shape, slabs.empty(1, slabs.packed_size(RANK + 2)).nbytes
-    expected = sum(rows) * ((WORKERS + 1) * row_bytes + 4 * (FEATURES + 2))
+    expected = sum(rows) * ((WORKERS + 2) * row_bytes + 8 * (FEATURES + RANK + 4))
     held = 24 * len(ratings) / WORKERS + max(rows) * row_bytes * (1 + 1 / WORKERS)
     print_markdown(
         ["", "Formula", "Measured"],
