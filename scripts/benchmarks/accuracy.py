@@ -1,6 +1,7 @@
 """Our default model beside the peers, on one split."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -55,6 +56,6 @@ def _rows(split: Split, with_myfm: bool) -> Iterator[tuple[str, str, str, str]]:
         return judge(model, pl.DataFrame(picks).unique(["user", "item"]), judged).ndcg.mean()
 
     yield "implicit ALS", "", f"{ndcg():.3f}", ""
-    grid = [(penalty, alpha) for penalty in (10, 30, 90) for alpha in (1, 3, 8)]
-    best = max(ndcg(factors=64, regularization=penalty, alpha=alpha) for penalty, alpha in grid)
-    yield "implicit ALS, best of 9 on the test ratings", "", f"{best:.3f}", ""
+    grid = product((16, 64), (10, 30, 90), (1, 3, 8))
+    best = max(ndcg(factors=k, regularization=penalty, alpha=alpha) for k, penalty, alpha in grid)
+    yield "implicit ALS, best of 18 on the test ratings", "", f"{best:.3f}", ""

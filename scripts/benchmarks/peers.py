@@ -52,6 +52,7 @@ def cmfrec(train: Ratings, **settings: Any) -> Fit:
     from cmfrec import CMF
 
     matrix = sparse.coo_matrix(train.matrix, dtype=np.float32)
+    rated = np.bincount(matrix.col, minlength=matrix.shape[1]) > 0
 
     def fit() -> Predict:
         with threadpool_limits(1, "blas"):
@@ -59,6 +60,7 @@ def cmfrec(train: Ratings, **settings: Any) -> Fit:
 
         def predict(test: pl.DataFrame) -> np.ndarray:
             users, items = _rows(train, test)
+            items[~rated[items]] = -1  # cmfrec leaves an unrated item with a bias of 1
             left = np.pad(np.column_stack([model.user_bias_, model.A_]), ((0, 1), (0, 0)))[users]
             right = np.pad(np.column_stack([model.item_bias_, model.B_]), ((0, 1), (0, 0)))[items]
             return model.glob_mean_ + left[:, 0] + right[:, 0] + (left * right)[:, 1:].sum(axis=1)

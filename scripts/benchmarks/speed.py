@@ -174,8 +174,8 @@ def _draw(fits: list[Row], path: Path) -> None:
     )
     line = base.mark_line().transform_filter("datum.ours")
     labels = (
-        base.mark_text(dy=-12)
+        base.mark_text(align="left", dx=8)
         .encode(text="name:N")
         .transform_filter("indexof(datum.name, 'sweeps') < 0")
     )
-    (line + base.mark_circle(size=70, opacity=1) + labels).save(path)
+    (line + base.mark_circle(size=70, opacity=1) + labels).save(path, scale_factor=1.5)
