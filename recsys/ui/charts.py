@@ -7,7 +7,7 @@ import altair as alt
 import polars as pl
 import streamlit as st
 
-GOLD, BLUE, GREY, PAPER, PANEL = "#f2b441", "#6cb6e8", "#9b9db0", "#eeeae2", "#1d1f2a"
+GOLD, BLUE, PAPER, PANEL = "#f2b441", "#6cb6e8", "#eeeae2", "#1d1f2a"
 _WHOLE = alt.Axis(tickMinStep=1, format="d")
 
 
