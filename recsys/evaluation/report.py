@@ -76,7 +76,8 @@ def spectrum_words(spectrum: Result) -> str:
         f"Of the top {len(values)} singular values (the largest is {values[0]:.3g}), "
         f"{spectrum['above_permutation']} stand above the permutation floor of "
         f"{spectrum['permutation_floor']:.3g}, and {spectrum['above_bernstein']} above the "
-        f"matrix Bernstein bound of {spectrum['bernstein_floor']:.3g}. "
+        f"matrix Bernstein bound of {spectrum['bernstein_floor']:.3g}. Cross-validation can find "
+        "useful factors below both. "
     )
     if not spectrum["bounded_rank"]:
         return words + "At that noise, the Davis–Kahan and Frobenius bounds say nothing."

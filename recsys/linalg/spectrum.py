@@ -18,7 +18,7 @@ class Spectrum:
     bernstein_floor: float
     """An upper bound on ‖E‖ that holds with probability 1 − 2/n, n being the longer side."""
     permutation_floor: float
-    """An estimate of ‖E‖, from shuffling what the signal leaves among the same cells."""
+    """An estimate of ‖E‖, from shuffling the signs of what the signal leaves."""
     above_bernstein: int
     above_permutation: int
     bounded_rank: int
@@ -52,9 +52,12 @@ def spectrum(matrix: csr_array, count: int, seed: int = 0) -> Spectrum:
 
     left, values, right = truncated_svd(matrix, min(count, *matrix.shape))
     rng, rank = np.random.default_rng(seed), 0
+    seen = matrix.nnz / (matrix.shape[0] * matrix.shape[1])
     while True:  # strong components would raise the floor and hide weak ones, so peel them off
         noise = residuals(matrix, left[:, :rank] * values[:rank], right[:, :rank])
-        noise.data /= np.sqrt(np.prod(1 - rank / np.array(matrix.shape)))  # what the fit absorbed
+        rest = noise.data**2 / np.prod(1 - rank / np.array(matrix.shape))  # what the fit absorbed
+        # Holes turn the signal itself into noise, and that share cannot be peeled off.
+        noise.data = np.sqrt(seen * rest + (1 - seen) * matrix.data**2)
         floor = max(_permutation_floor(noise, rng), 1e-6 * values[0])
         above = int(np.sum(values > floor))
         if above <= rank or above >= min(len(values), min(matrix.shape) // 2):
@@ -63,7 +66,7 @@ def spectrum(matrix: csr_array, count: int, seed: int = 0) -> Spectrum:
 
     squares = noise.power(2)
     variance = max(squares.sum(axis=0).max(), squares.sum(axis=1).max())
-    bound = bernstein_bound(variance, np.abs(noise.data).max(), max(matrix.shape))
+    bound = bernstein_bound(variance, noise.data.max(), max(matrix.shape))
     bound = max(bound, 1e-6 * values[0])
     # The bounds need the whole signal, and Weyl to get from a seen singular value to a true one.
     turn = subspace_bound(bound, values[above - 1] - bound) if 0 < above < len(values) else None
@@ -80,10 +83,10 @@ def spectrum(matrix: csr_array, count: int, seed: int = 0) -> Spectrum:
 
 
 def _permutation_floor(noise: csr_array, rng: np.random.Generator) -> float:
+    """Signs are shuffled, but each cell keeps its size, as the noisiest rows set ‖E‖."""
     norms = []
     for _ in range(PERMUTATIONS):
-        shuffled = csr_array(
-            (rng.permutation(noise.data), noise.indices, noise.indptr), noise.shape
-        )
+        values = noise.data * rng.permutation(np.resize([1, -1], noise.nnz))
+        shuffled = csr_array((values, noise.indices, noise.indptr), noise.shape)
         norms.append(truncated_svd(shuffled, 1, tolerance=0.03)[1][0])
     return float(np.mean(norms) + 3 * np.std(norms, ddof=1))

@@ -50,5 +50,19 @@ def test_a_bound_whose_condition_fails_says_nothing():
     assert (found.bounded_rank, found.subspace_bound, found.frobenius_bound) == (0, None, None)
 
 
+@pytest.mark.parametrize("seen", [0.2, 0.5, 0.9])
+@pytest.mark.parametrize("rank", [1, 3])
+def test_the_planted_rank_stands_above_the_floor_in_spite_of_holes(rank, seen):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(300, rank)) @ rng.normal(size=(rank, 200))
+    table += rng.normal(0, 0.6, table.shape)
+    table[rng.random(table.shape) > seen] = np.nan
+    assert spectrum(table).above_permutation == rank
+
+
+def test_a_mean_is_signal():
+    assert spectrum(np.random.default_rng(0).normal(9, 1, (200, 100))).above_permutation == 1
+
+
 def test_nothing_stands_above_the_floor_of_pure_noise():
     assert spectrum(np.random.default_rng(0).normal(size=(200, 100))).above_permutation == 0
