@@ -104,6 +104,8 @@ def complete(
         return print_json({name: getattr(done, name) for name in names})
     units = "in the table's own units" if raw else "in standard deviations of each column"
     say(f"Filled at rank {done.rank} in {done.iterations} iteration(s). Errors are {units}.")
+    if not done.rank:
+        say("At rank 0 there are no factors, so the holes hold averages.")
     say(f"Mean squared error on the observed cells: {done.mse:.5g}")
     if done.held_out_rmse is not None:
         say(

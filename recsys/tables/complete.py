@@ -18,6 +18,7 @@ from recsys.errors import RecsysError
 from recsys.linalg.threads import using_threads
 from recsys.progress import Progress, silent
 from recsys.settings import Settings
+from recsys.validation.splits import in_even_folds
 
 AnyTable: TypeAlias = "Wide | Source | Frame | np.ndarray"
 
@@ -71,8 +72,8 @@ def complete(
         choice, means_rmse = Choice(stated or 0, method.first_guess, np.nan, []), None
         memory.require(method, problem_of(cells), choice.rank)
         if stated is None or method.setting or cells.nnz >= FEWEST_RATINGS:
-            folds = []
-            for held in validation_masks(cells.nnz, seed):
+            folds, masks = [], validation_masks(cells.nnz, seed)
+            for held in in_even_folds(cells.indptr, seed) if len(masks) > 1 else masks:
                 scaled = _scaled(cells, *_units(masked(cells, ~held), raw))
                 folds.append(Fold(problem_of(masked(scaled, ~held)), masked(scaled, held).tocoo()))
             choice = choose(method, folds, stated, progress)

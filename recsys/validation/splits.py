@@ -22,6 +22,13 @@ def in_folds(count: int, seed: int, folds: int = FOLDS) -> list[np.ndarray]:
     return [fold == index for index in range(folds)]
 
 
+def in_even_folds(starts: np.ndarray, seed: int) -> list[np.ndarray]:
+    """Folds that share out each row's cells, so that none leaves a short row nearly empty."""
+    rows = np.arange(len(starts) - 1).repeat(np.diff(starts))
+    fold = np.argsort(np.lexsort((np.random.default_rng(seed).random(len(rows)), rows))) % FOLDS
+    return [fold == index for index in range(FOLDS)]
+
+
 def for_validation(count: int, seed: int) -> list[np.ndarray]:
     """Folds on small data, and one split on large data."""
     if count <= SMALL:

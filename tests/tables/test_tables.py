@@ -72,6 +72,13 @@ def test_the_books_hundred_runs(standard):
     assert_allclose(np.std(runs, axis=0), [0.11, 0.08], atol=0.025)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_books_rank_is_chosen_wherever_the_holes_are(standard, seed):
+    rng, table = np.random.default_rng(seed), np.array(standard)
+    table[rng.choice(50, 20, replace=False), rng.choice(4, 20)] = np.nan
+    assert complete(table).rank == 1
+
+
 @pytest.mark.parametrize("solver", SOLVER_NAMES)
 def test_every_solver_fills_a_planted_table_in_its_own_units(solver):
     rng, units = np.random.default_rng(0), 10.0 ** np.arange(-4, 8)
