@@ -65,9 +65,11 @@ def choose_columns(table: Table, stated: Mapping[str, str | None]) -> dict[str, 
         if (column := usual.get(role)) and column not in chosen.values():
             chosen[role] = column
         elif role != "time":
+            personal = role == "user" and "rating" in stated
             raise RecsysError(
                 f"{table.name} has no {role} column that is clear from {_listing(table)}. Call it "
                 f"{role!r} in a header, or give its name or number with --{role}-column."
+                + (" One person's own ratings go to `recsys import`." if personal else "")
             )
     return {role: chosen[role] for role in stated if role in chosen}
 
@@ -104,8 +106,8 @@ def _by_place(table: Table, wanted: list[str], chosen: dict[str, str]) -> dict[s
         raise RecsysError(
             f"{table.place(0)}: there is no header, and column 4 holds "
             f"{places['time'][1].drop_nulls()[0]!r}, which is no date, so the order of the columns "
-            "is unclear. Add a header, or number them with --user-column, --item-column and "
-            "--rating-column."
+            "is unclear. A ratings file has a row for each rating. Add a header, or number the "
+            "columns with --user-column, --item-column and --rating-column."
         )
     unlike = {"user": r"^-?\d+[.,]\d*[1-9]$", "item": r"^-?\d[.,]5$", "rating": r"^\d{9,}$"}
     return {

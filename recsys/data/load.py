@@ -16,6 +16,7 @@ from recsys.data.table import Frame, Source, Table, read_table
 from recsys.data.unpack import name_of, paths_of
 from recsys.errors import RecsysError
 
+_ROUNDED_ID = r"^\d[.,]\d{1,5}E\+[12]\d$"
 _SAMPLE_NOTICE = "Using the bundled MovieLens sample, which is for non-commercial use."
 
 
@@ -104,6 +105,14 @@ def _check_ids(table: Table, frame: pl.DataFrame, needed: pl.Expr) -> None:
         if missing.any():
             raise table.error(
                 missing.arg_true()[0], f"the {role} id is missing. Fill it in, or delete the row."
+            )
+        ids = frame[role].unique().cast(pl.String)
+        if len(rounded := ids.filter(ids.str.contains(_ROUNDED_ID))):
+            row = frame[role].cast(pl.String).is_in(rounded.implode()).arg_true()[0]
+            raise table.error(
+                row,
+                f"the {role} id {frame[role][row]!r} is a long number that a spreadsheet rounded, "
+                "so different ids would be merged. Format the column as text, and export it again.",
             )
 
 

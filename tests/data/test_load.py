@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import itertools
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -101,6 +102,7 @@ def test_thousands_marks_in_ids_stay_with_a_notice():
         (MANY + "a,b,-99\n", {}, "line 32: the rating -99 is far off"),
         (MANY, {"scale": (1, 4)}, "line 6: the rating 5 is outside"),
         (MANY, {"scale": (5, 1)}, "LOW below HIGH"),
+        (MANY + "a,9.78144E+12,3\n", {}, "line 32: the item id '9.78144E.12' is a long number"),
         (MANY + ",b,3\n", {}, "line 32: the user id is missing"),
         (MANY + "Total,7,90\n", {}, "line 32: 'Total' marks a row of totals"),
         (MANY, {"time_column": "when"}, "no column 'when'"),
@@ -113,7 +115,7 @@ def test_thousands_marks_in_ids_stay_with_a_notice():
         (HEADER + "a,x,1,01/02/2024\na,x,2,02/01/2024\n", {}, "unclear which is the latest"),
         (HEADER + "a,x,1,2024-01-01\na,x,2,soon\n", {}, "unclear which is the latest.*'soon'"),
     ],
-    ids=range(16),
+    ids=itertools.count(),
 )
 def test_refusals(text, options, message):
     with pytest.raises(RecsysError, match=message):
