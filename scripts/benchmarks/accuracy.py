@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -46,7 +47,7 @@ def _rows(split: Split, with_myfm: bool) -> Iterator[tuple[str, str, str, str]]:
 
     judged = test.filter(pl.col("user").is_in(train.users.implode()))
 
-    def ndcg(**settings: float) -> float:
+    def ndcg(**settings: Any) -> float:
         users, places = np.indices((items := peers.implicit_lists(train, **settings)()).shape)
         picks = {
             "user": train.users.gather(users.ravel()),
@@ -56,6 +57,9 @@ def _rows(split: Split, with_myfm: bool) -> Iterator[tuple[str, str, str, str]]:
         return judge(model, pl.DataFrame(picks).unique(["user", "item"]), judged).ndcg.mean()
 
     yield "implicit ALS", "", f"{ndcg():.3f}", ""
-    grid = product((16, 64), (10, 30, 90), (1, 3, 8))
-    best = max(ndcg(factors=k, regularization=penalty, alpha=alpha) for k, penalty, alpha in grid)
+    grid = product((False, True), (10, 30, 90), (1, 3, 8))
+    best = max(
+        ndcg(by_rating=weigh, factors=64, regularization=penalty, alpha=alpha)
+        for weigh, penalty, alpha in grid
+    )
     yield "implicit ALS, best of 18 on the test ratings", "", f"{best:.3f}", ""

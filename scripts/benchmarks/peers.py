@@ -102,11 +102,15 @@ def myfm(train: Ratings, rank: int) -> Fit:
     return fit
 
 
-def implicit_lists(train: Ratings, **settings: Any) -> Callable[[], np.ndarray]:
+def implicit_lists(
+    train: Ratings, by_rating: bool = False, **settings: Any
+) -> Callable[[], np.ndarray]:
     """Fit `implicit`'s ALS, and return its batch `recommend` of ten items for every user."""
     from implicit.als import AlternatingLeastSquares
 
     pattern = sparse.csr_matrix(pattern_of(train.matrix))
+    if by_rating:  # trust a cell in proportion to its rating
+        pattern.data *= np.maximum(train.matrix.data / train.matrix.data.mean(), 0.1)
     with threadpool_limits(1, "blas"):
         model = AlternatingLeastSquares(random_state=0, use_gpu=False, **settings)
         model.fit(pattern, show_progress=False)
