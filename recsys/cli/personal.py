@@ -61,7 +61,8 @@ def import_(
                     row["matched"] or choices or row["item"],
                 )
             )
-        print_table(["title", "year", "rating", "status", "in the catalogue"], lines)
+        out_of = f"out of {recommender.scale[1]:g}"
+        print_table(["title", "year", out_of, "status", "in the catalogue"], lines)
     notify(*recsys.import_notices(matches, recommender.items))
     if profile is None:
         notify("Nothing was saved. Add --profile NAME to keep these; the app's profile is `me`.")
@@ -76,22 +77,43 @@ def rate(
     model: opt.ModelPath = opt.MODEL,
 ) -> None:
     """Add, change or remove one rating in a profile."""
+    from recsys.data.films import FILM_SCHEMA, is_called
+
     recommender, saved = recsys.Recommender.load(model), recsys.Profile(profile)
+    kind, value = _kind_and_value(rating)
+    stored = recommender.match(saved.films() if saved.exists() else FILM_SCHEMA.to_frame())
+    named = stored.filter(is_called(title_or_id))
+    if kind == "remove" and len(named) == 1:  # it need not be in the catalogue
+        saved.remove(stored.filter(item=named["item"][0]) if named["item"][0] else named)
+        return say(f"{named['title'][0]}: removed from the profile {profile}.")
+
     film = recommender.items.row(recommender.matcher.find(title_or_id), named=True)
-    kind, value = rating.lower(), None
-    if kind not in ("watched", "watchlist", "remove"):
-        try:
-            kind, value = "rated", float(rating.replace(",", "."))
-        except ValueError:
-            raise RecsysError(
-                f"{rating!r} is not a number, watched, watchlist or remove."
-            ) from None
+    label, earlier = film["title"] or film["item"], stored.filter(item=film["item"])
+    if others := recommender.matcher.namesakes(title_or_id):
+        raise RecsysError(
+            f"{title_or_id!r} is the id of {label}, and the name of {' and '.join(others)}. "
+            "Give the title with its year."
+        )
     if kind == "remove":
-        saved.remove(recommender.match(saved.films()).filter(item=film["item"]))
-    else:
-        saved.add(recommender.matcher.film(film["item"], kind, value, recommender.scale))
-    done = "removed" if kind == "remove" else rating
-    say(f"{film['title'] or film['item']}: {done}, in the profile {profile}.")
+        if earlier.is_empty():
+            raise RecsysError(
+                f"{label} is not in the profile. `recsys profile export {profile}` shows what is."
+            )
+        saved.remove(earlier)
+        return say(f"{label}: removed from the profile {profile}.")
+    if kind != "rated" and "rated" in earlier["kind"]:
+        raise RecsysError(f"{label} has a rating, which would be lost. Remove it first.")
+    saved.replace(earlier, recommender.matcher.film(film["item"], kind, value, recommender.scale))
+    say(f"{label}: {rating}, in the profile {profile}.")
+
+
+def _kind_and_value(rating: str) -> tuple[str, float | None]:
+    if rating.lower() in ("watched", "watchlist", "remove"):
+        return rating.lower(), None
+    try:
+        return "rated", float(rating.replace(",", "."))
+    except ValueError:
+        raise RecsysError(f"{rating!r} is not a number, watched, watchlist or remove.") from None
 
 
 def suggest(
@@ -110,6 +132,8 @@ def suggest(
     rows = taste_of(
         recsys.Recommender.load(model), user, ratings, profile, scale, encoding
     ).to_rate(n)
+    if user is None and ratings is None and profile is None:
+        notify("These are for someone with no ratings. For your own, add --profile NAME.")
     if not deliver([rows], as_json, output):
         print_table(
             ["item", "title", "genres"],

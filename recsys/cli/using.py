@@ -83,7 +83,7 @@ def recommend(
     else:
         frames = [picks := taste.recommend(n, explain=explain, **wishes)]
         if picks.is_empty():
-            notify("Nothing is left to recommend: all that passes the filters has been seen.")
+            notify("Nothing is left to recommend: no unseen item passes the filters.")
     if not deliver(frames, as_json, output):
         for frame in frames:
             (_print_reasons if explain else _print_picks)(frame, everyone)
@@ -100,6 +100,8 @@ def similar(
     check_output(output, model)
     recommender = recsys.Recommender.load(model)
     rows = recommender.similar(title_or_id, n)
+    for title in recommender.matcher.namesakes(title_or_id):
+        notify(f"{title_or_id!r} was taken as an id. For the item of that name, give {title!r}.")
     notify(
         f"Like {_label(recommender.items.row(recommender.matcher.find(title_or_id), named=True))}:"
     )
@@ -168,7 +170,8 @@ def _print_factor(row: dict[str, Any]) -> None:
         clique = f"   {end} end: {row[f'{end}_users']:,} users"
         tastes = ", ".join(row[f"{end}_tastes"])
         say(clique + (f", who favour {tastes}" if tastes else ""))
-        leaning = sorted(row["genres"].items(), key=lambda pair: pair[1], reverse=end == "high")[:3]
+        sided = [pair for pair in row["genres"].items() if (pair[1] > 0) == (end == "high")]
+        leaning = sorted(sided, key=lambda pair: -abs(pair[1]))[:3]
         if leaning:
             say("      " + ", ".join(f"{genre} {value:+.2f}" for genre, value in leaning))
         say(*(f"      {title}" for title in row[end][:3]))

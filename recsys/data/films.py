@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from recsys.data.titles import YEAR
+from recsys.data.titles import YEAR, split_year
 
 KINDS = ("watchlist", "watched", "rated")  # each says more than the one before
 
@@ -26,6 +26,12 @@ IDENTITY = pl.coalesce(
     pl.col("imdb").cast(pl.String), pl.struct(_NAME, "year", "id").struct.json_encode()
 )
 """Equal for rows that are the same film on their face, with no catalogue to ask."""
+
+
+def is_called(text: str) -> pl.Expr:
+    """Whether a row has this very title, in any case, and its year if it gives one."""
+    name, year = split_year(text)
+    return _NAME.eq(name.lower()) & (pl.col("year") == year if year else True)
 
 
 def once(films: pl.DataFrame, by: pl.Expr = IDENTITY) -> pl.DataFrame:

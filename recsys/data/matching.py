@@ -10,7 +10,7 @@ import polars as pl
 from rapidfuzz import fuzz, process
 
 from recsys.data import titles
-from recsys.data.films import FILM_SCHEMA, KINDS, converted, once
+from recsys.data.films import FILM_SCHEMA, KINDS, converted, is_called, once
 from recsys.data.titles import Likeness, Title
 from recsys.errors import RecsysError
 
@@ -77,7 +77,7 @@ class Matcher:
         return rows[order[:n]].tolist()
 
     def find(self, title_or_id: str) -> int:
-        """The one catalogue row that an id or a title names."""
+        """The one catalogue row that an id, or failing that a title, names."""
         text = title_or_id.strip()
         if text in self._by_id:
             return self._by_id[text]
@@ -94,6 +94,12 @@ class Matcher:
             for item, title in self.items[rows[:10]].select("item", "title").rows()
         )
         raise RecsysError(f"{problem}. Give the id or the full title of one of these:{listed}")
+
+    def namesakes(self, text: str) -> list[str]:
+        """Where `text` is an id: the full titles of other items that are called so, as *300* is."""
+        if (text := text.strip()) not in self._by_id:
+            return []
+        return self.items.filter(is_called(text), pl.col("item") != text)["title"].to_list()
 
     def match(self, films: pl.DataFrame, scale: tuple[float, float]) -> pl.DataFrame:
         """`films` with `status`, `item`, `candidates`, and `value`: the rating on `scale`."""

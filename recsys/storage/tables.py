@@ -42,7 +42,7 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: str | Path)
 def csv_bytes(frame: pl.DataFrame, *, header: bool = True) -> bytes:
     """UTF-8 CSV in which no text runs as a formula and numbers stay numbers."""
     names = _guarded(pl.Series(frame.columns, dtype=pl.String))
-    cells = pl.DataFrame([_cells(c).alias(name) for c, name in zip(frame, names, strict=True)])
+    cells = pl.DataFrame({name: _cells(c) for c, name in zip(frame, names, strict=True)})
     return cells.write_csv(include_header=header).encode()
 
 

@@ -125,12 +125,34 @@ def test_a_profiles_life(run):
     assert run("recommend", "--ratings", "kept.csv", "--json") == before
 
 
+def test_rate_changes_just_the_film_that_it_names(run):
+    def kept():
+        return [(row["title"], row["rating"]) for row in run("profile", "export", "me", "--json")]
+
+    Path("mine.csv").write_text("title,year,rating\nFilm 1,1981,5\nFilm 2,2021,4\n")
+    run("import", "mine.csv", "--profile", "me")
+    run("rate", "i1", "2")
+    assert kept() == [("Film 2", 4), ("Film 1 (1981)", 2)]
+    assert "has a rating" in run("rate", "i1", "watchlist", fails=True)
+    assert "not in the profile" in run("rate", "i3", "remove", fails=True)
+    run("rate", "film 2", "remove")  # the catalogue's Film 2 is another
+    assert kept() == [("Film 1 (1981)", 2)]
+
+
+def test_a_title_that_is_another_films_id_is_not_guessed(run):
+    Path("films.csv").write_text("item,title\ni1,Quiz Show (1994)\ni2,i1 (2007)\n")
+    run("train", "stars.csv", "--items", "films.csv", *QUICK)
+    assert "id of Quiz Show (1994), and the name of i1 (2007)" in run("rate", "i1", "4", fails=True)
+    assert run("rate", "i1 (2007)", "4").startswith("i1 (2007): 4")
+
+
 def test_tables(run):
     Path("t.csv").write_text(
-        "name,x,y\n" + "".join(f"r{i},{i},{'' if i == 5 else 2 * i}\n" for i in range(12))
+        ",x,y\n" + "".join(f"r{i},{i},{'' if i == 5 else 2 * i}\n" for i in range(12))
     )
     done = run("complete", "t.csv", "--output", "full.csv", "--rank", "1", "--raw", "--json")
     assert done["mse"] == pytest.approx(0, abs=1e-3)
+    assert pl.read_csv("full.csv").columns == ["", "x", "y"]
     assert pl.read_csv("full.csv")["y"][5] == pytest.approx(10, abs=0.1)
     found = run(
         "pca", "full.csv", "--no-scale", "--rank", "1", "--reconstruction", "back.csv", "--json"
