@@ -25,7 +25,7 @@ HELD_PRECISION = 10.0
 OVERSHOOT, PRECISION_OVERSHOOT = 0.6, 0.95
 """Steps go past their optimum by this share of their length, which saves most of the sweeps.
 Below 1, a step on a quadratic still lowers it."""
-TOLERANCE = 3e-4
+TOLERANCE = 5e-4
 """Stop when a sweep lowers the free energy by less than this for each rating."""
 MOST_SWEEPS = 60
 
