@@ -172,7 +172,7 @@ def _draw(fits: list[Row], path: Path) -> None:
             domain=[True, False], range=["#0f766e", "#64748b"]
         ),
     )
-    line = base.mark_line().transform_filter("datum.ours")
+    line = base.mark_line().encode(order="rmse:Q").transform_filter("datum.ours")
     labels = (
         base.mark_text(align="left", dx=8)
         .encode(text="name:N")
