@@ -135,15 +135,15 @@ class ClusterRows:
         per_row: Sequence[np.ndarray],
         done: set[int],
     ) -> Iterator[tuple[int, Any]]:
-        client = self._client
-        [sent] = client.scatter([_Parcel(shared)], broadcast=True, hash=False, direct=True)
-        tasks = {
-            client.submit(
-                _work, function, block, sent, [a[rows] for a in per_row], pure=False
-            ): index
-            for index, (rows, block) in enumerate(zip(self._rows, self._blocks, strict=True))
-            if index not in done
-        }
+        client, tasks = self._client, {}
+        # The workers fetch this from each other: a broadcast never ends if one of them dies.
+        [sent] = client.scatter([_Parcel(shared)], hash=False, direct=True)
+        homes, everyone = client.who_has(self._blocks), list(client.nthreads())
+        for index, (rows, block) in enumerate(zip(self._rows, self._blocks, strict=True)):
+            if index not in done:
+                own = [array[rows] for array in per_row]
+                near = {"workers": homes[block.key] or everyone, "allow_other_workers": True}
+                tasks[client.submit(_work, function, block, sent, own, pure=False, **near)] = index
         for task in as_completed(tasks, loop=client.loop):
             yield tasks.pop(task), task.result()
 
