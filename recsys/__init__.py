@@ -4,49 +4,49 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from recsys.data.download import download as download
-    from recsys.data.exports import read_export as read_export
-    from recsys.data.load import load_ratings as load_ratings
-    from recsys.data.matching import import_notices as import_notices
-    from recsys.data.preview import preview as preview
-    from recsys.data.ratings import Ratings as Ratings
-    from recsys.data.table import Upload as Upload
+    from recsys.dataset.events import Ratings as Ratings
     from recsys.errors import RecsysError as RecsysError
+    from recsys.evaluation.metrics import liked_threshold as liked_threshold
     from recsys.evaluation.protocols import evaluate as evaluate
+    from recsys.personal.exports import read_export as read_export
+    from recsys.personal.matching import import_notices as import_notices
+    from recsys.personal.profiles import Profile as Profile
+    from recsys.personal.profiles import list_profiles as list_profiles
+    from recsys.reading.download import download as download
+    from recsys.reading.load import load_ratings as load_ratings
+    from recsys.reading.preview import preview as preview
+    from recsys.reading.table import Upload as Upload
     from recsys.recommender import Recommender as Recommender
     from recsys.settings import Settings as Settings
-    from recsys.storage.profiles import Profile as Profile
-    from recsys.storage.profiles import list_profiles as list_profiles
-    from recsys.storage.tables import csv_bytes as csv_bytes
-    from recsys.storage.tables import write_table as write_table
+    from recsys.storage.writing import csv_bytes as csv_bytes
+    from recsys.storage.writing import write_table as write_table
     from recsys.tables.complete import complete as complete
     from recsys.tables.pca import pca as pca
     from recsys.tables.pca import spectrum as spectrum
     from recsys.taste import Taste as Taste
-    from recsys.validation.metrics import liked_threshold as liked_threshold
 
 # Each name is imported on first use, so that a command pays only for what it needs.
 _HOMES = {
-    "Profile": "storage.profiles",
-    "Ratings": "data.ratings",
+    "Profile": "personal.profiles",
+    "Ratings": "dataset.events",
     "Recommender": "recommender",
     "RecsysError": "errors",
     "Settings": "settings",
     "Taste": "taste",
-    "Upload": "data.table",
+    "Upload": "reading.table",
     "complete": "tables.complete",
-    "csv_bytes": "storage.tables",
-    "download": "data.download",
+    "csv_bytes": "storage.writing",
+    "download": "reading.download",
     "evaluate": "evaluation.protocols",
-    "import_notices": "data.matching",
-    "liked_threshold": "validation.metrics",
-    "list_profiles": "storage.profiles",
-    "load_ratings": "data.load",
+    "import_notices": "personal.matching",
+    "liked_threshold": "evaluation.metrics",
+    "list_profiles": "personal.profiles",
+    "load_ratings": "reading.load",
     "pca": "tables.pca",
-    "preview": "data.preview",
-    "read_export": "data.exports",
+    "preview": "reading.preview",
+    "read_export": "personal.exports",
     "spectrum": "tables.pca",
-    "write_table": "storage.tables",
+    "write_table": "storage.writing",
 }
 __all__ = list(_HOMES)
 

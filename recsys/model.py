@@ -9,13 +9,13 @@ import polars as pl
 from scipy.special import ndtr
 
 from recsys.completion.factors import Factors
-from recsys.data.ratings import Ratings, rows_of
+from recsys.dataset.events import Ratings, rows_of
 from recsys.errors import RecsysError
-from recsys.ranking.watch import WillWatch
-from recsys.validation.metrics import liked_threshold
+from recsys.evaluation.metrics import liked_threshold
+from recsys.ranking.interactions import InteractionModel
 
 if TYPE_CHECKING:
-    from recsys.data.matching import Matcher
+    from recsys.personal.matching import Matcher
 
 MOST_LEVELS = 21
 
@@ -24,7 +24,7 @@ MOST_LEVELS = 21
 class Model:
     ratings: Ratings
     factors: Factors
-    watch: WillWatch
+    watch: InteractionModel
     liked_cut: float
     """Midway between the lowest rating that counts as liked and the one below it."""
     training: dict[str, Any]
@@ -40,7 +40,7 @@ class Model:
 
     @cached_property
     def matcher(self) -> "Matcher":
-        from recsys.data.matching import Matcher
+        from recsys.personal.matching import Matcher
 
         return Matcher(self.ratings.items, self.factors.item_counts)
 

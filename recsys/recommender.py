@@ -9,23 +9,23 @@ import numpy as np
 import polars as pl
 
 from recsys.completion.factors import interval
-from recsys.data.ratings import Ratings, rows_of
+from recsys.compute.threads import parallel, spans, using_threads
+from recsys.dataset.events import Ratings, rows_of
 from recsys.errors import RecsysError
-from recsys.insight.meaning import Meaning
-from recsys.insight.similar import similarities
-from recsys.linalg.threads import parallel, spans, using_threads
+from recsys.explain.factor_summary import FactorSummary
+from recsys.explain.similar import similarities
 from recsys.model import Model
 from recsys.progress import Progress, silent
+from recsys.ranking.interactions import pattern_of
 from recsys.ranking.lists import Ranker, Wishes
-from recsys.ranking.watch import pattern_of
 from recsys.settings import Settings, require_count
 from recsys.storage import model_file
 from recsys.taste import Taste
 
 if TYPE_CHECKING:
-    from recsys.data.matching import Matcher
-    from recsys.data.table import Frame, Source
-    from recsys.linalg.spectrum import Spectrum
+    from recsys.compute.spectrum import Spectrum
+    from recsys.personal.matching import Matcher
+    from recsys.reading.table import Frame, Source
 
 _BLOCK_CELLS = 2_000_000
 _BLOCKS_A_BATCH = 16
@@ -45,7 +45,7 @@ class Recommender:
         cls, ratings: "Ratings | Source | Frame", *, progress: Progress = silent, **settings: Any
     ) -> "Recommender":
         """Train on ratings, or on anything that `load_ratings` reads. Options: see `Settings`."""
-        from recsys.data.load import load_ratings
+        from recsys.reading.load import load_ratings
         from recsys.training import train
 
         chosen = Settings(**settings)
@@ -103,7 +103,7 @@ class Recommender:
 
         Unknown ids are answered from the priors, and flagged.
         """
-        from recsys.data.load import load_pairs
+        from recsys.reading.load import load_pairs
 
         ratings, asked = self._model.ratings, load_pairs(pairs, **reading)
         users = rows_of(asked["user"], ratings.users)
@@ -182,7 +182,7 @@ class Recommender:
 
     def about(self, title_or_id: object) -> dict[str, Any]:
         """One item: its catalogue row, its ratings, its `factors`, and who likes it."""
-        from recsys.insight.audience import audience
+        from recsys.explain.audience import audience
 
         item = self.matcher.find(str(title_or_id))
         return self.items.row(item, named=True) | audience(self._model, self._meaning, item)
@@ -190,11 +190,11 @@ class Recommender:
     def spectrum(self, count: int = 40) -> "Spectrum":
         """Singular values of the ratings less their biases, against the noise floors."""
         from recsys.completion.biases import about_mean, fit_biases
-        from recsys.linalg.spectrum import spectrum
+        from recsys.compute.spectrum import spectrum
 
         with using_threads():
             return spectrum(fit_biases(about_mean(self._model.ratings.matrix))[2], count)
 
     @cached_property
-    def _meaning(self) -> Meaning:
-        return Meaning(self._model)
+    def _meaning(self) -> FactorSummary:
+        return FactorSummary(self._model)

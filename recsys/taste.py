@@ -8,11 +8,11 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recsys.completion.factors import interval
-from recsys.completion.person import Person
-from recsys.data.ratings import rows_of
+from recsys.completion.fold_in import FoldIn
+from recsys.dataset.events import rows_of
 from recsys.errors import RecsysError
-from recsys.insight.meaning import Meaning
-from recsys.insight.reasons import reasons
+from recsys.explain.factor_summary import FactorSummary
+from recsys.explain.reasons import reasons
 from recsys.model import Model
 from recsys.ranking.lists import Ranker, Wishes
 from recsys.settings import require_count
@@ -27,11 +27,11 @@ class Taste:
     Items are given by id. Nothing here changes the shared model. Use it from one thread at a time.
     """
 
-    def __init__(self, model: Model, meaning: Meaning, user: object = None) -> None:
+    def __init__(self, model: Model, meaning: FactorSummary, user: object = None) -> None:
         self._model, self._meaning = model, meaning
         row = None if user is None else model.user_row(user)
         self._trained = {} if row is None else model.history(row)
-        self._person = Person(model.factors, row, self._trained)
+        self._person = FoldIn(model.factors, row, self._trained)
         self._seen: set[int] = set()
         self.user = None if user is None else str(user)
         self.watchlist: list[str] = []
@@ -55,7 +55,7 @@ class Taste:
 
     def take_in(self, matches: pl.DataFrame) -> None:
         """Add the matched rows of `Recommender.match`: rated, watched and on the watchlist."""
-        from recsys.data.matching import latest
+        from recsys.personal.matching import latest
 
         films = latest(matches)
         self.rate_many(dict(films.filter(kind="rated").select("item", "value").rows()))
@@ -74,7 +74,7 @@ class Taste:
         """As `Recommender.predict`, for this person."""
         ids = pl.Series("item", [str(item) for item in items], pl.String)
         rows = rows_of(ids, self._model.ratings.items["item"])
-        mean, deviation = self._model.factors.distribution(self._person.beliefs(), rows[None])
+        mean, deviation = self._model.factors.distribution(self._person.posterior(), rows[None])
         guesses = interval(mean[0], deviation[0], self._model.scale)
         return ids.to_frame().with_columns(**guesses, known_item=rows >= 0)
 
@@ -83,7 +83,7 @@ class Taste:
         model, history = self._model, self._history()
         picks = Ranker(model, Wishes(n, **wishes)).lists(
             pl.Series([self.user], dtype=pl.String),
-            self._person.beliefs(),
+            self._person.posterior(),
             self._will_watch(history),
             history,
         )

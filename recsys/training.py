@@ -14,15 +14,15 @@ from recsys.completion.finish import finish
 from recsys.completion.problem import Problem
 from recsys.completion.selection import Choice, Fold, choose, folds_of
 from recsys.completion.solvers import SOLVERS
-from recsys.data.ratings import Ratings
+from recsys.compute.blocks import Engine, LocalEngine
+from recsys.compute.threads import using_threads
+from recsys.dataset.events import Ratings
 from recsys.errors import RecsysError
-from recsys.linalg.blocks import Engine, LocalEngine
-from recsys.linalg.threads import using_threads
+from recsys.evaluation.metrics import liked_threshold
 from recsys.model import Model, histogram, liked_cut
 from recsys.progress import Progress
-from recsys.ranking.watch import by_popularity
+from recsys.ranking.interactions import by_popularity
 from recsys.settings import Settings
-from recsys.validation.metrics import liked_threshold
 
 
 def train(ratings: Ratings, settings: Settings, progress: Progress) -> Model:
@@ -44,7 +44,7 @@ def _complete(
 ) -> tuple[Factors, dict[str, Any]]:
     solver, rank = SOLVERS[settings.solver], settings.stated_rank
     problem = Problem(
-        engine.park(ratings.matrix),
+        engine.spill(ratings.matrix),
         item_tags(ratings.items),
         settings.features,
         settings.sweeps,
@@ -97,7 +97,7 @@ def _engine(settings: Settings) -> Iterator[Engine]:
     if settings.cluster is None:
         yield LocalEngine()
     else:
-        from recsys.linalg.cluster import connect
+        from recsys.compute.cluster import connect
 
         with connect(settings.cluster, settings.shared_folder) as engine:
             yield engine

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from recsys.cli import personal, tables, training, using
+from recsys.cli import analysis, fitting, own_ratings, using
 from recsys.cli.output import notify
 from recsys.errors import RecsysError
 
@@ -22,18 +22,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    *(training.app, training.download, training.train, training.evaluate),
+    *(fitting.app, fitting.download, fitting.train, fitting.evaluate),
     *(using.predict, using.recommend, using.similar, using.factors),
-    *(personal.import_, personal.suggest, tables.pca, tables.complete),
+    *(own_ratings.import_, own_ratings.suggest, analysis.pca, analysis.complete),
 ):
     app.command(command.__name__.rstrip("_"))(command)
 # A negative rating is not an option.
-app.command(context_settings={"ignore_unknown_options": True})(personal.rate)
+app.command(context_settings={"ignore_unknown_options": True})(own_ratings.rate)
 
 profile = typer.Typer(help="List, export or delete saved ratings.", no_args_is_help=True)
-profile.command("list")(personal.list_profiles)
-profile.command("export")(personal.export_profile)
-profile.command("delete")(personal.delete_profile)
+profile.command("list")(own_ratings.list_profiles)
+profile.command("export")(own_ratings.export_profile)
+profile.command("delete")(own_ratings.delete_profile)
 app.add_typer(profile, name="profile")
 
 

@@ -59,7 +59,7 @@ def deliver(frames: "Iterable[pl.DataFrame]", as_json: bool, output: Path | None
     if as_json:
         frames = _printed_as_json(frames)
     if output:
-        from recsys.storage.tables import write_table
+        from recsys.storage.writing import write_table
 
         write_table(frames, output)
         notify(f"Wrote {output}.")
@@ -82,7 +82,7 @@ def _printed_as_json(frames: "Iterable[pl.DataFrame]") -> "Iterator[pl.DataFrame
 def check_output(output: Path | None, *inputs: str | Path | None) -> None:
     """Refuse, before any work, a table that cannot be written or would replace an input."""
     if output:
-        from recsys.storage.tables import check_table_path
+        from recsys.storage.writing import check_table_path
 
         keep_inputs(output, *inputs)
         check_table_path(output)

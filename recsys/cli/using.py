@@ -11,7 +11,7 @@ from typer import Argument, Option
 import recsys
 from recsys.cli import options as opt
 from recsys.cli.output import check_output, deliver, notify, print_json, print_table, say
-from recsys.cli.personal import taste_of
+from recsys.cli.own_ratings import taste_of
 from recsys.errors import RecsysError
 
 

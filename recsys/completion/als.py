@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 from recsys.completion.problem import Problem, Report, Solution
 from recsys.completion.start import spectral_start
-from recsys.linalg.blocks import Rows
-from recsys.linalg.cells import residuals
-from recsys.linalg.halfsweep import Prior, half_sweep, means_of, new_table, table_of
+from recsys.compute.blocks import Rows
+from recsys.compute.halfsweep import Prior, half_sweep, means_of, new_table, table_of
+from recsys.compute.residuals import residuals
 
 TOLERANCE = 1e-5
 """Stop when a sweep lowers the objective by less than this share of it."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recsys.linalg.svd import fixed_signs
+from recsys.compute.svd import fixed_signs
 
 _RIDGE = 1e-8
 """Spare factors have no variance. This keeps the change of axes invertible all the same."""

@@ -12,8 +12,8 @@ from scipy.linalg import eigh
 
 from recsys.completion.problem import Posterior, Problem, Report, Solution
 from recsys.completion.start import spectral_start
-from recsys.linalg.blocks import Rows
-from recsys.linalg.halfsweep import Prior, Totals, half_sweep, means_of, new_table, table_of
+from recsys.compute.blocks import Rows
+from recsys.compute.halfsweep import Prior, Totals, half_sweep, means_of, new_table, table_of
 
 FEATURE_PENALTY = 10.0
 NOISE_STRENGTH = 40.0

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from recsys.completion.als import penalty_shares
 from recsys.completion.problem import Problem, Report, Solution
 from recsys.completion.start import spectral_start
-from recsys.linalg.cells import regress
-from recsys.linalg.threads import parallel, thread_count
+from recsys.compute.residuals import regress
+from recsys.compute.threads import parallel, thread_count
 
 EPSILON = 1e-3
 """Stop when no coefficient moves by more than this in a sweep."""

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from recsys.linalg.threads import spans
+from recsys.compute.threads import spans
 
 Z80 = 1.2815515655446004
 """A Gaussian lies within this many deviations of its mean 80% of the time."""
 
 
 @dataclass(frozen=True)
-class Beliefs:
+class UserPosterior:
     """What is known of some users, a row each."""
 
     means: np.ndarray
@@ -24,8 +24,10 @@ class Beliefs:
     novelty: np.ndarray
     """How far `Newcomer.audience` applies: 1 for a stranger, and 0 for a trained user."""
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Beliefs":
-        return Beliefs(self.means[rows], self.variances[rows], self.noise[rows], self.novelty[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> "UserPosterior":
+        return UserPosterior(
+            self.means[rows], self.variances[rows], self.noise[rows], self.novelty[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Factors:
 
     offset: float
     spread: float
-    users: Beliefs
+    users: UserPosterior
     items: np.ndarray
     """A row of (bias, factors) for each item."""
     item_noise: np.ndarray
@@ -70,18 +72,18 @@ class Factors:
         """z = (1, factors) for each item: what a user's row is multiplied by."""
         return np.hstack([np.ones_like(self.items[:, :1]), self.items[:, 1:]])
 
-    def beliefs(self, users: np.ndarray) -> Beliefs:
+    def posterior(self, users: np.ndarray) -> UserPosterior:
         """These users' rows, with a newcomer's prior for -1."""
         found, unknown, prior = self.users[users], users < 0, self.newcomer
         found.means[unknown], found.variances[unknown] = prior.mean, 1 / prior.precision.diagonal()
         found.noise[unknown], found.novelty[unknown] = prior.noise, 1
         return found
 
-    def biases(self, who: Beliefs, items: np.ndarray | slice) -> np.ndarray:
+    def biases(self, who: UserPosterior, items: np.ndarray | slice) -> np.ndarray:
         """The part of each prediction that does not depend on the user's row."""
         return self.items[items, 0] + who.novelty[:, None] * self.newcomer.audience[items]
 
-    def distribution(self, who: Beliefs, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def distribution(self, who: UserPosterior, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and deviation of each user's ratings of their row of `items`, unclipped."""
         z = self.regressors.take(items, axis=0)
         mean = self.biases(who, items) + np.einsum("uid,ud->ui", z, who.means)
@@ -97,10 +99,10 @@ class Factors:
         """`distribution` for pairs of rows, where -1 is an id that the model does not know."""
         out = np.empty((2, len(users), 1))
         for span in spans(len(users), 20_000):
-            out[:, span] = self.distribution(self.beliefs(users[span]), items[span, None])
+            out[:, span] = self.distribution(self.posterior(users[span]), items[span, None])
         return out[0, :, 0], out[1, :, 0]
 
-    def _unknown_item(self, who: Beliefs) -> tuple[np.ndarray, np.ndarray]:
+    def _unknown_item(self, who: UserPosterior) -> tuple[np.ndarray, np.ndarray]:
         centre, covariance, noise = self._obscure_items
         x = np.hstack([np.ones_like(who.means[:, :1]), who.means[:, 1:]])
         return who.means[:, 0] + x @ centre, noise + who.variances[:, 0] + (x @ covariance * x).sum(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from recsys.linalg.blocks import Grid, multiply
-from recsys.linalg.svd import rough_right_vectors
+from recsys.compute.blocks import BlockedMatrix, multiply
+from recsys.compute.svd import rough_right_vectors
 
 EMBEDDING_NORM = 2.0
 TAG_WEIGHT = 0.8
@@ -24,7 +24,7 @@ class Features:
     centre: np.ndarray
 
 
-def describe(grid: Grid, size: int, seed: int, tags: np.ndarray | None = None) -> Features:
+def describe(grid: BlockedMatrix, size: int, seed: int, tags: np.ndarray | None = None) -> Features:
     """Features of the grid's users, from who rated what. Pass it transposed for the items'."""
     counts, rated = grid.users.counts, grid.users.counts > 0
     row_scale = np.maximum(counts, 1, dtype=np.float32)[:, None] ** -0.5

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from recsys.completion.axes import Axes, principal_axes
-from recsys.completion.factors import Beliefs, Factors, Newcomer, covariance_of
+from recsys.completion.factors import Factors, Newcomer, UserPosterior, covariance_of
 from recsys.completion.problem import Posterior, Problem, Solution
-from recsys.linalg import slabs
-from recsys.linalg.blocks import Rows, multiply
-from recsys.linalg.threads import parallel, spans
+from recsys.compute import slabs
+from recsys.compute.blocks import Rows, multiply
+from recsys.compute.threads import parallel, spans
 
 AUDIENCE_DAMPING = 5.0
 
@@ -41,7 +41,7 @@ def finish(problem: Problem, solution: Solution, noise: float = 1.0) -> Factors:
     average = users[rated].mean(axis=0, dtype=np.float64)
     factors = Factors(
         *problem.units,
-        users=Beliefs(users, variances, noises, novelty=np.zeros_like(noises)),
+        users=UserPosterior(users, variances, noises, novelty=np.zeros_like(noises)),
         items=items,
         item_noise=np.zeros(len(items), np.float32),
         item_counts=problem.counts[1],

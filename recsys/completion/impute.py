@@ -6,8 +6,8 @@ from scipy.sparse.linalg import aslinearoperator
 
 from recsys.completion.biases import fit_biases, with_biases
 from recsys.completion.problem import Problem, Report, Solution
-from recsys.linalg.cells import residuals
-from recsys.linalg.svd import truncated_svd
+from recsys.compute.residuals import residuals
+from recsys.compute.svd import truncated_svd
 
 TOLERANCE = 1e-7
 """Stop when the observed error falls by less than this share of the values' mean square."""

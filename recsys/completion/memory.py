@@ -6,8 +6,8 @@ import psutil
 
 from recsys.completion.problem import Problem
 from recsys.completion.solvers import Solver
+from recsys.compute import slabs
 from recsys.errors import RecsysError
-from recsys.linalg import slabs
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.completion.features import Features, describe
-from recsys.linalg.blocks import Engine, Grid, LocalEngine
+from recsys.compute.blocks import BlockedMatrix, Engine, LocalEngine
 
 Report = Callable[[float], None]
 """Called with the share of a fit that is done."""
@@ -65,7 +65,7 @@ class Problem:
         return csr_array((values, self.ratings.indices, self.ratings.indptr), self.ratings.shape)
 
     @cached_property
-    def grid(self) -> Grid:
+    def grid(self) -> BlockedMatrix:
         return self.engine.grid(self.standardised(np.float32))
 
     @cached_property

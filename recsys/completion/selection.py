@@ -8,14 +8,14 @@ from scipy.sparse import coo_array
 from recsys.completion import memory
 from recsys.completion.finish import axes_of
 from recsys.completion.problem import Problem, Solution
+from recsys.completion.search import descend
 from recsys.completion.solvers import Solver
-from recsys.data.ratings import masked
+from recsys.compute.threads import spans
+from recsys.dataset.events import masked
+from recsys.dataset.splits import for_validation
 from recsys.errors import RecsysError
-from recsys.linalg.threads import spans
 from recsys.progress import Progress
 from recsys.settings import MOST_RANK
-from recsys.validation.search import descend
-from recsys.validation.splits import for_validation
 
 FEWEST_RATINGS = 10
 FIRST_TOP_RANK, RICH_TOP_RANK = 32, 48
@@ -59,7 +59,7 @@ def validation_masks(count: int, seed: int) -> list[np.ndarray]:
 def folds_of(problem: Problem, bounds: tuple[float, float]) -> list[Fold]:
     ratings, folds = problem.ratings, []
     for held in validation_masks(ratings.nnz, problem.seed):
-        rest = replace(problem, ratings=problem.engine.park(masked(ratings, ~held)))
+        rest = replace(problem, ratings=problem.engine.spill(masked(ratings, ~held)))
         folds.append(Fold(rest, masked(ratings, held).tocoo(), bounds))
     return folds
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from recsys.completion import als, bayes, cd, impute, spectral
 from recsys.completion.problem import Problem, Report, Solution
-from recsys.validation.splits import SMALL
+from recsys.dataset.splits import SMALL
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import numpy as np
 
 from recsys.completion.biases import fit_biases, with_biases
 from recsys.completion.problem import Problem, Report, Solution
-from recsys.linalg.cells import residuals
-from recsys.linalg.svd import truncated_svd
+from recsys.compute.residuals import residuals
+from recsys.compute.svd import truncated_svd
 
 
 def fit(problem: Problem, rank: int, multiplier: float, report: Report) -> Solution:

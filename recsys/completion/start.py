@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from recsys.linalg.blocks import Grid, multiply
-from recsys.linalg.svd import rough_right_vectors
+from recsys.compute.blocks import BlockedMatrix, multiply
+from recsys.compute.svd import rough_right_vectors
 
 START_SIZE = 0.25
 
 
-def spectral_start(grid: Grid, rank: int, seed: int) -> np.ndarray:
+def spectral_start(grid: BlockedMatrix, rank: int, seed: int) -> np.ndarray:
     """Item factors along the top right singular vectors of the item-centred ratings."""
     users, items = grid.shape
     means = multiply(grid.items, np.ones((users, 1)))

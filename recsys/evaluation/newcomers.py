@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from recsys.data.ratings import Ratings, rows_of
+from recsys.dataset.events import Ratings, rows_of
+from recsys.dataset.splits import HELD_SHARE
 from recsys.errors import RecsysError
 from recsys.evaluation.trial import LENGTH, Trial, judge, popular_picks, with_baselines
 from recsys.progress import Progress
 from recsys.recommender import Recommender
-from recsys.validation.splits import HELD_SHARE
 
 STEPS = (0, 1, 3, 5, 10, 20)
 MOST_USERS = 600

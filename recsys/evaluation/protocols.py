@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recsys.data.load import load_ratings
-from recsys.data.ratings import Ratings
-from recsys.data.table import Frame, Source
+from recsys.dataset import splits
+from recsys.dataset.events import Ratings
 from recsys.errors import RecsysError
 from recsys.evaluation import newcomers
 from recsys.evaluation.scores import METRICS, summarise
 from recsys.evaluation.trial import Trial, run_trial
 from recsys.progress import Progress, silent
+from recsys.reading.load import load_ratings
+from recsys.reading.table import Frame, Source
 from recsys.recommender import Recommender
 from recsys.settings import SOLVER_NAMES, Settings, require_whole
-from recsys.validation import splits
 
 SPLITS = ("random", "folds", "time", "newcomers")
 FEWEST_RATINGS = 15

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recsys.evaluation.metrics import mean_and_error, rmse_and_error
 from recsys.evaluation.trial import Lists, Trial
-from recsys.validation.metrics import mean_and_error, rmse_and_error
 
 METRICS = ("rmse", "mae", "coverage80", "ndcg10", "recall10", "catalogue_coverage")
 _BANDS = (0, 1, 5, 20, 50, 100, 300, 1000)

@@ -8,9 +8,9 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recsys.completion.biases import baseline_predictions
-from recsys.data.ratings import rows_of
+from recsys.dataset.events import rows_of
+from recsys.evaluation.metrics import liked_threshold, ndcg
 from recsys.recommender import Recommender
-from recsys.validation.metrics import liked_threshold, ndcg
 
 LENGTH = 10
 

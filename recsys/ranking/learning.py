@@ -9,16 +9,16 @@ from implicit.cpu.als import AlternatingLeastSquares
 from scipy.linalg import lapack
 from scipy.sparse import csr_array, csr_matrix
 
-from recsys.data.ratings import masked
-from recsys.linalg import slabs
-from recsys.linalg.blocks import Block, LocalRows, multiply
-from recsys.linalg.threads import parallel, spans, thread_count
+from recsys.completion.search import descend
+from recsys.compute import slabs
+from recsys.compute.blocks import Block, LocalRows, multiply
+from recsys.compute.threads import parallel, spans, thread_count
+from recsys.dataset.events import masked
+from recsys.dataset.splits import for_validation
+from recsys.evaluation.metrics import mean_and_error, ndcg
 from recsys.progress import Progress
+from recsys.ranking.interactions import CONFIDENCE, InteractionModel, pattern_of, popularity_of
 from recsys.ranking.top import largest
-from recsys.ranking.watch import CONFIDENCE, WillWatch, pattern_of, popularity_of
-from recsys.validation.metrics import mean_and_error, ndcg
-from recsys.validation.search import descend
-from recsys.validation.splits import for_validation
 
 ALS_FACTORS = 64
 ALS_PENALTY = 32.0
@@ -44,7 +44,7 @@ class Tuning:
     start: Pair | None = None
 
 
-def learn(matrix: csr_array, liked: float, seed: int, progress: Progress) -> WillWatch:
+def learn(matrix: csr_array, liked: float, seed: int, progress: Progress) -> InteractionModel:
     """Tune on a validation split, where a held-out rating from `liked` up is a hit; then refit."""
     tuning = _tune(matrix, liked, seed, lambda done: progress("Tuning the lists", done))
     progress("Fitting the lists", 0)
@@ -55,7 +55,7 @@ def learn(matrix: csr_array, liked: float, seed: int, progress: Progress) -> Wil
     ease = slabs.cut(fit_ease(_gram(pattern[:, covered]), tuning.ease_penalty))
     order = np.concatenate([covered, np.setdiff1d(np.arange(len(items)), covered)])
     progress("Fitting the lists", 1)
-    return WillWatch(
+    return InteractionModel(
         order, popularity[order], users, items[order], tuning.als_penalty, ease, tuning.ease_share
     )
 

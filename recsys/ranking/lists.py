@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from recsys.completion.factors import Beliefs, interval
+from recsys.completion.factors import UserPosterior, interval
 from recsys.errors import RecsysError
 from recsys.model import Model
 from recsys.ranking.top import best_under, largest
@@ -52,7 +52,7 @@ class Ranker:
         self._obscurity = (fame**-wishes.gems).astype(np.float32)
 
     def lists(
-        self, users: pl.Series, who: Beliefs, will_watch: np.ndarray, seen: csr_array
+        self, users: pl.Series, who: UserPosterior, will_watch: np.ndarray, seen: csr_array
     ) -> pl.DataFrame:
         """A list for each user. It writes over `will_watch`."""
         model, factors, order = self.model, self.model.factors, self.model.watch.order

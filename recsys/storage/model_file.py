@@ -10,10 +10,10 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recsys.completion.factors import Factors
-from recsys.data.ratings import ITEM_SCHEMA, Ratings
+from recsys.dataset.events import ITEM_SCHEMA, Ratings
 from recsys.errors import RecsysError
 from recsys.model import Model
-from recsys.ranking.watch import WillWatch
+from recsys.ranking.interactions import InteractionModel
 from recsys.storage import archive
 from recsys.storage.atomic import check_writable, replacing
 
@@ -68,7 +68,10 @@ def _assembled(entries: dict[str, Any]) -> Model:
     cells = tuple(entries[f"ratings.{part}"] for part in ("data", "indices", "indptr"))
     matrix = csr_array(cells, (len(users), len(items)))
     matrix.check_format()  # the compiled code trusts these indices
-    factors, watch = _rebuilt(Factors, "factors", entries), _rebuilt(WillWatch, "watch", entries)
+    factors, watch = (
+        _rebuilt(Factors, "factors", entries),
+        _rebuilt(InteractionModel, "watch", entries),
+    )
     sizes = {
         (len(factors.users.means), len(factors.items)),
         (len(watch.user_factors), len(watch.order)),

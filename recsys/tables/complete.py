@@ -11,14 +11,14 @@ from recsys.completion import impute, memory
 from recsys.completion.problem import Problem
 from recsys.completion.selection import FEWEST_RATINGS, Choice, Fold, choose, validation_masks
 from recsys.completion.solvers import SOLVERS
-from recsys.data.ratings import masked
-from recsys.data.table import Frame, Source
-from recsys.data.wide import Wide, load_wide
+from recsys.compute.threads import using_threads
+from recsys.dataset.events import masked
+from recsys.dataset.splits import in_even_folds
 from recsys.errors import RecsysError
-from recsys.linalg.threads import using_threads
 from recsys.progress import Progress, silent
+from recsys.reading.table import Frame, Source
 from recsys.settings import Settings
-from recsys.validation.splits import in_even_folds
+from recsys.tables.wide import Wide, load_wide
 
 AnyTable: TypeAlias = "Wide | Source | Frame | np.ndarray"
 

@@ -9,10 +9,10 @@ from scipy.sparse import csr_array
 
 from recsys.charts import Chart, section, table, write_page
 from recsys.errors import RecsysError
-from recsys.linalg import spectrum as spectra
-from recsys.linalg.pca import Components, principal_components
+from recsys.compute import spectrum as spectra
 from recsys.progress import Progress, silent
 from recsys.tables.complete import AnyTable, checked, complete
+from recsys.tables.components import Components, principal_components
 
 MOST_COLUMNS = 10_000
 _MOST_LABELS, _MOST_POINTS, _MOST_ARROWS, _MOST_SHOWN = 80, 5000, 15, 8

@@ -10,7 +10,7 @@ import streamlit as st
 from recsys import Profile, Recommender, RecsysError, load_ratings
 from recsys.ui import markup
 from recsys.ui.guard import is_private
-from recsys.ui.pages import films, for_you, model, tastes, users, your_data
+from recsys.ui.pages import for_you, items_page, model_page, tastes, users, your_data
 from recsys.ui.visitor import Library, Visitor
 
 _STYLE = Path(__file__).with_name("style.css")
@@ -58,9 +58,9 @@ def _navigate(visitor: Visitor) -> None:
     pages = {
         "for-you": ("For you", for_you),
         "users": ("Users", users),
-        "films": (f"{visitor.library.noun.title()}s", films),
+        "films": (f"{visitor.library.noun.title()}s", items_page),
         "tastes": ("Tastes", tastes),
-        "model": ("Model", model),
+        "model": ("Model", model_page),
         "your-data": ("Your data", your_data),
     }
     st.session_state.pages = {

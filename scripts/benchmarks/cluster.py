@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from benchmarks.measure import alone, print_markdown
 from benchmarks.scale import SHAPES, generate
 from recsys import Recommender, load_ratings
-from recsys.linalg import slabs
+from recsys.compute import slabs
 
 WORKERS, RANK, SWEEPS, FEATURES = 2, 32, 10, 112
 
@@ -52,8 +52,8 @@ def run(shape: str) -> None:
 
 
 def _warm() -> int:
-    import recsys.linalg.cluster
-    import recsys.linalg.kernels  # noqa: F401
+    import recsys.compute.cluster
+    import recsys.compute.kernels  # noqa: F401
 
     return _held()
 

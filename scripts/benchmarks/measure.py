@@ -15,7 +15,7 @@ from typing import Any
 import polars as pl
 
 from recsys import Ratings, load_ratings
-from recsys.validation.splits import at_random
+from recsys.dataset.splits import at_random
 
 RECSYS = (sys.executable, "-m", "recsys")
 Timer = Callable[[], float]

@@ -9,9 +9,9 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from recsys import Ratings, Recommender
-from recsys.data.ratings import rows_of
-from recsys.linalg.threads import cores
-from recsys.ranking.watch import pattern_of
+from recsys.compute.threads import cores
+from recsys.dataset.events import rows_of
+from recsys.ranking.interactions import pattern_of
 
 Predict = Callable[[pl.DataFrame], np.ndarray]
 Fit = Callable[[], Predict]

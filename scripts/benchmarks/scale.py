@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import RECSYS, alone, command, print_markdown, timed
-from recsys.linalg.threads import spans
+from recsys.compute.threads import spans
 
 PLANTED_RANK = 48
 

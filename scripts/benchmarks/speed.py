@@ -24,7 +24,7 @@ from benchmarks.measure import (
 from recsys import Ratings, Recommender
 from recsys.completion.problem import Problem
 from recsys.completion.solvers import SOLVERS
-from recsys.linalg.threads import using_threads
+from recsys.compute.threads import using_threads
 
 QUICK_FITS = [(8, 3, 24), (12, 3, 32), (16, 4, 48), (24, 5, 64), (32, 8, 112), (32, 15, 112)]
 """Rank, sweeps and features."""
@@ -101,7 +101,7 @@ def _contests(
     whole, other = in_turns(ours, timer(peers.surprise(train)), repeats)
     yield "A whole `recsys train`", "one Surprise SVD fit", whole, other
 
-    kernels = "import recsys.linalg.kernels, recsys.linalg.cells"
+    kernels = "import recsys.compute.kernels, recsys.compute.residuals"
     loading = timer(command, sys.executable, "-c", kernels, NUMBA_CACHE_DIR=str(folder))
     cold, warm = loading(), loading()
     yield "Compiling, once", "a whole `recsys train`", cold - warm, whole

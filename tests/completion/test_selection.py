@@ -4,9 +4,9 @@ import pytest
 from recsys import Recommender, RecsysError
 from recsys.completion import memory
 from recsys.completion.problem import Problem
+from recsys.completion.search import descend
 from recsys.completion.solvers import SOLVERS
-from recsys.data.load import load_ratings
-from recsys.validation.search import descend
+from recsys.reading.load import load_ratings
 from tests.planted import frame_of, low_rank, observed
 
 

@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 from recsys import Recommender, RecsysError, evaluate
+from recsys.dataset.splits import at_random
 from recsys.evaluation import protocols
 from recsys.evaluation.report import write_report
 from recsys.settings import SOLVER_NAMES
-from recsys.validation.splits import at_random
 from tests.planted import frame_of, low_rank, observed
 
 QUICK = {"rank": 3, "sweeps": 8}

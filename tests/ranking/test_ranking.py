@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from recsys import RecsysError
+from recsys.ranking.interactions import POPULARITY_WEIGHT, pattern_of
 from recsys.ranking.learning import fit_ease
 from recsys.ranking.top import best_under
-from recsys.ranking.watch import POPULARITY_WEIGHT, pattern_of
 
 
 @given(st.integers(1, 8), st.integers(1, 300), st.integers(1, 30), st.integers(0, 99))

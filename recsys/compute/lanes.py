@@ -1,0 +1,132 @@
+"""A Numba type for `WIDTH` floats that are computed together.
+
+Numba's own vectoriser keeps running sums in memory. This type keeps them in registers, and LLVM
+maps it to whatever vector unit the processor has. Numba's cache does not notice edits to this
+file: touch `kernels.py` after one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from recsys.compute.slabs import WIDTH
+
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc"},
+}
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_lanes = _Lanes("lanes")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+inner = numba.njit(**_OPTIONS)
+"""Marks a function that only kernels call. It is compiled and cached as a part of them."""
+
+
+def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Compile a serial function that releases the GIL, for callers to run on their own threads."""
+
+    def compiled(function: Callable[..., None]) -> Callable[..., None]:
+        try:
+            return numba.njit([arguments], cache=True, **_OPTIONS)(function)
+        except (RuntimeError, OSError):  # nowhere to write the cache
+            return numba.njit([arguments], **_OPTIONS)(function)
+
+    return compiled
+
+
+def reads(dtype: Any, dimensions: int = 1) -> Any:
+    """The type of a contiguous array that a kernel only reads, so it may be memory-mapped."""
+    return types.Array(dtype, dimensions, "C", readonly=True)
+
+
+def writes(dtype: Any, dimensions: int = 1) -> Any:
+    return types.Array(dtype, dimensions, "C")
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    rows = builder.extract_value(array.shape, 1)
+    offset = builder.add(builder.mul(values[1], rows), values[2])
+    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [offset])
+
+
+@intrinsic
+def load(typing: Any, array: Any, i: Any, j: Any) -> Any:
+    """`array[i, j, :]`, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4, typ=_VECTOR)
+
+    return _lanes(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, i: Any, j: Any, value: Any) -> Any:
+    """`array[i, j, :] = value`, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[3], _address(context, builder, signature, values), align=4)
+
+    return types.void(array, types.intp, types.intp, _lanes), generate
+
+
+@intrinsic
+def splat(typing: Any, number: Any) -> Any:
+    """One number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.insert_element(_VECTOR(None), values[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+    return _lanes(types.float32), generate
+
+
+@intrinsic
+def sqrt(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shape = ir.FunctionType(_VECTOR, [_VECTOR])
+        name = f"llvm.sqrt.v{WIDTH}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), values)
+
+    return _lanes(_lanes), generate
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return getattr(builder, instruction)(*values, flags=["contract"])
+
+        return _lanes(_lanes, _lanes), generate
+
+    @overload(operation)
+    def implement(left, right):  # type: ignore[no-untyped-def] # Numba compares the annotations
+        if left == _lanes and right == _lanes:
+            return lambda left, right: apply(left, right)
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,1 +1,0 @@
-"""What the factors mean, and why a film is recommended."""

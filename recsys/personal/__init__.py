@@ -1,0 +1,1 @@
+"""One person's exports, their titles in a catalogue, and their saved profiles."""

@@ -1,0 +1,1 @@
+"""From users' files, frames and databases to the core types."""

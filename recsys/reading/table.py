@@ -1,0 +1,200 @@
+"""The one reader of tables: any file, upload or data frame becomes named columns of text."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from recsys.errors import RecsysError
+from recsys.reading import delimited, frames
+from recsys.reading.frames import Frame
+from recsys.reading.header import HOLES, SAMPLE_ROWS, Layout, find_layout, plain
+from recsys.reading.unpack import ZIP, Source, Upload, name_of, read_bytes, zip_members
+
+__all__ = ["Frame", "Source", "Table", "Upload", "read_table", "zip_members"]
+
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_TOTALS = ("total", "totals", "grandtotal", "sum")
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d*)?$"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Trimmed text, null where a cell is empty. A file's empty rows are left out."""
+
+    name: str
+    header: list[str]
+    """As typed; `column 1` and so on where there is no header."""
+    has_header: bool
+    rows: pl.LazyFrame = field(repr=False)
+    """Columns `line`, `0`, `1`... Lazy, so that a large file is never held as cells of text."""
+    separator: str | None = None
+    typed: pl.DataFrame | None = field(default=None, repr=False)
+    """The data frame or Parquet table that the text was made from."""
+    notices: tuple[str, ...] = ()
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return frames.distinct(self.header)
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        frame = self.select(pl.exclude("line"))
+        frame.columns = self.columns
+        return frame
+
+    def cell(self, column: str) -> pl.Expr:
+        """A column, for `select`."""
+        return pl.col(str(self.columns.index(column)))
+
+    def ids(self, column: str) -> pl.Expr:
+        """`cell`, but without the `.0` on every id of a column that was saved as floats."""
+        cell = self.cell(column)
+        floats = cell.str.contains(r"^-?\d+\.0$").all()
+        if (
+            self.rows.head(SAMPLE_ROWS).select(floats).collect().item()
+            and self.select(floats).item()
+        ):
+            return cell.str.strip_suffix(".0")
+        return cell
+
+    def select(self, *cells: pl.Expr) -> pl.DataFrame:
+        return self.rows.select(cells).collect(engine="streaming")
+
+    def text(self, column: str) -> pl.Series:
+        return self.select(self.cell(column)).to_series()
+
+    def line(self, row: int) -> int:
+        """The line of the file on which a row starts."""
+        return self.rows.select("line").slice(row, 1).collect(engine="streaming").item()
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, {'row' if self.separator is None else 'line'} {self.line(row)}"
+
+    def error(self, row: int, problem: str) -> RecsysError:
+        return RecsysError(f"{self.place(row)}: {problem}")
+
+    def refuse_totals(self, labels: pl.Series) -> None:
+        """Refuse a last row that a whole column of labels or ids marks as the sum of the others."""
+        if (
+            plain(last := labels[-1] or "") in _TOTALS
+            and (labels.cast(pl.String) == last).sum() == 1
+        ):
+            raise self.error(len(labels) - 1, f"{last!r} marks a row of totals. Delete the row.")
+
+    def find(self, *usual_names: str) -> str | None:
+        """The column with the first of these names, in any case, spacing and punctuation."""
+        for name in usual_names if self.has_header else ():
+            found = [at for at, typed in enumerate(self.header) if plain(typed) == plain(name)]
+            if len(found) > 1:
+                raise RecsysError(
+                    f"{self.name}: columns {found[0] + 1} and {found[1] + 1} are both called "
+                    f"{self.header[found[0]]!r}. Rename or remove one."
+                )
+            if found:
+                return self.columns[found[0]]
+        return None
+
+    def numbers(self, column: str) -> pl.Series:
+        """Float64, null where a cell is empty or says NA or the like."""
+        typed = self.text(column)
+        values = typed.cast(pl.Float64, strict=False)
+        if values.is_finite().sum() == typed.count() and not self._uses_decimal_commas:
+            return values
+        text = typed.set(is_hole(typed), None).str.normalize("NFKC").str.replace("−", "-")
+        values = self._with_points(text).cast(pl.Float64, strict=False)
+        wrong = text.is_not_null() & ~values.is_finite().fill_null(False)
+        if wrong.any():
+            row = wrong.arg_true()[0]
+            raise self.error(
+                row,
+                f"{typed[row][:80]!r} in column {column!r} is not a finite number. "
+                "Write a number, or leave the cell empty.",
+            )
+        return values
+
+    def _with_points(self, text: pl.Series) -> pl.Series:
+        """Numbers with a decimal point and no grouping, by what the whole column shows."""
+        text = text.str.replace_all(r"(\d)[ '’](\d{3})", "$1$2")
+        by_commas = text.str.contains(_GROUPED.format(group=",", point="."))
+        by_points = text.str.contains(_GROUPED.format(group=".", point=","))
+        commas = text.str.contains(r"^[-+\d.]*,\d+(?:[eE][-+]?\d+)?$")
+        points = text.str.contains(r"\.\d|,.*,") & ~by_points
+        if (commas & ~by_commas).any() or (self._uses_decimal_commas and not points.any()):
+            if not points.any():
+                text = text.str.replace_all(".", "", literal=True).zip_with(by_points, text)
+            return text.str.replace(",", ".")
+        if commas.any() and not points.any():
+            row = commas.arg_true()[0]
+            raise self.error(
+                row,
+                f"the comma in {text[row]!r} could mark decimals or thousands. "
+                "Write the column with decimal points and no thousands marks.",
+            )
+        return text.str.replace_all(",", "").zip_with(by_commas, text)
+
+    @cached_property
+    def _uses_decimal_commas(self) -> bool:
+        commas = pl.any_horizontal(pl.exclude("line").str.contains(r"^-?[\d.]+,\d+$")).any()
+        return self.separator == ";" and self.rows.head(SAMPLE_ROWS).select(commas).collect().item()
+
+
+def is_hole(text: pl.Series) -> pl.Series:
+    """Where a cell is empty or says that there is no value."""
+    return text.str.to_lowercase().is_in(HOLES).fill_null(True)
+
+
+def read_table(
+    source: "Source | Frame",
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
+    names: Collection[str] | None = None,
+) -> Table:
+    """Read separated text, Parquet or xlsx, perhaps in a gzip or zip, or take a data frame.
+
+    The separator and whether there is a header are found unless given. `names` are column names
+    to expect: with them, a first row of other words above more words is data and not a header.
+    """
+    if not isinstance(source, Source):
+        return _from_frame("the data frame", frames.to_polars(source))
+    known = None if names is None else {plain(name) for name in names} - {""}
+    name, raw = name_of(source), read_bytes(source)
+    if raw.startswith(b"PAR1"):
+        return _from_frame(name, frames.read_parquet(name, raw))
+    if raw.startswith((ZIP, _OLD_WORKBOOK)):
+        rows, notices = frames.read_sheet(name, raw)
+        rows = delimited.trimmed(rows).collect().lazy()
+        top = rows.head(SAMPLE_ROWS).fill_null("").collect().rows()
+        layout = find_layout(name, [(line, cells) for line, *cells in top], known, header)
+        return _from_rows(name, rows.slice(layout.first_line - 1), layout, None, notices)
+    raw = delimited.to_utf8(name, raw, encoding)
+    delimited.check_line_lengths(name, raw)
+    separator, sample = delimited.sample_records(raw, separator, known)
+    layout = find_layout(name, sample, known, header)
+    return _from_rows(name, delimited.scan_rows(name, raw, separator, layout), layout, separator)
+
+
+def _from_rows(
+    name: str,
+    rows: pl.LazyFrame,
+    layout: Layout,
+    separator: str | None,
+    notices: tuple[str, ...] = (),
+) -> Table:
+    if layout.titles:
+        notices += (f"{name}: skipped {layout.titles} row(s) of text above the table.",)
+    header = layout.header or [f"column {at + 1}" for at in range(layout.width)]
+    rows = rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+    return Table(name, header, layout.header is not None, rows, separator, None, notices)
+
+
+def _from_frame(name: str, frame: pl.DataFrame) -> Table:
+    if not frame.width:
+        raise RecsysError(f"{name} has no columns. Check how it was made.")
+    numbered = all(re.fullmatch(r"(column_)?\d+", column) for column in frame.columns)
+    rows = delimited.trimmed(frames.as_text(frame))
+    return Table(name, frame.columns, not numbered, rows, typed=frame)

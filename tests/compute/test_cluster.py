@@ -1,0 +1,91 @@
+"""Training on real worker processes, on loopback."""
+
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from distributed import Client
+from numpy.testing import assert_allclose
+
+from recsys import Recommender, RecsysError, load_ratings
+from tests.planted import frame_of, low_rank, observed
+
+FRAME = frame_of(observed(low_rank(1500, 200, 3, 0), 0.1, 0.5, 0))
+SETTINGS = {"rank": 4, "sweeps": 5, "ranking": False}
+
+
+def predictions(**settings):
+    return Recommender.fit(FRAME, **SETTINGS | settings).predict(FRAME).select("prediction", "low")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """The address of `dask scheduler`, and its two `dask worker` processes."""
+    port, dask = free_port(), [sys.executable, "-m", "dask"]
+    address = f"tcp://127.0.0.1:{port}"
+    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker = [*dask, "worker", address, "--no-nanny", "--nthreads", "1", *quiet]
+    commands = [*dask, "scheduler", "--port", str(port), *quiet], worker, worker
+    processes = [subprocess.Popen(c, cwd=tmp_path, stderr=subprocess.DEVNULL) for c in commands]
+    try:
+        with Client(address, timeout=90, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=90)
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_local_model_even_when_a_worker_is_killed(cluster, tmp_path):
+    address, workers = cluster
+    shared, local = tmp_path / "shared", predictions()
+    shared.mkdir()
+    assert_allclose(predictions(cluster=address, shared_folder=shared), local, atol=1e-4)
+
+    def kill_part_way(stage, done):
+        if 0.3 < done < 0.5:
+            with Client(address, set_as_default=False) as client:
+                held = client.has_what().values()
+            assert [any("read_block" in key for key in keys) for keys in held] == [True, True]
+            assert list(shared.rglob("*.parquet"))
+            workers[0].kill()
+
+    survived = predictions(cluster=address, shared_folder=shared, progress=kill_part_way)
+    assert workers[0].wait(10) != 0
+    assert_allclose(survived, local, atol=1e-4)
+    assert not list(shared.iterdir())
+
+
+def test_a_local_cluster_chooses_the_same_rank_and_leaves_the_ratings_readable(monkeypatch):
+    monkeypatch.setattr("recsys.dataset.splits.SMALL", 0)
+    ratings = load_ratings(FRAME)
+    before = ratings.matrix.toarray()
+    here, there = (
+        Recommender.fit(ratings, sweeps=4, ranking=False, cluster=where)
+        for where in (None, "local")
+    )
+    assert there.rank == here.rank
+    assert there.summary()["cv"] == [pytest.approx(row) for row in here.summary()["cv"]]
+    assert np.array_equal(ratings.matrix.toarray(), before)
+
+
+def test_an_unreachable_scheduler_is_named(monkeypatch):
+    monkeypatch.setattr("recsys.compute.cluster.CONNECT_SECONDS", 1)
+    with pytest.raises(RecsysError, match=r"No Dask scheduler answers at tcp://127\.0\.0\.1"):
+        predictions(cluster=f"tcp://127.0.0.1:{free_port()}")
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "recsys.compute.cluster", raising=False)
+    with pytest.raises(RecsysError, match=r"\[cluster\]"):
+        predictions(cluster="local")

@@ -1,0 +1,141 @@
+import io
+from zipfile import ZipFile
+
+import polars as pl
+import pytest
+
+from recsys.errors import RecsysError
+from recsys.personal.exports import FILM_SCHEMA, read_export
+from recsys.reading.table import Upload
+from recsys.storage.writing import write_table
+
+LETTERBOXD = "Date,Name,Year,Letterboxd URI"
+DIARY = f"""{LETTERBOXD},Rating,Rewatch,Tags,Watched Date
+2024-01-01,Heat,1995,u1,2,Yes,,2023-06-01
+2024-01-02,Up,2009,u2,3,,,2020-01-01
+2024-01-03,Heat,1995,u3,1,,,2001-01-01
+2024-01-04,Up,2009,u4,,Yes,,2024-01-04
+"""
+IMDB = """Const,Your Rating,Date Rated,Title,Original Title,Title Type,IMDb Rating,Year
+tt0211915,10,2025-02-01,Amélie,Le fabuleux destin,Spielfilm,8.3,2001
+tt0903747,7,2025-02-01,Breaking Bad,Breaking Bad,Série télévisée,9.5,2008
+"""
+
+
+def read(text, name="export.csv", **options):
+    return read_export(Upload(name, text.encode()), **options)
+
+
+def test_letterboxd_zip():
+    with ZipFile(raw := io.BytesIO(), "w") as archive:
+        archive.writestr("ratings.csv", f"{LETTERBOXD},Rating\n2024-01-01,Heat,1995,u,4.5\n")
+        archive.writestr("diary.csv", DIARY)
+        archive.writestr("watched.csv", f"{LETTERBOXD}\n,Heat,1995,u\n,Heat,1986,u\n")
+        archive.writestr("watchlist.csv", f"{LETTERBOXD}\n,Heat,1986,u\n,Untitled,,u\n")
+        for folder in "deleted", "orphaned", "lists":
+            archive.writestr(f"{folder}/diary.csv", DIARY.replace("Up", "Down"))
+    films = read_export(Upload("letterboxd.zip", raw.getvalue()))
+    assert films.schema == FILM_SCHEMA
+    assert films.select("title", "year", "kind", "rating", "low", "high").rows() == [
+        ("Heat", 1995, "rated", 4.5, 0.5, 5),
+        ("Up", 2009, "rated", 3, 0.5, 5),
+        ("Heat", 1986, "watched", None, None, None),
+        ("Untitled", None, "watchlist", None, None, None),
+    ]
+
+
+def test_a_diary_gives_the_rating_of_the_latest_viewing():
+    assert read(DIARY).select("title", "rating").rows() == [("Heat", 2), ("Up", 3)]
+
+
+@pytest.mark.parametrize("kind", ["watched", "watchlist"])
+def test_letterboxd_lists_differ_by_name(kind):
+    assert read(f"{LETTERBOXD}\n2024-01-01,Up,2009,u\n", f"{kind}.csv")["kind"].to_list() == [kind]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_imdb_ratings(encoding):
+    assert read_export(Upload("ratings.csv", IMDB.encode(encoding))).rows() == [
+        ("Amélie", 2001, 211915, None, "rated", 10, 1, 10, "Le fabuleux destin", False),
+        ("Breaking Bad", 2008, 903747, None, "rated", 7, 1, 10, "Breaking Bad", True),
+    ]
+
+
+def test_imdb_watchlist():
+    films = read("Position,Const,Title,IMDb Rating,Your Rating\n1,tt1,A,8.1,\n2,tt2,B,7.0,6\n")
+    assert films.select("kind", "rating").rows() == [("watchlist", None), ("rated", 6)]
+
+
+def test_movielens():
+    films = read(
+        "movie_id,imdb_id,tmdb_id,rating,average_rating,title\n6,0113277,9,4,3,Heat (1995)"
+    )
+    assert films.rows() == [("Heat (1995)", 1995, 113277, "6", "rated", 4, 0.5, 5, None, None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "values"),
+    [
+        ("title,rating\n300,4\n1917,2.5\n", "title", ["300", "1917"]),
+        ("Score;Film\n4;300\n2,5;Toy Story\n", "title", ["300", "Toy Story"]),
+        ("Titre,Note\nHeat,4\nUp,2.5\n", "title", ["Heat", "Up"]),
+        ("Toy Story,4\nUp,2.5\n", "title", ["Toy Story", "Up"]),
+        ("Heat,1995,4\nUp,2009,2.5\n", "year", [1995, 2009]),
+        ("movieId,rating\n007,4\n7,2.5\n", "id", ["007", "7"]),
+        ("item,rating\nA-1,4\n7,2.5\n", "id", ["A-1", "7"]),
+        ("1,4\n2,2.5\n", "id", ["1", "2"]),
+        ("tt0133093,4\ntt01,2.5\n", "imdb", [133093, 1]),
+    ],
+)
+def test_plain_files(text, column, values):
+    films = read(text)
+    assert films[column].to_list() == values
+    assert films.select("rating", "high").rows() == [(4, None), (2.5, None)]
+
+
+def test_a_stated_scale():
+    films = read("title,rating\nHeat,0\nUp,\n", scale=(-10, 10))
+    assert films.select("kind", "low", "high").rows() == [
+        ("rated", -10, 10),
+        ("watched", None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("title,rating\n", "lists no films"),
+        ("title,rating\nHeat,4\nUp,great\n", "line 3.*great"),
+        ("title,rating\nHeat,4\n,3\n", "line 3.*no title"),
+        ("title,year,rating\nHeat,95.5,4\n", "line 2.*not a year"),
+        ("imdb,rating\nnm12,4\n", "line 2.*not an IMDb id"),
+        (IMDB.replace(",7,", ",70,"), "line 3.*70.*--scale"),
+        ("user,item,rating\na,1,4\nb,1,4\n", "line 3.*second user"),
+        ("title,mine,yours\nHeat,4,3\n", "no column of ratings"),
+        ("Year,Letterboxd URI,Rating\n1999,u,4\n", "no column of titles"),
+        ("a,b,c,d\n1,2,3,4\n", "no column of titles"),
+    ],
+)
+def test_refusals(text, message):
+    with pytest.raises(RecsysError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize("name", ["me.csv", "me.parquet"])
+def test_a_profile_export_reads_back(tmp_path, name):
+    titles = ["=1+1", "'=1+1", "'71", "+1", "-30-", "@home", "NA", 'Say "hi", Zoë']
+    rows = [
+        *({"title": title, "kind": "watchlist"} for title in titles),
+        {"id": "-x", "kind": "rated", "rating": -2.5, "low": -10, "high": 10},
+        {
+            "title": "B",
+            "year": 1999,
+            "imdb": 7,
+            "kind": "watched",
+            "original": "Bé",
+            "series": True,
+        },
+    ]
+    films = pl.DataFrame(rows, FILM_SCHEMA)
+    write_table(films, tmp_path / name)
+    assert read_export(tmp_path / name).rows() == films.rows()

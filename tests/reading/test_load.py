@@ -1,0 +1,241 @@
+import csv
+import gzip
+import io
+import itertools
+from datetime import UTC, datetime
+
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recsys.errors import RecsysError
+from recsys.reading.load import load_pairs, load_ratings
+from recsys.reading.table import Upload
+
+HEADER = "user,item,rating,date\n"
+MANY = "user,item,rating\n" + "".join(f"u{n},i{n % 4},{1 + n % 5}\n" for n in range(30))
+
+
+def upload(text):
+    return Upload("r.csv", text.encode())
+
+
+def load(text, **options):
+    return load_ratings(upload(text), **options)
+
+
+def seconds(*when):
+    return int(datetime(*when, tzinfo=UTC).timestamp())
+
+
+def test_ids_are_text_and_sorted_as_text():
+    ratings = load("user,item,rating\n7,1e3,1\nnull,10,2\n007,9,0\nNA,9,-1\n7,9,3\n")
+    assert ratings.frame().rows() == [
+        ("007", "9", 0),
+        ("7", "1e3", 1),
+        ("7", "9", 3),
+        ("NA", "9", -1),
+        ("null", "10", 2),
+    ]
+    assert (ratings.matrix.indices.dtype, ratings.matrix.dtype) == ("int32", "float64")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 20 4.5\n2 10 3\n",
+        "1::20::4.5::0\n2::10::3::0\n",
+        "My ratings\n1,20,4.5\n2,10,3\n",
+        "First quarter, all;;\n;;\n Stars ;Movie ID;CUSTOMER_ID\n4,5;20;1\n3;10;2\n;;\n",
+        "Exported,2024-01-01,\nuser,item,rating\n1,20,4.5\n2,10,3\n",
+        ",userId,movieId,note,rating\n0,1.0,20,x,4.5\n1,2.0,10,,3.0\n",
+    ],
+)
+def test_ordinary_layouts(text):
+    ratings = load(text)
+    assert ratings.frame().rows() == [("1", "20", 4.5), ("2", "10", 3)]
+    assert ratings.times is None
+
+
+def test_frames():
+    when = [datetime(2024, 1, 2, 3, tzinfo=UTC), datetime(2024, 5, 6, tzinfo=UTC)]
+    columns = {"user": [1, 2], "item": [20.0, 10.0], "rating": [4.5, 3], "time": when}
+    for frame in (pl.DataFrame(columns), pd.DataFrame(columns).set_index(["user", "item"])):
+        ratings = load_ratings(frame)
+        assert ratings.frame().rows() == [("1", "20", 4.5), ("2", "10", 3)]
+        assert ratings.times.tolist() == [seconds(2024, 1, 2, 3), seconds(2024, 5, 6)]
+
+
+def test_columns_are_stated_by_name_or_number():
+    named = load("Liking,What,Who\n4,b,a\n", user_column="who", item_column="2", rating_column="1")
+    assert named.frame().rows() == [("a", "b", 4)]
+    assert "user from 'Who', item from 'What', rating from 'Liking'" in named.notices[0]
+
+
+def test_a_repeated_pair_keeps_its_latest_or_last_rating():
+    dated = load(HEADER + "a,x,5,2024-06-01\na,y,1,2024-01-01\na,x,2,2024-01-03\na,x,3,\n")
+    assert dated.frame().rows() == [("a", "x", 5), ("a", "y", 1)]
+    assert any("2 rating(s) repeated" in notice for notice in dated.notices)
+    assert load("a,x,5\nb,x,1\na,x,2\n").frame().rows() == [("a", "x", 2), ("b", "x", 1)]
+
+
+def test_an_empty_rating_is_left_out_with_a_notice():
+    ratings = load(HEADER + "a,x,1,2024-01-01\nb,y,,\nc,x,2,2024-01-02\n")
+    assert ratings.frame().rows() == [("a", "x", 1), ("c", "x", 2)]
+    assert ratings.times.tolist() == [seconds(2024, 1, 1), seconds(2024, 1, 2)]
+    assert "1 row(s) with no rating; the first is r.csv, line 3" in ratings.notices[-1]
+
+
+def test_thousands_marks_in_ids_stay_with_a_notice():
+    ratings = load("1;1.029;3\n1;31;4\n")
+    assert ratings.items["item"].to_list() == ["1.029", "31"]
+    assert "'1.029' keeps its thousands marks" in ratings.notices[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (MANY + "a,b,great\n", {}, "line 32: 'great'"),
+        (MANY + "a,b,55\n", {}, "line 32: the rating 55 is far off.*1 to 5.*--scale LOW HIGH"),
+        (MANY + "a,b,-99\n", {}, "line 32: the rating -99 is far off"),
+        (MANY, {"scale": (1, 4)}, "line 6: the rating 5 is outside"),
+        (MANY, {"scale": (5, 1)}, "LOW below HIGH"),
+        (MANY + "a,9.78144E+12,3\n", {}, "line 32: the item id '9.78144E.12' is a long number"),
+        (MANY + ",b,3\n", {}, "line 32: the user id is missing"),
+        (MANY + "Total,7,90\n", {}, "line 32: 'Total' marks a row of totals"),
+        (MANY, {"time_column": "when"}, "no column 'when'"),
+        (MANY, {"user_column": "item"}, "no item column"),
+        ("user,item,price\na,b,3\n", {}, "no rating column.*--rating-column"),
+        ("user,item,rating\n", {}, "no rows"),
+        ("user,item,rating\na,b,\n", {}, "'rating' is empty"),
+        ("0,1,20,4\n1,2,10,3\n", {}, "order of the columns is unclear"),
+        ("4.5,20,1\n3,10,2\n", {}, "no user column"),
+        (HEADER + "a,x,1,01/02/2024\na,x,2,02/01/2024\n", {}, "unclear which is the latest"),
+        (HEADER + "a,x,1,2024-01-01\na,x,2,soon\n", {}, "unclear which is the latest.*'soon'"),
+    ],
+    ids=itertools.count(),
+)
+def test_refusals(text, options, message):
+    with pytest.raises(RecsysError, match=message):
+        load(text, **options)
+
+
+def test_stated_scales_long_tails_and_constants_are_no_strays():
+    assert load(MANY + "a,b,55\n", scale=(0, 100)).scale == (0, 100)
+    prices = "".join(f"u,{n},{price}\n" for n, price in enumerate([*range(1, 60), 5000]))
+    assert load(prices).scale == (1, 5000)
+    assert load("a,x,4\nb,x,4\n").scale == (4, 4)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "clock"),
+    [
+        *[
+            (day, ())
+            for day in [
+                "2024-01-31",
+                "2024/1/31",
+                "31/01/2024",
+                "1/31/2024",
+                "1/31/24",
+                "31.01.2024",
+                "31-01-2024",
+                "31 Jan 2024",
+                "31-Jan-24",
+                "January 31st, 2024",
+                "20240131",
+                "45322",
+                "1706659200",
+                "1706659200000",
+                "1,706,659,200",
+            ]
+        ],
+        ("2024-01-31T13:05:09Z", (13, 5, 9)),
+        ("2024-01-31 15:05:09.250+02:00", (13, 5, 9)),
+        ("Wed, 31 Jan 2024 13:05:09 GMT", (13, 5, 9)),
+        ("1/31/2024 1:05 PM", (13, 5)),
+    ],
+)
+def test_date_spellings(spelling, clock):
+    ratings = load(HEADER + f'a,x,1,"{spelling}"\nb,x,2,2020-02-03\n')
+    assert ratings.times.tolist() == [seconds(2024, 1, 31, *clock), seconds(2020, 2, 3)]
+
+
+def test_one_clear_date_settles_the_order_of_day_and_month():
+    ratings = load(HEADER + "a,x,1,01/02/2024\nb,x,2,13/02/2024\n")
+    assert ratings.times.tolist() == [seconds(2024, 2, 1), seconds(2024, 2, 13)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "why"),
+    [
+        ("01/01/2024", "01/02/2024", "line 3: '01/02/2024' could be day-first or month-first"),
+        ("13/01/2024", "01/14/2024", "not in the same form"),
+        ("2024-01-01", "soon", "line 3: 'soon' is not a date"),
+        ("2024-01-01", "", "line 3: the date is missing"),
+        ("0", "0", "the same date"),
+    ],
+)
+def test_doubtful_dates_are_set_aside(first, second, why):
+    ratings = load(HEADER + f"a,x,1,{first}\nb,x,2,{second}\n")
+    assert (len(ratings), ratings.times) == (2, None)
+    assert why in ratings.why_no_times
+
+
+def test_doubtful_dates_settle_a_repeat_when_both_readings_agree():
+    assert load(HEADER + "a,x,1,01/02/2025\na,x,2,02/01/2024\n").matrix.data.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "text", ["b,x\na,y\nb,x\n", "b x 1\na y 2\nb x 3\n", "Item,User,Rating\nx,b,\ny,a,1\nx,b,no\n"]
+)
+def test_pairs_keep_their_order_and_repeats(text):
+    assert load_pairs(upload(text)).rows() == [("b", "x"), ("a", "y"), ("b", "x")]
+
+
+IDS = st.one_of(
+    st.integers(0, 9999).map(str),
+    st.sampled_from(["007", "NA", "1e3", "Zoë", "a b", "a,b", "a;b", 'a"b', "a|b", "x\ny"]),
+)
+
+
+@settings(derandomize=True, max_examples=120, deadline=None, database=None)
+@given(
+    ratings=st.dictionaries(st.tuples(IDS, IDS), st.integers(-4, 10), min_size=1, max_size=15),
+    order=st.permutations(range(3)),
+    separator=st.sampled_from(",;\t| "),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    point=st.sampled_from(".,"),
+    title=st.booleans(),
+    packed=st.booleans(),
+)
+def test_any_dialect_reads_back(
+    ratings, order, separator, quoting, ending, encoding, point, title, packed
+):
+    rows = [("User ID", "item", "RATING")]
+    rows += [(*pair, str(value / 2).replace(".", point)) for pair, value in ratings.items()]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=ending)
+    writer.writerows([["Ratings"], []] * title + [[row[at] for at in order] for row in rows])
+    content = text.getvalue().encode(encoding)
+    read = load_ratings(Upload("r", gzip.compress(content) if packed else content))
+    assert read.frame().rows() == sorted((*pair, value / 2) for pair, value in ratings.items())
+
+
+PIECES = [*(bytes([byte]) for byte in b',;\t| "\n\n\r012.-a\0\xe9'), b"::", b"1,2,3\n", b"1/2/24"]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(
+    st.sampled_from([b"", b"", HEADER.encode(), b"PAR1", b"PK\3\4", b"\x1f\x8b", b"\xff\xfe"]),
+    st.binary(max_size=60) | st.lists(st.sampled_from(PIECES), max_size=30).map(b"".join),
+)
+def test_any_bytes_give_ratings_or_a_message(start, rest):
+    try:
+        assert len(load_ratings(Upload("r.csv", start + rest))) > 0
+    except RecsysError as error:
+        assert "r.csv" in str(error)

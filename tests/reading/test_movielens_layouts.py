@@ -1,0 +1,73 @@
+import shutil
+
+import pytest
+
+from recsys.errors import RecsysError
+from recsys.reading.load import load_ratings
+from recsys.reading.table import Upload
+
+TITLE = "Un été (1999)"
+LAYOUTS = {
+    "ml-100k": {
+        "u.data": b"1\t7\t4\t900000000\n2\t7\t3\t900000001\n",
+        "u.item": f"7|{TITLE}|01-Jan-1999||http://x|0|1|1{'|0' * 16}\n".encode("latin-1"),
+    },
+    "ml-1m": {
+        "ratings.dat": b"1::7::4::900000000\n2::7::3::900000001\n",
+        "movies.dat": f"7::{TITLE}::Action|Adventure\n".encode("latin-1"),
+    },
+    "ml-32m": {
+        "ratings.csv": b"userId,movieId,rating,timestamp\n1,7,4.0,900000000\n2,7,3.0,900000001\n",
+        "movies.csv": f'movieId,title,genres\n7,"{TITLE}",Action|Adventure\n'.encode(),
+        "links.csv": b"movieId,imdbId,tmdbId\n7,0012345,\n",
+    },
+}
+
+
+def write(folder, files):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    return folder
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_set_by_name_folder_file_zip_or_upload(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = write(tmp_path / "data" / name, LAYOUTS[name])
+    files = tuple(folder / file for file in LAYOUTS[name])
+    shutil.make_archive("set", "zip", folder.parent)
+    archive = tmp_path / "set.zip"
+    upload = Upload("set.zip", archive.read_bytes())
+    imdb = 12345 if name == "ml-32m" else None
+    sources = {name: files, folder: files, files[0]: files, archive: (archive,), upload: ()}
+    for source, read in sources.items():
+        ratings = load_ratings(source)
+        assert ratings.frame().rows() == [("1", "7", 4), ("2", "7", 3)]
+        assert ratings.times.tolist() == [900000000, 900000001]
+        assert ratings.items.rows() == [("7", TITLE, 1999, ["Action", "Adventure"], imdb, True)]
+        assert ratings.files == read
+        assert files[1].name in ratings.notices[1]
+
+
+def test_titles_of_other_items_are_left_out(tmp_path):
+    write(tmp_path, LAYOUTS["ml-1m"] | {"movies.dat": b"8::Other (2000)::Drama\n"})
+    ratings = load_ratings(tmp_path / "ratings.dat")
+    assert ratings.items.select("item", "title").rows() == [("7", None)]
+    assert "Left out the titles" in ratings.notices[1]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("ml-1m", "recsys download ml-1m"), (".", "no ratings.csv"), ("x.csv", "Cannot read x.csv")],
+)
+def test_what_is_not_there(source, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(RecsysError, match=message):
+        load_ratings(source)
+
+
+def test_no_source_is_the_sample():
+    ratings = load_ratings()
+    assert (len(ratings), len(ratings.users)) == (100_004, 671)
+    assert ratings.items.row(0)[:3] == ("1", "Toy Story (1995)", 1995)
