@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from recsys.dataset.events import Ratings as Ratings
+    from recsys.dataset.events import Events as Events
+    from recsys.dataset.scale import liked_threshold as liked_threshold
     from recsys.errors import RecsysError as RecsysError
-    from recsys.evaluation.metrics import liked_threshold as liked_threshold
     from recsys.evaluation.protocols import evaluate as evaluate
     from recsys.personal.exports import read_export as read_export
     from recsys.personal.matching import import_notices as import_notices
@@ -25,10 +25,12 @@ if TYPE_CHECKING:
     from recsys.tables.pca import spectrum as spectrum
     from recsys.taste import Taste as Taste
 
+__version__ = "0.2.0"
+
 # Each name is imported on first use, so that a command pays only for what it needs.
 _HOMES = {
     "Profile": "personal.profiles",
-    "Ratings": "dataset.events",
+    "Events": "dataset.events",
     "Recommender": "recommender",
     "RecsysError": "errors",
     "Settings": "settings",
@@ -39,7 +41,7 @@ _HOMES = {
     "download": "reading.download",
     "evaluate": "evaluation.protocols",
     "import_notices": "personal.matching",
-    "liked_threshold": "evaluation.metrics",
+    "liked_threshold": "dataset.scale",
     "list_profiles": "personal.profiles",
     "load_ratings": "reading.load",
     "pca": "tables.pca",

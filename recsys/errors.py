@@ -1,5 +1,24 @@
 """The one exception that users are meant to see."""
 
+from collections.abc import Callable
+
 
 class RecsysError(Exception):
-    """A request that cannot be met. The message names the cause and the remedy."""
+    """A request that cannot be met. The message names the cause and the remedy.
+
+    A remedy that takes an option is kept apart, under the name of the API's keyword, so that each
+    front end can name its own control. `RecsysError("No dates.", time_column="Name them")` reads
+    "No dates. Name them with time_column=." here, and "... with --time-column." in a terminal.
+    """
+
+    def __init__(self, cause: str, /, **remedies: str) -> None:
+        super().__init__(cause)
+        self.cause, self.remedies = cause, remedies
+
+    def __str__(self) -> str:
+        return self.worded(lambda option: f"{option}=")
+
+    def worded(self, control: Callable[[str], str | None]) -> str:
+        """The message, where `control` names what sets an option, or is None if nothing does."""
+        named = [(remedy, control(option)) for option, remedy in self.remedies.items()]
+        return self.cause + "".join(f" {remedy} with {name}." for remedy, name in named if name)

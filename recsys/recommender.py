@@ -1,6 +1,8 @@
 """The one public object: ids in, tables out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,16 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from recsys.answers import answer
 from recsys.completion.factors import interval
 from recsys.compute.threads import parallel, spans, using_threads
-from recsys.dataset.events import Ratings, rows_of
+from recsys.dataset.events import Events
+from recsys.dataset.history import Histories
+from recsys.dataset.ids import as_id, as_ids
 from recsys.errors import RecsysError
 from recsys.explain.factor_summary import FactorSummary
 from recsys.explain.similar import similarities
 from recsys.model import Model
 from recsys.progress import Progress, silent
-from recsys.ranking.interactions import pattern_of
-from recsys.ranking.lists import Ranker, Wishes
+from recsys.ranking.filters import Filters, Years
+from recsys.ranking.query import Query
 from recsys.settings import Settings, require_count
 from recsys.storage import model_file
 from recsys.taste import Taste
@@ -40,52 +45,80 @@ class Recommender:
     def __init__(self, model: Model) -> None:
         self._model = model
 
+    def __repr__(self) -> str:
+        users, items = self.events.shape
+        rank = "no ratings" if self.rank is None else f"rank {self.rank}"
+        return f"Recommender({len(self.events):,} events, {users:,} users, {items:,} items, {rank})"
+
     @classmethod
     def fit(
-        cls, ratings: "Ratings | Source | Frame", *, progress: Progress = silent, **settings: Any
+        cls,
+        ratings: "Events | Source | Frame",
+        *,
+        items: "Source | Frame | None" = None,
+        rank: int | str = "auto",
+        solver: str = "bayes",
+        penalty: float | None = None,
+        plain: bool = False,
+        sweeps: int | None = None,
+        features: int | None = None,
+        ranking: bool = True,
+        seed: int = 0,
+        threads: int | None = None,
+        cluster: str | None = None,
+        shared_folder: str | Path | None = None,
+        progress: Progress = silent,
     ) -> "Recommender":
-        """Train on ratings, or on anything that `load_ratings` reads. Options: see `Settings`."""
+        """Train on events, or on anything that `load_ratings` reads. Options: see `Settings`."""
         from recsys.reading.load import load_ratings
         from recsys.training import train
 
-        chosen = Settings(**settings)
-        loaded = ratings if isinstance(ratings, Ratings) else load_ratings(ratings)
-        return cls(train(loaded, chosen, progress))
+        settings = Settings(
+            *(rank, solver, penalty, plain, sweeps, features, ranking),
+            *(seed, threads, cluster, shared_folder),
+        )
+        if not isinstance(ratings, Events):
+            ratings = load_ratings(ratings, items=items)
+        elif items is not None:
+            raise RecsysError("These events have a catalogue already. Give items to load_ratings.")
+        return cls(train(ratings, settings, progress))
 
     @classmethod
     def load(cls, path: str | Path = "model.recsys") -> "Recommender":
         return cls(model_file.load(path))
 
     def save(self, path: str | Path = "model.recsys") -> None:
-        """Write one file, atomically. It contains the training ratings."""
+        """Write one file, atomically. It contains the training events."""
         model_file.save(self._model, path)
 
     @property
-    def rank(self) -> int:
-        return self._model.factors.rank
+    def rank(self) -> int | None:
+        """None without ratings."""
+        return self._model.ratings.factors.rank if self._model.ratings else None
 
     @property
-    def scale(self) -> tuple[float, float]:
-        return self._model.scale
+    def scale(self) -> tuple[float, float] | None:
+        return self.events.scale
 
     @property
-    def ratings(self) -> Ratings:
+    def events(self) -> Events:
         """What the model was trained on."""
-        return self._model.ratings
+        return self._model.events
+
+    ratings = events
 
     @property
     def users(self) -> pl.Series:
-        return self._model.ratings.users
+        return self.events.users
 
     @property
     def genres(self) -> list[str]:
-        return list(self._model.genres)
+        return list(self._model.catalogue.genres)
 
-    @cached_property
+    @property
     def items(self) -> pl.DataFrame:
-        """The catalogue, with each item's number of `ratings`."""
-        counts = self._model.factors.item_counts
-        return self._model.describe(np.arange(len(counts))).with_columns(ratings=counts)
+        """The catalogue, with each item's number of `ratings`, and of `users` with any event."""
+        return self._items.clone()
 
     @property
     def matcher(self) -> "Matcher":
@@ -94,89 +127,157 @@ class Recommender:
 
     def summary(self) -> dict[str, Any]:
         """The data's size, the rank, the cross-validation curve and the objective at each sweep."""
-        ratings = self._model.ratings
-        sizes = {"ratings": len(ratings), "users": len(ratings.users), "items": len(ratings.items)}
-        return sizes | {"rank": self.rank, "scale": list(self.scale)} | self._model.training
+        users, items = self.events.shape
+        sizes = {"events": len(self.events), "ratings": self.events.matrix.nnz}
+        sizes |= {"users": users, "items": items}
+        fit = {"rank": self.rank, "scale": self.scale and list(self.scale)}
+        return sizes | fit | deepcopy(self._model.training)
 
-    def predict(self, pairs: "Source | Frame", **reading: Any) -> pl.DataFrame:
+    def predict(
+        self,
+        pairs: "Source | Frame",
+        *,
+        user_column: str | None = None,
+        item_column: str | None = None,
+        encoding: str | None = None,
+    ) -> pl.DataFrame:
         """A prediction and its 80% interval for each row of user and item, in order.
 
         Unknown ids are answered from the priors, and flagged.
         """
         from recsys.reading.load import load_pairs
 
-        ratings, asked = self._model.ratings, load_pairs(pairs, **reading)
-        users = rows_of(asked["user"], ratings.users)
-        items = rows_of(asked["item"], ratings.items["item"])
-        guesses = interval(*self._model.factors.predict(users, items), self.scale)
+        (ratings, scale), known = self._model.rated(), self.events
+        asked = load_pairs(
+            pairs, user_column=user_column, item_column=item_column, encoding=encoding
+        )
+        users, items = known.user_ids.rows(asked["user"]), known.catalogue.ids.rows(asked["item"])
+        times = asked.drop_in_place("time").to_numpy() if "time" in asked.columns else None
+        guesses = interval(*ratings.predict(known.histories, users, items, times), scale)
         return asked.with_columns(**guesses, known_user=users >= 0, known_item=items >= 0)
 
     def recommend(
-        self, user: object, n: int = 10, *, explain: bool = False, **wishes: Any
+        self,
+        user: object = None,
+        n: int = 10,
+        *,
+        basket: object = None,
+        ratings: Mapping[Any, float] | None = None,
+        order: str = "score",
+        gems: float = 0.0,
+        again: bool = False,
+        explain: bool = False,
+        genres: str | Iterable[str] = (),
+        without_genres: str | Iterable[str] = (),
+        years: Years | None = None,
+        among: object = None,
+        exclude: object = None,
+        where: str | None = None,
     ) -> pl.DataFrame:
-        """A trained user's top `n` unseen items.
+        """The top `n` items for a user's id or a `Taste`, or one list for several of those.
 
-        The `wishes` are `genres`, `years` (first, last), `gems` (0 to 1), `order` ("score" or
-        "prediction") and `among` (item ids).
+        A `basket` of item ids, and `ratings` by item id, are added to the one user's history, or
+        else make a newcomer's. `Query` and `Filters` say what the other options mean.
         """
-        if user is None:
-            raise RecsysError("Name a user. For someone new, use `taste()`.")
-        return self.taste(user).recommend(n, explain=explain, **wishes)
+        people = self._people(user, basket, ratings)
+        histories = Histories.of([person.history for person in people])
+        filters = Filters(genres, without_genres, years, among, exclude, where)
+        query = Query(histories, n, filters, order, gems, again, together=len(people) > 1)
+        names = pl.Series([person.name for person in people], dtype=pl.String)
+        return answer(self._model, query, names, explain)
 
     def recommend_all(
-        self, n: int = 10, *, explain: bool = False, threads: int | None = None, **wishes: Any
+        self,
+        n: int = 10,
+        *,
+        order: str = "score",
+        gems: float = 0.0,
+        again: bool = False,
+        explain: bool = False,
+        genres: str | Iterable[str] = (),
+        without_genres: str | Iterable[str] = (),
+        years: Years | None = None,
+        among: object = None,
+        exclude: object = None,
+        where: str | None = None,
+        threads: int | None = None,
     ) -> Iterator[pl.DataFrame]:
         """Every user's list, as a stream of frames, in bounded memory."""
-        if explain:
-            yield from (self.recommend(user, n, explain=True, **wishes) for user in self.users)
-            return
-        model, ranker = self._model, Ranker(self._model, Wishes(n, **wishes))
+        Settings(threads=threads)
+        everyone, catalogue = self.events.histories, self._model.catalogue
+        filters = Filters(genres, without_genres, years, among, exclude, where)
+        query, allowed = Query(everyone, n, filters, order, gems, again), filters.allowed(catalogue)
 
         def lists(users: slice) -> pl.DataFrame:
-            history = pattern_of(model.ratings.matrix[users])
-            will_watch = model.watch.scores(history, model.watch.user_factors[users])
-            return ranker.lists(self.users[users], model.factors.users[users], will_watch, history)
+            part = replace(query, people=everyone.people(users))
+            return answer(self._model, part, self.users[users], explain, allowed)
 
-        # A long list looks closely at many items, each of which takes a row of factors.
-        cells = len(model.factors.items) + min(4 * n, len(model.factors.items)) * self.rank
-        blocks = spans(len(self.users), max(16, _BLOCK_CELLS // cells))
-        for batch in spans(len(blocks), _BLOCKS_A_BATCH):
-            with using_threads(threads):
-                frames = parallel(lists, blocks[batch])
-            yield pl.concat(frames)
+        def stream() -> Iterator[pl.DataFrame]:
+            # A long list looks closely at many items, each of which takes a row of factors.
+            cells = len(catalogue) + min(4 * n, len(catalogue)) * (self.rank or 0)
+            blocks = spans(len(everyone), max(16, _BLOCK_CELLS // cells))
+            for batch in spans(len(blocks), _BLOCKS_A_BATCH):
+                with using_threads(threads):
+                    frames = parallel(lists, blocks[batch])
+                yield pl.concat(frames)
 
-    def taste(self, user: object = None) -> Taste:
-        """A newcomer, or a copy of a trained user, who can be given ratings without retraining."""
-        return Taste(self._model, self._meaning, user)
+        return stream()
+
+    def taste(self, user: object = None, *, name: str | None = None) -> Taste:
+        """A newcomer, or a copy of a trained user, who can be given events without retraining."""
+        return Taste(self, self._model, user, name)
 
     def match(self, films: pl.DataFrame) -> pl.DataFrame:
         """Films from `read_export` or a `Profile`, each with its `status` and `item` here."""
-        return self.matcher.match(films, self.scale)
+        return self.matcher.match(films, self.scale)  # type: ignore[arg-type]
 
     def search(self, text: str, n: int = 10) -> pl.DataFrame:
         """Items by a whole, partial or misspelt title."""
-        return self.items[np.array(self.matcher.search(text, n), np.int64)]
+        require_count(n)
+        return self._items[np.array(self.matcher.search(as_id(text), n), np.int64)]
 
     def search_users(self, text: str, n: int = 10) -> list[str]:
-        return self._model.near_users(text, n)
-
-    def similar(self, title_or_id: object, n: int = 10) -> pl.DataFrame:
         require_count(n)
-        item = self.matcher.find(str(title_or_id))
-        similarity = similarities(self._model, self._meaning.loadings, item)
+        return self._model.near_users(as_id(text), n)
+
+    def similar(
+        self,
+        title_or_id: object,
+        n: int = 10,
+        *,
+        genres: str | Iterable[str] = (),
+        without_genres: str | Iterable[str] = (),
+        years: Years | None = None,
+        among: object = None,
+        exclude: object = None,
+        where: str | None = None,
+    ) -> pl.DataFrame:
+        """The items most like one, or like several together."""
+        require_count(n)
+        items = [self.matcher.find(text) for text in as_ids(title_or_id)]
+        allowed = Filters(genres, without_genres, years, among, exclude, where).allowed(
+            self._model.catalogue
+        )
+        allowed[items] = False
+        similarity = np.mean(
+            [similarities(self._model, self._tastes.loadings, item) for item in items], axis=0
+        )
         order = np.argsort(-similarity, kind="stable")
-        rows = order[order != item][:n]
-        return self._model.describe(rows).with_columns(similarity=similarity[rows])
+        rows = order[allowed[order]][:n]
+        return self._model.catalogue.describe(rows).with_columns(
+            similarity=similarity[rows], by_details=False
+        )
 
     def factors(self) -> pl.DataFrame:
         """A row for each factor: its name, share, genres, and the items and users at its ends."""
-        return self._meaning.table.clone()
+        return self._tastes.table.clone()
 
     def item_map(self, n: int = 500) -> pl.DataFrame:
-        """The `n` most rated items, with their loadings in columns `factor 1`, `factor 2`, ..."""
-        rows = self._meaning.most_rated(n)
-        loadings = self._meaning.loadings[rows].T
-        return self.items[rows].with_columns(
+        """The `n` best known items, with their loadings in columns `factor 1`, `factor 2`, ..."""
+        require_count(n)
+        rows = self._tastes.most_rated(n)
+        loadings = self._tastes.loadings[rows].T
+        return self._items[rows].with_columns(
             **{f"factor {k}": x for k, x in enumerate(loadings, 1)}
         )
 
@@ -184,17 +285,46 @@ class Recommender:
         """One item: its catalogue row, its ratings, its `factors`, and who likes it."""
         from recsys.explain.audience import audience
 
-        item = self.matcher.find(str(title_or_id))
-        return self.items.row(item, named=True) | audience(self._model, self._meaning, item)
+        item = self.matcher.find(as_id(title_or_id))
+        return self._items.row(item, named=True) | audience(self._model, self._tastes, item)
 
     def spectrum(self, count: int = 40) -> "Spectrum":
         """Singular values of the ratings less their biases, against the noise floors."""
         from recsys.completion.biases import about_mean, fit_biases
         from recsys.compute.spectrum import spectrum
 
+        require_count(count)
+        self._model.rated()
         with using_threads():
-            return spectrum(fit_biases(about_mean(self._model.ratings.matrix))[2], count)
+            return spectrum(fit_biases(about_mean(self.events.matrix))[2], count)
+
+    def _people(
+        self, user: object, basket: object, ratings: Mapping[Any, float] | None
+    ) -> list[Taste]:
+        several = isinstance(user, Iterable) and not isinstance(user, str | bytes)
+        given = [*user] if several else [] if user is None else [user]  # type: ignore[misc]
+        people = [one if isinstance(one, Taste) else self.taste(one) for one in given]
+        if any(person.recommender is not self for person in people):
+            raise RecsysError("That taste belongs to another model. Make it from this one.")
+        if basket is not None or ratings is not None:
+            extra = self.taste()
+            if len(people) == 1:
+                extra.history, extra.name = people[0].history, people.pop().name
+            if ratings is not None:
+                extra.rate_many(ratings)
+            extra.mark_seen(*as_ids(() if basket is None else basket))
+            people.append(extra)
+        if not people:
+            raise RecsysError("Name a user, a basket or ratings. For someone new, use `taste()`.")
+        return people
 
     @cached_property
-    def _meaning(self) -> FactorSummary:
+    def _items(self) -> pl.DataFrame:
+        users = self._model.item_counts
+        rated = np.bincount(self.events.matrix.indices, minlength=len(users))
+        described = self._model.catalogue.describe(np.arange(len(users)))
+        return described.with_columns(ratings=rated, users=users)
+
+    @cached_property
+    def _tastes(self) -> FactorSummary:
         return FactorSummary(self._model)

@@ -1,7 +1,8 @@
 """The choices that a fit can be given. None of them needs changing."""
 
+import math
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 
 from recsys.errors import RecsysError
@@ -15,12 +16,16 @@ class Settings:
     rank: int | str = "auto"
     """The number of factors, or "auto" to choose it by cross-validation."""
     solver: str = "bayes"
+    penalty: float | None = None
+    """For `als` and `cd`. Left out, it is chosen on held-out ratings."""
+    plain: bool = False
+    """Whether to fit the factors alone, without drift or neighbours."""
     sweeps: int | None = None
     """Left out, the solver stops when it has converged."""
     features: int | None = None
     """The size of the who-rated-what embedding; 0 for none. Left out, it grows with the data."""
     ranking: bool = True
-    """Whether to learn what each user will watch. Without it, lists go by popularity and liking."""
+    """Whether to learn the interaction model. Without it, lists go by popularity and liking."""
     seed: int = 0
     threads: int | None = None
     cluster: str | None = None
@@ -29,12 +34,16 @@ class Settings:
     """Where a cluster's workers find their ratings. Left out, it is the temporary folder."""
 
     def __post_init__(self) -> None:
-        if self.solver not in SOLVER_NAMES:
-            raise RecsysError(
-                f"There is no solver {self.solver!r}. Choose from {', '.join(SOLVER_NAMES)}."
-            )
+        require_choice("solver", self.solver, SOLVER_NAMES)
         if self.cluster and self.solver != "bayes":
-            raise RecsysError("Only the bayes solver runs on a cluster. Leave out --cluster.")
+            raise RecsysError("Only the bayes solver runs on a cluster. Leave out one of the two.")
+        if self.penalty is not None:
+            if self.solver not in ("als", "cd"):
+                raise RecsysError("Only als and cd take a penalty.", solver="Choose one of them")
+            if not isinstance(self.penalty, Real) or not 0 < self.penalty < math.inf:
+                raise RecsysError(f"The penalty must be a positive number, not {self.penalty!r}.")
+        for name in ("plain", "ranking"):
+            require_flag(name, getattr(self, name))
         if self.rank != "auto":
             require_whole("rank", self.rank, 0, MOST_RANK)
         require_whole("seed", self.seed, 0, 2**32 - 1)
@@ -58,3 +67,13 @@ def require_whole(name: str, value: object, least: int, most: int) -> None:
 def require_count(n: object) -> None:
     if not isinstance(n, Integral) or int(n) < 1:
         raise RecsysError(f"The length of a list must be a whole number from 1 up, not {n!r}.")
+
+
+def require_flag(name: str, value: object) -> None:
+    if value not in (True, False):
+        raise RecsysError(f"The option {name} is true or false, not {value!r}.")
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise RecsysError(f"There is no {name} {value!r}. Choose from {', '.join(choices)}.")

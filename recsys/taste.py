@@ -1,158 +1,190 @@
-"""One person's ratings and what follows from them, without retraining."""
+"""One person's history, which can be added to, and what follows from it without retraining."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
 from recsys.completion.factors import interval
 from recsys.completion.fold_in import FoldIn
-from recsys.dataset.events import rows_of
+from recsys.dataset.history import Histories, History
+from recsys.dataset.ids import as_id, as_ids
 from recsys.errors import RecsysError
-from recsys.explain.factor_summary import FactorSummary
-from recsys.explain.reasons import reasons
 from recsys.model import Model
-from recsys.ranking.lists import Ranker, Wishes
+from recsys.ranking.filters import Years
 from recsys.settings import require_count
 
-LIKING_WEIGHT = 0.5
-"""To will-watch, a new rating counts from 0, two deviations below the mean, to 1.5, one above."""
+if TYPE_CHECKING:
+    from recsys.recommender import Recommender
 
 
 class Taste:
-    """A newcomer, or a trained user with further ratings. Get one from `Recommender.taste`.
+    """A newcomer, or a trained user with further events. Get one from `Recommender.taste`.
 
     Items are given by id. Nothing here changes the shared model. Use it from one thread at a time.
     """
 
-    def __init__(self, model: Model, meaning: FactorSummary, user: object = None) -> None:
-        self._model, self._meaning = model, meaning
-        row = None if user is None else model.user_row(user)
-        self._trained = {} if row is None else model.history(row)
-        self._person = FoldIn(model.factors, row, self._trained)
-        self._seen: set[int] = set()
-        self.user = None if user is None else str(user)
+    def __init__(self, owner: "Recommender", model: Model, user: object, name: str | None) -> None:
+        self.recommender, self._model = owner, model
+        self.user = None if user is None else as_id(user)
+        self.name = name or self.user
+        """What stands in the `user` column of this person's lists."""
+        self.history = (
+            History.of() if user is None else model.events.histories[model.user_row(user)]
+        )
         self.watchlist: list[str] = []
 
+    def __repr__(self) -> str:
+        return f"Taste({self.name or 'a newcomer'}, {len(self.history):,} events)"
+
     def rate(self, item: object, rating: float) -> None:
-        """Add a rating, or change one."""
-        self._person.rate(*self._by_row({item: rating}).popitem())
+        """Add a rating, or correct one."""
+        self.rate_many({item: rating})
 
     def rate_many(self, ratings: Mapping[Any, float]) -> None:
-        self._person.rate_many(self._by_row(ratings))
+        if not isinstance(ratings, Mapping):
+            raise RecsysError("Give ratings as a mapping from item ids to numbers.")
+        self._check(ratings.values())
+        new = dict(zip(self._model.item_rows(ratings).tolist(), ratings.values(), strict=True))
+        history, values = self.history, self.history.ratings.copy()
+        for at in np.flatnonzero(np.isin(history.items, [*new]))[::-1]:
+            if history.items[at] in new and not np.isnan(values[at]):
+                values[at] = new.pop(history.items[at])
+        if not np.array_equal(values, history.ratings, equal_nan=True):
+            history = replace(history, ratings=values, trained=False)
+        self.history = history.plus(History.of([*new], [*new.values()]))
 
     def mark_seen(self, *items: object) -> None:
-        """Keep items off the lists without rating them."""
-        self._seen.update(self._model.item_rows(list(items)).tolist())
+        """Note items as had, without rating them."""
+        rows = np.setdiff1d(self._model.item_rows(items), self.history.items)
+        self.history = self.history.plus(History.of(rows))
+
+    def add_events(self, events: Iterable[Mapping[str, Any]]) -> None:
+        """Take in rows of `item`, and perhaps `rating`, `time` (seconds), `weight` and `event`.
+
+        One that the history has already is not counted twice. An unknown item is passed over.
+        """
+        known = self._model.events
+        rows = [row for row in events if known.catalogue.ids.row(row["item"]) >= 0]
+        given: dict[str, list[Any]] = {
+            name: [blank if row.get(name) is None else row[name] for row in rows]
+            for name, blank in {
+                "item": "",
+                "rating": np.nan,
+                "time": np.nan,
+                "weight": 1,
+                "event": "",
+            }.items()
+        }
+        self._check(row["rating"] for row in rows if row.get("rating") is not None)
+        items, kinds = known.catalogue.ids.rows(given["item"]), known.kinds.rows(given["event"])
+        self.history = self.history.plus(
+            History.of(items, given["rating"], given["time"], given["weight"], kinds)
+        )
 
     def forget(self, *items: object) -> None:
-        """Remove ratings, and marks."""
-        rows = self._model.item_rows(list(items)).tolist()
-        self._person.forget(*rows)
-        self._seen.difference_update(rows)
+        """Remove ratings, and every other event on these items."""
+        self.history = self.history.without(self._model.item_rows(items))
 
     def take_in(self, matches: pl.DataFrame) -> None:
         """Add the matched rows of `Recommender.match`: rated, watched and on the watchlist."""
         from recsys.personal.matching import latest
 
         films = latest(matches)
-        self.rate_many(dict(films.filter(kind="rated").select("item", "value").rows()))
-        self.mark_seen(*films.filter(kind="watched")["item"])
+        if self._model.ratings:
+            self.rate_many(dict(films.filter(kind="rated").select("item", "value").rows()))
+        self.mark_seen(*films.remove(kind="watchlist")["item"])
         self.watchlist += films.filter(kind="watchlist")["item"].to_list()
 
     def ratings(self) -> pl.DataFrame:
         """The rated items, the highest first."""
-        ratings = self._person.ratings
-        rated = self._model.describe(list(ratings)).with_columns(
+        ratings = self.history.latest_ratings()
+        rated = self._model.catalogue.describe([*ratings]).with_columns(
             rating=np.array([*ratings.values()])
         )
         return rated.sort("rating", descending=True, maintain_order=True)
 
-    def predict(self, items: Iterable[object]) -> pl.DataFrame:
-        """As `Recommender.predict`, for this person."""
-        ids = pl.Series("item", [str(item) for item in items], pl.String)
-        rows = rows_of(ids, self._model.ratings.items["item"])
-        mean, deviation = self._model.factors.distribution(self._person.posterior(), rows[None])
-        guesses = interval(mean[0], deviation[0], self._model.scale)
-        return ids.to_frame().with_columns(**guesses, known_item=rows >= 0)
+    def events(self) -> pl.DataFrame:
+        """Every event with its item, `rating` and `time`, the latest first."""
+        history = self.history
+        times = (pl.Series("time", history.times, nan_to_null=True) * 1e6).cast(pl.Datetime("us"))
+        ratings = pl.Series("rating", history.ratings, nan_to_null=True)
+        return self._model.catalogue.describe(history.items).hstack([ratings, times]).reverse()
 
-    def recommend(self, n: int = 10, *, explain: bool = False, **wishes: Any) -> pl.DataFrame:
-        """The top `n` unseen items. The `wishes` are those of `Recommender.recommend`."""
-        model, history = self._model, self._history()
-        picks = Ranker(model, Wishes(n, **wishes)).lists(
-            pl.Series([self.user], dtype=pl.String),
-            self._person.posterior(),
-            self._will_watch(history),
-            history,
+    def predict(self, items: object) -> pl.DataFrame:
+        """As `Recommender.predict`, for this person and one item or many."""
+        ids = as_ids(items)
+        rows = self._model.catalogue.ids.rows(ids)
+        found = self._beliefs().distribution(np.zeros(len(rows), np.int32), rows)
+        guesses = interval(*found, self._model.rated()[1])
+        return pl.DataFrame(
+            {"item": pl.Series(ids, dtype=pl.String), **guesses, "known_item": rows >= 0}
         )
-        if not explain:
-            return picks
-        items = model.item_rows(picks["item"].to_list())
-        return picks.hstack(reasons(model, self._person, history, items))
+
+    def recommend(
+        self,
+        n: int = 10,
+        *,
+        order: str = "score",
+        gems: float = 0.0,
+        again: bool = False,
+        explain: bool = False,
+        genres: str | Iterable[str] = (),
+        without_genres: str | Iterable[str] = (),
+        years: Years | None = None,
+        among: object = None,
+        exclude: object = None,
+        where: str | None = None,
+    ) -> pl.DataFrame:
+        """This person's top `n`; see `Recommender.recommend`."""
+        options = {name: value for name, value in locals().items() if name != "self"}
+        return self.recommender.recommend(self, **options)
 
     def explain(self, item: object) -> tuple[float, pl.DataFrame]:
         """A baseline and each rating's `effect`; their sum is the prediction before clipping."""
-        baseline, effects = self._person.terms(self._model.item_rows([item]))
-        ratings = self._person.ratings
-        terms = self._model.describe(list(ratings)).with_columns(
-            rating=np.array([*ratings.values()]), effect=effects[0]
+        terms = self._beliefs().terms(0, self._model.item_rows([item]))
+        effects = self._model.catalogue.describe(terms.rated).with_columns(
+            rating=terms.ratings, effect=terms.effects[0]
         )
-        return float(baseline[0]), terms.sort("effect", descending=True, maintain_order=True)
+        baseline = float(terms.baseline[0] + terms.drift[0])
+        return baseline, effects.sort("effect", descending=True, maintain_order=True)
 
-    def to_rate(self, n: int = 10, *, skip: Iterable[object] = ()) -> pl.DataFrame:
-        """Items that this person has probably seen, and whose ratings would tell the most."""
+    def to_rate(self, n: int = 10, *, skip: object = ()) -> pl.DataFrame:
+        """Items that this person has probably had, and whose ratings would tell the most."""
         require_count(n)
-        history = self._history()
-        history.data[:] = 1  # someone who disliked a film has still seen its like
-        likely = self._will_watch(history)[0, self._model.watch.places]
-        worth = likely * (self._person.information_gain() + 1e-9)
-        worth[history.indices] = worth[self._model.item_rows(list(skip))] = -np.inf
+        # Someone who disliked a film has still seen its like, so the ratings' values are left out.
+        worth = self._model.interactions.scores(Histories.of([History.of(self.history.items)]))[0]
+        if self._model.ratings:
+            worth = worth * (self._beliefs().information_gain(0) + 1e-9)
+        worth[self.history.items] = worth[self._model.item_rows(skip)] = -np.inf
         rows = np.argsort(-worth, kind="stable")[:n]
         rows = rows[worth[rows] > -np.inf]
-        return self._model.describe(rows).with_columns(score=worth[rows])
+        return self._model.catalogue.describe(rows).with_columns(score=worth[rows])
 
     def factors(self) -> pl.DataFrame:
         """This person's `place` on each factor, and the rating `points` that it is worth."""
-        return self._meaning.user_factors(self._person.mean)
+        return self.recommender._tastes.user_factors(self._beliefs().means[0])
 
     def genres(self) -> pl.DataFrame:
         """Each genre's `affinity`, in rating points against the average user."""
-        return self._meaning.user_genres(self._person.mean)
+        return self.recommender._tastes.user_genres(self._beliefs().means[0])
 
     @property
-    def generosity(self) -> float:
+    def generosity(self) -> float | None:
         """How many points higher than the average user this person rates the average item."""
-        factors = self._model.factors
-        return factors.spread * float(self._person.mean[0] - factors.newcomer.mean[0])
+        if self._model.ratings is None:
+            return None
+        factors = self._model.ratings.factors
+        return factors.spread * float(self._beliefs().means[0, 0] - factors.newcomer.mean[0])
 
-    def _by_row(self, ratings: Mapping[Any, float]) -> dict[int, float]:
-        low, high = self._model.scale
-        for rating in ratings.values():
-            if not low <= rating <= high:
-                raise RecsysError(f"The rating {rating} is off the scale of {low:g} to {high:g}.")
-        rows = self._model.item_rows(list(ratings)).tolist()
-        return dict(zip(rows, map(float, ratings.values()), strict=True))
+    def _beliefs(self) -> FoldIn:
+        return self._model.rated()[0].fold_in(Histories.of([self.history]))
 
-    def _history(self) -> csr_array:
-        """What was watched, as one row of weights: 1, or more or less as a new rating was liked."""
-        factors, person = self._model.factors, self._person
-        weights = dict.fromkeys([*self._seen, *person.history], 1.0)
-        for item, rating in person.added.items():
-            liking = (rating - factors.offset) / (factors.spread or 1)
-            weights[item] = 1 + LIKING_WEIGHT * float(np.clip(liking, -2, 1))
-        items = sorted(weights)
-        cells = (
-            np.array([weights[item] for item in items]),
-            np.array(items, np.int32),
-            [0, len(items)],
-        )
-        return csr_array(cells, (1, len(factors.items)))
-
-    def _will_watch(self, history: csr_array) -> np.ndarray:
-        watch, user = self._model.watch, self._person.user
-        as_trained = history.indices.tolist() == list(self._trained) and (history.data == 1).all()
-        if user is not None and as_trained:
-            return watch.scores(history, watch.user_factors[[user]])
-        return watch.scores(history, watch.fold_in(history)[None])
+    def _check(self, ratings: Iterable[object]) -> None:
+        for rating in ratings:
+            low, high = self._model.rated()[1]
+            if not isinstance(rating, Real) or not low <= float(rating) <= high:
+                raise RecsysError(f"The rating {rating!r} is off the scale of {low:g} to {high:g}.")

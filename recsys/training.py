@@ -1,103 +1,27 @@
-"""The steps from ratings to a model: validate, refit on everything, then learn the lists."""
+"""The steps from events to a model: P(like) from the ratings, and P(interact) from all events."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
-from recsys.completion import memory
-from recsys.completion.biases import baseline_predictions
-from recsys.completion.factors import Factors
-from recsys.completion.features import item_tags
-from recsys.completion.finish import finish
-from recsys.completion.problem import Problem
-from recsys.completion.selection import Choice, Fold, choose, folds_of
-from recsys.completion.solvers import SOLVERS
-from recsys.compute.blocks import Engine, LocalEngine
+from recsys.completion.estimation import fit_ratings
+from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import using_threads
-from recsys.dataset.events import Ratings
-from recsys.errors import RecsysError
-from recsys.evaluation.metrics import liked_threshold
-from recsys.model import Model, histogram, liked_cut
+from recsys.dataset.events import Events
+from recsys.dataset.scale import histogram
+from recsys.model import Model
 from recsys.progress import Progress
-from recsys.ranking.interactions import by_popularity
+from recsys.ranking.learning import fit_interactions
 from recsys.settings import Settings
 
+_UNRATED: dict[str, Any] = {"solver": None, "cv": [], "cv_baselines": {}, "objective": []}
 
-def train(ratings: Ratings, settings: Settings, progress: Progress) -> Model:
+
+def train(events: Events, settings: Settings, progress: Progress) -> Model:
+    together = Cooccurrence(events.interactions)
     with using_threads(settings.threads):
-        with _engine(settings) as engine:
-            factors, record = _complete(ratings, settings, engine, progress)
-        if settings.ranking:
-            from recsys.ranking.learning import learn
-
-            watch = learn(ratings.matrix, liked_threshold(ratings.scale), settings.seed, progress)
-        else:
-            watch = by_popularity(ratings.matrix)
-    record["histogram"] = histogram(ratings.matrix.data)
-    return Model(ratings, factors, watch, liked_cut(ratings), record)
-
-
-def _complete(
-    ratings: Ratings, settings: Settings, engine: Engine, progress: Progress
-) -> tuple[Factors, dict[str, Any]]:
-    solver, rank = SOLVERS[settings.solver], settings.stated_rank
-    problem = Problem(
-        engine.spill(ratings.matrix),
-        item_tags(ratings.items),
-        settings.features,
-        settings.sweeps,
-        settings.seed,
-        engine=engine,
-    )
-    if rank is not None and rank > min(ratings.matrix.shape):
-        users, items = ratings.matrix.shape
-        raise RecsysError(
-            f"Rank {rank} is more than {users:,} users and {items:,} items can have. "
-            f"Choose at most {min(users, items)}, or leave the rank to cross-validation."
+        ratings, record = (
+            fit_ratings(events, together, settings, progress) if events.scale else (None, _UNRATED)
         )
-    memory.require(solver, problem, rank or 0)
-
-    baselines: dict[str, float] = {}
-    if problem.units[1] == 0:  # every rating is the same
-        solver, choice = SOLVERS["spectral"], Choice(0, 1.0, 0.0, [])
-    elif rank is not None and solver.learns_noise and not solver.rescue_for(problem):
-        choice = Choice(rank, solver.first_guess, 0.0, [])
-    else:
-        folds = folds_of(problem, ratings.scale)
-        choice, baselines = choose(solver, folds, rank, progress), _baselines(folds)
-        del folds
-
-    stage = f"Fitting at rank {choice.rank}"
-    solution = solver.fit(problem, choice.rank, choice.setting, lambda done: progress(stage, done))
-    noise = max((choice.rmse / (problem.units[1] or 1)) ** 2, 1e-4)
-    record = {
-        "solver": settings.solver,
-        **({solver.setting: choice.setting} if solver.setting and choice.curve else {}),
-        "cv": choice.curve,
-        "cv_baselines": baselines,
-        "objective": [float(value) for value in solution.objective],
-    }
-    return finish(problem, solution, noise), record
-
-
-def _baselines(folds: list[Fold]) -> dict[str, float]:
-    """The RMSE of each baseline on the same held-out ratings as the rank curve."""
-    errors: dict[str, list[np.ndarray]] = {}
-    for fold in folds:
-        held = fold.held
-        for name, guess in baseline_predictions(fold.problem.ratings, held.row, held.col).items():
-            errors.setdefault(name, []).append(np.clip(guess, *fold.bounds) - held.data)
-    return {name: float(np.mean(np.concatenate(e) ** 2) ** 0.5) for name, e in errors.items()}
-
-
-@contextmanager
-def _engine(settings: Settings) -> Iterator[Engine]:
-    if settings.cluster is None:
-        yield LocalEngine()
-    else:
-        from recsys.compute.cluster import connect
-
-        with connect(settings.cluster, settings.shared_folder) as engine:
-            yield engine
+        interactions = fit_interactions(events, together, settings, progress)
+    return Model(
+        events, ratings, interactions, record | {"histogram": histogram(events.matrix.data)}
+    )

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import recsys
 from recsys.cli import options as opt
+from recsys.cli import sources
 from recsys.cli.output import (
     check_output,
     deliver,
@@ -31,7 +32,7 @@ def pca(
     reconstruction: Annotated[
         Path | None, Option(help="Write the table as the kept components give it.")
     ] = None,
-    encoding: opt.Encoding = None,
+    encoding: sources.Encoding = None,
 ) -> None:
     """Find the principal components of any table of numbers."""
     from recsys.charts import check_page_path
@@ -78,7 +79,7 @@ def complete(
     raw: Annotated[bool, Option("--raw", help="Neither centre nor scale the columns.")] = False,
     seed: opt.Seed = 0,
     as_json: opt.Json = False,
-    encoding: opt.Encoding = None,
+    encoding: sources.Encoding = None,
 ) -> None:
     """Fill the empty cells of any table of numbers."""
     from recsys.tables.wide import load_wide

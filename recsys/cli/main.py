@@ -6,10 +6,13 @@ import os
 import signal
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from recsys.cli import analysis, fitting, own_ratings, using
+from recsys import __version__
+from recsys.cli import analysis, evaluating, fitting, own_ratings, using
+from recsys.cli.options import flag
 from recsys.cli.output import notify
 from recsys.errors import RecsysError
 
@@ -22,7 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    *(fitting.app, fitting.download, fitting.train, fitting.evaluate),
+    *(fitting.app, fitting.download, fitting.train, evaluating.evaluate),
     *(using.predict, using.recommend, using.similar, using.factors),
     *(own_ratings.import_, own_ratings.suggest, analysis.pca, analysis.complete),
 ):
@@ -37,6 +40,21 @@ profile.command("delete")(own_ratings.delete_profile)
 app.add_typer(profile, name="profile")
 
 
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"recsys {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     if home := os.environ.get("RECSYS_HOME"):
         os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(home).expanduser() / "cache"))
@@ -46,7 +64,7 @@ def main() -> None:
     try:
         app(prog_name="recsys")
     except RecsysError as error:
-        _fail(str(error))
+        _fail(error.worded(flag))
     except MemoryError:
         _fail("There is not enough memory. Free some, or lower --rank or --features.")
     except OSError as error:

@@ -1,57 +1,97 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from recsys.settings import SOLVER_NAMES
 
 MODEL = Path("model.recsys")
-READING = ("user_column", "item_column", "rating_column", "time_column", "scale", "encoding")
-FITTING = ("solver", "sweeps", "features", "ranking", "seed", "threads", "cluster", "shared_folder")
+Group = dict[str, tuple[Any, Any]]
+"""Options by the name of the API's keyword, each with its annotation and its default."""
 
 
-def given(arguments: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    """The named ones among a command's arguments, to pass on to the API."""
-    return {name: arguments[name] for name in names}
+def with_groups(**groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command some groups of options. It gets each group as one dictionary."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            grouped = {
+                key: {name: given.pop(name) for name in group} for key, group in groups.items()
+            }
+            command(**given, **grouped)
+
+        own = [p for p in signature(command).parameters.values() if p.name not in groups]
+        added = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+            for group in groups.values()
+            for name, (kind, default) in group.items()
+        ]
+        run.__signature__ = Signature(own + added)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in own + added}
+        return run
+
+    return decorate
+
+
+def flag(option: str) -> str:
+    """What sets one of the API's keywords here."""
+    return _FLAGS.get(option, "--" + option.replace("_", "-"))
+
+
+_FLAGS = {
+    "ratings": "--no-ratings",
+    "ranking": "--no-ranking",
+    "source": "--from",
+    "folder": "--dir",
+}
 
 
 def rank_of(text: str) -> int | str:
     return int(text) if text.isdecimal() else text.lower()
 
 
-Data = Annotated[
-    str | None,
-    Argument(
-        metavar="[DATA]",
-        help="A ratings file, a MovieLens folder or zip, or the name of a downloaded set. "
-        "Left out, it is the bundled sample.",
-    ),
-]
-Items = Annotated[Path | None, Option(help="A file of item ids with titles, years and genres.")]
-UserColumn = Annotated[str | None, Option(help="The name or number of the column of users.")]
-ItemColumn = Annotated[str | None, Option(help="The same for items.")]
-RatingColumn = Annotated[str | None, Option(help="The same for ratings.")]
-TimeColumn = Annotated[str | None, Option(help="The same for dates.")]
-Scale = Annotated[
-    tuple[float, float] | None, Option(metavar="LOW HIGH", help="The scale of the file's ratings.")
-]
-Encoding = Annotated[str | None, Option(help="If it is not UTF-8, UTF-16 or Windows-1252.")]
-
 Rank = Annotated[str, Option(metavar="auto|N", help="The number of factors.")]
 Solver = Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(SOLVER_NAMES)}.")]
-Sweeps = Annotated[int | None, Option(help="Stop after this many, not at convergence.")]
-Features = Annotated[
-    int | None, Option(help="The size of the who-rated-what embedding; 0 for none.")
-]
-Ranking = Annotated[
-    bool, Option(help="Learn what each user will watch. Only predicted ratings do without it.")
-]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(help="Left out, all cores.")]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or `local`.")]
-SharedFolder = Annotated[Path | None, Option(help="A folder that the cluster's workers can read.")]
+FITTING: Group = {
+    "penalty": (
+        Annotated[float | None, Option(help="For als and cd. Left out, it is chosen.")],
+        None,
+    ),
+    "plain": (
+        Annotated[bool, Option("--plain", help="The factors alone: no drift or neighbours.")],
+        False,
+    ),
+    "sweeps": (
+        Annotated[int | None, Option(help="Stop after this many, not at convergence.")],
+        None,
+    ),
+    "features": (
+        Annotated[int | None, Option(help="The size of the who-rated-what embedding; 0 for none.")],
+        None,
+    ),
+    "ranking": (
+        Annotated[bool, Option(help="Learn the lists. Predicted ratings do without it.")],
+        True,
+    ),
+    "seed": (Seed, 0),
+    "threads": (Threads, None),
+    "cluster": (
+        Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or `local`.")],
+        None,
+    ),
+    "shared_folder": (
+        Annotated[Path | None, Option(help="A folder that the cluster's workers can read.")],
+        None,
+    ),
+}
 
 ModelPath = Annotated[Path, Option("--model", help="The model file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import recsys
 from recsys.cli import options as opt
+from recsys.cli import sources
 from recsys.cli.output import check_output, deliver, notify, print_table, say
 from recsys.errors import RecsysError
 
@@ -22,8 +23,8 @@ def import_(
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
-    scale: opt.Scale = None,
-    encoding: opt.Encoding = None,
+    scale: sources.Scale = None,
+    encoding: sources.Encoding = None,
 ) -> None:
     """Match your own ratings to the model's catalogue, and keep them in a profile."""
     check_output(output, file, model)
@@ -124,8 +125,8 @@ def suggest(
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
-    scale: opt.Scale = None,
-    encoding: opt.Encoding = None,
+    scale: sources.Scale = None,
+    encoding: sources.Encoding = None,
 ) -> None:
     """Say what to rate next: probably seen, and telling the model most."""
     check_output(output, ratings, model)
@@ -172,13 +173,13 @@ def taste_of(
     encoding: str | None,
 ) -> "recsys.Taste":
     """A trained user or a newcomer, with a profile's films and then a file's on top."""
-    taste, sources = recommender.taste(user), []
+    taste, films = recommender.taste(user), []
     if profile is not None:
-        sources.append(recsys.Profile(profile).films())
+        films.append(recsys.Profile(profile).films())
     if ratings is not None:
-        sources.append(recsys.read_export(ratings, scale=scale, encoding=encoding))
-    if sources:
-        matches = recommender.match(pl.concat(sources))
+        films.append(recsys.read_export(ratings, scale=scale, encoding=encoding))
+    if films:
+        matches = recommender.match(pl.concat(films))
         notify(*recsys.import_notices(matches, recommender.items))
         if len(matches) and not matches["item"].count():
             raise RecsysError(

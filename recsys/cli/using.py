@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 import recsys
 from recsys.cli import options as opt
+from recsys.cli import sources
 from recsys.cli.output import check_output, deliver, notify, print_json, print_table, say
 from recsys.cli.own_ratings import taste_of
 from recsys.errors import RecsysError
@@ -20,9 +21,9 @@ def predict(
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
-    user_column: opt.UserColumn = None,
-    item_column: opt.ItemColumn = None,
-    encoding: opt.Encoding = None,
+    user_column: sources.UserColumn = None,
+    item_column: sources.ItemColumn = None,
+    encoding: sources.Encoding = None,
 ) -> None:
     """Predict ratings, each with its 80% interval."""
     check_output(output, pairs, model)
@@ -54,8 +55,8 @@ def recommend(
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
-    scale: opt.Scale = None,
-    encoding: opt.Encoding = None,
+    scale: sources.Scale = None,
+    encoding: sources.Encoding = None,
 ) -> None:
     """List what someone has not seen, will probably watch, and will probably like."""
     if everyone == (user is not None or ratings is not None or profile is not None):
@@ -123,8 +124,8 @@ def factors(
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
-    scale: opt.Scale = None,
-    encoding: opt.Encoding = None,
+    scale: sources.Scale = None,
+    encoding: sources.Encoding = None,
 ) -> None:
     """Say what each factor means, or where one person stands on them."""
     check_output(output, ratings, model)

@@ -1,12 +1,13 @@
-"""One user's posterior, which follows their ratings while the shared factors stay as they are."""
+"""People's posteriors, which follow their ratings while the shared factors stay as they are."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from recsys.completion.factors import Factors, UserPosterior
 from recsys.compute import slabs
-from recsys.compute.recursive import Gaussian
+from recsys.dataset.history import Histories, History
 
 FEATURE_STRENGTH = 60.0
 """After this many ratings, a newcomer's own embedding counts as much as the average user's."""
@@ -14,133 +15,88 @@ NOVELTY_STRENGTH = 10.0
 """After this many, what an item's usual audience thinks of it counts half as much as at first."""
 
 
+@dataclass(frozen=True)
+class Terms:
+    """For each of some items, `baseline + drift + effects.sum(1)` is the unclipped prediction."""
+
+    baseline: np.ndarray
+    drift: np.ndarray
+    effects: np.ndarray
+    """A column for each of `rated`."""
+    rated: np.ndarray
+    ratings: np.ndarray
+
+
 class FoldIn:
-    """A newcomer, or the trained user in row `user` with their training ratings as `history`.
+    """What the rating model believes of some people, who are named by their place among them."""
 
-    Items are rows of the catalogue, and ratings are on its scale.
-    """
-
-    _state: Gaussian
-
-    def __init__(
-        self, factors: Factors, user: int | None = None, history: Mapping[int, float] | None = None
-    ) -> None:
-        self.factors, self.user = factors, user
-        self.history = dict(history or {})
-        self.added: dict[int, float] = {}
-        if user is None:
-            prior = factors.newcomer
-            self._noise, self._precision = prior.noise, prior.precision
-            self._shift = prior.precision @ prior.mean
-        else:
-            self._noise, self._precision = float(factors.users.noise[user]), factors.precision
-            self._shift = self._trained_shift(user)
-        self._solve()
+    def __init__(self, factors: Factors, liked_cut: float, people: Histories) -> None:
+        self._factors, self._liked_cut, self._people = factors, liked_cut, people
+        self.posterior: UserPosterior = factors.posterior(people.users)
+        for person in () if people.trained else range(len(people)):
+            precision, shift, pulls = self._equations(people[person])
+            self.posterior.means[person] = np.linalg.solve(precision, shift + pulls.sum(axis=0))
+            self.posterior.variances[person] = 1 / precision.diagonal()
+            self.posterior.novelty[person] *= NOVELTY_STRENGTH / (NOVELTY_STRENGTH + len(pulls))
 
     @property
-    def ratings(self) -> dict[int, float]:
-        return self.history | self.added
+    def means(self) -> np.ndarray:
+        """A row of (bias, factors) for each person."""
+        return self.posterior.means
 
-    def rate(self, item: int, rating: float) -> None:
-        self.forget(item)
-        z, target, variance = self._observations({item: rating})
-        self._state = self._state.add(z[0], target[0], variance[0])
-        self.added[item] = rating
+    def distribution(
+        self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The unclipped mean and standard deviation of each pair's rating. Item -1 is unknown."""
+        mean, deviation = self._factors.distribution(self.posterior[people], items[:, None])
+        return mean[:, 0], deviation[:, 0]
 
-    def rate_many(self, ratings: Mapping[int, float]) -> None:
-        self.forget(*ratings)
-        self._state = self._state.add_many(*self._observations(ratings))
-        self.added.update(ratings)
+    def liking(self, people: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """P(like) for each pair; never quite zero, so that surely disliked items keep an order."""
+        if not self._factors.spread:
+            return np.ones(len(items))
+        mean, deviation = self.distribution(people, items)
+        return np.maximum(ndtr((mean - self._liked_cut) / deviation), 1e-12)
 
-    def forget(self, *items: int) -> None:
-        for item in self.added.keys() & items:
-            z, target, variance = self._observations({item: self.added.pop(item)})
-            self._state = self._state.remove(z[0], target[0], variance[0])
-        if trained := self.history.keys() & items:
-            self.history = {item: y for item, y in self.history.items() if item not in trained}
-            self._solve()
-
-    @property
-    def covariance(self) -> np.ndarray:
-        return self._state.covariance
-
-    @property
-    def mean(self) -> np.ndarray:
-        """(bias, factors)."""
-        return self._state.mean + self.covariance @ self._feature_shift()
-
-    def posterior(self) -> UserPosterior:
-        z, _, variances = self._observations(self.added)
-        information = self._information + np.square(z).T @ (1 / variances)
-        novelty = NOVELTY_STRENGTH / (NOVELTY_STRENGTH + len(self.added)) * (self.user is None)
-        rows = self.mean, 1 / information, self._noise, novelty
-        return UserPosterior(*(np.array([row]) for row in rows))
-
-    def terms(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each item's baseline, and what each of `ratings` adds to it to make the prediction."""
-        factors = self.factors
-        z, targets, variances = self._observations(self.added)
-        pulls = np.vstack([self._history_pulls(), z * (targets / variances)[:, None]])
-        along = factors.regressors[items] @ self.covariance
-        baseline = factors.biases(self.posterior(), items)[0]
-        baseline += along @ (self._shift + self._feature_shift())
-        return factors.offset + factors.spread * baseline, factors.spread * along @ pulls.T
-
-    def information_gain(self) -> np.ndarray:
-        """How much a rating of each item would tell about this person, in nats."""
-        z = self.factors.regressors
-        doubt = (z @ self.covariance.astype(np.float32) * z).sum(axis=1)
-        return np.log1p(doubt / (self._noise + self.factors.item_noise)) / 2
-
-    def _solve(self) -> None:
-        """Solve the row from its history as training did, then take in what was added since."""
-        precision = self._precision + self._history_precision()
-        covariance = np.linalg.inv(precision)
-        covariance = (covariance + covariance.T) / 2
-        start = Gaussian(covariance @ (self._shift + self._history_pulls().sum(axis=0)), covariance)
-        self._information = precision.diagonal()
-        self._state = start.add_many(*self._observations(self.added))
-
-    def _observations(self, ratings: Mapping[int, float]) -> tuple[np.ndarray, ...]:
-        """For each rating: z, the standardised rating less the item's bias, and its variance."""
-        factors, items = self.factors, list(ratings)
-        values = (np.array(list(ratings.values())) - factors.offset) / (factors.spread or 1)
-        return (
-            factors.regressors[items].astype(np.float64),
-            values - factors.items[items, 0],
-            factors.item_noise[items].astype(np.float64) + self._noise,
+    def terms(self, person: int, items: np.ndarray) -> Terms:
+        factors, history = self._factors, self._people[person]
+        precision, shift, pulls = self._equations(history)
+        along = np.linalg.solve(precision, factors.regressors[items].T).T
+        baseline = factors.biases(self.posterior[person : person + 1], items)[0] + along @ shift
+        ratings = history.latest_ratings()
+        return Terms(
+            factors.offset + factors.spread * baseline,
+            np.zeros(len(items)),
+            factors.spread * along @ pulls.T,
+            np.array([*ratings], np.int32),
+            np.array([*ratings.values()]),
         )
 
-    def _history_precision(self) -> np.ndarray:
-        """Σ ω E[zzᵀ]."""
-        if (moments := self.factors.item_moments) is None:
-            z = self._observations(self.history)[0]
-            return z.T @ z / self._noise
-        total = moments[list(self.history)].sum(axis=0, dtype=np.float64)
-        return slabs.unpack(total)[:-1, :-1] / self._noise
+    def information_gain(self, person: int) -> np.ndarray:
+        """How much a rating of each item would tell about this person, in nats."""
+        z, precision = self._factors.regressors, self._equations(self._people[person])[0]
+        variance = (z @ np.linalg.inv(precision).astype(np.float32) * z).sum(axis=1)
+        return np.log1p(variance / (self.posterior.noise[person] + self._factors.item_noise)) / 2
 
-    def _history_pulls(self) -> np.ndarray:
-        """ω (y z − E[cz]) for each training rating."""
-        z, targets, _ = self._observations(self.history)
-        pulls = z * targets[:, None]
-        if (moments := self.factors.item_moments) is not None:
-            items = np.fromiter(self.history, np.int64)
-            expected = moments[np.ix_(items, slabs.places(z.shape[1] + 1)[-1, :-1])]
-            pulls -= expected - self.factors.items[items, :1] * z
-        return pulls / self._noise
-
-    def _trained_shift(self, user: int) -> np.ndarray:
-        """Λμ. For a solver with no priors, μ is the mean under which its row is the solution."""
-        factors = self.factors
-        if factors.prior_means is not None:
-            return self._precision @ factors.prior_means[user]
-        precision = self._precision + self._history_precision()
-        return precision @ factors.users.means[user] - self._history_pulls().sum(axis=0)
-
-    def _feature_shift(self) -> np.ndarray:
-        """Λδ, where δ is how far a newcomer's choice of items moves their prior mean."""
-        prior, count = self.factors.newcomer, len(self.added)
-        if self.user is not None or prior.pull is None or not count:
-            return np.zeros(len(self._shift))
-        own = prior.pull[list(self.added)].sum(axis=0, dtype=np.float64) / np.sqrt(count)
-        return self._precision @ (own - prior.centre) * count / (count + FEATURE_STRENGTH)
+    def _equations(self, history: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The posterior's precision, the prior's Λμ, and what each rating adds to that."""
+        factors, ratings, prior = self._factors, history.latest_ratings(), self._factors.newcomer
+        items, count = list(ratings), len(ratings)
+        z = factors.regressors[items].astype(np.float64)
+        values = (np.array([*ratings.values()]) - factors.offset) / (factors.spread or 1)
+        pulls = z * (values - factors.items[items, 0])[:, None]
+        if history.user < 0:
+            variances, mean = factors.item_noise[items, None] + np.float64(prior.noise), prior.mean
+            if prior.pull is not None and count:
+                own = prior.pull[items].sum(axis=0, dtype=np.float64) / np.sqrt(count)
+                mean = mean + (own - prior.centre) * count / (count + FEATURE_STRENGTH)
+            precision = prior.precision + z.T @ (z / variances)
+            return precision, prior.precision @ mean, pulls / variances
+        noise, seen = float(factors.users.noise[history.user]), z.T @ z
+        if factors.item_moments is not None:
+            moments = factors.item_moments[items]
+            seen = slabs.unpack(moments.sum(axis=0, dtype=np.float64))[:-1, :-1]
+            pulls = z * values[:, None] - moments[:, slabs.places(z.shape[1] + 1)[-1, :-1]]
+        assert factors.prior_means is not None
+        shift = factors.precision @ factors.prior_means[history.user]
+        return factors.precision + seen / noise, shift, pulls / noise

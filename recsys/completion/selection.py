@@ -11,7 +11,7 @@ from recsys.completion.problem import Problem, Solution
 from recsys.completion.search import descend
 from recsys.completion.solvers import Solver
 from recsys.compute.threads import spans
-from recsys.dataset.events import masked
+from recsys.dataset.history import masked
 from recsys.dataset.splits import for_validation
 from recsys.errors import RecsysError
 from recsys.progress import Progress

@@ -1,86 +1,137 @@
-"""Ratings as a sparse matrix, with the ids that name its rows and columns."""
+"""Who did what to which item, and when. Every matrix is derived from this table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-ITEM_SCHEMA = pl.Schema(
-    {
-        "item": pl.String(),
-        "title": pl.String(),  # as typed, with its year if it had one; null if there is none
-        "year": pl.Int32(),
-        "genres": pl.List(pl.String()),  # empty, never null
-        "imdb": pl.Int64(),  # 133093 for tt0133093
-        "listed": pl.Boolean(),  # whether the items file has it
-    }
-)
+from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.history import Histories, History
+from recsys.dataset.ids import IdMap
 
 
-@dataclass(frozen=True)
-class Ratings:
-    """Who gave what to which. Both sides are sorted by id, so row order never matters."""
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Every row that was read: with a rating or without, dated or not, repeats and all."""
 
-    users: pl.Series
-    """The id of each row. Every user has a rating."""
-    items: pl.DataFrame
-    """The catalogue (`ITEM_SCHEMA`), a row for each column: all rated items and all listed ones."""
-    matrix: csr_array
-    """float64 with sorted int32 indices. A stored 0 is a rating."""
-    times: np.ndarray | None = None
-    """Epoch seconds, in the order of `matrix.data`; None unless every rating has a clear date."""
-    why_no_times: str = "the ratings have no dates"
-    stated_scale: tuple[float, float] | None = None
+    user_ids: IdMap
+    catalogue: Catalogue
+    histories: Histories
+    """One for each user, none of them empty."""
+    scale: tuple[float, float] | None = None
+    """The lowest and highest possible rating; None without ratings."""
+    kinds: IdMap = field(default_factory=IdMap.of)
+    """Names such as "view" and "purchase"."""
+    why_no_times: str = "the events have no dates"
     notices: tuple[str, ...] = ()
     """What the reader understood and what it dropped, for the user's eyes."""
     files: tuple[Path, ...] = ()
     """The files that were read, which no command may write over."""
 
+    @classmethod
+    def of(
+        cls, user_ids: IdMap, catalogue: Catalogue, users: np.ndarray, rows: History
+    ) -> "Events":
+        """From rows in a file's order, with each one's user. The scale is the observed one.
+
+        Undated events go first. Events at one time go by item, so that row order matters only
+        between two ratings of one pair that no date tells apart.
+        """
+        keys = [rows.items]
+        if not np.isnan(rows.times).all():
+            keys.insert(0, np.nan_to_num(rows.times, nan=-np.inf))
+        histories = Histories.gathered(users, rows, len(user_ids), by=keys)
+        low, high = (end.reduce(rows.ratings, initial=np.nan) for end in (np.fmin, np.fmax))
+        scale = None if np.isnan(low) else (float(low), float(high))
+        return cls(user_ids, catalogue, histories, scale)
+
     def __len__(self) -> int:
-        return self.matrix.nnz
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        users, items = self.shape
+        sizes = f"{len(self):,} events, {self.matrix.nnz:,} ratings"
+        return f"Events({sizes}, {users:,} users, {items:,} items)"
 
     @property
-    def scale(self) -> tuple[float, float]:
-        """The lowest and highest possible rating: as stated, or else as observed."""
-        return self.stated_scale or (float(self.matrix.data.min()), float(self.matrix.data.max()))
+    def rows(self) -> History:
+        """All the events, user after user."""
+        return self.histories.events
+
+    @property
+    def users(self) -> pl.Series:
+        return self.user_ids.ids.alias("user")
+
+    @property
+    def items(self) -> pl.DataFrame:
+        return self.catalogue.frame
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.user_ids), len(self.catalogue)
+
+    @cached_property
+    def dated(self) -> bool:
+        """Whether the dates tell anything: some event is later than another."""
+        first, last = (end.reduce(self.rows.times, initial=np.nan) for end in (np.fmin, np.fmax))
+        return bool(first < last)
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        """Users × items, with the latest rating of each pair. A stored 0 is a rating."""
+        cells = self.histories.rated
+        return csr_array((self.rows.ratings[cells.data], cells.indices, cells.indptr), self.shape)
+
+    @cached_property
+    def interactions(self) -> csr_array:
+        """Users × items, with a 1 for each pair that has any event."""
+        cells = self.histories.pairs(np.ones(len(self), bool))
+        return csr_array((np.ones(cells.nnz, np.float32), cells.indices, cells.indptr), self.shape)
 
     def frame(self) -> pl.DataFrame:
-        """Columns `user`, `item` and `rating`, in the order of `matrix.data`."""
-        cells = self.matrix.tocoo(copy=False)
+        """`user`, `item`, and those of `rating`, `time`, `weight` and `event` that were given."""
+        rows = self.rows
+        columns = [
+            self.users.gather(self.histories.owners),
+            self.items["item"].gather(rows.items),
+            pl.Series("rating", rows.ratings, nan_to_null=True),
+            (pl.Series("time", rows.times, nan_to_null=True) * 1e6).round().cast(pl.Datetime("us")),
+        ]
+        if (rows.weights != 1).any():
+            columns.append(pl.Series("weight", rows.weights))
+        if len(self.kinds):
+            columns.append(self.kinds.ids.alias("event").extend_constant(None, 1)[rows.kinds])
         return pl.DataFrame(
-            {
-                "user": self.users.gather(cells.row),
-                "item": self.items["item"].gather(cells.col),
-                "rating": cells.data,
-            }
+            [column for at, column in enumerate(columns) if at < 2 or column.count()]
         )
 
-    def take(self, keep: np.ndarray) -> "Ratings":
-        """The ratings under a mask, just as if the others had never been in the file."""
-        matrix = masked(self.matrix, keep)
-        users = np.diff(matrix.indptr) > 0
-        items = self.items["listed"].to_numpy().copy()
-        items[matrix.indices] = True
+    def take(self, keep: np.ndarray) -> "Events":
+        """The events under a mask, just as if the others had never been in the file."""
+        kept = self.histories.take(keep)
+        users, items = kept.counts > 0, self.items["listed"].to_numpy().copy()
+        items[kept.events.items] = True
+        rows = replace(kept.events, items=(items.cumsum(dtype=np.int32) - 1)[kept.events.items])
+        starts = kept.starts[np.append(True, users)]
         return replace(
             self,
-            users=self.users.filter(users),
-            items=self.items.filter(items),
-            matrix=matrix[users][:, items],
-            times=None if self.times is None else self.times[keep],
+            user_ids=IdMap(self.user_ids.ids.filter(users)),
+            catalogue=Catalogue(self.items.filter(items)),
+            histories=Histories(starts, rows, np.arange(users.sum(), dtype=np.int32), True),
+            scale=None if np.isnan(rows.ratings).all() else self.scale,
         )
 
-
-def masked(matrix: csr_array, keep: np.ndarray) -> csr_array:
-    """The same shape with only the stored cells under a mask."""
-    before = np.zeros(len(keep) + 1, matrix.indptr.dtype)
-    np.cumsum(keep, out=before[1:])
-    return csr_array((matrix.data[keep], matrix.indices[keep], before[matrix.indptr]), matrix.shape)
-
-
-def rows_of(ids: pl.Series, vocabulary: pl.Series) -> np.ndarray:
-    """Each id's position in a sorted vocabulary, or -1 where it is not there."""
-    places = vocabulary.search_sorted(ids.fill_null("")).clip(upper_bound=len(vocabulary) - 1)
-    found = (vocabulary.gather(places) == ids).fill_null(False)
-    return np.where(found.to_numpy(), places.to_numpy().astype(np.int64), -1)
+    def merged(self, newer: "Events") -> "Events":
+        """With newer events, users, items and details. No row of a user or an item moves."""
+        user_ids = self.user_ids.extended(newer.user_ids)
+        catalogue, kinds = self.catalogue.merged(newer.catalogue), self.kinds.extended(newer.kinds)
+        rows = replace(
+            newer.rows,
+            items=catalogue.ids.rows(newer.items["item"])[newer.rows.items],
+            kinds=np.append(kinds.rows(newer.kinds.ids), -1).astype(np.int16)[newer.rows.kinds],
+        )
+        owners = user_ids.rows(newer.users)[newer.histories.owners]
+        histories = self.histories.plus(owners, rows, len(user_ids))
+        return Events(user_ids, catalogue, histories, self.scale or newer.scale, kinds)

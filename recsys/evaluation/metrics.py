@@ -2,16 +2,6 @@
 
 import numpy as np
 
-LIKED_FROM = 0.75
-"""A rating this far up the scale, or further, counts as liked."""
-
-
-def liked_threshold(scale: tuple[float, float]) -> float:
-    low, high = scale
-    return low + (LIKED_FROM - 1e-9) * (
-        high - low
-    )  # rounding must not drop the level that is on it
-
 
 def mean_and_error(values: np.ndarray) -> tuple[float, float]:
     return float(values.mean()), float(values.std() / np.sqrt(max(len(values) - 1, 1)))

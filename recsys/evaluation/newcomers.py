@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from recsys.dataset.events import Ratings, rows_of
+from recsys.dataset.events import Events
+from recsys.dataset.ids import IdMap
 from recsys.dataset.splits import HELD_SHARE
 from recsys.errors import RecsysError
 from recsys.evaluation.trial import LENGTH, Trial, judge, popular_picks, with_baselines
@@ -15,7 +16,7 @@ STEPS = (0, 1, 3, 5, 10, 20)
 MOST_USERS = 600
 
 
-def held_out(ratings: Ratings, seed: int) -> np.ndarray:
+def held_out(ratings: Events, seed: int) -> np.ndarray:
     """All the ratings of a tenth of the users, drawn from those who have enough."""
     counts = np.diff(ratings.matrix.indptr)
     able = np.flatnonzero(counts > STEPS[-1])
@@ -35,7 +36,7 @@ def run_steps(model: Recommender, test: pl.DataFrame, seed: int, progress: Progr
     rows = shuffled.sort("user", maintain_order=True).with_columns(
         turn=pl.int_range(pl.len()).over("user"),
     )
-    rows = rows.with_columns(row=rows_of(rows["item"], model.items["item"]))
+    rows = rows.with_columns(row=model.events.catalogue.ids.rows(rows["item"]))
     trials = []
     for index, step in enumerate(STEPS):
         progress("Scoring newcomers", index / len(STEPS))
@@ -55,7 +56,7 @@ def _trial(model: Recommender, rows: pl.DataFrame, step: int) -> Trial:
         taste.rate_many(dict(told.rows()))
         guesses.append(taste.predict(own["item"]).select("prediction", "low", "high"))
         picks.append(taste.recommend(LENGTH).select("rank", "item", user=pl.lit(user)))
-    cells = rows_of(given["user"], users), given["row"].to_numpy()
+    cells = IdMap(users).rows(given["user"]), given["row"].to_numpy()
     seen = csr_array((np.ones(len(given)), cells), (len(users), len(model.items)))
     return Trial(
         with_baselines(model, rest.hstack(pl.concat(guesses))).with_columns(user_ratings=step),

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset import splits
-from recsys.dataset.events import Ratings
+from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.evaluation import newcomers
 from recsys.evaluation.scores import METRICS, summarise
@@ -24,8 +24,8 @@ FEWEST_RATINGS = 15
 
 
 def evaluate(
-    data: "Ratings | Recommender | Source | Frame",
-    test: "Ratings | Source | Frame | None" = None,
+    data: "Events | Recommender | Source | Frame",
+    test: "Events | Source | Frame | None" = None,
     *,
     split: str | None = None,
     folds: int = splits.FOLDS,
@@ -73,8 +73,8 @@ def evaluate(
     return _result(model, trials, split, held)
 
 
-def _loaded(source: "Ratings | Source | Frame") -> Ratings:
-    return source if isinstance(source, Ratings) else load_ratings(source)
+def _loaded(source: "Events | Source | Frame") -> Events:
+    return source if isinstance(source, Events) else load_ratings(source)
 
 
 def _labelled(progress: Progress, label: str) -> Progress:
@@ -82,13 +82,13 @@ def _labelled(progress: Progress, label: str) -> Progress:
 
 
 def _parts(
-    ratings: Ratings, split: str, folds: int, seed: int
-) -> Iterator[tuple[Ratings, pl.DataFrame]]:
+    ratings: Events, split: str, folds: int, seed: int
+) -> Iterator[tuple[Events, pl.DataFrame]]:
     for held in _masks(ratings, split, folds, seed):
         yield ratings.take(~held), ratings.take(held).frame()
 
 
-def _masks(ratings: Ratings, split: str, folds: int, seed: int) -> list[np.ndarray]:
+def _masks(ratings: Events, split: str, folds: int, seed: int) -> list[np.ndarray]:
     if split not in SPLITS:
         raise RecsysError(f"There is no split {split!r}. Choose from {', '.join(SPLITS)}.")
     if len(ratings) < FEWEST_RATINGS:
@@ -103,18 +103,18 @@ def _masks(ratings: Ratings, split: str, folds: int, seed: int) -> list[np.ndarr
         return splits.in_folds(len(ratings), seed, folds)
     if split == "newcomers":
         return [newcomers.held_out(ratings, seed)]
-    if ratings.times is None:
+    if not ratings.dated:
         raise RecsysError(
             f"A split by time needs usable dates, but {ratings.why_no_times}. "
             "Name the dates with --time-column, or use --split random."
         )
     if len(ratings) == len(ratings.users):
         raise RecsysError("No user has two ratings, so none has a latest. Use --split random.")
-    return [splits.latest(ratings.matrix.indptr, ratings.times, seed)]
+    return [splits.latest(ratings.histories.starts, ratings.rows.times, seed)]
 
 
 def _result(
-    model: Recommender, trials: list[Trial], split: str, test: Ratings | None = None
+    model: Recommender, trials: list[Trial], split: str, test: Events | None = None
 ) -> dict[str, Any]:
     """With several trials, what describes the model is of the last one's."""
     training = model.summary()

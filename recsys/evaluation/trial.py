@@ -8,8 +8,8 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recsys.completion.biases import baseline_predictions
-from recsys.dataset.events import rows_of
-from recsys.evaluation.metrics import liked_threshold, ndcg
+from recsys.dataset.scale import liked_threshold
+from recsys.evaluation.metrics import ndcg
 from recsys.recommender import Recommender
 
 LENGTH = 10
@@ -46,7 +46,10 @@ def run_trial(model: Recommender, test: pl.DataFrame) -> Trial:
 
 def with_baselines(model: Recommender, test: pl.DataFrame) -> pl.DataFrame:
     matrix = model.ratings.matrix
-    users, items = rows_of(test["user"], model.users), rows_of(test["item"], model.items["item"])
+    users, items = (
+        model.events.user_ids.rows(test["user"]),
+        model.events.catalogue.ids.rows(test["item"]),
+    )
     baselines = baseline_predictions(matrix, users, items)
     return test.with_columns(
         **{name: np.clip(guess, *model.scale) for name, guess in baselines.items()},

@@ -21,7 +21,7 @@ CLIQUE_FROM = 1.0
 
 class FactorSummary:
     def __init__(self, model: Model) -> None:
-        self.model, factors = model, model.factors
+        self.model, factors = model, model.rated()[0].factors
         users = factors.users.means[:, 1:]
         deviation = users.std(axis=0, dtype=np.float64)
         self._centre = users.mean(axis=0, dtype=np.float64)
@@ -33,16 +33,16 @@ class FactorSummary:
         return (means[..., 1:] - self._centre) / self._deviation
 
     def most_rated(self, n: int) -> np.ndarray:
-        return np.argsort(-self.model.factors.item_counts, kind="stable")[:n]
+        return np.argsort(-self.model.item_counts, kind="stable")[:n]
 
     @cached_property
     def variances(self) -> np.ndarray:
         """Of each factor's term, over users and items weighted by their numbers of ratings."""
-        factors = self.model.factors
+        factors = self.model.rated()[0].factors
         users = np.average(
             np.square(factors.users.means[:, 1:], dtype=np.float64),
             axis=0,
-            weights=np.diff(self.model.ratings.matrix.indptr),
+            weights=np.diff(self.model.events.matrix.indptr),
         )
         return users * (self._item_weights @ np.square(factors.items[:, 1:], dtype=np.float64))
 
@@ -53,12 +53,18 @@ class FactorSummary:
 
     @cached_property
     def names(self) -> list[str]:
-        return [f"{self._end(k, 1)} vs {self._end(k, -1)}" for k in range(self.model.factors.rank)]
+        return [
+            f"{self._end(k, 1)} vs {self._end(k, -1)}"
+            for k in range(self.model.rated()[0].factors.rank)
+        ]
 
     @cached_property
     def table(self) -> pl.DataFrame:
         """A row for each factor."""
-        places, total = self.places(self.model.factors.users.means), self.variances.sum() or 1
+        places, total = (
+            self.places(self.model.rated()[0].factors.users.means),
+            self.variances.sum() or 1,
+        )
         rows = []
         for k, name in enumerate(self.names):
             row: dict[str, Any] = {
@@ -76,18 +82,18 @@ class FactorSummary:
         texts = pl.List(pl.String)
         schema = {
             **{"factor": pl.Int64, "name": pl.String, "variance_share": pl.Float64},
-            "genres": pl.Struct(dict.fromkeys(self.model.genres, pl.Float64)),
+            "genres": pl.Struct(dict.fromkeys(self.model.catalogue.genres, pl.Float64)),
             **{"high": texts, "low": texts, "high_users": pl.Int64, "low_users": pl.Int64},
             **{"high_tastes": texts, "low_tastes": texts},
         }
         return pl.DataFrame(rows, pl.Schema(schema))  # type: ignore[arg-type]
 
     def by_genre(self, values: np.ndarray) -> dict[str, float]:
-        return dict(zip(self.model.genres, values.tolist(), strict=True))
+        return dict(zip(self.model.catalogue.genres, values.tolist(), strict=True))
 
     def favourites(self, place: np.ndarray) -> list[str]:
         """The genres that someone at this place rates highest against the average; else titles."""
-        if self.model.genres:
+        if self.model.catalogue.genres:
             return self._leading_genres(self.genre_loadings @ place, 3)
         known = self._well_known
         return self.model.labels(known[np.argsort(-self.loadings[known] @ place)[:3]])
@@ -100,7 +106,7 @@ class FactorSummary:
 
     def user_genres(self, mean: np.ndarray) -> pl.DataFrame:
         """Rating points for each genre against the average user, leaving generosity aside."""
-        genres = pl.Series("genre", self.model.genres, pl.String)
+        genres = pl.Series("genre", self.model.catalogue.genres, pl.String)
         affinity = pl.Series("affinity", self.genre_loadings @ self.places(mean))
         return pl.DataFrame([genres, affinity]).sort(
             "affinity", descending=True, maintain_order=True
@@ -123,25 +129,27 @@ class FactorSummary:
     def _leading_genres(self, affinities: np.ndarray, n: int) -> list[str]:
         """A rare genre's average is an extreme one by chance, so it is weighed down."""
         weighed = affinities * self._genre_shares**0.3
-        return [self.model.genres[g] for g in np.argsort(-weighed)[:n] if weighed[g] > 0]
+        return [self.model.catalogue.genres[g] for g in np.argsort(-weighed)[:n] if weighed[g] > 0]
 
     @cached_property
     def _well_known(self) -> np.ndarray:
-        rated = np.count_nonzero(self.model.factors.item_counts)
+        rated = np.count_nonzero(self.model.item_counts)
         return self.most_rated(min(WELL_KNOWN, max(2 * SHOWN, int(rated) // 5)))
 
     @cached_property
     def _item_weights(self) -> np.ndarray:
-        counts = self.model.factors.item_counts
+        counts = self.model.item_counts
         return counts / counts.sum()
 
     @cached_property
     def _membership(self) -> csr_array:
         """Genres × items, holding each item's weight."""
-        pairs = self.model.ratings.items.with_row_index().explode("genres").drop_nulls("genres")
-        genres = pl.Series(self.model.genres, dtype=pl.String).search_sorted(pairs["genres"])
+        pairs = self.model.events.items.with_row_index().explode("genres").drop_nulls("genres")
+        genres = pl.Series(self.model.catalogue.genres, dtype=pl.String).search_sorted(
+            pairs["genres"]
+        )
         items = pairs["index"].to_numpy()
-        shape = len(self.model.genres), len(self.loadings)
+        shape = len(self.model.catalogue.genres), len(self.loadings)
         return csr_array((self._item_weights[items], (genres.to_numpy(), items)), shape)
 
     @cached_property

@@ -1,38 +1,49 @@
-"""Why each pick is on a list: the terms of its prediction, and what made it a likely watch."""
+"""Why each pick is on a list: the terms of its prediction, and the events that led to it."""
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
 from recsys.completion.fold_in import FoldIn
 from recsys.model import Model
+from recsys.ranking.lists import Picks
+from recsys.ranking.query import Query
 
 RAISING, LOWERING, WATCHED = 3, 2, 3
 _ITEM = {"item": pl.String, "title": pl.String}
 _SCHEMA = {
     "baseline": pl.Float64,
+    "baseline_drift": pl.Float64,
     "because": pl.List(pl.Struct(_ITEM | {"rating": pl.Float64, "effect": pl.Float64})),
     "others": pl.Float64,
     "watched": pl.List(pl.Struct(_ITEM)),
+    "popular": pl.Boolean,
 }
 
 
-def reasons(model: Model, person: FoldIn, history: csr_array, items: np.ndarray) -> pl.DataFrame:
-    """For each item, `baseline`, the effects in `because` and `others` add up to its prediction."""
-    baselines, effects = person.terms(items)
-    ratings = list(person.ratings.items())
-    sources = model.watch.sources(history, items)
-    sources[:, history.data <= 0] = 0
+def reasons(model: Model, query: Query, beliefs: FoldIn | None, picks: Picks) -> pl.DataFrame:
+    """For each pick, `baseline`, the effects in `because` and `others` add up to its prediction."""
     rows = []
-    for baseline, effect, source in zip(baselines, effects, sources, strict=True):
-        named = np.concatenate([_top(effect, RAISING), _top(-effect, LOWERING)])
-        because = [
-            model.named(ratings[at][0]) | {"rating": ratings[at][1], "effect": float(effect[at])}
-            for at in named
-        ]
-        seen = [model.named(item) for item in history.indices[_top(source, WATCHED)]]
-        rows.append((float(baseline), because, float(np.delete(effect, named).sum()), seen))
-    return pl.DataFrame(rows, _SCHEMA, orient="row")  # type: ignore[arg-type]
+    for person in np.unique(picks.people).tolist():
+        items = picks.items[picks.people == person]
+        shares = model.interactions.shares(query.people[person], items, query.order)
+        terms = beliefs and beliefs.terms(person, items)
+        for at, lifts in enumerate(shares.lifts):
+            seen = [model.named(item) for item in shares.sources[_top(lifts, WATCHED)]]
+            row: dict[str, object] = {"watched": seen, "popular": not seen, "because": []}
+            if terms:
+                effect = terms.effects[at]
+                named = np.concatenate([_top(effect, RAISING), _top(-effect, LOWERING)])
+                row["because"] = [
+                    model.named(terms.rated[j]) | {"rating": terms.ratings[j], "effect": effect[j]}
+                    for j in named
+                ]
+                row["baseline"], row["baseline_drift"] = (
+                    terms.baseline[at] + terms.drift[at],
+                    terms.drift[at],
+                )
+                row["others"] = np.delete(effect, named).sum()
+            rows.append(row)
+    return pl.DataFrame(rows, _SCHEMA)  # type: ignore[arg-type]
 
 
 def _top(values: np.ndarray, n: int) -> np.ndarray:

@@ -10,8 +10,8 @@ EVIDENCE = 5.0
 
 def similarities(model: Model, loadings: np.ndarray, item: int) -> np.ndarray:
     """The mean of the two cosines to every item, shrunk for the items that few have rated."""
-    spaces = loadings, model.watch.item_factors[model.watch.places]
-    counts = model.factors.item_counts
+    spaces = loadings, model.interactions.embedding
+    counts = model.item_counts
     usable = [space for space in spaces[: 2 if counts[item] else 1] if space[item].any()]
     cosines = [_cosines(space, item) for space in usable] or [np.zeros(len(counts))]
     return np.mean(cosines, axis=0, dtype=np.float64) * (counts + 1) / (counts + 1 + EVIDENCE)

@@ -8,14 +8,27 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from recsys.compute import slabs
 from recsys.compute.blocks import Block
+from recsys.dataset.history import Histories, History
 
 CONFIDENCE = 4.0
 """ALS trusts a rated cell this many times more than an empty one."""
 POPULARITY_WEIGHT = 1.0
+
+
+@dataclass(frozen=True)
+class Shares:
+    """What lifted each of some items, for one person."""
+
+    sources: np.ndarray
+    """The distinct items in their history."""
+    lifts: np.ndarray
+    """A row for each lifted item, and a column for each of `sources`."""
+    popularity: np.ndarray
+    """What each owes to popularity, in the same units."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,32 @@ class InteractionModel:
         """Where each catalogue row lies in `order`."""
         return np.argsort(self.order)
 
-    def scores(self, history: csr_array, factors: np.ndarray) -> np.ndarray:
+    @cached_property
+    def embedding(self) -> np.ndarray:
+        """The implicit factors of each item, in catalogue order."""
+        return self.item_factors[self.places]
+
+    def embed(self, people: Histories) -> np.ndarray:
+        """The implicit factors of each person."""
+        if people.trained:
+            return self.user_factors[people.users]
+        return np.array([self.fold_in(self._weights(people[at])) for at in range(len(people))])
+
+    def scores(self, people: Histories) -> np.ndarray:
+        """People × items: how likely each is to interact with each."""
+        rows = vstack([self._weights(people[at]) for at in range(len(people))], "csr")
+        return self._scores(rows, self.embed(people))[:, self.places]
+
+    def shares(self, history: History, items: np.ndarray, order: str) -> "Shares":
+        weights = self._weights(history)
+        popular = self.popularity[self.places[items]] / (1 + weights.nnz)
+        return Shares(weights.indices, self.sources(weights, items), popular)
+
+    def _weights(self, history: History) -> csr_array:
+        items = np.unique(history.items)
+        return csr_array((np.ones(len(items)), items, [0, len(items)]), (1, len(self.order)))
+
+    def _scores(self, history: csr_array, factors: np.ndarray) -> np.ndarray:
         """A positive row for each user, from the weights of what they rated and their factors."""
         scores = (factors * (1 - self.ease_share)).astype(np.float32) @ self.item_factors.T
         if covered := self.ease.shape[1]:

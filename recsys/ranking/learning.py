@@ -12,13 +12,23 @@ from scipy.sparse import csr_array, csr_matrix
 from recsys.completion.search import descend
 from recsys.compute import slabs
 from recsys.compute.blocks import Block, LocalRows, multiply
+from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import parallel, spans, thread_count
-from recsys.dataset.events import masked
+from recsys.dataset.events import Events
+from recsys.dataset.history import masked
+from recsys.dataset.scale import liked_threshold
 from recsys.dataset.splits import for_validation
 from recsys.evaluation.metrics import mean_and_error, ndcg
 from recsys.progress import Progress
-from recsys.ranking.interactions import CONFIDENCE, InteractionModel, pattern_of, popularity_of
+from recsys.ranking.interactions import (
+    CONFIDENCE,
+    InteractionModel,
+    by_popularity,
+    pattern_of,
+    popularity_of,
+)
 from recsys.ranking.top import largest
+from recsys.settings import Settings
 
 ALS_FACTORS = 64
 ALS_PENALTY = 32.0
@@ -42,6 +52,16 @@ class Tuning:
     ease_penalty: float
     ease_share: float
     start: Pair | None = None
+
+
+def fit_interactions(
+    events: Events, together: Cooccurrence, settings: Settings, progress: Progress
+) -> InteractionModel:
+    if not settings.ranking:
+        return by_popularity(events.interactions)
+    if events.scale is None:
+        return learn(events.interactions, 1, settings.seed, progress)
+    return learn(events.matrix, liked_threshold(events.scale), settings.seed, progress)
 
 
 def learn(matrix: csr_array, liked: float, seed: int, progress: Progress) -> InteractionModel:

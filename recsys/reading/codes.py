@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csc_array, csr_array
 
-from recsys.dataset.events import rows_of
+from recsys.dataset.ids import IdMap
 
 
 def coded(ids: pl.Expr) -> pl.Expr:
@@ -22,7 +22,7 @@ def positions(ids: pl.Series, known: pl.Series) -> np.ndarray:
     distinct = ids.unique()
     codes = distinct.to_physical().to_numpy()
     places = np.zeros(codes.max() + 1, np.int32)
-    places[codes] = rows_of(distinct.cast(pl.String), known)
+    places[codes] = IdMap(known).rows(distinct.cast(pl.String))
     return places[ids.to_physical().to_numpy()]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from recsys.dataset.events import ITEM_SCHEMA
+from recsys.dataset.catalogue import Catalogue
 from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.columns import ITEM_IDS, THINGS, TITLES
@@ -84,28 +84,25 @@ def catalogue(rated: pl.Series, listed: pl.DataFrame | None, *, is_listed: bool)
     absent = {name: None for name in [*_DETAILS, "listed"] if name not in items.columns}
     items = items.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
     genre = pl.element().str.strip_chars(" []'\"")
-    return (
-        items.select(
-            "item",
-            "title",
-            year=pl.coalesce(
-                pl.col("year").str.extract(r"\b([0-9]{4})\b"),
-                pl.col("title").str.extract(r"\(([0-9]{4})(?:[-–][0-9]*)?\)+$"),
-            ),
-            genres=pl.col("genres")
-            .fill_null("")
-            .str.replace_all("[,;]", "|")
-            .str.split("|")
-            .list.eval(genre.filter(~genre.is_in(_NO_GENRE)).unique(maintain_order=True)),
-            imdb=pl.coalesce(
-                pl.col("imdb").str.extract(r"(?:^|tt)([0-9]{1,12})(?:$|[/.])"),
-                pl.col("item").str.extract(r"^tt([0-9]{7,12})$"),
-            ),
-            listed=pl.col("listed").is_not_null() & is_listed,
-        )
-        .cast(ITEM_SCHEMA)
-        .sort("item")
-    )
+    frame = items.select(
+        "item",
+        "title",
+        year=pl.coalesce(
+            pl.col("year").str.extract(r"\b([0-9]{4})\b"),
+            pl.col("title").str.extract(r"\(([0-9]{4})(?:[-–][0-9]*)?\)+$"),
+        ),
+        genres=pl.col("genres")
+        .fill_null("")
+        .str.replace_all("[,;]", "|")
+        .str.split("|")
+        .list.eval(genre.filter(~genre.is_in(_NO_GENRE)).unique(maintain_order=True)),
+        imdb=pl.coalesce(
+            pl.col("imdb").str.extract(r"(?:^|tt)([0-9]{1,12})(?:$|[/.])"),
+            pl.col("item").str.extract(r"^tt([0-9]{7,12})$"),
+        ),
+        listed=pl.col("listed").is_not_null() & is_listed,
+    ).sort("item")
+    return Catalogue.of(frame).frame
 
 
 def _aliased(cells: dict[str, pl.Expr]) -> list[pl.Expr]:

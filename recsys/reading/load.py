@@ -6,7 +6,10 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from recsys.dataset.events import Ratings, masked
+from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.events import Events
+from recsys.dataset.history import History, masked
+from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading import codes, movielens
 from recsys.reading.columns import ALL_USUAL, choose_columns
@@ -50,7 +53,7 @@ def load_ratings(
     time_column: str | None = None,
     scale: tuple[float, float] | None = None,
     encoding: str | None = None,
-) -> Ratings:
+) -> Events:
     """Read a file, a MovieLens folder or zip, a downloaded set by name, or a data frame.
 
     With no source, read the bundled sample. `items` gives titles, years, genres and IMDb ids.
@@ -67,7 +70,7 @@ def load_ratings(
     notices = (*table.notices, f"{table.name}: {understood}.", *known.notices, *ratings.notices)
     return replace(
         ratings,
-        stated_scale=(float(scale[0]), float(scale[1])) if scale else None,
+        scale=(float(scale[0]), float(scale[1])) if scale else ratings.scale,
         notices=(_SAMPLE_NOTICE,) if bundled else notices,
         files=tuple(dict.fromkeys(p for read in [source, *known.sources] for p in paths_of(read))),
     )
@@ -180,7 +183,7 @@ def _catalogue(
     return _Catalogue(catalogue(rated, within, is_listed=False), notices, sources)
 
 
-def _assemble(rows: _Rows, items: pl.DataFrame) -> Ratings:
+def _assemble(rows: _Rows, items: pl.DataFrame) -> Events:
     """Empties `rows.frame` as it goes, as its columns are the bulk of the memory in use."""
     frame, dates, notices = rows.frame, rows.dates, []
     users = codes.vocabulary(frame["user"])
@@ -210,8 +213,12 @@ def _assemble(rows: _Rows, items: pl.DataFrame) -> Ratings:
             f"{repeats:,} rating(s) repeated a user and item; "
             f"kept the {'latest' if dated else 'last'} of each pair."
         )
-    matrix = csr_array((values[order.data], order.indices, order.indptr), order.shape)
-    ratings = Ratings(users, items, matrix, notices=tuple(notices))
+    usable = dates is not None and not dates.problem
+    times = dates.readings[0][order.data] if dates and usable else None
+    owners = np.arange(len(users)).repeat(np.diff(order.indptr))
+    events = History.of(order.indices, values[order.data], times)
+    ratings = Events.of(IdMap(users), Catalogue(items), owners, events)
+    ratings = replace(ratings, notices=tuple(notices))
     if dates is None:
         return ratings
     if dates.problem:
@@ -219,7 +226,7 @@ def _assemble(rows: _Rows, items: pl.DataFrame) -> Ratings:
         return replace(ratings, why_no_times=dates.problem, notices=(*notices, unused))
     if not _varies(dates.readings[0]):
         return replace(ratings, why_no_times="every rating has the same date")
-    return replace(ratings, times=dates.readings[0].astype(np.int64)[order.data])
+    return ratings
 
 
 def _varies(times: np.ndarray) -> bool:

@@ -1,9 +1,10 @@
-"""The container of a model file: JSON, then raw arrays that can be memory-mapped, then a checksum.
+"""The container of a model file: JSON, then raw arrays, then a checksum.
 
 `docs/files.md` describes it. Nothing in it is code.
 """
 
 import json
+import os
 import struct
 import zlib
 from pathlib import Path
@@ -14,11 +15,11 @@ import numpy as np
 from recsys.errors import RecsysError
 
 MAGIC = b"\x89RECSYS\n"
-VERSION = 1
+VERSION = 2
 _PREAMBLE = struct.Struct("<8sIQ")  # the magic, the version, the length of the JSON
 _CHECKSUM = struct.Struct("<I")
 _ALIGNMENT = 64
-_TYPES = {"|u1", "<i4", "<i8", "<f4", "<f8"}
+_TYPES = {"|u1", "|b1", "<i2", "<u2", "<f2", "<i4", "<i8", "<f4", "<f8"}
 
 
 def write(file: BinaryIO, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -41,11 +42,11 @@ def is_archive(path: Path) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The values, and read-only views of the arrays. A damaged file raises ValueError."""
+def read(path: Path) -> tuple[int, dict[str, Any]]:
+    """The format version and the read-only entries. A damaged file raises ValueError."""
     if not is_archive(path):
-        raise RecsysError(f"{path} is not a recsys model. Make one with `recsys train`.")
-    content = np.asarray(np.memmap(path, np.uint8, "r"))
+        raise RecsysError(f"{path} is not a recsys model. Train one first.")
+    content = _whole(path)
     if len(content) < _PREAMBLE.size + _CHECKSUM.size:
         raise ValueError("it is cut short")
     _, version, length = _PREAMBLE.unpack_from(content.data)
@@ -54,7 +55,10 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             f"{path} has format version {version}, and this recsys reads up to {VERSION}. "
             "Upgrade recsys, or train the model again."
         )
-    if _checksum(path, len(content) - _CHECKSUM.size) != content[-_CHECKSUM.size :].tobytes():
+    if (
+        _CHECKSUM.pack(zlib.crc32(content[: -_CHECKSUM.size].data))
+        != content[-_CHECKSUM.size :].tobytes()
+    ):
         raise ValueError("it was cut short or altered, as its checksum does not match")
     end = _PREAMBLE.size + length
     header = json.loads(content[_PREAMBLE.size : end].tobytes())
@@ -64,13 +68,15 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         if entry["type"] not in _TYPES:
             raise ValueError(f"{name} is not an array of numbers")
         arrays[name] = np.ndarray(entry["shape"], entry["type"], body.data, entry["offset"])
-    return header["values"], arrays
+    return version, header["values"] | arrays
 
 
-def _checksum(path: Path, length: int) -> bytes:
-    """Read rather than mapped, so that checking a large model does not make it all resident."""
-    checksum = 0
+def _whole(path: Path) -> np.ndarray:
+    """Read, not mapped: a mapped file cannot be replaced on Windows, nor written over anywhere."""
     with path.open("rb") as file:
-        for start in range(0, length, 1 << 20):
-            checksum = zlib.crc32(file.read(min(1 << 20, length - start)), checksum)
-    return _CHECKSUM.pack(checksum)
+        size = os.fstat(file.fileno()).st_size
+        memory = np.empty(size + _ALIGNMENT, np.uint8)
+        content = memory[-memory.ctypes.data % _ALIGNMENT :][:size]
+        content = content[: file.readinto(content.data)]
+    content.flags.writeable = False
+    return content

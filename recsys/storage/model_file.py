@@ -3,18 +3,21 @@
 import io
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from recsys.completion.factors import Factors
-from recsys.dataset.events import ITEM_SCHEMA, Ratings
+from recsys.completion.rating_model import RatingModel
+from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.events import Events
+from recsys.dataset.history import COLUMNS, Histories, History
+from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.model import Model
 from recsys.ranking.interactions import InteractionModel
-from recsys.storage import archive
+from recsys.storage import archive, upgrades
 from recsys.storage.atomic import check_writable, replacing
 
 
@@ -28,18 +31,17 @@ def check_model_path(path: str | Path) -> None:
 
 def save(model: Model, path: str | Path) -> None:
     check_model_path(path)
-    ratings = model.ratings
+    events = model.events
     entries = {
-        "users": _as_bytes(ratings.users.to_frame("user")),
-        "items": _as_bytes(ratings.items),
-        "ratings.data": ratings.matrix.data,
-        "ratings.indices": ratings.matrix.indices,
-        "ratings.indptr": ratings.matrix.indptr,
-        "scale": model.scale,
-        "liked_cut": model.liked_cut,
+        "users": _as_bytes(events.users.to_frame()),
+        "items": _as_bytes(events.items),
+        "kinds": events.kinds.ids.to_list(),
+        "scale": events.scale,
         "training": model.training,
-        **_flattened(model.factors, "factors"),
-        **_flattened(model.watch, "watch"),
+        "events.starts": events.histories.starts,
+        **{f"events.{name}": getattr(events.rows, name) for name in COLUMNS},
+        **_flattened(model.ratings, "ratings"),
+        **_flattened(model.interactions, "interactions"),
     }
     arrays = {name: value for name, value in entries.items() if isinstance(value, np.ndarray)}
     with replacing(path) as file:
@@ -48,11 +50,15 @@ def save(model: Model, path: str | Path) -> None:
 
 def load(path: str | Path) -> Model:
     try:
-        values, arrays = archive.read(Path(path))
-        return _assembled(values | arrays)
+        version, entries = archive.read(Path(path))
+        return (
+            _assembled(entries)
+            if version > 1
+            else upgrades.completed(_assembled(upgrades.from_first(entries)))
+        )
     except FileNotFoundError:
         raise RecsysError(
-            f"There is no model at {path}. Make one with `recsys train`, or name one with --model."
+            f"There is no model at {path}. Train one first.", model="Name another"
         ) from None
     except OSError as error:
         raise RecsysError(f"Cannot read {path}: {error.strerror}. Name a model file.") from error
@@ -63,38 +69,47 @@ def load(path: str | Path) -> Model:
 
 
 def _assembled(entries: dict[str, Any]) -> Model:
-    users = pl.read_parquet(entries["users"].tobytes())["user"]
-    items = pl.read_parquet(entries["items"].tobytes(), schema=ITEM_SCHEMA)
-    cells = tuple(entries[f"ratings.{part}"] for part in ("data", "indices", "indptr"))
-    matrix = csr_array(cells, (len(users), len(items)))
-    matrix.check_format()  # the compiled code trusts these indices
-    factors, watch = (
-        _rebuilt(Factors, "factors", entries),
-        _rebuilt(InteractionModel, "watch", entries),
+    users = IdMap(pl.read_parquet(entries["users"].tobytes())["user"])
+    catalogue = Catalogue.of(pl.read_parquet(entries["items"].tobytes()))
+    starts, (items, *given) = entries["events.starts"], COLUMNS
+    rows = History.of(entries[f"events.{items}"], *(entries.get(f"events.{c}") for c in given))
+    # The compiled code trusts these indices.
+    csr_array((rows.weights, rows.items, starts), (len(users), len(catalogue))).check_format()
+    histories = Histories(starts, rows, np.arange(len(users), dtype=np.int32), trained=True)
+    scale = entries["scale"] and tuple(entries["scale"])
+    events = Events(
+        users, catalogue, histories, scale, IdMap(pl.Series(entries["kinds"], dtype=pl.String))
     )
-    sizes = {
-        (len(factors.users.means), len(factors.items)),
-        (len(watch.user_factors), len(watch.order)),
-    }
-    if sizes != {matrix.shape}:
+    ratings = _rebuilt(RatingModel | None, "ratings", entries)
+    if ratings and (len(ratings.factors.users.means), len(ratings.factors.items)) != events.shape:
         raise ValueError("its parts differ in size")
-    low, high = entries["scale"]
-    ratings = Ratings(users, items, matrix, stated_scale=(low, high))
-    return Model(ratings, factors, watch, entries["liked_cut"], entries["training"])
+    interactions = _rebuilt(InteractionModel, "interactions", entries)
+    return Model(events, ratings, interactions, entries["training"])
 
 
 def _flattened(value: Any, name: str) -> dict[str, Any]:
+    if isinstance(value, csr_array):
+        parts = ("data", "indices", "indptr", "shape")
+        return {f"{name}.{part}": getattr(value, part) for part in parts}
     if not is_dataclass(value):
         return {name: value}
-    parts = (_flattened(getattr(value, part.name), f"{name}.{part.name}") for part in fields(value))
-    return {key: entry for part in parts for key, entry in part.items()}
+    inner = (_flattened(getattr(value, part.name), f"{name}.{part.name}") for part in fields(value))
+    return {key: entry for part in inner for key, entry in part.items()}
 
 
 def _rebuilt(kind: Any, name: str, entries: dict[str, Any]) -> Any:
-    if not is_dataclass(kind):
-        return entries[name]
-    parts = [_rebuilt(part.type, f"{name}.{part.name}", entries) for part in fields(kind)]
-    return kind(*parts)  # type: ignore[operator]
+    if name in entries:
+        return tuple(entries[name]) if isinstance(entries[name], list) else entries[name]
+    kind = get_args(kind)[0] if get_args(kind) else kind
+    if kind is csr_array:
+        cells = tuple(entries[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
+        return csr_array(cells, tuple(entries[f"{name}.shape"]))
+    present = [
+        p for p in fields(kind) if any(f"{key}.".startswith(f"{name}.{p.name}.") for key in entries)
+    ]
+    return kind(
+        **{part.name: _rebuilt(part.type, f"{name}.{part.name}", entries) for part in present}
+    )
 
 
 def _as_bytes(frame: pl.DataFrame) -> np.ndarray:

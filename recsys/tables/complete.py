@@ -12,7 +12,7 @@ from recsys.completion.problem import Problem
 from recsys.completion.selection import FEWEST_RATINGS, Choice, Fold, choose, validation_masks
 from recsys.completion.solvers import SOLVERS
 from recsys.compute.threads import using_threads
-from recsys.dataset.events import masked
+from recsys.dataset.history import masked
 from recsys.dataset.splits import in_even_folds
 from recsys.errors import RecsysError
 from recsys.progress import Progress, silent

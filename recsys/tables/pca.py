@@ -8,8 +8,8 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recsys.charts import Chart, section, table, write_page
-from recsys.errors import RecsysError
 from recsys.compute import spectrum as spectra
+from recsys.errors import RecsysError
 from recsys.progress import Progress, silent
 from recsys.tables.complete import AnyTable, checked, complete
 from recsys.tables.components import Components, principal_components

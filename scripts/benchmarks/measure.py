@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from recsys import Ratings, load_ratings
+from recsys import Events, load_ratings
 from recsys.dataset.splits import at_random
 
 RECSYS = (sys.executable, "-m", "recsys")
@@ -31,7 +31,7 @@ class Split:
     test: str | None
     items: str | None
 
-    def load(self) -> tuple[Ratings, pl.DataFrame]:
+    def load(self) -> tuple[Events, pl.DataFrame]:
         ratings = load_ratings(self.train, items=self.items)
         if self.test:
             return ratings, load_ratings(self.test).frame()

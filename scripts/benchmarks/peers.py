@@ -8,9 +8,8 @@ import polars as pl
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from recsys import Ratings, Recommender
+from recsys import Events, Recommender
 from recsys.compute.threads import cores
-from recsys.dataset.events import rows_of
 from recsys.ranking.interactions import pattern_of
 
 Predict = Callable[[pl.DataFrame], np.ndarray]
@@ -27,7 +26,7 @@ CMFREC_TUNED = {
 """The best of a few settings on MovieLens 1M, picked on its test ratings."""
 
 
-def ours(train: Ratings, **settings: Any) -> Fit:
+def ours(train: Events, **settings: Any) -> Fit:
     def fit() -> Predict:
         model = Recommender.fit(train, ranking=False, **settings)
         return lambda test: model.predict(test)["prediction"].to_numpy()
@@ -35,7 +34,7 @@ def ours(train: Ratings, **settings: Any) -> Fit:
     return fit
 
 
-def surprise(train: Ratings) -> Fit:
+def surprise(train: Events) -> Fit:
     from surprise import SVD, Dataset, Reader
 
     data = Dataset.load_from_df(train.frame().to_pandas(), Reader(rating_scale=train.scale))
@@ -48,7 +47,7 @@ def surprise(train: Ratings) -> Fit:
     return fit
 
 
-def cmfrec(train: Ratings, **settings: Any) -> Fit:
+def cmfrec(train: Events, **settings: Any) -> Fit:
     from cmfrec import CMF
 
     matrix = sparse.coo_matrix(train.matrix, dtype=np.float32)
@@ -70,7 +69,7 @@ def cmfrec(train: Ratings, **settings: Any) -> Fit:
     return fit
 
 
-def myfm(train: Ratings, rank: int) -> Fit:
+def myfm(train: Events, rank: int) -> Fit:
     """200 Gibbs iterations, with the set of what each side rated as its features."""
     from myfm import MyFMRegressor, RelationBlock
 
@@ -103,7 +102,7 @@ def myfm(train: Ratings, rank: int) -> Fit:
 
 
 def implicit_lists(
-    train: Ratings, by_rating: bool = False, **settings: Any
+    train: Events, by_rating: bool = False, **settings: Any
 ) -> Callable[[], np.ndarray]:
     """Fit `implicit`'s ALS, and return its batch `recommend` of ten items for every user."""
     from implicit.als import AlternatingLeastSquares
@@ -117,10 +116,10 @@ def implicit_lists(
     return lambda: model.recommend(np.arange(pattern.shape[0]), pattern, N=10)[0]
 
 
-def rmse(predict: Predict, train: Ratings, test: pl.DataFrame) -> float:
+def rmse(predict: Predict, train: Events, test: pl.DataFrame) -> float:
     errors = np.clip(predict(test), *train.scale) - test["rating"].to_numpy()
     return float(np.sqrt(np.mean(errors**2)))
 
 
-def _rows(train: Ratings, frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    return rows_of(frame["user"], train.users), rows_of(frame["item"], train.items["item"])
+def _rows(train: Events, frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    return train.user_ids.rows(frame["user"]), train.catalogue.ids.rows(frame["item"])

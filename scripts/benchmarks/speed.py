@@ -21,7 +21,7 @@ from benchmarks.measure import (
     timed,
     timer,
 )
-from recsys import Ratings, Recommender
+from recsys import Events, Recommender
 from recsys.completion.problem import Problem
 from recsys.completion.solvers import SOLVERS
 from recsys.compute.threads import using_threads
@@ -114,7 +114,7 @@ def _contests(
     yield "The same", "that page with the app's settings", clicks["click"], clicks["tuned"]
 
 
-def _pairs(train: Ratings, path: Path) -> Iterator[tuple[str, str, Timer, Timer]]:
+def _pairs(train: Events, path: Path) -> Iterator[tuple[str, str, Timer, Timer]]:
     model = Recommender.load(path)
     taste, films = model.taste(), iter(model.items["item"])
     long, short = (timer(peers.cmfrec(train, k=32, niter=n, finalize_chol=False)) for n in (22, 2))
@@ -146,7 +146,7 @@ def _pairs(train: Ratings, path: Path) -> Iterator[tuple[str, str, Timer, Timer]
     yield "A `cd` sweep at rank 256", "rank 32", sweep("cd", 256), sweep("cd", 32)
 
 
-def _sweep(train: Ratings, solver: str, rank: int, threads: int | None) -> float:
+def _sweep(train: Events, solver: str, rank: int, threads: int | None) -> float:
     marks: list[float] = []
     with using_threads(threads):
         problem = Problem(train.matrix, sweeps=20 if solver == "bayes" else 6)

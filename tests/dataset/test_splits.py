@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recsys.dataset import splits
-from recsys.evaluation.metrics import liked_threshold, ndcg, rmse_and_error
+from recsys.dataset.scale import liked_threshold
+from recsys.evaluation.metrics import ndcg, rmse_and_error
 
 
 def test_ndcg_by_hand():

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from recsys.dataset.events import ITEM_SCHEMA
+from recsys.dataset.catalogue import SHOWN, Catalogue
 from recsys.errors import RecsysError
 from recsys.personal.films import FILM_SCHEMA
 from recsys.personal.matching import Matcher, import_notices, latest
@@ -43,7 +43,7 @@ def matcher_of(titles, imdb=None, counts=None):
         (item, title, split_year(title or "")[1], [], (imdb or {}).get(item), True)
         for item, title in titles.items()
     ]
-    items = pl.DataFrame(rows, ITEM_SCHEMA, orient="row")
+    items = Catalogue.of(pl.DataFrame(rows, [*SHOWN, "listed"], orient="row")).frame
     return Matcher(items, np.array([(counts or {}).get(item, 10) for item in titles]))
 
 

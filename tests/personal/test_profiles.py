@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from recsys.dataset.events import ITEM_SCHEMA
+from recsys.dataset.catalogue import ITEM_SCHEMA
 from recsys.errors import RecsysError
 from recsys.personal.films import FILM_SCHEMA
 from recsys.personal.matching import Matcher, latest

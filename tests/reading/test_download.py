@@ -12,9 +12,9 @@ from threading import Thread
 from zipfile import ZipFile, ZipInfo
 
 import pytest
-from recsys.reading import download as module
 
 from recsys.errors import RecsysError
+from recsys.reading import download as module
 from recsys.reading.download import download
 
 FILES = {"ml-10M100K/movies.dat": "1::A::B", "ml-10M100K/ratings.dat": "1::1::5::0"}

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from recsys.dataset.events import ITEM_SCHEMA
+from recsys.dataset.catalogue import ITEM_SCHEMA
 from recsys.errors import RecsysError
 from recsys.reading.load import load_ratings
 from recsys.reading.table import Upload

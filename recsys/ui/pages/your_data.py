@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from recsys import Ratings, Recommender, RecsysError, Upload, load_ratings, preview
+from recsys import Events, Recommender, RecsysError, Upload, load_ratings, preview
 from recsys.ui import markup
 from recsys.ui.markup import heading
 from recsys.ui.visitor import Library, Visitor
@@ -41,7 +41,7 @@ def show(visitor: Visitor) -> None:
         st.rerun()
 
 
-def train(ratings: Ratings) -> Recommender:
+def train(ratings: Events) -> Recommender:
     bar = st.progress(0.0, "Starting")
 
     def progress(stage: str, done: float) -> None:

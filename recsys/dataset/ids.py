@@ -1,0 +1,72 @@
+"""Text ids, and the rows that they name."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+
+import numpy as np
+import polars as pl
+
+
+def as_id(value: object) -> str:
+    """The one spelling of an id: 318, 318.0 and " 318" are "318", and accents are composed."""
+    if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
+        return str(int(value))  # type: ignore[call-overload]
+    return unicodedata.normalize("NFC", str(value).strip())
+
+
+def as_ids(values: object) -> list[str]:
+    """One id or many. A string is one id, never its letters."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        return [as_id(values)]
+    return [as_id(value) for value in values]
+
+
+@dataclass(frozen=True, eq=False)
+class IdMap:
+    """Sorted at first, so that row order never matters. Later ids go last, so rows never move."""
+
+    ids: pl.Series
+
+    @classmethod
+    def of(cls, ids: pl.Series | Iterable[str] = ()) -> "IdMap":
+        return cls(pl.Series(values=ids).cast(pl.String).drop_nulls().unique().sort())
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"IdMap({len(self):,} ids)"
+
+    def __getitem__(self, row: int) -> str:
+        return self._texts[row]
+
+    def row(self, value: object) -> int:
+        """The row of an id, or -1 if it has none."""
+        text = as_id(value)
+        row = self._rows.get(text, -1)
+        if row < 0 and text.endswith(".0"):  # a whole number that was saved as a float
+            return self._rows.get(text[:-2], -1)
+        return row
+
+    def rows(self, values: object) -> np.ndarray:
+        """`row` for one id, or for each of many."""
+        if isinstance(values, pl.Series) and len(values) > len(self):
+            distinct = values.unique()
+            rows = values.replace_strict(distinct, self.rows(distinct.to_list()))
+            return rows.to_numpy().astype(np.int32)
+        return np.array([self.row(text) for text in as_ids(values)], np.int32)
+
+    def extended(self, other: "IdMap") -> "IdMap":
+        new = other.ids.filter(self.rows(other.ids) < 0)
+        return IdMap(pl.concat([self.ids, new.sort()])) if len(new) else self
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return self.ids.to_list()
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {text: row for row, text in enumerate(self._texts)}

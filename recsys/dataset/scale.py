@@ -1,0 +1,33 @@
+"""What a rating means on its scale."""
+
+from typing import Any
+
+import numpy as np
+
+LIKED_FROM = 0.75
+"""A rating this far up the scale, or further, counts as liked."""
+MOST_LEVELS = 21
+
+
+def liked_threshold(scale: tuple[float, float]) -> float:
+    """The lowest rating that counts as liked; a hair under, lest rounding drop that level."""
+    low, high = scale
+    return low + (LIKED_FROM - 1e-9) * (high - low)
+
+
+def liked_cut(ratings: np.ndarray, scale: tuple[float, float]) -> float:
+    """Midway between the lowest rating that counts as liked and the one below it."""
+    threshold = liked_threshold(scale)
+    liked = ratings >= threshold
+    if liked.all() or not liked.any():
+        return threshold
+    return float(ratings[liked].min() + ratings[~liked].max()) / 2
+
+
+def histogram(ratings: np.ndarray) -> list[dict[str, Any]]:
+    """How often each rating was given, or each of some even bands where there are many."""
+    levels, counts = np.unique(ratings, return_counts=True)
+    if len(levels) > MOST_LEVELS:
+        counts, edges = np.histogram(levels, MOST_LEVELS + 1, weights=counts)
+        levels = (edges[:-1] + edges[1:]) / 2
+    return [{"rating": float(x), "count": int(n)} for x, n in zip(levels, counts, strict=True)]
