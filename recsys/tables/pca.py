@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from recsys.charts import Chart, section, table, write_page
 from recsys.compute import spectrum as spectra
 from recsys.errors import RecsysError
 from recsys.progress import Progress, silent
 from recsys.tables.complete import AnyTable, checked, complete
 from recsys.tables.components import Components, principal_components
 
+if TYPE_CHECKING:
+    from recsys.charts import Chart
+
 MOST_COLUMNS = 10_000
-_MOST_LABELS, _MOST_POINTS, _MOST_ARROWS, _MOST_SHOWN = 80, 5000, 15, 8
+_MOST_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -41,37 +44,34 @@ class PCA(Components):
         rows.append(["variance share", *(f"{share:.1%}" for share in shares)])
         return ["", *(f"PC{k + 1}" for k in range(len(loadings)))], rows
 
+    def scree(self) -> "Chart":
+        """An Altair chart of the variance that each component explains."""
+        from recsys import charts
+
+        return charts.scree(self.variance_share[:40].tolist())
+
+    def biplot(self) -> "Chart":
+        """An Altair chart of the rows and the columns on the first two components."""
+        from recsys import charts
+
+        titles = [f"PC{k + 1} ({self.variance_share[k]:.0%})" for k in (0, 1)]
+        return charts.biplot(
+            self.scores[:, :2], self.loadings[:2].T, self.labels, self.columns, titles
+        )
+
     def write_report(self, path: str | Path) -> None:
         """One HTML page with the scree plot, the loadings and the biplot."""
-        shares = 100 * self.variance_share[:40]
-        places = range(1, len(shares) + 1)
-        scree = Chart("component", "% of variance", places, [0, 100])
-        scree.line(places, shares, "each")
-        scree.line(places, shares.cumsum(), "cumulative")
-        ticks: dict[float, str] = {k: str(k) for k in places[:: 1 + len(shares) // 14]}
+        from recsys.charts import Section, write_page
+
         sections = [
-            section("Scree plot", "The variance that each component explains.", scree.svg(ticks)),
-            section("Loadings", "Each component's direction.", table(*self.loadings_rows(4))),
+            Section("Scree plot", "The variance that each component explains.", self.scree()),
+            Section("Loadings", "Each component's direction.", self.loadings_rows(4)),
         ]
-        if len(shares) > 1:
+        if len(self.loadings) > 1:
             words = "Rows at their scores, and columns along their loadings, stretched to fit."
-            sections.append(section("Biplot", words, self._biplot(), wide=True))
+            sections.append(Section("Biplot", words, self.biplot(), wide=True))
         words = f"{len(self.labels):,} rows and {len(self.columns):,} columns."
         write_page(path, "Principal components", " ".join([words, *self.notices]), sections)
-
-    def _biplot(self) -> str:
-        shown = slice(None, None, 1 + len(self.labels) // _MOST_POINTS)
-        points, lengths = self.scores[shown, :2], np.hypot(*self.loadings[:2])
-        longest = np.argsort(-lengths)[:_MOST_ARROWS]
-        arrows = self.loadings[:2, longest].T * (0.8 * np.abs(points).max() / lengths.max())
-        titles = (f"PC{k + 1} ({self.variance_share[k]:.0%})" for k in (0, 1))
-        across, up = np.vstack([points, arrows]).T
-        chart = Chart(next(titles), next(titles), across, up, height=440)
-        for (x, y), label in zip(points, self.labels[shown], strict=True):
-            chart.point(x, y, label, labelled=len(points) <= _MOST_LABELS)
-        for (x, y), column in zip(arrows, longest, strict=True):
-            chart.arrow(x, y, self.columns[column])
-        return chart.svg()
 
 
 def pca(table: AnyTable, *, scale: bool = True, progress: Progress = silent) -> PCA:

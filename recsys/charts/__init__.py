@@ -1,0 +1,31 @@
+"""The Altair charts that results, reports and the app share. Altair loads slowly: import late."""
+
+from recsys.charts.page import Section, check_page_path, write_page
+from recsys.charts.plots import (
+    Chart,
+    biplot,
+    calibration,
+    column_errors,
+    convergence,
+    errors_by_count,
+    histogram,
+    rank_curve,
+    scree,
+    singular_values,
+)
+
+__all__ = [
+    "Chart",
+    "Section",
+    "biplot",
+    "calibration",
+    "check_page_path",
+    "column_errors",
+    "convergence",
+    "errors_by_count",
+    "histogram",
+    "rank_curve",
+    "scree",
+    "singular_values",
+    "write_page",
+]

@@ -1,0 +1,178 @@
+"""Charts from plain numbers. None names a colour or a size: whoever shows it supplies a theme.
+
+Main marks take the theme's first categorical colour, and reference lines its next ones.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+Chart: TypeAlias = alt.LayerChart
+Rows: TypeAlias = Sequence[Mapping[str, Any]]
+Points: TypeAlias = tuple[Sequence[Any], Sequence[float]]
+
+_MOST_LABELS, _MOST_POINTS, _MOST_ARROWS = 80, 4000, 15
+_DASH = [5, 4]
+
+
+def rank_curve(cv: Rows, rank: int) -> Chart:
+    """Held-out error at each rank, from rows of `rank` and `rmse`, with the chosen one marked."""
+    curve = {"held-out error": _points(cv, "rank", "rmse")}
+    return _lines(_counting("Rank"), _measuring("RMSE"), curve, {f"chosen: {rank}": {"x": rank}})
+
+
+def convergence(objective: Sequence[float]) -> Chart:
+    """A solver's objective at each sweep."""
+    return _lines(_counting("Sweep"), _measuring("Objective"), {"objective": _numbered(objective)})
+
+
+def scree(variance_share: Sequence[float]) -> Chart:
+    """The share of the variance that each component explains, and the running total."""
+    shares = {"each": _numbered(variance_share), "cumulative": _numbered(np.cumsum(variance_share))}
+    up = alt.Y("y:Q", title="Share of variance").scale(domain=[0, 1]).axis(format="%")
+    return _lines(_counting("Component"), up, shares)
+
+
+def singular_values(
+    values: Sequence[float], permutation_floor: float, bernstein_floor: float
+) -> Chart:
+    """A scree plot with its noise floors. Bernstein's is left out where it lies above them all."""
+    floors = {"permutation floor": {"y": permutation_floor}}
+    if bernstein_floor <= values[0]:
+        floors["Bernstein bound"] = {"y": bernstein_floor}
+    up = alt.Y("y:Q", title="Singular value")
+    return _lines(_counting("Component"), up, {"singular values": _numbered(values)}, floors)
+
+
+def calibration(tenths: Rows) -> Chart:
+    """Mean `rating` against mean `prediction`, beside the diagonal on which they would agree."""
+    predicted, actual = _points(tenths, "prediction", "rating")
+    ends = min(*predicted, *actual), max(*predicted, *actual)
+    across = alt.X("x:Q", title="Mean prediction").scale(zero=False)
+    curves = {"each tenth of the test ratings": (predicted, actual), "perfect": (ends, ends)}
+    return _lines(across, _measuring("Mean rating"), curves)
+
+
+def errors_by_count(bands: Rows, whose: str) -> Chart:
+    """The `rmse` of the model and of the `biases`, in each band of `training_ratings`."""
+    across = alt.X("x:O", title=f"The {whose}'s training ratings", sort=None).axis(labelAngle=0)
+    curves = {
+        "model": _points(bands, "training_ratings", "rmse"),
+        "biases": _points(bands, "training_ratings", "biases"),
+    }
+    return _lines(across, _measuring("Test RMSE"), curves)
+
+
+def histogram(rows: Rows) -> Chart:
+    """The `count` of each `rating`. On a regular scale, an unused level keeps its place."""
+    counts = {round(row["rating"], 6): row["count"] for row in rows}
+    if len(levels := sorted(counts)) > 2 and (step := min(np.diff(levels))) > np.ptp(levels) / 25:
+        grid = np.arange(levels[0], levels[-1] + step / 2, step).round(6).tolist()
+        counts = dict.fromkeys(grid if set(grid) >= set(levels) else [], 0) | counts
+    frame = pl.DataFrame({"rating": map(float, counts), "count": counts.values(), "name": "given"})
+    across = alt.X("rating:O", title="Rating").axis(labelAngle=0, format=".3~r", labelOverlap=True)
+    up = alt.Y("count:Q", title="Times given").axis(format=",d", tickMinStep=1)
+    bars = alt.Chart(frame).mark_bar(cornerRadiusEnd=4)
+    return _layers(bars.encode(across, up, _colour(["given"]), tooltip=["rating", "count"]))
+
+
+def column_errors(columns: Sequence[str], shares: Sequence[float]) -> Chart:
+    """Each column's held-out error, as a share of the error that its mean makes."""
+    names = ["the fills", "the column's mean"]
+    frame = pl.DataFrame({"Column": columns, "share": shares, "name": names[0]})
+    across = alt.X("share:Q", title="Held-out error, as a share of the mean's").axis(format="%")
+    down = alt.Y("Column:N", title=None, sort=None)
+    bars = alt.Chart(frame).mark_bar().encode(across, down, _colour(names))
+    return _layers(bars, _rule(names[1], {"x": 1}, names))
+
+
+def biplot(
+    scores: np.ndarray,
+    loadings: np.ndarray,
+    labels: Sequence[str],
+    columns: Sequence[str],
+    titles: Sequence[str],
+) -> Chart:
+    """Rows at their two scores, and columns along their two loadings, stretched to fit."""
+    shown = slice(None, None, 1 + len(labels) // _MOST_POINTS)
+    lengths = np.hypot(*loadings.T)
+    longest = np.argsort(-lengths, kind="stable")[:_MOST_ARROWS]
+    tips = loadings[longest] * (0.8 * np.abs(scores[shown]).max() / lengths.max())
+
+    def placed(points: np.ndarray, texts: Sequence[str], name: str) -> alt.Chart:
+        frame = pl.DataFrame({"x": points[:, 0], "y": points[:, 1], "text": texts, "name": name})
+        return alt.Chart(frame).encode(
+            alt.X("x:Q", title=titles[0]).scale(padding=30, nice=False),
+            alt.Y("y:Q", title=titles[1]).scale(padding=20, nice=False),
+            _colour(["rows", "columns"]),
+            tooltip="text:N",
+            description="text:N",
+        )
+
+    rows = placed(scores[shown], labels[shown], "rows")
+    arrows = placed(tips, [columns[at] for at in longest], "columns")
+    layers = [
+        rows.mark_circle(size=30),
+        arrows.mark_rule().encode(x2=alt.datum(0), y2=alt.datum(0)),
+    ]
+    if len(labels) <= _MOST_LABELS:
+        layers.append(rows.mark_text(dy=-9, limit=140).encode(text="text:N"))
+    outward = alt.ExprRef(expr="datum.y < 0 ? 9 : -9")
+    names = arrows.mark_text(dy=outward, limit=180, fontWeight="bold", fontSize=13)
+    return _layers(*layers, names.encode(text="text:N"))
+
+
+def _lines(
+    across: alt.X,
+    up: alt.Y,
+    curves: Mapping[str, Points],
+    rules: Mapping[str, Mapping[str, float]] | None = None,
+) -> Chart:
+    """Named curves, and named dashed lines that each stand at an `x` or a `y`."""
+    names = [*curves, *(rules or {})]
+    frame = pl.concat(
+        pl.DataFrame({"x": x, "y": np.asarray(y, float), "name": name})
+        for name, (x, y) in curves.items()
+    )
+    values = [
+        alt.Tooltip("x", title=across["title"]),
+        alt.Tooltip("y:Q", title=up["title"], format=".4~f"),
+    ]
+    lines = alt.Chart(frame).mark_line(point=len(frame) <= 150)
+    dashed = [_rule(name, place, names) for name, place in (rules or {}).items()]
+    return _layers(lines.encode(across, up, _colour(names), tooltip=values), *dashed)
+
+
+def _rule(name: str, place: Mapping[str, float], names: list[str]) -> alt.Chart:
+    at: dict[str, Any] = {axis: alt.datum(value) for axis, value in place.items()}
+    line = alt.Chart(pl.DataFrame({"name": [name]})).mark_rule(strokeDash=_DASH, strokeWidth=1.5)
+    return line.encode(_colour(names), **at)
+
+
+def _layers(*layers: alt.Chart) -> Chart:
+    return alt.LayerChart(layer=layers)
+
+
+def _colour(names: list[str]) -> alt.Color:
+    legend = alt.Legend(orient="top", title=None, labelLimit=240) if len(names) > 1 else None
+    return alt.Color("name:N", scale=alt.Scale(domain=names), legend=legend)
+
+
+def _counting(title: str) -> alt.X:
+    whole = alt.X("x:Q", title=title).axis(tickMinStep=1, format="d")
+    return whole.scale(nice=False, zero=False, padding=8)
+
+
+def _measuring(title: str) -> alt.Y:
+    return alt.Y("y:Q", title=title).scale(zero=False)
+
+
+def _points(rows: Rows, x: str, y: str) -> Points:
+    return [row[x] for row in rows], [row[y] for row in rows]
+
+
+def _numbered(values: Sequence[float] | np.ndarray) -> Points:
+    return range(1, len(values) + 1), list(values)
