@@ -13,9 +13,10 @@ from typing import Any
 import psutil
 import streamlit as st
 
-from recsys import Profile, RecsysError
+from recsys import Profile
 from recsys.ui.guard import MIDDLEWARE
 from recsys.ui.shell import script, shared
+from recsys.web import listener, url_of
 
 CONFIG = Path(__file__).with_name("config.toml")
 
@@ -29,14 +30,7 @@ def serve(
     profile: str = "me",
 ) -> None:
     """Run the app until it is interrupted. With no `port`, take the first free one from 8501."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        socket.create_server((host, port or 0), family=family).close()
-    except (OSError, OverflowError) as error:
-        raise RecsysError(
-            f"Cannot listen on {host}{f', port {port}' if port else ''}: "
-            f"{str(error).partition(' (while')[0]}. Choose another --port or --host."
-        ) from error
+    listener(host, port or 0).close()
     shared(model)  # a damaged file is reported in the terminal
     chosen = {"server.address": host} | ({"server.port": port} if port else {})
     page = script(model, Profile(profile))
@@ -56,9 +50,7 @@ def announcing(browser: bool = False) -> Callable[[st.App], AbstractAsyncContext
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
         _send_at_once()
-        host = st.get_option("server.address")
-        host = "localhost" if host in (None, "0.0.0.0", "::") else host
-        url = f"http://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
+        url = url_of(st.get_option("server.address"), st.get_option("server.port"))
         print(f"The app is at {url} (Ctrl-C stops it).", file=sys.stderr, flush=True)
         if browser:
             Thread(target=webbrowser.open, args=[url], daemon=True).start()
