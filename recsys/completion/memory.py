@@ -9,13 +9,16 @@ from recsys.completion.solvers import Solver
 from recsys.compute import slabs
 from recsys.errors import RecsysError
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CGROUP = Path("/sys/fs/cgroup")
+_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
+"""Where versions 2 and 1 of cgroups state a container's limit."""
 
 
 def available() -> int:
     free = psutil.virtual_memory().available
-    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        return min(free, int(limit) - psutil.Process().memory_info().rss)
+    for path in (_CGROUP / name for name in _LIMITS):
+        if path.exists() and (limit := path.read_text().strip()).isdigit():
+            free = min(free, int(limit) - psutil.Process().memory_info().rss)
     return free
 
 
@@ -38,5 +41,6 @@ def require(solver: Solver, problem: Problem, rank: int) -> None:
     if wanted > free:
         raise RecsysError(
             f"A fit of rank {rank} needs about {wanted / 1e9:.1f} GB, and {free / 1e9:.1f} GB of "
-            "memory is free. Lower --rank or --features, or use --solver cd, which needs far less."
+            "memory is free. Lower the rank or the features.",
+            solver="Or choose cd, which needs far less,",
         )

@@ -51,7 +51,8 @@ def validation_masks(count: int, seed: int) -> list[np.ndarray]:
     if count < FEWEST_RATINGS:
         raise RecsysError(
             f"There are too few values to validate on: {count}, where {FEWEST_RATINGS} are needed. "
-            "Give more, or state the rank with --rank and use the default solver."
+            "Give more.",
+            rank="Or keep the default solver and state the rank",
         )
     return for_validation(count, seed)
 

@@ -1,12 +1,15 @@
 """Blocks that live on the workers of a Dask cluster. The functions run on them are the same."""
 
+import os
 import secrets
 import shutil
+import subprocess
+import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,29 +43,47 @@ def connect(address: str, shared_folder: str | Path | None) -> Iterator["Cluster
             )
         except OSError as error:
             raise RecsysError(
-                f"Cannot write in {shared_folder}: {error.strerror}. Give another --shared-folder."
+                f"Cannot write in {shared_folder}: {error.strerror}.", shared_folder="Name another"
             ) from error
         if address == "local":
-            address = stack.enter_context(_local_cluster()).scheduler_address
+            address = stack.enter_context(_local_cluster())
         try:
             client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise RecsysError(
                 f"No Dask scheduler answers at {address}. Start one with `dask scheduler` and give "
-                "the address that it prints, or use --cluster local."
+                "the address that it prints, or give 'local'."
             ) from error
         yield ClusterEngine(stack.enter_context(client), Path(folder).resolve())
 
 
-def _local_cluster() -> LocalCluster:
-    return LocalCluster(
-        n_workers=thread_count(),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # it serves some pages regardless
-        silence_logs=50,
-    )
+@contextmanager
+def _local_cluster() -> Iterator[str]:
+    """Its address. Workers that multiprocessing started would run the caller's script again."""
+    with ExitStack() as stack:
+        cluster = stack.enter_context(
+            LocalCluster(
+                n_workers=0,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # it serves some regardless
+                silence_logs=50,
+            )
+        )
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        command = [
+            *(sys.executable, "-P", "-m", "dask", "worker", cluster.scheduler_address),
+            *("--no-nanny", "--nthreads=1", "--memory-limit=0", f"--local-directory={scratch}"),
+            *("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"),
+        ]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        for _ in range(thread_count()):
+            worker = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
+            stack.enter_context(worker)
+            stack.callback(worker.kill)
+        with suppress(TimeoutError):  # those that have come will do
+            cluster.wait_for_workers(thread_count(), timeout=WORKER_SECONDS)
+        yield cluster.scheduler_address
 
 
 class ClusterEngine:
@@ -75,8 +96,8 @@ class ClusterEngine:
             raise RecsysError(f"Install recsys on every worker: {error}.") from error
         if blind:
             raise RecsysError(
-                f"The worker {blind[0]} cannot read {folder}. Name a folder that every machine "
-                "has at the same path with --shared-folder, and run the workers as the same user."
+                f"The worker {blind[0]} cannot read {folder}. Run the workers as the same user.",
+                shared_folder="Name a folder that every machine has at the same path",
             )
 
     def spill(self, matrix: csr_array) -> csr_array:

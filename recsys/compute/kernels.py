@@ -9,7 +9,8 @@ They check no bounds. `blocks.py` and `halfsweep.py` are their only callers, and
 import numpy as np
 from numba import boolean, float32, int32, int64
 
-from recsys.compute.lanes import inner, kernel, load, reads, splat, sqrt, store, writes
+from recsys.compute.jit import inner, kernel, reads, writes
+from recsys.compute.lanes import load, splat, sqrt, store
 from recsys.compute.slabs import WIDTH
 
 

@@ -1,28 +1,21 @@
 """A Numba type for `WIDTH` floats that are computed together.
 
 Numba's own vectoriser keeps running sums in memory. This type keeps them in registers, and LLVM
-maps it to whatever vector unit the processor has. Numba's cache does not notice edits to this
-file: touch `kernels.py` after one.
+maps it to whatever vector unit the processor has.
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from recsys.compute.jit import inner, kernel, reads, writes  # noqa: F401
 from recsys.compute.slabs import WIDTH
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"contract", "reassoc"},
-}
 
 
 class _Lanes(types.Type):
@@ -36,31 +29,6 @@ _lanes = _Lanes("lanes")
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _VECTOR)
-
-
-inner = numba.njit(**_OPTIONS)
-"""Marks a function that only kernels call. It is compiled and cached as a part of them."""
-
-
-def kernel(*arguments: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Compile a serial function that releases the GIL, for callers to run on their own threads."""
-
-    def compiled(function: Callable[..., None]) -> Callable[..., None]:
-        try:
-            return numba.njit([arguments], cache=True, **_OPTIONS)(function)
-        except (RuntimeError, OSError):  # nowhere to write the cache
-            return numba.njit([arguments], **_OPTIONS)(function)
-
-    return compiled
-
-
-def reads(dtype: Any, dimensions: int = 1) -> Any:
-    """The type of a contiguous array that a kernel only reads, so it may be memory-mapped."""
-    return types.Array(dtype, dimensions, "C", readonly=True)
-
-
-def writes(dtype: Any, dimensions: int = 1) -> Any:
-    return types.Array(dtype, dimensions, "C")
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:

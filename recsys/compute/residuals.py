@@ -4,7 +4,7 @@ import numpy as np
 from numba import float64, int32, int64
 from scipy.sparse import csr_array
 
-from recsys.compute.lanes import kernel, reads, writes
+from recsys.compute.jit import kernel, reads, writes
 from recsys.compute.threads import parallel, spans
 
 _CSR = (reads(int32), reads(int32), writes(float64), int64, int64)

@@ -1,23 +1,27 @@
 """Running pieces of work side by side, with results that do not depend on the thread count."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
+
+import polars as pl
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 _threads: ContextVar[int] = ContextVar("threads", default=1)
+_blas_lock = threading.Lock()
+_blas_holds: list[Any] = []
 
 
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """How many this process may use. Polars heeds the affinity mask and a container's quota."""
+    return pl.thread_pool_size()
 
 
 def thread_count() -> int:
@@ -35,8 +39,20 @@ def using_threads(count: int | None = None) -> Iterator[None]:
         _threads.reset(token)
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    return _libraries().limit(limits=1, user_api="blas")
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so the first to come sets it and the last lifts it."""
+    with _blas_lock:
+        _blas_holds.append(
+            _blas_holds[0] if _blas_holds else _libraries().limit(limits=1, user_api="blas")
+        )
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_holds.pop()
+            if not _blas_holds:
+                limit.restore_original_limits()
 
 
 def parallel(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:

@@ -52,3 +52,11 @@ def test_the_automatic_rank_stays_within_memory(monkeypatch):
 def test_descent_finds_a_minimum_to_within_its_step(best):
     found = descend(lambda value: np.log(value / best) ** 2, 8, step=2, refine=1)
     assert abs(np.log2(found / best)) <= 0.25
+
+
+@pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])
+def test_a_containers_memory_limit_counts(name, tmp_path, monkeypatch):
+    (tmp_path / "memory").mkdir()
+    (tmp_path / name).write_text("1000000\n")
+    monkeypatch.setattr(memory, "_CGROUP", tmp_path)
+    assert memory.available() < 1_000_000

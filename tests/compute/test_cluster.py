@@ -89,3 +89,16 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "recsys.compute.cluster", raising=False)
     with pytest.raises(RecsysError, match=r"\[cluster\]"):
         predictions(cluster="local")
+
+
+def test_a_script_without_a_main_guard_runs_once(tmp_path):
+    FRAME.write_csv(tmp_path / "ratings.csv")
+    (tmp_path / "script.py").write_text(
+        f"import sys; sys.path[:0] = {sys.path!r}\n"
+        "import recsys\n"
+        f"print(recsys.Recommender.fit('ratings.csv', cluster='local', threads=1, **{SETTINGS}).rank)"
+    )
+    done = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == ("4\n", "")
