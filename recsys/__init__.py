@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from recsys.personal.matching import import_notices as import_notices
     from recsys.personal.profiles import Profile as Profile
     from recsys.personal.profiles import list_profiles as list_profiles
+    from recsys.personal.titles import display_title as display_title
+    from recsys.personal.titles import series_of as series_of
     from recsys.reading.download import download as download
     from recsys.reading.load import load_ratings as load_ratings
     from recsys.reading.preview import preview as preview
@@ -38,6 +40,7 @@ _HOMES = {
     "Upload": "reading.table",
     "complete": "tables.complete",
     "csv_bytes": "storage.writing",
+    "display_title": "personal.titles",
     "download": "reading.download",
     "evaluate": "evaluation.protocols",
     "import_notices": "personal.matching",
@@ -47,6 +50,7 @@ _HOMES = {
     "pca": "tables.pca",
     "preview": "reading.preview",
     "read_export": "personal.exports",
+    "series_of": "personal.titles",
     "spectrum": "tables.pca",
     "write_table": "storage.writing",
 }

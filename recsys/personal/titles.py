@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from rapidfuzz import fuzz
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Indel
 
 YEAR = r"\s*\(((?:1[5-9]|20)\d\d)(?:[-–]\d{0,4}\s*)?\)(?:\s*\(T?V\))?\s*$"
 
@@ -23,6 +23,12 @@ _BREAK = re.compile(r":\s+|\s+[-–—]+\s+|(?:[,;] |\s(?=or:|or \())(?=or\b)")
 _AUTHOR = re.compile(r"(?!The |An? |My )\S+ \S+(?:['’]s|s['’]) (.+)")
 _COUNTED = re.compile(rf"\b{_INSTALMENT} (?=\d)")
 _SAME_FILM = re.compile(r"(?:1|the movie|the motion picture)$|(?:an?|or|based on|the story of) ")
+_NUMERAL = r"(?:[1-9]|1[0-2])(?: \d{1,2} \d)?"
+_SEQUEL = re.compile(
+    rf"(?<=\S) (?:{_NUMERAL}(?: (?:the|a|in|an) .*)?|{_INSTALMENT} .*|"
+    "returns?|reloaded|revolutions|resurrection|forever|begins|rises|strikes (?:back|again))$"
+)
+_AND_THE = re.compile(r"^(\S+ \S+) and the .*")
 _MARKS = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
 _LETTERS = str.maketrans(
@@ -90,7 +96,31 @@ def aliases(title: str) -> list[str]:
     while name.endswith(")") and (found := _ALIAS.search(name)):
         name, others = name[: found.start()], [found[1], *others]
     parts = [part for text in (name, *others) for part in _AKA.split(text) if part] or [name]
-    return [_MOVED.sub(r"\2 \1", part) for part in parts]
+    return [_fronted(part) for part in parts]
+
+
+def display_title(title: str) -> str:
+    """As people write it: "Boat, The (Boot, Das) (1981)" is "The Boat (Das Boot) (1981)"."""
+    name = split_year(title)[0]
+    end = title.strip()[len(name) :]
+    while name.endswith(")") and (found := _ALIAS.search(name)):
+        aka = _AKA.match(found[1])
+        cut = aka.end() if aka else 0
+        name, end = name[: found.start()], f" ({found[1][:cut]}{_fronted(found[1][cut:])}){end}"
+    return _fronted(name) + end
+
+
+def series_of(title: str) -> str:
+    """A key that a film shares with the sequels named after it. Unrelated films may share one."""
+    words = without_article(shortened(plain(_BREAK.split(aliases(title)[0])[0])))
+    words = _AND_THE.sub(r"\1", _SEQUEL.sub("", words))
+    return _key(words).removesuffix("s")  # Aliens
+
+
+def name_and_year(title: str, year: int | None = None) -> tuple[str, int | None]:
+    """What two rows share if they have the very same title, in any case."""
+    name, own = split_year(unicodedata.normalize("NFC", title))
+    return name.casefold(), year or own
 
 
 def plain(text: str) -> str:
@@ -148,9 +178,9 @@ def likeness(asked: Title, known: Title) -> Likeness:
     for one, other in (asked, known), (known, asked):
         if one.tail in other.names and one.tail_words > 1:
             return Likeness.LONG_SUBTITLE if one.tail_words > 2 else Likeness.PART
-    # Catalogues lengthen titles, but a longer title in an export is often a short or a making-of.
-    if known.head in asked.bare or (asked.same_film and asked.head in known.bare):
-        return Likeness.PART
+        # Any other subtitle may mark another film: "Hansel & Gretel: Witch Hunters".
+        if one.same_film and one.head in other.bare:
+            return Likeness.PART
     if known.head and known.name == f"{asked.name}1":  # a first part
         return Likeness.PART
     if asked.tail and asked.tail == known.tail:
@@ -159,13 +189,24 @@ def likeness(asked: Title, known: Title) -> Likeness:
             return Likeness.PART
     if _digits(asked.name) != _digits(known.name):
         return Likeness.NONE
-    # One letter inside a long title is "Colours" for "Colors"; at its end it may be a sequel's.
-    inside = len(asked.name) >= 10 and asked.name[-1] == known.name[-1:]
-    if inside and Levenshtein.distance(asked.name, known.name) == 1:
+    # One more letter inside a long title is "Colours" for "Colors". At its end it may be a
+    # sequel's, and another letter makes another word: "Revolution", "Resolution".
+    inside = len(asked.name) >= 10 and asked.name[-1] == known.name[-1:] and not asked.one_word
+    if inside and Indel.distance(asked.name, known.name) == 1:
         return Likeness.SPELLING
-    shares_part = asked.head in known.bare or asked.tail in known.names or known.tail in asked.names
+    pairs = (asked, known), (known, asked)
+    shares_part = any(one.head in other.bare or one.tail in other.names for one, other in pairs)
     close = fuzz.ratio(asked.bare[0], known.bare[0]) >= 85
     return Likeness.HINT if shares_part or close else Likeness.NONE
+
+
+def _fronted(name: str) -> str:
+    """With its article back in front."""
+    found = _MOVED.match(name)
+    if not found or found[1].startswith(f"{found[2]},"):
+        return name  # "Die, Mommie, Die"
+    space = "" if found[2][-1] in "'’" else " "
+    return f"{found[2]}{space}{found[1]}{name[found.end(2) :]}"
 
 
 def _key(words: str) -> str:

@@ -1,5 +1,6 @@
 import pytest
 
+from recsys import display_title, series_of
 from recsys.personal.titles import Likeness, aliases, likeness, parse, split_year
 
 
@@ -59,3 +60,37 @@ def test_spellings_of_one_name(one, other):
 )
 def test_different_names(one, other):
     assert likeness(parse(one), parse(other)) == Likeness.NONE
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("Matrix, The (1999)", "The Matrix (1999)"),
+        ("Avventura, L' (Adventure, The) (1960)", "L'Avventura (The Adventure) (1960)"),
+        ("Boat, The (a.k.a. Boot, Das)", "The Boat (a.k.a. Das Boot)"),
+        ("Crow, The: Wicked Prayer (2005)", "The Crow: Wicked Prayer (2005)"),
+        ("Good, the Bad and the Ugly, The", "The Good, the Bad and the Ugly"),
+        *((title, title) for title in ["I, Robot", "Die, Mommie, Die (2003)", "(500) Days", ""]),
+    ],
+)
+def test_display_title(typed, shown):
+    assert display_title(typed) == shown
+
+
+def test_sequels_share_a_series():
+    families = [
+        ["Toy Story (1995)", "Toy Story 3 (2010)"],
+        ["Godfather, The (1972)", "Godfather: Part II, The (1974)", "The Godfather Part III"],
+        ["Alien", "Aliens", "Alien³ (a.k.a. Alien 3)", "Alien: Resurrection"],
+        ["Matrix, The", "Matrix Reloaded, The"],
+        ["Terminator, The", "Terminator 2: Judgment Day"],
+        ["Harry Potter and the Goblet of Fire", "Harry Potter and the Deathly Hallows: Part 1"],
+        ["Star Wars: Episode IV - A New Hope", "Star Wars: The Last Jedi"],
+        ["Star Trek II: The Wrath of Khan", "Star Trek"],
+        ["Apollo 13"],
+        ["300"],
+        ["12 Angry Men"],
+    ]
+    keys = [set(map(series_of, family)) for family in families]
+    assert {len(key) for key in keys} == {1}
+    assert len(set.union(*keys)) == len(families)
