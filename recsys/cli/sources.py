@@ -13,36 +13,62 @@ Data = Annotated[
     str | None,
     Argument(
         metavar="[DATA]",
-        help="A ratings file, a MovieLens folder or zip, or the name of a downloaded set. "
-        "Left out, it is the bundled sample.",
+        help="Ratings or other events: a file, a folder, a glob, a zip, a database URI, or the "
+        "name of a downloaded set. Left out, it is the bundled sample.",
     ),
 ]
-Items = Annotated[Path | None, Option(help="A file of item ids with titles, years and genres.")]
-UserColumn = Annotated[str | None, Option(help="The name or number of the column of users.")]
-ItemColumn = Annotated[str | None, Option(help="The same for items.")]
-RatingColumn = Annotated[str | None, Option(help="The same for ratings.")]
-TimeColumn = Annotated[str | None, Option(help="The same for dates.")]
+Items = Annotated[
+    str | None,
+    Option(metavar="FILE", help="Item ids with titles and any other details: a file or a URI."),
+]
 Scale = Annotated[
     tuple[float, float] | None, Option(metavar="LOW HIGH", help="The scale of the file's ratings.")
 ]
-Encoding = Annotated[str | None, Option(help="If it is not UTF-8, UTF-16 or Windows-1252.")]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="VALUE", help='A code for "no value"; repeatable. `none`: all values are real.'),
+]
+Encoding = Annotated[str | None, Option(help="The files' encoding. Left out, it is detected.")]
+UserColumn = Annotated[str | None, Option(help="The name or number of the column of users.")]
+ItemColumn = Annotated[str | None, Option(help="The same for items.")]
+TimeColumn = Annotated[str | None, Option(help="The same for dates.")]
+
+
+def _text(meaning: str, metavar: str | None = None) -> tuple[Any, None]:
+    return Annotated[str | None, Option(help=meaning, metavar=metavar)], None
+
 
 READING: Group = {
     "user_column": (UserColumn, None),
     "item_column": (ItemColumn, None),
-    "rating_column": (RatingColumn, None),
+    "rating_column": _text("The same for ratings."),
     "time_column": (TimeColumn, None),
+    "weight_column": _text("The same for counts, quantities or durations."),
+    "event_column": _text("The same for kinds of event, such as view or purchase."),
+    "ratings": (
+        Annotated[
+            bool,
+            Option(" /--no-ratings", show_default=False, help="Read each row as a plain event."),
+        ],
+        True,
+    ),
+    "missing": (Missing, None),
     "scale": (Scale, None),
     "encoding": (Encoding, None),
+    "query": _text("What to read, if DATA is a database.", "SQL"),
+    "items_query": _text("The same for the items. Without --items, it asks DATA.", "SQL"),
+    "items_id_column": _text("The column of ids in the items file."),
+    "items_title_column": _text("The column of titles in the items file."),
 }
 
 
 def read(source: str | Path | None, **options: Any) -> "recsys.Events":
-    ratings = recsys.load_ratings(source, **options)
-    low, high = ratings.scale or (0, 0)
-    notify(
-        *ratings.notices,
-        f"Read {len(ratings):,} ratings from {low:g} to {high:g}, by {len(ratings.users):,} users, "
-        f"in a catalogue of {len(ratings.items):,} items.",
-    )
-    return ratings
+    """`load_ratings`, with its notices and a line on what was read."""
+    events = recsys.load_ratings(source, **options)
+    what = f"{len(events):,} events"
+    if events.scale:
+        ratings = f"{events.matrix.nnz:,} ratings from {events.scale[0]:g} to {events.scale[1]:g}"
+        what = ratings if events.matrix.nnz == len(events) else f"{what} with {ratings}"
+    users, items = events.shape
+    notify(*events.notices, f"Read {what}, by {users:,} users, in a catalogue of {items:,} items.")
+    return events

@@ -4,9 +4,25 @@ from typing import Any
 
 import numpy as np
 
+Scale = tuple[float, float]
+
 LIKED_FROM = 0.75
 """A rating this far up the scale, or further, counts as liked."""
 MOST_LEVELS = 21
+
+
+def usual_scale(levels: np.ndarray) -> Scale:
+    """The scale that some sorted, distinct ratings come from.
+
+    Marks of 5 to 9 are out of 10 whether or not anyone gave a 1 or a 10, so a handful of rows
+    cannot move what counts as liked.
+    """
+    low, high = float(levels[0]), float(levels[-1])
+    if low == high or low < 0 or (2 * levels % 1).any():
+        return low, high
+    if high <= 10:
+        return min(low, 1.0), 10.0 if high > 7 else high
+    return (0.0, 100.0) if 90 <= high <= 100 else (low, high)
 
 
 def liked_threshold(scale: tuple[float, float]) -> float:

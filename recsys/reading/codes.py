@@ -1,52 +1,92 @@
-"""Rows of a file in the order of a sparse matrix, with one rating for each pair."""
+"""A column of ids as row numbers. Only its distinct values are ever spelled as text."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csc_array, csr_array
 
-from recsys.dataset.ids import IdMap
+from recsys.dataset.ids import IdMap, as_id
+from recsys.reading.delimited import PADDING
+from recsys.reading.table import Table, is_hole
 
-
-def coded(ids: pl.Expr) -> pl.Expr:
-    """Ids in four bytes each, with a vocabulary that no other column shares."""
-    return ids.cast(pl.Categorical(pl.Categories.random()))
-
-
-def vocabulary(ids: pl.Series) -> pl.Series:
-    """The distinct values of coded ids, sorted as text."""
-    return ids.unique().cast(pl.String).sort()
+_ROUNDED = r"^\d[.,]\d{1,5}E\+[12]\d$"
+_GUARD = r"^'('*\s*[=+\-@])"  # the apostrophe that keeps a cell from running as a formula
 
 
-def positions(ids: pl.Series, known: pl.Series) -> np.ndarray:
-    """The place of each coded id in a sorted vocabulary."""
-    distinct = ids.unique()
-    codes = distinct.to_physical().to_numpy()
-    places = np.zeros(codes.max() + 1, np.int32)
-    places[codes] = IdMap(known).rows(distinct.cast(pl.String))
-    return places[ids.to_physical().to_numpy()]
+@dataclass(frozen=True)
+class Coded:
+    ids: IdMap
+    rows: np.ndarray
+    """For each row of the table, the place of its id, or -1 if it has none."""
+
+    @classmethod
+    def of(cls, cells: pl.Series, distinct: pl.Series, spelled: pl.Series) -> "Coded":
+        ids = IdMap.of(spelled)
+        places = (spelled.rank("dense").cast(pl.Int32) - 1).fill_null(-1)
+        if cells.dtype == pl.Categorical and len(distinct):  # a look-up is quicker than a join
+            codes = distinct.to_physical().to_numpy()
+            lookup = np.full(codes.max() + 2, -1, np.int32)
+            lookup[codes] = places
+            return cls(ids, lookup[cells.to_physical().fill_null(len(lookup) - 1).to_numpy()])
+        rows = cells.replace_strict(distinct, places, default=-1, return_dtype=pl.Int32)
+        return cls(ids, rows.to_numpy())
+
+    def texts(self) -> pl.Series:
+        return self.ids.ids.extend_constant(None, 1).gather(self.rows)
+
+    def take(self, keep: np.ndarray) -> "Coded":
+        """The rows under a mask, with only the ids that they use."""
+        rows = self.rows[keep]
+        used = np.bincount(rows + 1, minlength=len(self.ids) + 1)[1:] > 0
+        places = np.append(used.cumsum() - 1, -1).astype(np.int32)
+        return Coded(IdMap(self.ids.ids.filter(used)), places[rows])
 
 
-def arrange(users: np.ndarray, items: np.ndarray, shape: tuple[int, int]) -> csr_array:
-    """A matrix of row numbers, in which repeats of a pair lie side by side in the file's order.
+def read_ids(
+    table: Table, cells: pl.Series, known: IdMap | None = None, *, holes: bool = False
+) -> Coded:
+    """`cells` comes from `Table.scan`. `known` are a model's ids, which stay as they are.
 
-    Each change of format is a stable counting sort, and unlike one from COO it sums nothing.
+    With `holes`, a word such as NULL among whole numbers is no id.
     """
-    rows = np.arange(len(users) + 1, dtype=np.int32)
-    by_item = csr_array((rows[:-1], items, rows), (len(users), shape[1])).tocsc()
-    return csc_array((by_item.data, users[by_item.data], by_item.indptr), shape).tocsr()
+    distinct = cells.unique().drop_nulls()
+    ids = spelled(distinct)
+    if table.separator:
+        ids = ids.str.replace(_GUARD, "$1")
+    if holes and (is_hole(ids) | ids.str.contains(r"^\d+(\.0)?$")).all():
+        ids = ids.set(is_hole(ids), None)
+    if ids.str.contains(r"^-?\d+\.0$").all() and not (known and ids.is_in(known.ids.implode()).any()):
+        ids = ids.str.strip_suffix(".0")  # whole numbers that were saved as floats
+    coded = Coded.of(cells, distinct, ids)
+    if (rounded := coded.ids.ids.str.contains(_ROUNDED)).any():
+        row = int(np.isin(coded.rows, rounded.arg_true()).argmax())
+        raise table.error(
+            row,
+            f"the {cells.name} id {cells[row]!r} is a long number that a spreadsheet rounded, so "
+            "different ids would be merged. Format the column as text, and export it again.",
+        )
+    return coded
 
 
-def last_of_pair(rows: csr_array) -> np.ndarray:
-    """A mask of the stored cells that no repeat follows."""
-    last = np.append(rows.indices[:-1] != rows.indices[1:], True)
-    last[rows.indptr[1:] - 1] = True
-    return last
+def read_id_column(table: Table, column: str, role: str, known: IdMap | None = None) -> pl.Series:
+    """The ids as text, in a column named `role`. Refuses a row without one."""
+    coded = read_ids(table, table.scan({role: column}).to_series(), known)
+    refuse_nameless(table, role, coded.rows < 0)
+    return coded.texts().alias(role)
 
 
-def latest(rows: csr_array, last: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """For each pair, the row with the greatest time, and among equals the last."""
-    repeated = np.flatnonzero(~last | ~np.roll(last, 1))
-    ends, among = last[repeated], rows.data[repeated]
-    winners = rows.data.copy()
-    winners[repeated] = among[np.lexsort((times[among], ends.cumsum() - ends))]
-    return winners[last]
+def refuse_nameless(table: Table, role: str, nameless: np.ndarray) -> None:
+    if nameless.any():
+        problem = f"the {role} id is missing. Fill it in, or delete the row."
+        raise table.error(int(nameless.argmax()), problem)
+
+
+def spelled(values: pl.Series) -> pl.Series:
+    """`as_id` of each value, or null for none. Whole numbers and plain ASCII need no call."""
+    if values.dtype.is_float():
+        texts = [None if value is None else as_id(value) for value in values.fill_nan(None)]
+        return pl.Series(texts, dtype=pl.String)
+    ids = values.cast(pl.String)
+    odd = (~ids.str.contains(r"^[!-~](?:[ -~]*[!-~])?$")).arg_true()
+    texts = [as_id(text.strip(PADDING)) or None for text in ids.gather(odd)]
+    return ids.clone().scatter(odd, pl.Series(texts, dtype=pl.String))

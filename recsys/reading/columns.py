@@ -1,124 +1,232 @@
-"""Which column of a table holds the users, the items, the ratings and the dates."""
+"""Which column of a table holds the users, the items, the ratings and the rest."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.reading.header import SAMPLE_ROWS
-from recsys.reading.table import Table
+from recsys.reading.header import plain, words
+from recsys.reading.table import Table, is_hole
 
 
-def _names(words: str, endings: str = "") -> tuple[str, ...]:
-    return tuple(word + end for end in [*endings.split(), ""] for word in words.split())
+def _names(stems: str, endings: str = "") -> tuple[str, ...]:
+    return tuple(stem + end for end in [*endings.split(), ""] for stem in stems.split())
 
 
 THINGS = _names("item movie film product book song track game anime article business recipe show")
 ITEM_IDS = (
     *(thing + end for end in ("id", "no", "number", "code") for thing in THINGS),
-    *_names("iid isbn asin sku"),
+    *_names("iid isbn asin parentasin sku stockcode"),
 )
 TITLES = (
     "title",
     *(thing + end for end in ("title", "name") for thing in THINGS),
     "name",
     "originaltitle",
+    "primarytitle",
 )
 USUAL = {
     "user": (
         *_names("user customer cust member reviewer rater viewer reader client person", "id name"),
         *_names("uid userno customerno customernumber email"),
+        *_names("household visitor shopper buyer listener player account session", "id key"),
     ),
     "item": (
         *ITEM_IDS,
         *THINGS,
-        "artistid",
+        *_names("artist video hotel restaurant venue course joke", "id"),
         "imdbid",
         *(name for name in TITLES if name != "name"),
     ),
-    "rating": _names(
-        "rating userrating yourrating myrating bookrating movierating starrating ratingvalue "
-        "ratings score reviewscore stars rate overall grade vote value"
-    ),
     "time": _names(
         "timestamp ratedat daterated ratingdate ratingtimestamp datetime date time ts epoch "
-        "unixtime unixreviewtime timestampms reviewdate reviewtime createdat updatedat"
+        "unixtime unixreviewtime timestampms reviewdate reviewtime createdat updatedat tdat"
+    ),
+    "weight": _names(
+        "weight quantity qty count plays playcount listens listencount views viewcount clicks "
+        "purchases visits units duration watchtime playtime dwelltime hours hoursplayed minutes"
+    ),
+    "event": _names("event action interaction behavior behaviour activity", "type name"),
+    "rating": _names(
+        "rating userrating yourrating myrating bookrating movierating starrating ratingvalue "
+        "ratings reviewscore stars overall"
     ),
 }
-ALL_USUAL = frozenset(name for names in USUAL.values() for name in names)
+"""Names in order of preference. Roles earlier here get their pick first."""
+ROLES = ("user", "item", "rating", "time", "weight", "event")
+_VAGUE_RATINGS = _names("score rate grade vote value liked like")
+ALL_USUAL = frozenset(_VAGUE_RATINGS).union(*USUAL.values())
+# Failing a usual name: the words that a name may have, and those that it may not.
+_BY_WORDS = {
+    "item": (
+        r".+ (id|code|key)",
+        "order|invoice|transaction|basket|session|review|rating|row|store|shop|category|user|"
+        "customer|zip|postal|country|interaction",
+    ),
+    "time": (
+        r".*\b(timestamp|datetime|date)\b.*|.+ (time|at|ts)",
+        "release|released|birth|publication|published|signup|joined|watch|play|dwell|run|read",
+    ),
+    "rating": (
+        r".*\b(rating|stars|score)\b.*",
+        "avg|average|mean|count|num|number|total|id|imdb|credit|content|age",
+    ),
+}
+_NO_RATING = (
+    r"\b(price|cost|amount|revenue|sales|total|discount|id|no|code|index|unnamed|age|year|month|"
+    r"week|weekday|day|dow|hour|rank|position|order|store|size|avg|average|mean)\b|^$"
+)
+_MOST_KINDS = 50
 
 
 def choose_columns(table: Table, stated: Mapping[str, str | None]) -> dict[str, str]:
     """A column for each role in `stated`: as given there, or by its name, or else by its place.
 
-    Only `time` may be missing from the result.
+    Only `user` and `item` are sure to be in the result.
     """
-    chosen = {role: _stated(table, role, name) for role, name in stated.items() if name}
+    chosen = {r: stated_column(table, f"{r}_column", name) for r, name in stated.items() if name}
     if len(set(chosen.values())) < len(chosen):
         raise RecsysError(f"{table.name}: one column was named twice in {chosen}. Name it once.")
-    wanted = [role for role in stated if role not in chosen]
-    if table.has_header:
-        usual = {role: table.find(*USUAL[role]) for role in wanted}
-    else:
-        usual = _by_place(table, wanted, chosen)
-    for role in wanted:
-        if (column := usual.get(role)) and column not in chosen.values():
+    places = {} if table.has_header else _by_place(table, chosen)
+    for role in (role for role in USUAL if role in stated and role not in chosen):
+        column = guess_column(table, role, chosen) if table.has_header else places.get(role)
+        if column and column not in chosen.values():
             chosen[role] = column
-        elif role != "time":
-            personal = role == "user" and "rating" in stated
-            raise RecsysError(
-                f"{table.name} has no {role} column that is clear from {_listing(table)}. Call it "
-                f"{role!r} in a header, or give its name or number with --{role}-column."
-                + (" One person's own ratings go to `recsys import`." if personal else "")
-            )
-    return {role: chosen[role] for role in stated if role in chosen}
+        elif role in ("user", "item"):
+            raise _no_column(table, role, "rating" in stated)
+    if "rating" in stated and "rating" not in chosen:
+        _refuse_unnamed_ratings(table, chosen)
+    return {role: chosen[role] for role in ROLES if role in chosen}
 
 
-def _listing(table: Table) -> str:
-    if not table.has_header:
-        return f"its {len(table.columns)} unnamed column(s)"
-    return "its columns " + ", ".join(repr(name[:40]) for name in table.columns[:20])
-
-
-def _stated(table: Table, role: str, name: str) -> str:
+def stated_column(table: Table, option: str, name: object) -> str:
     name = str(name)
     if column := name if name in table.columns else table.find(name):
         return column
     if name.isdecimal() and 1 <= int(name) <= len(table.columns):
         return table.columns[int(name) - 1]
     raise RecsysError(
-        f"{table.name} has no column {name!r} among {_listing(table)}. "
-        f"Give --{role}-column a column's name, or its number counting from 1."
+        f"{table.name} has no column {name!r} among {listing(table)}.",
+        **{option: "Give a column's name, or its number counting from 1,"},
     )
 
 
-def _by_place(table: Table, wanted: list[str], chosen: dict[str, str]) -> dict[str, str | None]:
-    """User, item, rating and date in that order, unless the values speak against it."""
-    top = table.rows.drop("line").head(SAMPLE_ROWS).collect()
-    places = dict(zip(USUAL, zip(table.columns, top, strict=True), strict=False))
-    if "time" in places and not places["time"][1].count():
-        del places["time"]
-    if any(places.get(role, ("",))[0] != column for role, column in chosen.items()):
-        return {}
-    if "time" in places and not _mostly_dates(places["time"][1]):
-        if {"user", "item", "rating"}.isdisjoint(wanted):
-            return {}
+def guess_column(table: Table, role: str, chosen: Mapping[str, str]) -> str | None:
+    """The free column whose name says that it plays this role. Refuses to choose between two."""
+    taken = {plain(column) for column in chosen.values()}
+    usual = table.find(*(name for name in USUAL[role] if name not in taken))
+    if role == "event" and usual and table.top[usual].n_unique() > _MOST_KINDS:
+        return None
+    if role == "weight" and usual and not _is_numeric(table.top[usual]):
+        return None
+    # A title may be a review's headline, so it does not outrank a column of ids.
+    if usual and not (role == "item" and plain(usual) in TITLES):
+        return usual
+    found = [usual] * bool(usual) + _by_words(table, role, chosen.values())
+    if len(found) > 1 and role != "time":
         raise RecsysError(
-            f"{table.place(0)}: there is no header, and column 4 holds "
-            f"{places['time'][1].drop_nulls()[0]!r}, which is no date, so the order of the columns "
-            "is unclear. A ratings file has a row for each rating. Add a header, or number the "
-            "columns with --user-column, --item-column and --rating-column."
+            f"{table.name}: the {role} could be in {' or '.join(map(repr, found))}.",
+            **{f"{role}_column": "Name the right column"},
         )
-    unlike = {"user": r"^-?\d+[.,]\d*[1-9]$", "item": r"^-?\d[.,]5$", "rating": r"^\d{9,}$"}
+    if role == "rating" and not found and not {"weight", "event"} & set(chosen):
+        return table.find(*(name for name in _VAGUE_RATINGS if name not in taken))
+    return found[0] if found else None  # type: ignore[return-value]
+
+
+def listing(table: Table) -> str:
+    if not table.has_header:
+        return f"its {len(table.columns)} unnamed column(s)"
+    return "its columns " + ", ".join(repr(name[:40]) for name in table.columns[:20])
+
+
+def _by_words(table: Table, role: str, taken: Collection[str]) -> list[str]:
+    wanted, barred = _BY_WORDS.get(role, ("(?!)", ""))
+    fits = {"rating": _is_numeric, "time": _mostly_dates}.get(role, lambda cells: True)
+    return [
+        column
+        for column in table.columns
+        if column not in taken
+        and re.fullmatch(wanted, words(column))
+        and not re.search(rf"\b({barred})\b", words(column))
+        and fits(table.top[column])
+    ]
+
+
+def _no_column(table: Table, role: str, for_training: bool) -> RecsysError:
+    cause = f"{table.name} has no {role} column that is clear from {listing(table)}."
+    if sum(_is_numeric(cells) for cells in table.top[:, :20]) > 5:
+        cause += " If it is a wide table, with a column for each item, give it a row for each"
+        cause += " rating instead, or fill its holes with `complete`."
+    elif role == "user" and for_training:
+        cause += " One person's own ratings are for `import`."
+    remedy = f"Call it {role!r} in a header, or give its name or number"
+    return RecsysError(cause, **{f"{role}_column": remedy})
+
+
+def _refuse_unnamed_ratings(table: Table, chosen: Mapping[str, str]) -> None:
+    """Taking ratings for plain events would count each dislike as a sign of interest."""
+    free = [c for c in table.columns if c not in chosen.values() and table.top[c].count()]
+    for column in free:
+        if re.search(_NO_RATING, words(column)) or not _is_numeric(table.top[column]):
+            continue
+        values = _figures(table.top[column]).drop_nulls().to_numpy()
+        starred = values.max() in (4, 5, 10) and values.min() >= 0 and not (2 * values % 1).any()
+        alone = len(free) == 1 and "weight" not in chosen and abs(values).max() <= 100
+        if values.min() < values.max() and (alone or (starred and 2 * values.mean() > values.max())):
+            raise RecsysError(
+                f"{table.name}: column {column!r}, with values such as {values[0]:g}, may or may "
+                "not hold ratings.",
+                rating_column="If it does, name it",
+                weight_column="If it holds counts, name it",
+                ratings="Otherwise read each row as an event",
+            )
+
+
+def _by_place(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
+    """User, item, rating and date in that order, unless the values speak against it."""
+    top = table.top
+    places = dict(zip(("user", "item"), table.columns, strict=False))
+    third, fourth = ([c for c in table.columns[at : at + 1] if top[c].count()] for at in (2, 3))
+    if third and not fourth and _mostly_dates(top[third[0]], digits=8):
+        places["time"] = third[0]
+    elif third:
+        named = top[third[0]].str.contains(r"^\p{L}+$").all() and not is_hole(top[third[0]]).all()
+        places["event" if named else "rating"] = third[0]
+    if fourth and _mostly_dates(top[fourth[0]]):
+        places["time"] = fourth[0]
+    if any(places.get(role) != chosen[role] for role in ("user", "item") if role in chosen):
+        return {}
+    if fourth and "time" not in places and not {"user", "item"} <= set(chosen):
+        if len(table.columns) > 6:
+            raise _no_column(table, "item", False)
+        raise table.error(
+            0,
+            f"there is no header, and column 4 holds {top[fourth[0]].drop_nulls()[0]!r}, which is "
+            "no date, so the order of the columns is unclear.",
+            user_column="Add a header, or give the number of the users' column",
+            item_column="Give the items'",
+        )
+    if fourth and "time" not in places:
+        return {}
+    unlike = {"user": r"^-?\d+[.,]\d*[1-9]$", "item": r"^-?\d[.,]5$"}
     return {
-        role: name
-        for role, (name, cells) in places.items()
-        if role not in unlike or not cells.str.contains(unlike[role]).any()
+        role: column
+        for role, column in places.items()
+        if role not in unlike or not top[column].str.contains(unlike[role]).any()
     }
 
 
-def _mostly_dates(cells: pl.Series) -> bool:
-    dates = cells.str.contains(
-        r"^\d{5}|(?:[,\s]\d{3}){3}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{L}{3}.*\d\d"
+def _figures(cells: pl.Series) -> pl.Series:
+    return cells.alias("").str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+
+
+def _is_numeric(cells: pl.Series) -> bool:
+    return 2 * _figures(cells).count() > (~is_hole(cells)).sum()
+
+
+def _mostly_dates(cells: pl.Series, digits: int = 5) -> bool:
+    dates = cells.alias("").str.contains(
+        rf"^\d{{{digits}}}|(?:[,\s]\d{{3}}){{3}}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{{L}}{{3}}.*\d\d"
     )
-    return 2 * dates.sum() > cells.count() or (cells == "0").all()
+    return 2 * dates.sum() > cells.count() or (digits == 5 and (cells == "0").all())

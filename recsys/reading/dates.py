@@ -32,66 +32,68 @@ _FAR = 1e13
 
 @dataclass(frozen=True)
 class Dates:
-    """Seconds for each row, with -inf where there is no date."""
+    times: np.ndarray
+    """Epoch seconds for each row, with NaN where there is no date that can be read."""
+    problem: str = ""
+    """The place, the value and the remedy of the first date that is unreadable or in doubt."""
+    rival: np.ndarray | None = None
+    """Another reading, where there is a problem."""
+    in_doubt: bool = False
+    """Whether nothing tells day-first from month-first, so that `times` cannot be relied on."""
 
-    readings: tuple[np.ndarray, ...]
-    """One, or two that differ where the file leaves room for doubt."""
-    problem: str | None = None
-    """Why they cannot serve as the ratings' times: the place, the value and the remedy."""
 
-
-def read_dates(table: Table, column: str, figures: pl.Series, rated: np.ndarray | None) -> Dates:
-    """`figures` is the column cast to Float64, and `rated` masks the rows that need a date."""
-    if figures.is_finite().sum() == len(figures):
-        return Dates((_from_figures(figures).to_numpy(),))
+def read_dates(table: Table, column: str, figures: pl.Series | None = None) -> Dates:
+    """Dates in any usual spelling. `figures` is the column from `Table.scan`, if it is at hand."""
+    if table.typed is not None and table.typed[column].dtype in (pl.Date, pl.Datetime):
+        return Dates(table.typed[column].dt.epoch("us").to_numpy() / 1e6)
+    if figures is not None and figures.is_finite().sum() == len(figures):
+        return Dates(_from_figures(figures).to_numpy())
     text = table.text(column)
-    holes = is_hole(text)
-    figures = text.str.replace(r"^(\d+)[,.\s](\d{3})[,.\s](\d{3})[,.\s](\d{3})$", "$1$2$3$4")
+    spellings = text.unique(maintain_order=True)
+    spellings = spellings.filter(~is_hole(spellings))
+    figures = spellings.str.replace(r"^(\d+)[,.\s](\d{3})[,.\s](\d{3})[,.\s](\d{3})$", "$1$2$3$4")
     figures = figures.str.replace(",", ".").cast(pl.Float64, strict=False)
-    figures = _from_figures(figures.set(~figures.is_finite().fill_null(False), None))
-    spellings = text.filter(figures.is_null() & ~holes).unique(maintain_order=True)
-    clear = _parse(spellings, _CLEAR)
+    figures = figures.set(~figures.is_finite().fill_null(False), None)
+    clear = _from_figures(figures).fill_null(_parse(spellings.set(figures.is_not_null(), None), _CLEAR))
     rest = spellings.set(clear.is_not_null(), None)
     orders = [clear.fill_null(_parse(rest, forms)) for forms in (_DAY_FIRST, _MONTH_FIRST)]
-    fewest = min(order.null_count() for order in orders)
-    readings = [
-        figures.fill_null(
-            text.replace_strict(spellings, order, default=None, return_dtype=pl.Float64)
-        )
-        .fill_null(-np.inf)
-        .to_numpy(writable=True)
-        for order in orders
-        if order.null_count() == fewest
-    ]
-    first, second = readings[0], readings[-1].copy()
-    missing = holes.to_numpy()
-    unread = np.isinf(first) & ~missing
-    # An unreadable date may be the latest or the earliest, so the readings disagree on it.
-    second[unread] = _FAR - np.flatnonzero(unread)
-    for rows, problem in (
-        (unread, "{} is not a date, or not in the same form as the others"),
-        (first != second, "{} could be day-first or month-first"),
-        (missing, "the date is missing"),
+    one, other = sorted(orders, key=pl.Series.null_count)
+    unread = one.is_null() & other.is_null()
+    mixed = one.is_null() & ~unread
+    either = one.ne_missing(other) & (one.null_count() == other.null_count())
+
+    def by_row(seconds: pl.Series) -> np.ndarray:
+        return text.replace_strict(spellings, seconds, default=None, return_dtype=pl.Float64).to_numpy()
+
+    for wrong, problem in (
+        (mixed, "is not in the same form as the other dates"),
+        (either, "could be day-first or month-first"),
+        (unread, "is not a date"),
     ):
-        if (rows := rows if rated is None else rows & rated).any():
-            row = int(rows.argmax())
-            why = problem.format(repr((text[row] or "")[:80]))
-            return Dates((first, second), f"{table.place(row)}: {why}; write dates as 2024-01-31")
-    return Dates((first,))
+        if wrong.any():
+            spelling = spellings.filter(wrong)[0]
+            place = table.place((text == spelling).arg_true()[0])
+            why = f"{place}: {spelling[:80]!r} {problem}; write dates as 2024-01-31"
+            # An unreadable date counts as the earliest, but may be the latest.
+            rival = (one if wrong is unread else other).fill_null(_FAR)
+            return Dates(by_row(one), why, by_row(rival), in_doubt=wrong is not unread)
+    return Dates(by_row(one))
 
 
 def _from_figures(figures: pl.Series) -> pl.Series:
     """Their size tells 20240131, a spreadsheet's day count, seconds and finer units apart."""
+    if (figures == 0).any() and not 0 < (figures.abs().max() or 0) < 10_000:  # type: ignore[operator]
+        figures = figures.set(figures == 0, np.nan)  # 0 stands for no date, unless it starts a count
     low, high = figures.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
-    if low is None:
+    if low is None or np.isnan(low):
         return figures
     if low > 10_000 and high < 80_000:
         return ((figures - _SPREADSHEET_EPOCH) * _DAY).round(3)
     for form, size in (("%Y%m%d", 1e4), ("%Y%m%d%H%M%S", 1e10)):
         if 1900 * size < low and high < 2100 * size:
-            dates = _seconds(figures.cast(pl.Int64).cast(pl.String), form)
-            if dates.count() == figures.count():
-                return dates
+            dates = _seconds(figures.cast(pl.Int64, strict=False).cast(pl.String), form)
+            if dates.count() == figures.is_finite().sum():
+                return dates.fill_null(figures)
     while max(high, -low) > 1e11:
         figures, low, high = figures / 1000, low / 1000, high / 1000
     return figures
@@ -115,5 +117,5 @@ def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
 
 
 def _seconds(text: pl.Series, form: str) -> pl.Series:
-    seconds = text.str.to_datetime(form, time_unit="ms", strict=False).dt.epoch("ms") / 1000
+    seconds = text.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us") / 1e6
     return seconds.set((seconds < _YEAR_1800).fill_null(False), None)  # %Y also accepts `24`

@@ -4,10 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import Any
 
 import polars as pl
-from charset_normalizer import from_bytes
 
 from recsys.errors import RecsysError
 from recsys.reading.header import SAMPLE_ROWS, Layout, Record, count_known, is_figure
@@ -15,35 +13,41 @@ from recsys.reading.header import SAMPLE_ROWS, Layout, Record, count_known, is_f
 MAX_LINE_BYTES = 2**22
 MAX_NATIVE_COLUMNS = 100  # beyond this the pattern for a whole line is too large to compile
 SEPARATORS = ("::", "\t", ";", ",", "|")  # ties go to the one less likely to occur inside a cell
-PADDING = " \t\n\0\xa0\u200b\u3000\ufeff"
+PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 UNIT = "\x1f"  # stands in for `::`, and parts no cells in a file of one column
-_FIRST_VALID: dict[str, Any] = {
-    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
-    "preemptive_behaviour": False,
-    # Left to judge a short text by its looks, it misreads some UTF-8 and refuses some cp1252.
-    "steps": 1,
-    "chunk_size": 1,
-    "threshold": float("inf"),
-}
+ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030")
+"""Given every encoding to choose from, chardet takes Western text for cp1250."""
 
 
-def to_utf8(name: str, raw: bytes, encoding: str | None) -> bytes:
-    """The text in UTF-8, with no byte-order mark and only LF between lines."""
-    try:
-        text = raw.decode(encoding) if encoding else from_bytes(raw, **_FIRST_VALID).best() or "\0"
-        raw = str(text).encode()
-    except (LookupError, UnicodeError) as error:
-        raise RecsysError(
-            f"{name} cannot be read as {encoding} ({error}). Give another --encoding."
-        ) from error
+def decode(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
+    """The text in UTF-8 with only LF between lines, and a notice if its encoding was a guess.
+
+    This is how every reader turns bytes into text.
+    """
+    notices: tuple[str, ...] = ()
+    if encoding or not raw.isascii():
+        import chardet
+
+        found = encoding or chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"]
+        try:
+            text = raw.decode(found or "utf-8")
+        except (LookupError, UnicodeError, TypeError) as error:
+            problem = f"{name} cannot be read as text in {found or 'any usual encoding'}."
+            raise RecsysError(problem, encoding="Name its encoding") from error
+        if not encoding and not (found or "").lower().startswith("utf-8"):
+            letter = re.search(r"[^\0-\x7f]", text)
+            at = letter.start() if letter else 0
+            sample = text[max(at - 20, text.rfind("\n", 0, at) + 1) : at + 20].splitlines()[:1]
+            notices = (f"{name} is read as {found}, which gives {''.join(sample)!r}.",)
+        raw = text.encode(errors="replace").removeprefix("\ufeff".encode())
     if b"\0" in raw[:2] or raw[:64].count(0) > 8:
         raise RecsysError(
-            f"{name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet or xlsx. "
-            "Save it as one of those, or name its encoding with --encoding."
+            f"{name} is not text in a usual encoding, nor Parquet, xlsx or SQLite.",
+            encoding="Save it as one of those, or name its encoding",
         )
     if b"\r" in raw:
         raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return raw.removeprefix("\ufeff".encode())
+    return raw, notices
 
 
 def check_line_lengths(name: str, data: bytes) -> None:
@@ -103,14 +107,17 @@ def _likeliest(samples: dict[str, list[Record]], names: Collection[str] | None) 
 def _records(text: str, separator: str) -> Iterator[Record]:
     """Rows that are not blank. A quote that does not enclose a whole cell is an ordinary letter."""
     mark = re.escape(separator) if separator != " " else r"[ \t]++(?!\n|\Z)"
-    quoted = "(?!)()" if separator == "::" else r'"((?:[^"]++|"")*+)" *?'
+    doubled, escaped = r'"((?:[^"]++|"")*+)" *?', r'"((?:[^"\\]++|\\.)*+)" *?'
+    quoted = "(?!)()()" if separator == "::" else f"{doubled}|{escaped}"
     bare = {"::": r"[^\n]*?", " ": r"[^ \t\n]*+[ \t]*?"}.get(separator, rf"[^\n{mark}]*+")
     cells: list[str] = []
     line = start = 1
     for match in re.finditer(rf" *+(?:{quoted}|({bare}))(?:({mark})|\n|\Z)", text):
-        inside, cell, more = match.groups()
+        inside, slashed, cell, more = match.groups()
         if inside is not None:
             cell, line = inside.replace('""', '"'), line + inside.count("\n")
+        elif slashed is not None:
+            cell, line = re.sub(r'\\(["\\])', r"\1", slashed), line + slashed.count("\n")
         cells.append(cell.strip(PADDING))
         if not more:
             if any(cells) and not (len(cells) == 1 and cells[0].startswith("```")):
@@ -119,14 +126,18 @@ def _records(text: str, separator: str) -> Iterator[Record]:
             cells, start = [], line
 
 
-def scan_rows(name: str, data: bytes, separator: str, layout: Layout) -> pl.LazyFrame:
+def scan_rows(name: str, data: bytes, separator: str, layout: Layout, open_ended: bool) -> pl.LazyFrame:
     """Columns `line`, `0`, `1`... polars parses regular text; what it would misread goes slowly."""
     schema = {str(at): pl.String() for at in range(layout.width)}
     native = data.replace(b"::", UNIT.encode()) if separator == "::" else data
     mark = UNIT if separator == "::" else separator
     quoted = separator != "::" and b'"' in data
     if not _is_regular(native, mark, quoted, layout):
-        rows = _checked(name, _records(data.decode(), separator), layout)
+        text = data.decode()
+        records = _records(text, separator)
+        if open_ended:
+            records = _rejoined(records, text.split("\n"), separator, layout.width)
+        rows = _checked(name, records, layout)
         full = {"line": pl.UInt32(), **schema}
         batches = iter(lambda: list(islice(rows, 100_000)), [])
         frames = [pl.DataFrame(batch, full, orient="row") for batch in batches]
@@ -164,10 +175,25 @@ def _is_regular(data: bytes, mark: str, quoted: bool, layout: Layout) -> bool:
     return first.collect().item() and every.collect(engine="streaming").item()
 
 
+def _rejoined(records: Iterator[Record], lines: list[str], mark: str, width: int) -> Iterator[Record]:
+    """Rows such as `4,1984,Paper Harbour, Part Two`, where only the last column can hold a comma."""
+    for line, cells in records:
+        if len(cells) > width > 1 and all(map(is_figure, cells[: width - 1])):
+            rest = lines[line - 1].split(mark, width - 1)[-1]
+            if any(cells[width:]) and '"' not in rest and not all(map(is_figure, cells[width - 1 :])):
+                cells = [*cells[: width - 1], rest]
+        yield line, cells
+
+
 def _checked(name: str, records: Iterator[Record], layout: Layout) -> Iterator[list[int | str]]:
     width = layout.width
     named = [at + 1 for at, cell in enumerate(layout.header or []) if cell]
     for line, cells in records:
+        if len(cells) == 1 < width and re.fullmatch(r"\d+:", cells[0]):
+            raise RecsysError(
+                f"{name}, line {line}: {cells[0]!r} starts a block of one item's ratings, as in the "
+                "Netflix Prize's layout. Write a row of user, item and rating for each rating."
+            )
         if line < layout.first_line:
             continue
         if len(cells) < max(named, default=width) or any(cells[width:]):

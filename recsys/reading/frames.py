@@ -63,6 +63,16 @@ def as_text(frame: pl.DataFrame) -> pl.LazyFrame:
     return frame.lazy().select(cells).with_row_index("line", 1)
 
 
+def as_floats(column: pl.Series) -> pl.Series:
+    """Float64, null for all that is not a number. A 4.1 in single precision stays 4.1."""
+    if not column.dtype.is_numeric() and column.dtype not in (pl.Boolean, pl.String):
+        return pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
+    floats = column.cast(pl.Float64, strict=False)
+    if column.dtype == pl.Float32 and not (floats * 4 % 1 == 0).all():
+        return column.cast(pl.String).cast(pl.Float64)
+    return floats
+
+
 def read_parquet(name: str, raw: bytes) -> pl.DataFrame:
     try:
         return pl.read_parquet(BytesIO(raw))

@@ -9,10 +9,20 @@ from recsys.errors import RecsysError
 
 SAMPLE_ROWS = 200
 MAX_TITLE_ROWS = 30
-HOLES = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "?", "-", "--", "–", "—", ".")
+HOLES = (
+    *("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n"),
+    *("?", "-", "--", "–", "—", "."),
+)
+
+TYPE_SUFFIX = re.compile(r":(?:token|float)(?:_seq)?$")
+"""What RecBole adds to each name in a header."""
 
 Record = tuple[int, list[str]]
 """A line number and the trimmed cells that start on it."""
+
+
+class EmptyTable(RecsysError):
+    """A file without a single cell, which for some readers is no fault."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +37,13 @@ class Layout:
 
 def plain(name: str) -> str:
     """A column's name without case, accents, spacing or punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", TYPE_SUFFIX.sub("", name)).casefold())
+
+
+def words(name: str) -> str:
+    """A column's name as words in lower case: `InvoiceDate` is "invoice date"."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", TYPE_SUFFIX.sub("", name))
+    return parted.strip().casefold()
 
 
 def is_figure(cell: str) -> bool:
@@ -45,7 +61,7 @@ def find_layout(
     """Judge from the first rows. `names` (plain) and `header` are as in `read_table`."""
     sample = [(line, cells) for line, cells in sample if any(cells)]
     if not sample:
-        raise RecsysError(f"{name} is empty. Export or download it again.")
+        raise EmptyTable(f"{name} is empty. Export or download it again.")
     rows = [cells for _, cells in sample]
     at = None if header is False else _header_row(rows, names, bool(header))
     if at is not None:

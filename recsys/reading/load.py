@@ -1,79 +1,124 @@
-"""Ratings, and pairs to predict, from whatever the user has."""
+"""Events, items and pairs to predict, from whatever the user has."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
-from recsys.dataset.history import History, masked
-from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
-from recsys.reading import codes, movielens
+from recsys.reading import movielens
+from recsys.reading.codes import read_ids, refuse_nameless
 from recsys.reading.columns import ALL_USUAL, choose_columns
-from recsys.reading.dates import Dates, read_dates
-from recsys.reading.items import catalogue, items_within, read_items
-from recsys.reading.strays import check_scale
+from recsys.reading.dates import read_dates
+from recsys.reading.items import Items, items_within, read_items
+from recsys.reading.missing import Missing
+from recsys.reading.rows import item_ids, read_rows
+from recsys.reading.strays import checked_scale
 from recsys.reading.table import Frame, Source, Table, read_table
-from recsys.reading.unpack import name_of, paths_of
+from recsys.reading.unpack import paths_of
 
-_ROUNDED_ID = r"^\d[.,]\d{1,5}E\+[12]\d$"
+if TYPE_CHECKING:
+    from scipy.sparse import sparray, spmatrix
+
 _SAMPLE_NOTICE = "Using the bundled MovieLens sample, which is for non-commercial use."
 
 
-@dataclass(frozen=True)
-class _Rows:
-    """A table's ratings in its own order."""
-
-    table: Table
-    columns: dict[str, str]
-    frame: pl.DataFrame
-    """Coded `user` and `item`, and `rating`, for the rows that have a rating."""
-    rated: np.ndarray | None
-    """Which of the table's rows those are; None if all."""
-    dates: Dates | None
-
-
-@dataclass(frozen=True)
-class _Catalogue:
-    items: pl.DataFrame
-    notices: list[str] = field(default_factory=list)
-    sources: list[Source] = field(default_factory=list)
-
-
 def load_ratings(
-    source: "Source | Frame | None" = None,
+    source: "Source | Frame | sparray | spmatrix | None" = None,
     *,
     items: "Source | Frame | None" = None,
     user_column: str | None = None,
     item_column: str | None = None,
     rating_column: str | None = None,
     time_column: str | None = None,
+    weight_column: str | None = None,
+    event_column: str | None = None,
+    ratings: bool = True,
+    missing: Missing = (),
     scale: tuple[float, float] | None = None,
     encoding: str | None = None,
+    query: str | None = None,
+    items_query: str | None = None,
+    items_id_column: str | None = None,
+    items_title_column: str | None = None,
+    like: Events | None = None,
 ) -> Events:
-    """Read a file, a MovieLens folder or zip, a downloaded set by name, or a data frame.
+    """Read events, rated or not, from files, a database, a data frame or a sparse matrix.
 
-    With no source, read the bundled sample. `items` gives titles, years, genres and IMDb ids.
-    A column is stated by its name, or by its number counting from 1.
+    With no source, read the bundled sample. `items` gives the items' details; with `items_query`
+    alone they come from the same database. A column is stated by its name, or by its number
+    counting from 1. `ratings=False` reads each row as a plain event, and `missing` gives codes for
+    "no value".
+
+    `like` is a model's events, where these are further ones for it. Its scale then holds, there may
+    be no rows, and `items` may list any ids. With `like` and no source, only `items` is read.
     """
-    bundled = source is None and items is None
-    source = movielens.SAMPLE if source is None else source
-    stated = {"user": user_column, "item": item_column, "rating": rating_column}
-    source, table, columns = _open(source, stated | {"time": time_column}, encoding)
-    rows = _read_rows(table, columns, scale)
-    known = _catalogue(rows, source, items, encoding)
-    ratings = _assemble(rows, known.items)
-    understood = ", ".join(f"{role} from {column!r}" for role, column in columns.items())
-    notices = (*table.notices, f"{table.name}: {understood}.", *known.notices, *ratings.notices)
+    if rating_column and not ratings:
+        raise RecsysError("A column of ratings was named for events without ratings. Drop one.")
+    stated = {"user": user_column, "item": item_column, "time": time_column}
+    stated |= {"weight": weight_column, "event": event_column}
+    stated |= {"rating": rating_column} if ratings else {}
+    bundled = source is None and like is None
+    if source is None:
+        source = movielens.SAMPLE if bundled else pl.DataFrame(schema=["user", "item"])
+    if items is None and items_query:
+        items = source
+    source, table, columns = open_events(source, stated, encoding, query, like is not None)
+    rows = read_rows(table, columns, missing, checked_scale(scale), like)
+    users, used, kinds, history = rows.events()
+    if not len(history) and like is None:
+        raise RecsysError(f"No row of {table.name} is an event. {' '.join(rows.notices)}")
+
+    def listed(file: "Source | Frame") -> Items:
+        named = {"id_column": items_id_column, "title_column": items_title_column}
+        beside = source if isinstance(source, Source) else None
+        return read_items(file, encoding, items_query, columns["item"], beside, **named)
+
+    notices = [*table.notices, *_understood(table, columns), *rows.notices]
+    known, files = None, list(paths_of(source))
+    if items is not None:
+        known = listed(items)
+        known.check_overlap(used.ids, sure=like is not None or bool(items_id_column))
+    elif isinstance(source, Source) and (beside := movielens.titles_file(source)):
+        files += paths_of(beside)
+        try:
+            (found := listed(beside)).check_overlap(used.ids, beside=True)
+            known = found
+        except RecsysError as error:
+            notices.append(f"Left out the item details beside the events. {error.cause}")
+    known = known or items_within(table, columns, rows.items)
+    catalogue = known.catalogue(used.ids)
+    notices += known.notices + ([] if like else known.unlisted(used.ids))
+    places = catalogue.ids.ids.search_sorted(used.ids.ids).to_numpy().astype(np.int32)
+    history = replace(history, items=places[history.items])
+    facts = {"kinds": kinds, "scale": rows.scale, "why_no_times": rows.why_no_times}
+    del table, rows, used  # the file's bytes are the bulk of the memory in use
+    events = replace(Events.of(users.ids, catalogue, users.rows, history), **facts)  # type: ignore[arg-type]
+    if events.scale and (repeats := (~np.isnan(history.ratings)).sum() - events.histories.rated.nnz):
+        which = "latest" if events.dated else "last"
+        notices.append(f"{repeats:,} rating(s) repeat a user and item; the {which} counts.")
     return replace(
-        ratings,
-        scale=(float(scale[0]), float(scale[1])) if scale else ratings.scale,
-        notices=(_SAMPLE_NOTICE,) if bundled else notices,
-        files=tuple(dict.fromkeys(p for read in [source, *known.sources] for p in paths_of(read))),
+        events,
+        notices=(_SAMPLE_NOTICE,) if bundled and items is None else tuple(notices),
+        files=tuple(dict.fromkeys([*files, *known.files])),
     )
+
+
+def load_items(
+    source: "Source | Frame",
+    *,
+    id_column: str | None = None,
+    title_column: str | None = None,
+    encoding: str | None = None,
+    query: str | None = None,
+) -> Catalogue:
+    """The items of a file, a database or a data frame, with all their details."""
+    listed = read_items(source, encoding, query, id_column=id_column, title_column=title_column)
+    return listed.catalogue()
 
 
 def load_pairs(
@@ -81,168 +126,60 @@ def load_pairs(
     *,
     user_column: str | None = None,
     item_column: str | None = None,
+    time_column: str | None = None,
     encoding: str | None = None,
+    like: Events | None = None,
 ) -> pl.DataFrame:
-    """Columns `user` and `item`, with a row for each row of the source, in order."""
-    _, table, columns = _open(source, {"user": user_column, "item": item_column}, encoding)
-    pairs = table.select(*(table.ids(column).alias(role) for role, column in columns.items()))
-    _check_ids(table, pairs, pl.lit(True))
+    """`user` and `item` for each row, in order, spelled as `like` has them.
+
+    If there are dates, `time` holds epoch seconds, with NaN for a row that has none.
+    """
+    stated = {"user": user_column, "item": item_column, "time": time_column}
+    _, table, columns = open_events(source, stated, encoding)
+    pairs = read_pairs(table, columns, like)
+    if "time" in columns:
+        figures = table.scan({}, {"time": columns["time"]}).to_series()
+        dates = read_dates(table, columns["time"], figures)
+        if not dates.in_doubt and not np.isnan(dates.times).all():
+            return pairs.with_columns(time=dates.times)
     return pairs
 
 
-def _open(
-    source: "Source | Frame", stated: dict[str, str | None], encoding: str | None
+def read_pairs(table: Table, columns: Mapping[str, str], like: Events | None) -> pl.DataFrame:
+    cells = table.scan({role: columns[role] for role in ("user", "item")})
+    user_ids, known = (like.user_ids, like.catalogue.ids) if like else (None, None)
+    coded = {
+        "user": read_ids(table, cells["user"], user_ids),
+        "item": item_ids(table, columns["item"], read_ids(table, cells["item"], known), known),
+    }
+    for role, ids in coded.items():
+        refuse_nameless(table, role, ids.rows < 0)
+    return pl.DataFrame({role: ids.texts() for role, ids in coded.items()})
+
+
+def open_events(
+    source: "Source | Frame",
+    stated: Mapping[str, str | None],
+    encoding: str | None,
+    query: str | None = None,
+    may_be_empty: bool = False,
 ) -> tuple["Source | Frame", Table, dict[str, str]]:
+    """The file that a source stands for, its table, and the column of each role."""
     if isinstance(source, Source):
         source = movielens.ratings_file(source)
-    names = ALL_USUAL | {name for name in stated.values() if name and not str(name).isdecimal()}
-    table = read_table(source, encoding=encoding, names=names)
-    if table.rows.head(1).collect().is_empty():
+    names = ALL_USUAL | {str(name) for name in stated.values() if name and not str(name).isdecimal()}
+    table = read_table(source, encoding=encoding, names=names, query=query)
+    if table.top.is_empty() and not may_be_empty:
         raise RecsysError(f"{table.name} has a header but no rows. Export it again.")
     return source, table, choose_columns(table, stated)
 
 
-def _check_ids(table: Table, frame: pl.DataFrame, needed: pl.Expr) -> None:
-    for role in ("user", "item"):
-        missing = frame.select(pl.col(role).is_null() & needed).to_series()
-        if missing.any():
-            raise table.error(
-                missing.arg_true()[0], f"the {role} id is missing. Fill it in, or delete the row."
-            )
-        ids = frame[role].unique().cast(pl.String)
-        if len(rounded := ids.filter(ids.str.contains(_ROUNDED_ID))):
-            row = frame[role].cast(pl.String).is_in(rounded.implode()).arg_true()[0]
-            raise table.error(
-                row,
-                f"the {role} id {frame[role][row]!r} is a long number that a spreadsheet rounded, "
-                "so different ids would be merged. Format the column as text, and export it again.",
-            )
-
-
-def _read_rows(table: Table, columns: dict[str, str], scale: tuple[float, float] | None) -> _Rows:
-    """One pass reads a clean file. Only a column with more than plain numbers is read again."""
-    ids = [codes.coded(table.ids(columns[role])).alias(role) for role in ("user", "item")]
-    figures = [
-        table.cell(columns[role]).alias(role) for role in ("rating", "time") if role in columns
-    ]
-    frame = table.select(*ids, *(cell.cast(pl.Float64, strict=False) for cell in figures))
-    if frame["rating"].is_finite().sum() < len(frame):
-        frame = frame.with_columns(rating=table.numbers(columns["rating"]))
-    ratings = frame["rating"]
-    if not ratings.count():
-        raise RecsysError(
-            f"{table.name}: column {columns['rating']!r} is empty. "
-            "Name the column of ratings with --rating-column."
-        )
-    _check_ids(table, frame, pl.col("rating").is_not_null())
-    table.refuse_totals(frame["user"])
-    table.refuse_totals(frame["item"])
-    check_scale(table, columns["rating"], ratings, scale)
-    rated = ratings.is_not_null().to_numpy() if ratings.has_nulls() else None
-    dates = None
-    if "time" in columns:
-        dates = read_dates(table, columns["time"], frame.drop_in_place("time"), rated)
-    if rated is not None:
-        frame = frame.filter(rated)
-        dates = dates and replace(dates, readings=tuple(times[rated] for times in dates.readings))
-    return _Rows(table, columns, frame, rated, dates)
-
-
-def _catalogue(
-    rows: _Rows, source: "Source | Frame", items: "Source | Frame | None", encoding: str | None
-) -> _Catalogue:
-    rated = codes.vocabulary(rows.frame["item"])
-    notices: list[str] = []
-    sources: list[Source] = []
-    beside = movielens.titles_file(source) if isinstance(source, Source) else None
-    if (titles := beside if items is None else items) is not None:
-        name = name_of(titles) if isinstance(titles, Source) else "the items frame"
-        try:
-            listed, sources = read_items(titles, encoding, rows.columns["item"])
-            matches = int(rated.is_in(listed["item"].implode()).sum())
-            # A file that merely lies beside the ratings must prove that it belongs to them.
-            if matches <= (len(rated) // 2 if items is None else 0):
-                raise RecsysError(
-                    f"{name} lists {matches or 'none'} of the {len(rated):,} rated items: its ids "
-                    f"look like {listed['item'].sort().head(3).to_list()}, and theirs like "
-                    f"{rated.head(3).to_list()}. Give --items a file with the same ids."
-                )
-        except RecsysError as error:
-            if items is not None or beside is None:
-                raise
-            notices, sources = [f"Left out the titles beside the ratings. {error}"], [beside]
-        else:
-            read = " and ".join(map(name_of, sources)) or name
-            notices = [f"Item details come from {read}."]
-            if matches < len(rated):
-                notices.append(f"{len(rated) - matches:,} rated item(s) are not in {name}.")
-            return _Catalogue(catalogue(rated, listed, is_listed=True), notices, sources)
-    within = items_within(rows.table, rows.columns)
-    if within is not None:
-        notices.append(f"Item details ({', '.join(within.columns[1:])}) come from the ratings.")
-    return _Catalogue(catalogue(rated, within, is_listed=False), notices, sources)
-
-
-def _assemble(rows: _Rows, items: pl.DataFrame) -> Events:
-    """Empties `rows.frame` as it goes, as its columns are the bulk of the memory in use."""
-    frame, dates, notices = rows.frame, rows.dates, []
-    users = codes.vocabulary(frame["user"])
-    order = codes.arrange(
-        codes.positions(frame.drop_in_place("user"), users),
-        codes.positions(frame.drop_in_place("item"), items["item"]),
-        (len(users), len(items)),
-    )
-    values = frame.drop_in_place("rating").to_numpy()
-    if rows.rated is not None:
-        notices.append(
-            f"Left out {(~rows.rated).sum():,} row(s) with no rating; "
-            f"the first is {rows.table.place(int(rows.rated.argmin()))}."
-        )
-    for role, ids in (("user", users), ("item", items["item"])):
-        grouped = ids.str.contains(r"^[1-9]\d{0,2}(?:[,.\s]\d{3})+$")
-        if grouped.any() and (grouped | ids.str.contains(r"^\d{1,3}$")).all():
-            example = ids.filter(grouped)[0]
-            notices.append(f"Ids are text: the {role} {example!r} keeps its thousands marks.")
-    last = codes.last_of_pair(order)
-    if repeats := len(last) - np.count_nonzero(last):
-        winners = _winners(rows, order, last, values) if dates else order.data[last]
-        order = masked(order, last)
-        order.data = winners
-        dated = dates and _varies(dates.readings[0])
-        notices.append(
-            f"{repeats:,} rating(s) repeated a user and item; "
-            f"kept the {'latest' if dated else 'last'} of each pair."
-        )
-    usable = dates is not None and not dates.problem
-    times = dates.readings[0][order.data] if dates and usable else None
-    owners = np.arange(len(users)).repeat(np.diff(order.indptr))
-    events = History.of(order.indices, values[order.data], times)
-    ratings = Events.of(IdMap(users), Catalogue(items), owners, events)
-    ratings = replace(ratings, notices=tuple(notices))
-    if dates is None:
-        return ratings
-    if dates.problem:
-        unused = f"The dates are not used: {dates.problem}."
-        return replace(ratings, why_no_times=dates.problem, notices=(*notices, unused))
-    if not _varies(dates.readings[0]):
-        return replace(ratings, why_no_times="every rating has the same date")
-    return ratings
-
-
-def _varies(times: np.ndarray) -> bool:
-    return times.min() < times.max()
-
-
-def _winners(rows: _Rows, order: csr_array, last: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The latest row of each pair, provided that no doubt about the dates changes its rating."""
-    assert rows.dates
-    winners, *others = (codes.latest(order, last, times) for times in rows.dates.readings)
-    for other in others:
-        if (differs := values[winners] != values[other]).any():
-            row = int(winners[differs.argmax()])
-            raise rows.table.error(
-                row if rows.rated is None else int(np.flatnonzero(rows.rated)[row]),
-                "this user rated this item more than once, and it is unclear which is the latest "
-                f"({rows.dates.problem}).",
-            )
-    return winners
+def _understood(table: Table, columns: Mapping[str, str]) -> list[str]:
+    if table.top.is_empty():
+        return []
+    roles = ", ".join(f"{role} from {table.sampled(column)}" for role, column in columns.items())
+    if "rating" in columns:
+        return [f"{table.name}: {roles}."]
+    unused = [repr(name) for name in table.columns if name not in columns.values()]
+    others = f" Other columns: {', '.join(unused[:12])}." if unused else ""
+    return [f"{table.name}: {roles}. Each row is an event without a rating.{others}"]

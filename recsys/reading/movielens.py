@@ -23,12 +23,15 @@ GENRE_FLAGS = (
     "unknown|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|"
     "Film-Noir|Horror|Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
 )
-_RATINGS = r"u\.data|ratings\.(csv|tsv|txt|dat|parquet|xlsx)(\.gz)?"
+_ENDINGS = r"\.(csv|tsv|txt|dat|parquet|xlsx|json|jsonl)(\.gz)?"
+_EVENTS = "(train|events|interactions|transactions|purchases)"
+_MAIN_FILES = (rf"u\.data|ratings{_ENDINGS}", rf"{_EVENTS}{_ENDINGS}|.*\.inter")
 _TITLES = {
-    r"u\.data|u\w\.(base|test)": "u.item",
-    r"ratings\.dat|r\w\.(train|test)": "movies.dat",
-    r"ratings\.csv": "movies.csv",
-    r"ratings\.parquet": "movies.parquet",
+    r"u\.data|u\w\.(base|test)": ["u.item"],
+    r"ratings\.dat|r\w\.(train|test)": ["movies.dat"],
+    r"ratings\.(csv|parquet)": [r"movies.\1"],
+    rf"{_EVENTS}\.(\w+)": [r"items.\2", r"products.\2"],
+    r"(.*)\.inter": [r"\1.item"],
 }
 
 
@@ -42,7 +45,11 @@ def ratings_file(source: Source) -> Source:
         files = {path.relative_to(source).as_posix(): path for path in paths}
     elif not is_archive(source) or len(files := zip_members(source)) == 1:
         return source
-    found = sorted(name for name in files if re.fullmatch(f"(.*/)?({_RATINGS})", name.lower()))
+    matches = (
+        sorted(name for name in files if re.fullmatch(f"(.*/)?({pattern})", name.lower()))
+        for pattern in _MAIN_FILES
+    )
+    found = next(filter(None, matches), [])
     found = [name for name in found if "/" not in name] or found
     if not found:
         raise RecsysError(
@@ -55,15 +62,26 @@ def ratings_file(source: Source) -> Source:
 
 
 def titles_file(ratings: Source) -> Source | None:
-    """The file of titles that MovieLens keeps beside a ratings file of this name."""
-    name = Path(name_of(ratings)).name.lower().removesuffix(".gz")
-    titles = [titles for pattern, titles in _TITLES.items() if re.fullmatch(pattern, name)]
-    return _beside(ratings, titles[0]) if titles else None
+    """The file of items that by custom lies beside a file of events with this name."""
+    name = Path(name_of(ratings)).name.removesuffix(".gz")
+    for pattern, titles in _TITLES.items():
+        if match := re.fullmatch(pattern, name, re.IGNORECASE):
+            return next(filter(None, (_beside(ratings, match.expand(t)) for t in titles)), None)
+    return None
 
 
-def links_file(titles: Source) -> Source | None:
-    """The file of IMDb ids that MovieLens keeps beside movies.csv."""
-    return _beside(titles, "links.csv") if Path(name_of(titles)).name == "movies.csv" else None
+def extra_files(titles: Source | None, ratings: Source | None) -> list[Source]:
+    """MovieLens's files of other services' ids and of tags, beside the titles or the ratings."""
+    homes = [
+        source
+        for source, name in ((titles, "movies.csv"), (ratings, "ratings.csv"))
+        if source is not None and Path(name_of(source)).name.removesuffix(".gz") == name
+    ]
+    found = (
+        next(filter(None, (_beside(home, name) for home in homes)), None)
+        for name in ("links.csv", "tags.csv")
+    )
+    return [file for file in found if file]
 
 
 def _locate(source: str | Path) -> Path:

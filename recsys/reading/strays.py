@@ -1,53 +1,115 @@
-"""Ratings that cannot belong to the scale."""
+"""Whether a column's numbers are ratings on one scale."""
 
 import math
+from collections.abc import Callable
+from numbers import Real
 
 import numpy as np
 import polars as pl
 
+from recsys.dataset.scale import Scale, usual_scale
 from recsys.errors import RecsysError
+from recsys.reading.missing import Missing, all_real, code_error, suspect_code
 from recsys.reading.table import Table
 
-RARE = 0.05
-FAR = 3  # times the range of the other ratings
-FEW_LEVELS, MOST_LEVELS = 11, 101  # a small table may be out of 10, a large one out of 100
+RARE, HANDFUL = 0.05, 0.005
+USUAL_TOPS, OTHER_TOPS = (5, 10, 100), (1, 3, 4, 7, 20)
+FAR = 2  # times the range of the bulk; eight standard deviations of a Gaussian
 
 
-def check_scale(
-    table: Table, column: str, ratings: pl.Series, stated: tuple[float, float] | None
-) -> None:
-    """Refuse the first rating outside the stated scale, or without one, the first stray."""
-    if stated and not -math.inf < stated[0] < stated[1] < math.inf:
-        raise RecsysError(f"{stated} is no scale. Give --scale LOW HIGH with LOW below HIGH.")
-    low, high = stated or _scale_of_most(ratings.drop_nulls())
-    outside = ~ratings.is_between(low, high)
-    if outside.any():
-        row = outside.arg_true()[0]
-        problem = "is outside the stated scale" if stated else "is far off the scale of the rest"
-        raise table.error(
-            row,
-            f"the rating {table.text(column)[row]} {problem}, {low:g} to {high:g}. "
-            "Correct it, or state a scale that includes it with --scale LOW HIGH.",
+def checked_scale(scale: object) -> Scale | None:
+    """A scale as a caller stated it."""
+    match scale:
+        case None:
+            return None
+        case (Real() as low, Real() as high) if -math.inf < float(low) < float(high) < math.inf:
+            return float(low), float(high)
+    raise RecsysError(f"{scale!r} is no scale.", scale="Give the lowest rating, then the highest,")
+
+
+def find_scale(
+    table: Table,
+    column: str,
+    ratings: np.ndarray,
+    missing: Missing,
+    stated: Scale | None,
+    trained: Scale | None,
+) -> Scale:
+    """The stated scale, or a model's, or else the ratings' own. Refuses what does not fit it."""
+    tally = pl.Series("level", ratings).value_counts().drop_nans().sort("level")
+    levels, counts = tally["level"].to_numpy(), tally["count"].to_numpy().astype(np.int64)
+
+    def refuse(wrong: np.ndarray, problem: str) -> None:
+        if wrong.any():
+            row, rest = int(np.isin(ratings, levels[wrong]).argmax()), levels[~wrong]
+            low, high = stated or trained or (rest[0], rest[-1])
+            raise table.error(
+                row,
+                f"the rating {table.text(column)[row]} is outside {problem}, {low:g} to {high:g}.",
+                scale="Correct it, or state a scale that includes it",
+                missing='If it is a code for "no value", name it',
+            )
+
+    if stated:
+        refuse((levels < stated[0]) | (levels > stated[1]), "the stated scale")
+        return stated
+    if trained:  # its ends may be no more than the extremes seen, so a fraction may pass them
+        slack = np.where(levels % 1, (trained[1] - trained[0]) / 8, 0)
+        refuse((levels < trained[0] - slack) | (levels > trained[1] + slack), "the model's scale")
+        return trained
+    where = f"{table.name}, column {column!r}"
+    if not all_real(missing):
+        code = suspect_code(np.repeat(levels, np.minimum(counts, 2)))
+        if (code := _unrated_mark(levels, counts) if code is None else code) is not None:
+            raise code_error(ratings, code, where)
+
+    def quantile(share: float) -> float:
+        return levels[np.searchsorted(counts.cumsum(), share * counts.sum())]
+
+    _refuse_other_figures(levels, quantile(0.5), where)
+    refuse(_strays(levels, counts, quantile, all_real(missing)), "the scale of the rest")
+    return usual_scale(levels)
+
+
+def _unrated_mark(levels: np.ndarray, counts: np.ndarray) -> float | None:
+    """-1 under a scale that starts at 0, or a 0 that dwarfs the next level. Counts just fall."""
+    if len(levels) < 5 or counts[0] < RARE * counts.sum():
+        return None
+    if levels[0] == -1 and levels[1] >= 0 and levels[-1] >= 5:
+        return -1
+    leans_high = np.average(levels[1:], weights=counts[1:]) > 0.45 * levels[-1]
+    return 0 if levels[0] == 0 and counts[0] > max(3 * counts[1], 9) and leans_high else None
+
+
+def _refuse_other_figures(levels: np.ndarray, median: float, where: str) -> None:
+    low, high = levels[0], levels[-1]
+    span = f"{where}: the values, {low:.12g} to {high:.12g},"
+    if 19_000_101 <= low <= high <= 21_000_101 or low > 1e8:
+        raise RecsysError(
+            f"{span} look like dates and not ratings.",
+            time_column="If so, name the column",
+            scale="If they are ratings, state their scale",
+        )
+    # The third highest level stands for the tail, so that a stray or two make none.
+    if low >= 0 and len(levels) > 10 and levels[-3] > 10 and median - low < (levels[-3] - low) / 6:
+        raise RecsysError(
+            f"{span} are mostly small with a long tail, like counts or amounts and unlike ratings.",
+            weight_column="If so, name the column",
+            scale="If they are ratings, state their scale",
         )
 
 
-def _scale_of_most(ratings: pl.Series) -> tuple[float, float]:
-    """The range without strays. A long tail has none: it has many levels, or no wide gap."""
-    most = np.clip(len(ratings) // 10, FEW_LEVELS, MOST_LEVELS)
-    if ratings.head(100_000).n_unique() > 2 * MOST_LEVELS:
-        return -math.inf, math.inf
-    tally = ratings.alias("level").value_counts().sort("level")
-    levels, shares = tally["level"].to_list(), tally["count"].to_numpy() / len(ratings)
-    first, last = np.searchsorted(shares.cumsum(), [RARE, 1 - RARE])
-    while last - first < most:
-        low, high = levels[first], levels[last]
-        reach = FAR * (high - low or max(abs(low), 2))
-        if first > 0 and low - levels[first - 1] <= reach:
-            first -= 1
-        elif last + 1 < len(levels) and levels[last + 1] - high <= reach:
-            last += 1
-        elif shares[first : last + 1].sum() > 1 - RARE:
-            return low, high
-        else:
-            break
-    return -math.inf, math.inf
+def _strays(
+    levels: np.ndarray, counts: np.ndarray, quantile: Callable[[float], float], real: bool
+) -> np.ndarray:
+    """A mask of the rare levels that lie outside a scale which the rest fill, or far from them."""
+    low, high = quantile(RARE), quantile(1 - RARE)
+    reach = FAR * max(high - low, abs(high), 2)
+    wrong = (levels < low - reach) | (levels > high + reach)
+    for top in (*USUAL_TOPS, *OTHER_TOPS):
+        above, at_top = counts[levels > top].sum(), counts[levels == top].sum()
+        most = RARE if top in USUAL_TOPS else HANDFUL * (top + 1 not in levels)
+        if at_top >= 2 * above and above < most * counts.sum():
+            wrong |= levels > top
+    marks = low >= 0 and levels[-1] > 2 and not (2 * levels % 1).any()
+    return wrong | (levels < 0) if marks and not real else wrong

@@ -1,7 +1,7 @@
 """The one reader of tables: any file, upload or data frame becomes named columns of text."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from recsys.errors import RecsysError
 from recsys.reading import delimited, frames
 from recsys.reading.frames import Frame
 from recsys.reading.header import HOLES, SAMPLE_ROWS, Layout, find_layout, plain
+from recsys.reading.missing import Missing, stated_codes
 from recsys.reading.unpack import ZIP, Source, Upload, name_of, read_bytes, zip_members
 
 __all__ = ["Frame", "Source", "Table", "Upload", "read_table", "zip_members"]
@@ -49,16 +50,38 @@ class Table:
         """A column, for `select`."""
         return pl.col(str(self.columns.index(column)))
 
-    def ids(self, column: str) -> pl.Expr:
-        """`cell`, but without the `.0` on every id of a column that was saved as floats."""
-        cell = self.cell(column)
-        floats = cell.str.contains(r"^-?\d+\.0$").all()
-        if (
-            self.rows.head(SAMPLE_ROWS).select(floats).collect().item()
-            and self.select(floats).item()
-        ):
-            return cell.str.strip_suffix(".0")
-        return cell
+    @cached_property
+    def top(self) -> pl.DataFrame:
+        """The first rows of `frame`."""
+        top = self.rows.drop("line").head(SAMPLE_ROWS).collect()
+        top.columns = self.columns
+        return top
+
+    def sampled(self, column: str) -> str:
+        """A column's name with its first value, for a notice."""
+        values = self.top[column].drop_nulls()
+        name = repr(column) if self.has_header else f"column {self.columns.index(column) + 1}"
+        return f"{name} ({values[0][:30]!r})" if len(values) else name
+
+    def scan(self, ids: Mapping[str, str], figures: Mapping[str, str] = {}) -> pl.DataFrame:
+        """Some columns under new names, in one pass and never held as text.
+
+        Ids take four bytes each, or stay a frame's numbers. Figures are null unless plain numbers.
+        """
+        wanted = {**ids, **figures}
+        found, cells = {}, []
+        for name, column in wanted.items():
+            kind = pl.Categorical(pl.Categories.random()) if name in ids else pl.Float64()
+            own = None if self.typed is None else self.typed[column]
+            if own is not None and name in ids and (own.dtype.is_integer() or own.dtype.is_float()):
+                found[name] = own
+            elif own is not None and name in ids and own.dtype in (pl.String, pl.Categorical):
+                found[name] = own.cast(pl.String).cast(kind)
+            elif own is not None and name not in ids and not own.dtype.is_nested():
+                found[name] = frames.as_floats(own)
+            else:
+                cells.append(self.cell(column).cast(kind, strict=False).alias(name))
+        return pl.DataFrame(found | (self.select(*cells).to_dict() if cells else {}))
 
     def select(self, *cells: pl.Expr) -> pl.DataFrame:
         return self.rows.select(cells).collect(engine="streaming")
@@ -73,21 +96,19 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.name}, {'row' if self.separator is None else 'line'} {self.line(row)}"
 
-    def error(self, row: int, problem: str) -> RecsysError:
-        return RecsysError(f"{self.place(row)}: {problem}")
+    def error(self, row: int, problem: str, **remedies: str) -> RecsysError:
+        return RecsysError(f"{self.place(row)}: {problem}", **remedies)
 
     def refuse_totals(self, labels: pl.Series) -> None:
         """Refuse a last row that a whole column of labels or ids marks as the sum of the others."""
-        if (
-            plain(last := labels[-1] or "") in _TOTALS
-            and (labels.cast(pl.String) == last).sum() == 1
-        ):
+        last = str(labels[-1]) if len(labels) else ""
+        if plain(last) in _TOTALS and (labels.cast(pl.String) == last).sum() == 1:
             raise self.error(len(labels) - 1, f"{last!r} marks a row of totals. Delete the row.")
 
     def find(self, *usual_names: str) -> str | None:
         """The column with the first of these names, in any case, spacing and punctuation."""
         for name in usual_names if self.has_header else ():
-            found = [at for at, typed in enumerate(self.header) if plain(typed) == plain(name)]
+            found = self._places.get(plain(name), [])
             if len(found) > 1:
                 raise RecsysError(
                     f"{self.name}: columns {found[0] + 1} and {found[1] + 1} are both called "
@@ -97,9 +118,34 @@ class Table:
                 return self.columns[found[0]]
         return None
 
-    def numbers(self, column: str) -> pl.Series:
-        """Float64, null where a cell is empty or says NA or the like."""
-        typed = self.text(column)
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for at, name in enumerate(self.header):
+            places.setdefault(plain(name), []).append(at)
+        return places
+
+    def numbers(
+        self, column: str, missing: Missing = (), figures: pl.Series | None = None
+    ) -> pl.Series:
+        """Float64, null where a cell is empty, says NA or the like, or is one of `missing`.
+
+        `figures` is the column from `scan`, if it is at hand.
+        """
+        codes, words = stated_codes(missing)
+        if figures is None and self.typed is not None:
+            figures = self.scan({}, {"figures": column}).to_series()
+        holes = 0 if self.typed is None else self.typed[column].null_count()
+        whole = figures is not None and figures.is_finite().sum() + holes == len(figures)
+        if figures is None or not whole or self._uses_decimal_commas:
+            text = self.text(column)
+            if words:
+                text = text.set(text.str.to_lowercase().is_in(words).fill_null(False), None)
+            figures = self.parse_numbers(column, text)
+        return figures.set(figures.is_in(codes).fill_null(False), None) if codes else figures
+
+    def parse_numbers(self, column: str, typed: pl.Series) -> pl.Series:
+        """`numbers`, from the column's text."""
         values = typed.cast(pl.Float64, strict=False)
         if values.is_finite().sum() == typed.count() and not self._uses_decimal_commas:
             return values
@@ -112,6 +158,7 @@ class Table:
                 row,
                 f"{typed[row][:80]!r} in column {column!r} is not a finite number. "
                 "Write a number, or leave the cell empty.",
+                missing='If it is a code for "no value", name it',
             )
         return values
 
@@ -153,11 +200,14 @@ def read_table(
     separator: str | None = None,
     header: bool | None = None,
     names: Collection[str] | None = None,
+    query: str | None = None,
+    open_ended: bool = False,
 ) -> Table:
     """Read separated text, Parquet or xlsx, perhaps in a gzip or zip, or take a data frame.
 
     The separator and whether there is a header are found unless given. `names` are column names
     to expect: with them, a first row of other words above more words is data and not a header.
+    With `open_ended`, a last column of text after only numbers may hold the separator unquoted.
     """
     if not isinstance(source, Source):
         return _from_frame("the data frame", frames.to_polars(source))
@@ -171,11 +221,12 @@ def read_table(
         top = rows.head(SAMPLE_ROWS).fill_null("").collect().rows()
         layout = find_layout(name, [(line, cells) for line, *cells in top], known, header)
         return _from_rows(name, rows.slice(layout.first_line - 1), layout, None, notices)
-    raw = delimited.to_utf8(name, raw, encoding)
+    raw, notices = delimited.decode(name, raw, encoding)
     delimited.check_line_lengths(name, raw)
     separator, sample = delimited.sample_records(raw, separator, known)
     layout = find_layout(name, sample, known, header)
-    return _from_rows(name, delimited.scan_rows(name, raw, separator, layout), layout, separator)
+    rows = delimited.scan_rows(name, raw, separator, layout, open_ended)
+    return _from_rows(name, rows, layout, separator, notices)
 
 
 def _from_rows(
