@@ -15,8 +15,13 @@ if TYPE_CHECKING:
     from recsys.personal.titles import display_title as display_title
     from recsys.personal.titles import series_of as series_of
     from recsys.reading.download import download as download
+    from recsys.reading.id_files import load_ids as load_ids
+    from recsys.reading.id_files import load_lists as load_lists
+    from recsys.reading.load import load_items as load_items
+    from recsys.reading.load import load_pairs as load_pairs
     from recsys.reading.load import load_ratings as load_ratings
     from recsys.reading.preview import preview as preview
+    from recsys.reading.preview import preview_items as preview_items
     from recsys.reading.table import Upload as Upload
     from recsys.recommender import Recommender as Recommender
     from recsys.settings import Settings as Settings
@@ -46,9 +51,14 @@ _HOMES = {
     "import_notices": "personal.matching",
     "liked_threshold": "dataset.scale",
     "list_profiles": "personal.profiles",
+    "load_ids": "reading.id_files",
+    "load_lists": "reading.id_files",
+    "load_items": "reading.load",
+    "load_pairs": "reading.load",
     "load_ratings": "reading.load",
     "pca": "tables.pca",
     "preview": "reading.preview",
+    "preview_items": "reading.preview",
     "read_export": "personal.exports",
     "series_of": "personal.titles",
     "spectrum": "tables.pca",

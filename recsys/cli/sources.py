@@ -45,13 +45,7 @@ READING: Group = {
     "time_column": (TimeColumn, None),
     "weight_column": _text("The same for counts, quantities or durations."),
     "event_column": _text("The same for kinds of event, such as view or purchase."),
-    "ratings": (
-        Annotated[
-            bool,
-            Option(" /--no-ratings", show_default=False, help="Read each row as a plain event."),
-        ],
-        True,
-    ),
+    "ratings": (Annotated[bool, Option(help="Without them, each row is a plain event.")], True),
     "missing": (Missing, None),
     "scale": (Scale, None),
     "encoding": (Encoding, None),

@@ -55,7 +55,9 @@ def read_ids(
         ids = ids.str.replace(_GUARD, "$1")
     if holes and (is_hole(ids) | ids.str.contains(r"^\d+(\.0)?$")).all():
         ids = ids.set(is_hole(ids), None)
-    if ids.str.contains(r"^-?\d+\.0$").all() and not (known and ids.is_in(known.ids.implode()).any()):
+    if ids.str.contains(r"^-?\d+\.0$").all() and not (
+        known and ids.is_in(known.ids.implode()).any()
+    ):
         ids = ids.str.strip_suffix(".0")  # whole numbers that were saved as floats
     coded = Coded.of(cells, distinct, ids)
     if (rounded := coded.ids.ids.str.contains(_ROUNDED)).any():

@@ -173,7 +173,9 @@ def _refuse_unnamed_ratings(table: Table, chosen: Mapping[str, str]) -> None:
         values = _figures(table.top[column]).drop_nulls().to_numpy()
         starred = values.max() in (4, 5, 10) and values.min() >= 0 and not (2 * values % 1).any()
         alone = len(free) == 1 and "weight" not in chosen and abs(values).max() <= 100
-        if values.min() < values.max() and (alone or (starred and 2 * values.mean() > values.max())):
+        if values.min() < values.max() and (
+            alone or (starred and 2 * values.mean() > values.max())
+        ):
             raise RecsysError(
                 f"{table.name}: column {column!r}, with values such as {values[0]:g}, may or may "
                 "not hold ratings.",

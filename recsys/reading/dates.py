@@ -54,7 +54,9 @@ def read_dates(table: Table, column: str, figures: pl.Series | None = None) -> D
     figures = spellings.str.replace(r"^(\d+)[,.\s](\d{3})[,.\s](\d{3})[,.\s](\d{3})$", "$1$2$3$4")
     figures = figures.str.replace(",", ".").cast(pl.Float64, strict=False)
     figures = figures.set(~figures.is_finite().fill_null(False), None)
-    clear = _from_figures(figures).fill_null(_parse(spellings.set(figures.is_not_null(), None), _CLEAR))
+    clear = _from_figures(figures).fill_null(
+        _parse(spellings.set(figures.is_not_null(), None), _CLEAR)
+    )
     rest = spellings.set(clear.is_not_null(), None)
     orders = [clear.fill_null(_parse(rest, forms)) for forms in (_DAY_FIRST, _MONTH_FIRST)]
     one, other = sorted(orders, key=pl.Series.null_count)
@@ -63,7 +65,9 @@ def read_dates(table: Table, column: str, figures: pl.Series | None = None) -> D
     either = one.ne_missing(other) & (one.null_count() == other.null_count())
 
     def by_row(seconds: pl.Series) -> np.ndarray:
-        return text.replace_strict(spellings, seconds, default=None, return_dtype=pl.Float64).to_numpy()
+        return text.replace_strict(
+            spellings, seconds, default=None, return_dtype=pl.Float64
+        ).to_numpy()
 
     for wrong, problem in (
         (mixed, "is not in the same form as the other dates"),
@@ -83,7 +87,9 @@ def read_dates(table: Table, column: str, figures: pl.Series | None = None) -> D
 def _from_figures(figures: pl.Series) -> pl.Series:
     """Their size tells 20240131, a spreadsheet's day count, seconds and finer units apart."""
     if (figures == 0).any() and not 0 < (figures.abs().max() or 0) < 10_000:  # type: ignore[operator]
-        figures = figures.set(figures == 0, np.nan)  # 0 stands for no date, unless it starts a count
+        figures = figures.set(
+            figures == 0, np.nan
+        )  # 0 stands for no date, unless it starts a count
     low, high = figures.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
     if low is None or np.isnan(low):
         return figures

@@ -28,7 +28,10 @@ def decode(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, tuple[st
     if encoding or not raw.isascii():
         import chardet
 
-        found = encoding or chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"]
+        found = (
+            encoding
+            or chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"]
+        )
         try:
             text = raw.decode(found or "utf-8")
         except (LookupError, UnicodeError, TypeError) as error:
@@ -126,7 +129,9 @@ def _records(text: str, separator: str) -> Iterator[Record]:
             cells, start = [], line
 
 
-def scan_rows(name: str, data: bytes, separator: str, layout: Layout, open_ended: bool) -> pl.LazyFrame:
+def scan_rows(
+    name: str, data: bytes, separator: str, layout: Layout, open_ended: bool
+) -> pl.LazyFrame:
     """Columns `line`, `0`, `1`... polars parses regular text; what it would misread goes slowly."""
     schema = {str(at): pl.String() for at in range(layout.width)}
     native = data.replace(b"::", UNIT.encode()) if separator == "::" else data
@@ -175,12 +180,18 @@ def _is_regular(data: bytes, mark: str, quoted: bool, layout: Layout) -> bool:
     return first.collect().item() and every.collect(engine="streaming").item()
 
 
-def _rejoined(records: Iterator[Record], lines: list[str], mark: str, width: int) -> Iterator[Record]:
-    """Rows such as `4,1984,Paper Harbour, Part Two`, where only the last column can hold a comma."""
+def _rejoined(
+    records: Iterator[Record], lines: list[str], mark: str, width: int
+) -> Iterator[Record]:
+    """Rows such as `4,1984,Paper Harbour, Part Two`, where only the last cell can have commas."""
     for line, cells in records:
         if len(cells) > width > 1 and all(map(is_figure, cells[: width - 1])):
             rest = lines[line - 1].split(mark, width - 1)[-1]
-            if any(cells[width:]) and '"' not in rest and not all(map(is_figure, cells[width - 1 :])):
+            if (
+                any(cells[width:])
+                and '"' not in rest
+                and not all(map(is_figure, cells[width - 1 :]))
+            ):
                 cells = [*cells[: width - 1], rest]
         yield line, cells
 
@@ -191,8 +202,8 @@ def _checked(name: str, records: Iterator[Record], layout: Layout) -> Iterator[l
     for line, cells in records:
         if len(cells) == 1 < width and re.fullmatch(r"\d+:", cells[0]):
             raise RecsysError(
-                f"{name}, line {line}: {cells[0]!r} starts a block of one item's ratings, as in the "
-                "Netflix Prize's layout. Write a row of user, item and rating for each rating."
+                f"{name}, line {line}: {cells[0]!r} starts a block of one item's ratings, as in "
+                "the Netflix Prize's layout. Write a row of user, item and rating for each rating."
             )
         if line < layout.first_line:
             continue

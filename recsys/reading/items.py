@@ -56,7 +56,9 @@ class Items:
         frame = Catalogue.of(frame.sort("item")).frame
         in_title = pl.col("title").str.extract(r"\(([0-9]{4})(?:[-–][0-9]*)?\)+$").cast(pl.Int32)
         in_id = pl.col("item").str.extract(r"^tt([0-9]{7,12})$").cast(pl.Int64)
-        return Catalogue(frame.with_columns(pl.coalesce("year", in_title), pl.coalesce("imdb", in_id)))
+        return Catalogue(
+            frame.with_columns(pl.coalesce("year", in_title), pl.coalesce("imdb", in_id))
+        )
 
     def check_overlap(self, used: IdMap, *, sure: bool = False, beside: bool = False) -> None:
         """Refuse ids of another scheme. A file that merely lies beside the events needs more."""
@@ -258,7 +260,9 @@ def _made_titles(others: list[pl.Series]) -> tuple[pl.Series | pl.Expr, str]:
         return pl.lit(None, pl.String), "items are shown by their ids"
     extras = [] if own else called(_QUALIFYING)
     parts = [pl.coalesce(naming), *map(pl.lit, extras)]
-    title = pl.when(parts[0].is_not_null()).then(pl.concat_str(parts, separator=", ", ignore_nulls=True))
+    title = pl.when(parts[0].is_not_null()).then(
+        pl.concat_str(parts, separator=", ", ignore_nulls=True)
+    )
     made_of = ", ".join(repr(column.name) for column in [naming[0], *extras])
     return title, f"titles are made of {made_of}"
 

@@ -98,7 +98,9 @@ def load_ratings(
     facts = {"kinds": kinds, "scale": rows.scale, "why_no_times": rows.why_no_times}
     del table, rows, used  # the file's bytes are the bulk of the memory in use
     events = replace(Events.of(users.ids, catalogue, users.rows, history), **facts)  # type: ignore[arg-type]
-    if events.scale and (repeats := (~np.isnan(history.ratings)).sum() - events.histories.rated.nnz):
+    if events.scale and (
+        repeats := (~np.isnan(history.ratings)).sum() - events.histories.rated.nnz
+    ):
         which = "latest" if events.dated else "last"
         notices.append(f"{repeats:,} rating(s) repeat a user and item; the {which} counts.")
     return replace(
@@ -167,7 +169,9 @@ def open_events(
     """The file that a source stands for, its table, and the column of each role."""
     if isinstance(source, Source):
         source = movielens.ratings_file(source)
-    names = ALL_USUAL | {str(name) for name in stated.values() if name and not str(name).isdecimal()}
+    names = ALL_USUAL | {
+        str(name) for name in stated.values() if name and not str(name).isdecimal()
+    }
     table = read_table(source, encoding=encoding, names=names, query=query)
     if table.top.is_empty() and not may_be_empty:
         raise RecsysError(f"{table.name} has a header but no rows. Export it again.")

@@ -46,7 +46,9 @@ class Rows:
             for coded in (self.users, self.items, self.kinds)
         )
         assert users and items
-        figures = (c if c is None else c[self.kept] for c in (self.ratings, self.times, self.weights))
+        figures = (
+            c if c is None else c[self.kept] for c in (self.ratings, self.times, self.weights)
+        )
         history = History.of(items.rows, *figures, kinds.rows if kinds else None)  # type: ignore[call-arg]
         return users, items, kinds.ids if kinds else IdMap.of(), history
 
@@ -58,7 +60,11 @@ class Rows:
 
 
 def read_rows(
-    table: Table, columns: dict[str, str], missing: Missing, scale: Scale | None, like: Events | None
+    table: Table,
+    columns: dict[str, str],
+    missing: Missing,
+    scale: Scale | None,
+    like: Events | None,
 ) -> Rows:
     """One pass reads a clean file. Only a column with more than plain numbers is read again."""
     frame = table.scan(
@@ -72,7 +78,9 @@ def read_rows(
             raise table.error(0, f"{columns['event']!r} has too many values to be a kind of event.")
     if "rating" in columns:
         _read_ratings(rows, frame.drop_in_place("rating"), missing, scale, like)
-    rated = np.zeros(len(rows.users.rows), bool) if rows.ratings is None else ~np.isnan(rows.ratings)
+    rated = (
+        np.zeros(len(rows.users.rows), bool) if rows.ratings is None else ~np.isnan(rows.ratings)
+    )
     gone = np.zeros_like(rated)
     for role, coded in (("user", rows.users), ("item", rows.items)):
         refuse_nameless(table, role, (coded.rows < 0) & rated)
@@ -83,7 +91,9 @@ def read_rows(
         weights = table.numbers(columns["weight"], missing, frame.drop_in_place("weight"))
         rows.weights = weights.fill_null(1).to_numpy().clip(0, np.finfo(np.float32).max)
         many = (rows.weights == 0).mean() > _MANY_ZEROS if len(weights) else False
-        undone = (weights <= 0 if many else weights < 0).fill_null(False).to_numpy() & ~rated & ~gone
+        undone = (
+            (weights <= 0 if many else weights < 0).fill_null(False).to_numpy() & ~rated & ~gone
+        )
         rows.note(undone, f"Left out {{}} whose weight is {'0 or less' if many else 'negative'}")
         gone |= undone
     if gone.any():
