@@ -112,7 +112,8 @@ def display_title(title: str) -> str:
 
 def series_of(title: str) -> str:
     """A key that a film shares with the sequels named after it. Unrelated films may share one."""
-    words = without_article(shortened(plain(_BREAK.split(aliases(title)[0])[0])))
+    head = re.sub("[²³]", "", _BREAK.split(aliases(title)[0])[0])
+    words = without_article(shortened(plain(head)))
     words = _AND_THE.sub(r"\1", _SEQUEL.sub("", words))
     return _key(words).removesuffix("s")  # Aliens
 
