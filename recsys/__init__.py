@@ -1,4 +1,4 @@
-"""Recommendations from ratings by PCA with missing values."""
+"""Recommendations from ratings, clicks or purchases, by PCA with missing values."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from recsys.dataset.scale import liked_threshold as liked_threshold
     from recsys.errors import RecsysError as RecsysError
     from recsys.evaluation.protocols import evaluate as evaluate
+    from recsys.evaluation.report import write_report as write_report
     from recsys.personal.exports import read_export as read_export
     from recsys.personal.matching import import_notices as import_notices
     from recsys.personal.profiles import Profile as Profile
@@ -24,7 +25,10 @@ if TYPE_CHECKING:
     from recsys.reading.preview import preview_items as preview_items
     from recsys.reading.table import Upload as Upload
     from recsys.recommender import Recommender as Recommender
+    from recsys.settings import SOLVER_NAMES as SOLVER_NAMES
     from recsys.settings import Settings as Settings
+    from recsys.storage.model_file import check_model_path as check_model_path
+    from recsys.storage.writing import check_table_path as check_table_path
     from recsys.storage.writing import csv_bytes as csv_bytes
     from recsys.storage.writing import write_table as write_table
     from recsys.tables.complete import complete as complete
@@ -43,6 +47,10 @@ _HOMES = {
     "Settings": "settings",
     "Taste": "taste",
     "Upload": "reading.table",
+    "check_model_path": "storage.model_file",
+    "check_table_path": "storage.writing",
+    "write_report": "evaluation.report",
+    "SOLVER_NAMES": "settings",
     "complete": "tables.complete",
     "csv_bytes": "storage.writing",
     "display_title": "personal.titles",

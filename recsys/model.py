@@ -44,6 +44,9 @@ class Model:
 
         return Matcher(self.catalogue.frame, self.item_counts)
 
+    def best_known(self, n: int) -> np.ndarray:
+        return np.argsort(-self.item_counts, kind="stable")[:n]
+
     def rated(self) -> tuple[RatingModel, tuple[float, float]]:
         """The rating model and its scale, for work that cannot do without them."""
         if self.ratings is None or self.events.scale is None:

@@ -11,19 +11,21 @@ import numpy as np
 import polars as pl
 
 from recsys.answers import answer
-from recsys.completion.factors import interval
 from recsys.compute.threads import parallel, spans, using_threads
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
 from recsys.dataset.ids import as_id, as_ids
 from recsys.errors import RecsysError
+from recsys.explain import parameters
 from recsys.explain.factor_summary import FactorSummary
-from recsys.explain.similar import similarities
+from recsys.explain.similar import Likeness
+from recsys.explain.tastes import AXES
 from recsys.model import Model
+from recsys.predictions import columns_of, predictions
 from recsys.progress import Progress, silent
 from recsys.ranking.filters import Filters, Years
 from recsys.ranking.query import Query
-from recsys.settings import Settings, require_count
+from recsys.settings import Settings, require_choice, require_count
 from recsys.storage import model_file
 from recsys.taste import Taste
 
@@ -44,6 +46,7 @@ class Recommender:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._summaries: dict[str, FactorSummary] = {}
 
     def __repr__(self) -> str:
         users, items = self.events.shape
@@ -83,6 +86,28 @@ class Recommender:
             raise RecsysError("These events have a catalogue already. Give items to load_ratings.")
         return cls(train(ratings, settings, progress))
 
+    def update(
+        self,
+        events: "Events | Source | Frame | list[Events | Source | Frame] | None" = None,
+        *,
+        items: "Source | Frame | None" = None,
+        threads: int | None = None,
+        progress: Progress = silent,
+    ) -> "Recommender":
+        """A model that also knows these events, users, items and details; if none is new, this one.
+
+        The rank and the blend stay as chosen. `summary()["since_training"]` says when to train.
+        """
+        from recsys.reading.load import load_ratings
+        from recsys.training import update
+
+        given = events if isinstance(events, list) else [] if events is None else [events]
+        newer = [e if isinstance(e, Events) else load_ratings(e, like=self.events) for e in given]
+        if items is not None:
+            newer.append(load_ratings(items=items, like=self.events))
+        model = update(self._model, newer, threads, progress)
+        return self if model is self._model else Recommender(model)
+
     @classmethod
     def load(cls, path: str | Path = "model.recsys") -> "Recommender":
         return cls(model_file.load(path))
@@ -121,6 +146,32 @@ class Recommender:
         return self._items.clone()
 
     @property
+    def user_factors(self) -> pl.DataFrame:
+        """`user`, then `factor 1`, `factor 2`, ... Without ratings, the implicit factors.
+
+        The factors alone predict `mean` + both biases + the product of both rows of factors.
+        """
+        return parameters.factors(self._model, "user")
+
+    @property
+    def item_factors(self) -> pl.DataFrame:
+        return parameters.factors(self._model, "item")
+
+    @property
+    def user_biases(self) -> pl.DataFrame:
+        """`user` and `bias`, in rating points."""
+        return parameters.biases(self._model, "user")
+
+    @property
+    def item_biases(self) -> pl.DataFrame:
+        return parameters.biases(self._model, "item")
+
+    @property
+    def mean(self) -> float:
+        """The rating that the biases are measured from."""
+        return self._model.rated()[0].factors.offset
+
+    @property
     def matcher(self) -> "Matcher":
         """What finds titles in this catalogue, and describes its items for a profile."""
         return self._model.matcher
@@ -135,26 +186,33 @@ class Recommender:
 
     def predict(
         self,
-        pairs: "Source | Frame",
+        pairs: "Source | Frame | tuple[object, ...] | list[Any]",
         *,
         user_column: str | None = None,
         item_column: str | None = None,
+        time_column: str | None = None,
         encoding: str | None = None,
     ) -> pl.DataFrame:
-        """A prediction and its 80% interval for each row of user and item, in order.
+        """A prediction and its 80% interval for each pair, in order.
 
+        Give a table, a tuple (user, item) or (user, item, time), or a list of such tuples.
         Unknown ids are answered from the priors, and flagged.
         """
+        if isinstance(pairs, tuple | list):
+            return predictions(self._model, *columns_of(pairs))
         from recsys.reading.load import load_pairs
 
-        (ratings, scale), known = self._model.rated(), self.events
+        self._model.rated()
         asked = load_pairs(
-            pairs, user_column=user_column, item_column=item_column, encoding=encoding
+            pairs,
+            user_column=user_column,
+            item_column=item_column,
+            time_column=time_column,
+            like=self.events,
+            encoding=encoding,
         )
-        users, items = known.user_ids.rows(asked["user"]), known.catalogue.ids.rows(asked["item"])
-        times = asked.drop_in_place("time").to_numpy() if "time" in asked.columns else None
-        guesses = interval(*ratings.predict(known.histories, users, items, times), scale)
-        return asked.with_columns(**guesses, known_user=users >= 0, known_item=items >= 0)
+        times = asked["time"].to_numpy() if "time" in asked.columns else None
+        return predictions(self._model, asked["user"], asked["item"], times)
 
     def recommend(
         self,
@@ -254,39 +312,30 @@ class Recommender:
     ) -> pl.DataFrame:
         """The items most like one, or like several together."""
         require_count(n)
-        items = [self.matcher.find(text) for text in as_ids(title_or_id)]
-        allowed = Filters(genres, without_genres, years, among, exclude, where).allowed(
-            self._model.catalogue
-        )
-        allowed[items] = False
-        similarity = np.mean(
-            [similarities(self._model, self._tastes.loadings, item) for item in items], axis=0
-        )
-        order = np.argsort(-similarity, kind="stable")
-        rows = order[allowed[order]][:n]
-        return self._model.catalogue.describe(rows).with_columns(
-            similarity=similarity[rows], by_details=False
-        )
+        if not (items := [self.matcher.find(text) for text in as_ids(title_or_id)]):
+            raise RecsysError("Name at least one item, by its title or its id.")
+        filters = Filters(genres, without_genres, years, among, exclude, where)
+        return self._likeness.nearest(items, n, filters.allowed(self._model.catalogue))
 
-    def factors(self) -> pl.DataFrame:
-        """A row for each factor: its name, share, genres, and the items and users at its ends."""
-        return self._tastes.table.clone()
+    def factors(self, axes: str = "tastes") -> pl.DataFrame:
+        """A row for each factor: its name, share, genres, and the items and users at its ends.
 
-    def item_map(self, n: int = 500) -> pl.DataFrame:
+        The axes are `tastes`, turned to be easy to read, or the textbook's `principal` ones.
+        """
+        return self._summary(axes).table.clone()
+
+    def item_map(self, n: int = 500, axes: str = "tastes") -> pl.DataFrame:
         """The `n` best known items, with their loadings in columns `factor 1`, `factor 2`, ..."""
         require_count(n)
-        rows = self._tastes.most_rated(n)
-        loadings = self._tastes.loadings[rows].T
-        return self._items[rows].with_columns(
-            **{f"factor {k}": x for k, x in enumerate(loadings, 1)}
-        )
+        rows = self._model.best_known(n)
+        return self._items[rows].hstack(parameters.as_columns(self._summary(axes).loadings[rows]))
 
     def about(self, title_or_id: object) -> dict[str, Any]:
         """One item: its catalogue row, its ratings, its `factors`, and who likes it."""
         from recsys.explain.audience import audience
 
         item = self.matcher.find(as_id(title_or_id))
-        return self._items.row(item, named=True) | audience(self._model, self._tastes, item)
+        return self._items.row(item, named=True) | audience(self._model, self._summary(), item)
 
     def spectrum(self, count: int = 40) -> "Spectrum":
         """Singular values of the ratings less their biases, against the noise floors."""
@@ -326,5 +375,11 @@ class Recommender:
         return described.with_columns(ratings=rated, users=users)
 
     @cached_property
-    def _tastes(self) -> FactorSummary:
-        return FactorSummary(self._model)
+    def _likeness(self) -> Likeness:
+        return Likeness(self._model, self._summary("principal").loadings)
+
+    def _summary(self, axes: str = "tastes") -> FactorSummary:
+        require_choice("kind of axes", axes, AXES)
+        if axes not in self._summaries:
+            self._summaries[axes] = FactorSummary(self._model, axes)
+        return self._summaries[axes]

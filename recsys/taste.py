@@ -164,13 +164,17 @@ class Taste:
         rows = rows[worth[rows] > -np.inf]
         return self._model.catalogue.describe(rows).with_columns(score=worth[rows])
 
-    def factors(self) -> pl.DataFrame:
+    def factors(self, axes: str = "tastes") -> pl.DataFrame:
         """This person's `place` on each factor, and the rating `points` that it is worth."""
-        return self.recommender._tastes.user_factors(self._beliefs().means[0])
+        return self.recommender._summary(axes).user_factors(self.history)
 
     def genres(self) -> pl.DataFrame:
-        """Each genre's `affinity`, in rating points against the average user."""
-        return self.recommender._tastes.user_genres(self._beliefs().means[0])
+        """Each genre's `affinity` against the average user, and how many of its `items` they had.
+
+        It is in rating points; without ratings, in doublings of the genre's usual share.
+        """
+        summary = self.recommender._summary()
+        return summary.genres.affinities(self.history, summary.place_of(self.history))
 
     @property
     def generosity(self) -> float | None:

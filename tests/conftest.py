@@ -22,3 +22,14 @@ def film_ratings():
 @pytest.fixture(scope="session")
 def film_model(film_ratings):
     return Recommender.fit(film_ratings)
+
+
+@pytest.fixture(scope="session")
+def purchases():
+    events, products = planted.shop()
+    return load_ratings(events, items=products)
+
+
+@pytest.fixture(scope="session")
+def shop_model(purchases):
+    return Recommender.fit(purchases)

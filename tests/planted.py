@@ -5,6 +5,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 GENRES = ("Comedy", "Horror")
+AISLES = ("Bakery", "Dairy", "Garden")
 
 
 def low_rank(rows, columns, rank, seed):
@@ -47,3 +48,27 @@ def films(users=240, items=90, seed=0):
     )
     times = 1_600_000_000 + rng.permutation(len(ratings))
     return ratings.with_columns(timestamp=times), catalogue
+
+
+def shop(users=150, items=60, seed=0):
+    """Half a year of purchases, with repeats, and the products. Each customer keeps to one aisle.
+
+    Nobody has bought the last product.
+    """
+    rng = np.random.default_rng(seed)
+    aisle = np.arange(items) % len(AISLES)
+    rows = []
+    for user in range(users):
+        liking = np.where(aisle == user % len(AISLES), 12, 1) * rng.gamma(0.6, size=items)
+        liking[-1] = 0
+        bought = rng.choice(items, 30, p=liking / liking.sum())
+        times = 1_704_067_200 + rng.choice(180 * 86_400, 30, replace=False)
+        rows += [(f"c{user}", f"p{item}", int(t)) for item, t in zip(bought, times, strict=True)]
+    products = {
+        "item": [f"p{j}" for j in range(items)],
+        "title": [f"Product {j}" for j in range(items)],
+        "genres": [AISLES[a] for a in aisle],
+        "price": [j / 2 for j in range(items)],
+        "in_stock": [j % 4 > 0 for j in range(items)],
+    }
+    return pl.DataFrame(rows, ["user", "item", "timestamp"], orient="row"), pl.DataFrame(products)

@@ -27,11 +27,25 @@ from recsys.errors import RecsysError
 def evaluate(
     data: sources.Data = None,
     items: sources.Items = None,
-    test: Annotated[Path | None, Option(help="Score on these ratings.")] = None,
+    test: Annotated[Path | None, Option(help="Score on these events.")] = None,
     split: Annotated[
-        str | None, Option(help="Without --test: random (the default), folds, time or newcomers.")
+        str | None,
+        Option(help="Without --test: random (the default), folds, time, last, date or newcomers."),
     ] = None,
     folds: Annotated[int, Option(help="How many, for --split folds.")] = 5,
+    cutoff: Annotated[
+        str | None, Option(metavar="DATE", help="For --split date: hold out from then on.")
+    ] = None,
+    k: Annotated[int, Option("-k", help="The length of the lists that are scored.")] = 10,
+    order: Annotated[
+        str | None, Option(help="score, taste or prediction. Left out, what suits the split.")
+    ] = None,
+    again: opt.Again = False,
+    among: opt.Among = None,
+    against: Annotated[
+        Path | None,
+        Option(metavar="LISTS", help="Another system's: user, item, and rank or score."),
+    ] = None,
     model: Annotated[Path | None, Option(help="Score this model on --test; train none.")] = None,
     rank: opt.Rank = "auto",
     solver: Annotated[
@@ -44,11 +58,9 @@ def evaluate(
     reading: dict[str, Any],
     fitting: dict[str, Any],
 ) -> None:
-    """Train, and score predictions and lists on held-out ratings beside baselines."""
+    """Train, and score predictions and lists on held-out events beside baselines."""
     from recsys.charts import check_page_path
     from recsys.evaluation import wording as shown
-    from recsys.evaluation.report import write_report
-    from recsys.evaluation.scores import METRICS
 
     if model and data:
         raise RecsysError("Give DATA to train on, or --model to score a trained one; not both.")
@@ -56,7 +68,7 @@ def evaluate(
         recsys.Recommender.load(model) if model else sources.read(data, items=items, **reading)
     )
     held = sources.read(test, **reading) if test else None
-    inputs = [model, *getattr(subject, "files", ()), *getattr(held, "files", ())]
+    inputs = [model, among, against, *getattr(subject, "files", ()), *getattr(held, "files", ())]
     check_output(output, *inputs)
     if report:
         keep_inputs(report, *inputs)
@@ -67,27 +79,36 @@ def evaluate(
             held,
             split=split,
             folds=folds,
+            cutoff=cutoff,
+            k=k,
+            order=order,
+            again=again,
+            among=among and recsys.load_ids(among),
+            against=against,
             rank=opt.rank_of(rank),
             solver=solver,
             progress=progress,
             **fitting,
         )
     if report:
-        write_report(result, report)
+        recsys.write_report(result, report)
         notify(f"Wrote {report}.")
     if output:
         rows = [{"model": name} | row for name, row in shown.contenders(result).items()]
-        deliver([pl.DataFrame(rows, {"model": str} | dict.fromkeys(METRICS, float))], False, output)
+        deliver(
+            [pl.DataFrame(rows, {"model": str} | dict.fromkeys(result["stderr"], float))],
+            False,
+            output,
+        )
     if as_json:
         return print_json(result)
     say(shown.headline(result))
-    tables = [shown.scores_table(result)]
-    if "newcomers" in result:
-        tables.append(shown.newcomers_table(result))
-    elif "solvers" not in result:
-        tables.append(shown.bands_table(result["by_user_activity"], "user"))
-        tables.append(shown.bands_table(result["by_item_popularity"], "item"))
-    for table in tables:
-        say("")
-        print_table(*table)
-    say("", *fill(shown.spectrum_words(result["spectrum"]), 100).splitlines())
+    for _, words, cells in shown.tables(result):
+        say("", *fill(words, 100).splitlines())
+        print_table(*cells)
+    if result["rmse"] is not None and not {"newcomers", "solvers"} & result.keys():
+        for bands, whose in (("by_user_activity", "user"), ("by_item_popularity", "item")):
+            say("")
+            print_table(*shown.bands_table(result[bands], whose))
+    if result["spectrum"]:
+        say("", *fill(shown.spectrum_words(result["spectrum"]), 100).splitlines())

@@ -54,10 +54,9 @@ def train(
     fitting: dict[str, Any],
 ) -> None:
     """Train a model, choosing its rank by cross-validation."""
-    from recsys.storage.model_file import check_model_path
 
     recsys.Settings(opt.rank_of(rank), solver, **fitting)
-    check_model_path(model)
+    recsys.check_model_path(model)
     ratings = sources.read(data, items=items, **reading)
     check_output(output, model, *ratings.files)
     with showing_progress() as progress:
@@ -97,6 +96,10 @@ def app(
 
 def _print_training(summary: dict[str, Any], path: Path) -> None:
     curve, rank = summary["cv"], summary["rank"]
+    if rank is None:
+        return say(
+            f"Learned the lists from all {summary['events']:,} events, and saved them as {path}."
+        )
     if curve:
         step = 1 + len(curve) // 18
         rows = [
@@ -110,11 +113,21 @@ def _print_training(summary: dict[str, Any], path: Path) -> None:
             if at % step == 0 or row["rank"] == rank
         ]
         print_table(["rank", "held-out RMSE", "stderr", ""], rows)
-        mean, biases = summary["cv_baselines"].values()
+        mean, biases = (summary["cv_baselines"][name] for name in ("global_mean", "biases"))
         say(
             "",
             f"On those ratings the global mean scores {mean:.4f}, and biases {biases:.4f}.",
         )
+    parts = " and ".join(part for part in ("drift", "neighbours") if summary.get(part))
+    if (held := summary.get("held_out")) and held["model"] is not None:
+        whole = (
+            f", and with {parts} {held['model']:.4f}" if parts else ", and they are the whole model"
+        )
+        say(f"The factors alone score {held['factors']:.4f}{whole}.")
+    if summary["scale"][0] == summary["scale"][1]:
+        say(f"Every rating is {summary['scale'][0]:g}, so the predicted ratings tell nothing.")
+    elif summary.get("beats_mean") is False:
+        say("The model does not beat the mean rating, so its predicted ratings tell little.")
     tuned = [
         f", {name} {summary[name]:.3g}" for name in ("penalty", "multiplier") if name in summary
     ]

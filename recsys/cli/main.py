@@ -11,13 +11,13 @@ from typing import Annotated
 import typer
 
 from recsys import __version__
-from recsys.cli import analysis, evaluating, fitting, own_ratings, using
+from recsys.cli import analysis, evaluating, fitting, interpreting, own_ratings, using
 from recsys.cli.options import flag
 from recsys.cli.output import notify
 from recsys.errors import RecsysError
 
 app = typer.Typer(
-    help="Recommendations from ratings. Start with `recsys app`, or `recsys train FILE`.",
+    help="Recommendations from ratings, clicks or purchases. Start with `recsys app`.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -26,7 +26,7 @@ app = typer.Typer(
 )
 for command in (
     *(fitting.app, fitting.download, fitting.train, evaluating.evaluate),
-    *(using.predict, using.recommend, using.similar, using.factors),
+    *(using.predict, using.recommend, using.similar, interpreting.factors),
     *(own_ratings.import_, own_ratings.suggest, analysis.pca, analysis.complete),
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from recsys.settings import SOLVER_NAMES
+from recsys import SOLVER_NAMES
 
 MODEL = Path("model.recsys")
 Group = dict[str, tuple[Any, Any]]
@@ -105,3 +105,31 @@ OwnRatings = Annotated[
     Option("--ratings", help="A Letterboxd, IMDb or MovieLens export, or titles with ratings."),
 ]
 ProfileName = Annotated[str | None, Option("--profile", metavar="NAME", help="Saved ratings.")]
+
+Again = Annotated[bool, Option("--again", help="Let a list hold what the person has had before.")]
+Among = Annotated[Path | None, Option(metavar="FILE", help="Only the item ids in this file.")]
+FILTERS: Group = {
+    "genre": (
+        Annotated[list[str] | None, Option(help="Only this genre; repeat it for more.")],
+        None,
+    ),
+    "without_genre": (
+        Annotated[list[str] | None, Option(help="Not this genre; repeatable.")],
+        None,
+    ),
+    "years": (Annotated[str | None, Option(help="Such as 1994, 1990-1999, 2010- or -1970.")], None),
+    "among": (Among, None),
+    "exclude": (
+        Annotated[Path | None, Option(metavar="FILE", help="Not the item ids in this file.")],
+        None,
+    ),
+    "where": (
+        Annotated[
+            str | None,
+            Option(
+                metavar="SQL", help="A condition on the items file's columns, such as 'price < 20'."
+            ),
+        ],
+        None,
+    ),
+}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
+import recsys
 from recsys.errors import RecsysError
 from recsys.progress import Progress
 
@@ -59,9 +60,7 @@ def deliver(frames: "Iterable[pl.DataFrame]", as_json: bool, output: Path | None
     if as_json:
         frames = _printed_as_json(frames)
     if output:
-        from recsys.storage.writing import write_table
-
-        write_table(frames, output)
+        recsys.write_table(frames, output)
         notify(f"Wrote {output}.")
     elif as_json:
         for _ in frames:
@@ -82,10 +81,8 @@ def _printed_as_json(frames: "Iterable[pl.DataFrame]") -> "Iterator[pl.DataFrame
 def check_output(output: Path | None, *inputs: str | Path | None) -> None:
     """Refuse, before any work, a table that cannot be written or would replace an input."""
     if output:
-        from recsys.storage.writing import check_table_path
-
         keep_inputs(output, *inputs)
-        check_table_path(output)
+        recsys.check_table_path(output)
 
 
 def keep_inputs(output: Path, *inputs: str | Path | None) -> None:

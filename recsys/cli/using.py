@@ -1,4 +1,4 @@
-"""`predict`, `recommend`, `similar` and `factors`."""
+"""`predict`, `recommend` and `similar`."""
 
 import re
 from collections.abc import Iterable
@@ -11,8 +11,9 @@ from typer import Argument, Option
 import recsys
 from recsys.cli import options as opt
 from recsys.cli import sources
-from recsys.cli.output import check_output, deliver, notify, print_json, print_table, say
+from recsys.cli.output import check_output, deliver, notify, print_table
 from recsys.cli.own_ratings import taste_of
+from recsys.cli.showing import guess, label, print_picks, print_reasons, title
 from recsys.errors import RecsysError
 
 
@@ -23,12 +24,17 @@ def predict(
     output: opt.Output = None,
     user_column: sources.UserColumn = None,
     item_column: sources.ItemColumn = None,
+    time_column: sources.TimeColumn = None,
     encoding: sources.Encoding = None,
 ) -> None:
     """Predict ratings, each with its 80% interval."""
     check_output(output, pairs, model)
     rows = recsys.Recommender.load(model).predict(
-        pairs, user_column=user_column, item_column=item_column, encoding=encoding
+        pairs,
+        user_column=user_column,
+        item_column=item_column,
+        time_column=time_column,
+        encoding=encoding,
     )
     if unknown := len(rows.filter(~(pl.col("known_user") & pl.col("known_item")))):
         notify(f"{unknown:,} of {len(rows):,} rows have an unknown id; the priors answer them.")
@@ -38,18 +44,30 @@ def predict(
         )
 
 
+@opt.with_groups(filters=opt.FILTERS)
 def recommend(
-    user: opt.User = None,
+    user: Annotated[
+        list[str] | None, Option(metavar="ID", help="A trained user. Repeat it for a group.")
+    ] = None,
+    profile: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Saved ratings. Repeat it for a group.")
+    ] = None,
+    ratings: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE", help="A personal export, or titles with ratings. Repeat it for a group."
+        ),
+    ] = None,
+    basket: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="An item's id or title; repeatable.")
+    ] = None,
     everyone: Annotated[bool, Option("--all", help="Every trained user.")] = False,
-    ratings: opt.OwnRatings = None,
-    profile: opt.ProfileName = None,
     n: opt.Count = 10,
-    genre: Annotated[list[str] | None, Option(help="Only this genre; repeat it for more.")] = None,
-    years: Annotated[str | None, Option(help="Such as 1994, 1990-1999, 2010- or -1970.")] = None,
     gems: Annotated[float, Option(help="From 0, familiar, to 1, hidden gems.")] = 0.0,
     order: Annotated[
-        str, Option(help="`score`, or `prediction` for the highest ratings.")
+        str, Option(help="`score`; `taste`, to let the whole history count alike; or `prediction`.")
     ] = "score",
+    again: opt.Again = False,
     watchlist: Annotated[bool, Option("--watchlist", help="Rank your watchlist.")] = False,
     explain: Annotated[bool, Option("--explain", help="Give each pick's reasons.")] = False,
     model: opt.ModelPath = opt.MODEL,
@@ -57,173 +75,111 @@ def recommend(
     output: opt.Output = None,
     scale: sources.Scale = None,
     encoding: sources.Encoding = None,
+    *,
+    filters: dict[str, Any],
 ) -> None:
-    """List what someone has not seen, will probably watch, and will probably like."""
-    if everyone == (user is not None or ratings is not None or profile is not None):
+    """List what someone has not had, will probably choose, and will probably like."""
+    if everyone == any((user, profile, ratings, basket)):
         raise RecsysError(
-            "Say for whom: --user ID, --ratings FILE or --profile NAME; or else --all."
+            "Say for whom: --user ID, --profile NAME, --ratings FILE or --basket ITEM; or --all."
         )
-    check_output(output, ratings, model)
+    check_output(output, *ratings or (), filters["among"], filters["exclude"], model)
     recommender = recsys.Recommender.load(model)
-    wishes: dict[str, Any] = {
-        "genres": genre or (),
-        "years": _years(years),
-        "gems": gems,
-        "order": order,
-    }
-    taste = None if everyone else taste_of(recommender, user, ratings, profile, scale, encoding)
+    asked = _filters(filters)
+    asked |= {"gems": gems, "order": order, "again": again, "explain": explain}
+    people = _people(recommender, user or [], profile or [], ratings or [], scale, encoding)
     if watchlist:
-        if not (taste and taste.watchlist):
+        if not (listed := {item for person in people for item in person.watchlist}):
             raise RecsysError(
                 "No film of a watchlist is in this model. Import one with your ratings."
             )
-        wishes["among"] = taste.watchlist
+        asked["among"] = listed if asked["among"] is None else listed & {*asked["among"]}
     frames: Iterable[pl.DataFrame]
-    if taste is None:
-        frames = recommender.recommend_all(n, explain=explain, **wishes)
+    if everyone:
+        frames = recommender.recommend_all(n, **asked)
     else:
-        frames = [picks := taste.recommend(n, explain=explain, **wishes)]
+        items = basket and [_item(recommender, text)["item"] for text in basket]
+        frames = [picks := recommender.recommend(people, n, basket=items, **asked)]
         if picks.is_empty():
             notify("Nothing is left to recommend: no unseen item passes the filters.")
     if not deliver(frames, as_json, output):
         for frame in frames:
-            (_print_reasons if explain else _print_picks)(frame, everyone)
+            (print_reasons if explain else print_picks)(frame, everyone)
 
 
+@opt.with_groups(filters=opt.FILTERS)
 def similar(
-    title_or_id: Annotated[str, Argument(help="An item's title or id.")],
+    items: Annotated[list[str], Argument(metavar="ITEM...", help="One or more titles or ids.")],
     n: opt.Count = 10,
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
+    *,
+    filters: dict[str, Any],
 ) -> None:
-    """List the items that the same people watch and like."""
-    check_output(output, model)
+    """List the items that the same people choose and like."""
+    check_output(output, filters["among"], filters["exclude"], model)
     recommender = recsys.Recommender.load(model)
-    rows = recommender.similar(title_or_id, n)
-    for title in recommender.matcher.namesakes(title_or_id):
-        notify(f"{title_or_id!r} was taken as an id. For the item of that name, give {title!r}.")
-    notify(
-        f"Like {_label(recommender.items.row(recommender.matcher.find(title_or_id), named=True))}:"
-    )
-    if not deliver([rows], as_json, output):
-        print_table(
-            ["item", "title", "similarity", "genres"],
-            [
-                (r["item"], r["title"], f"{r['similarity']:.2f}", ", ".join(r["genres"]))
-                for r in rows.to_dicts()
-            ],
+    named = [_item(recommender, text) for text in items]
+    rows = recommender.similar([item["item"] for item in named], n, **_filters(filters))
+    unknown = not any(item["users"] for item in named)
+    by = ", by details alone, as nobody has had it yet" * unknown
+    notify(f"Like {' and '.join(map(label, named))}{by}:")
+    if rows.is_empty():
+        notify(
+            "Nothing is known to be like it"
+            + (", as it has no details." if unknown else " that passes the filters.")
         )
-
-
-def factors(
-    user: opt.User = None,
-    ratings: opt.OwnRatings = None,
-    profile: opt.ProfileName = None,
-    n: Annotated[int, Option("-n", min=1, help="How many factors to print for people.")] = 8,
-    model: opt.ModelPath = opt.MODEL,
-    as_json: opt.Json = False,
-    output: opt.Output = None,
-    scale: sources.Scale = None,
-    encoding: sources.Encoding = None,
-) -> None:
-    """Say what each factor means, or where one person stands on them."""
-    check_output(output, ratings, model)
-    recommender = recsys.Recommender.load(model)
-    if user is None and ratings is None and profile is None:
-        rows = recommender.factors()
-        if not deliver([rows], as_json, output):
-            for row in rows.head(n).to_dicts():
-                _print_factor(row)
-    else:
-        _show_taste(
-            taste_of(recommender, user, ratings, profile, scale, encoding), n, as_json, output
-        )
-    if not recommender.rank:
-        notify("This model has rank 0: biases alone, and no factors.")
-    elif recommender.rank > n and not (as_json or output):
-        notify(f"These are the first {n} of {recommender.rank} factors; -n shows more.")
-
-
-def _show_taste(taste: "recsys.Taste", n: int, as_json: bool, output: Path | None) -> None:
-    places, genres = taste.factors(), taste.genres()
-    if output:
-        as_rows = genres.select(name="genre", points="affinity")
-        deliver([pl.concat([places, as_rows], how="diagonal")], False, output)
-    if as_json:
-        own = {"user": taste.user, "generosity": taste.generosity}
-        print_json(own | {"factors": places.to_dicts(), "genres": dict(genres.rows())})
-    if as_json or output:
-        return
-    say(f"In rating points against the average user. Overall: {taste.generosity:+.2f}.", "")
-    rows = [
-        (k, name, f"{place:+.1f}", f"{points:+.2f}") for k, name, place, points in places.rows()
-    ]
-    print_table(["factor", "high end vs low end", "deviations", "points"], rows[:n])
-    if len(genres):
-        say("")
-        print_table(["genre", "points"], [(name, f"{value:+.2f}") for name, value in genres.rows()])
-
-
-def _print_factor(row: dict[str, Any]) -> None:
-    say(f"{row['factor']}. {row['name']}: {row['variance_share']:.1%} of the factors' variance")
-    for end in ("high", "low"):
-        clique = f"   {end} end: {row[f'{end}_users']:,} users"
-        tastes = ", ".join(row[f"{end}_tastes"])
-        say(clique + (f", who favour {tastes}" if tastes else ""))
-        sided = [pair for pair in row["genres"].items() if (pair[1] > 0) == (end == "high")]
-        leaning = sorted(sided, key=lambda pair: -abs(pair[1]))[:3]
-        if leaning:
-            say("      " + ", ".join(f"{genre} {value:+.2f}" for genre, value in leaning))
-        say(*(f"      {title}" for title in row[end][:3]))
-    say("")
-
-
-def _print_picks(picks: pl.DataFrame, everyone: bool) -> None:
-    rows = [
-        (
-            r["user"] if everyone else "",
-            r["rank"],
-            r["item"],
-            r["title"],
-            *_guess(r),
-            ", ".join(r["genres"]),
-        )
-        for r in picks.to_dicts()
-    ]
-    if rows:
-        print_table(["user", "#", "item", "title", "predicted", "80% range", "genres"], rows)
-
-
-def _print_reasons(picks: pl.DataFrame, everyone: bool) -> None:
-    for row in picks.to_dicts():
-        whose = f"For {row['user']}: " if everyone else ""
-        say(
-            "{}{}. {}: predicted {}, likely {}".format(
-                whose, row["rank"], _label(row), *_guess(row)
+    if not deliver([rows], as_json, output) and len(rows):
+        lines = [
+            (
+                r["item"],
+                title(r),
+                f"{r['similarity']:.2f}",
+                ", ".join(r["genres"]),
+                "by details" * r["by_details"],
             )
-        )
-        say(f"   {row['baseline']:6.2f}  baseline")
-        for term in row["because"]:
-            say(f"   {term['effect']:+6.2f}  {_label(term)}, rated {term['rating']:g}")
-        if row["others"]:
-            say(f"   {row['others']:+6.2f}  all other ratings")
-        if row["watched"]:
-            say(f"   A likely watch after {'; '.join(map(_label, row['watched']))}")
-        say("")
+            for r in rows.to_dicts()
+        ]
+        print_table(["item", "title", "similarity", "genres", ""], lines)
+
+
+def _people(
+    recommender: "recsys.Recommender",
+    users: list[str],
+    profiles: list[str],
+    files: list[Path],
+    scale: tuple[float, float] | None,
+    encoding: str | None,
+) -> list["recsys.Taste"]:
+    """One of each option together describe one person. Once any is repeated, each is someone."""
+    if not any((users, profiles, files)):
+        return []
+    if max(len(users), len(profiles), len(files)) == 1:
+        user, profile = (given[0] if given else None for given in (users, profiles))
+        return [taste_of(recommender, user, files[0] if files else None, profile, scale, encoding)]
+    named = {name: taste_of(recommender, None, None, name, scale, encoding) for name in profiles}
+    named |= {str(file): taste_of(recommender, None, file, None, scale, encoding) for file in files}
+    for name, taste in named.items():
+        taste.name = name
+    return [*map(recommender.taste, dict.fromkeys(users)), *named.values()]
+
+
+def _item(recommender: "recsys.Recommender", text: str) -> dict[str, Any]:
+    for other in recommender.matcher.namesakes(text):
+        notify(f"{text!r} was taken as an id. For the item of that name, give {other!r}.")
+    return recommender.items.row(recommender.matcher.find(text), named=True)
+
+
+def _filters(given: dict[str, Any]) -> dict[str, Any]:
+    ids = {name: given[name] and recsys.load_ids(given[name]) for name in ("among", "exclude")}
+    genres = {"genres": given["genre"] or (), "without_genres": given["without_genre"] or ()}
+    return ids | genres | {"years": _years(given["years"]), "where": given["where"]}
 
 
 def _pair(row: dict[str, Any]) -> tuple[str, ...]:
     unknown = " and ".join(side for side in ("user", "item") if not row[f"known_{side}"])
-    return row["user"], row["item"], *_guess(row), unknown
-
-
-def _guess(row: dict[str, Any]) -> tuple[str, str]:
-    return f"{row['prediction']:.2f}", f"{row['low']:.2f} to {row['high']:.2f}"
-
-
-def _label(row: dict[str, Any]) -> str:
-    return row["title"] or row["item"]
+    return row["user"], row["item"], *guess(row), unknown
 
 
 def _years(text: str | None) -> tuple[int | None, int | None] | None:

@@ -30,6 +30,8 @@ class Events:
     """What the reader understood and what it dropped, for the user's eyes."""
     files: tuple[Path, ...] = ()
     """The files that were read, which no command may write over."""
+    private: bool = False
+    """Whether not everyone could read the source. A model of it is then private too."""
 
     @classmethod
     def of(
@@ -44,9 +46,7 @@ class Events:
         if not np.isnan(rows.times).all():
             keys.insert(0, np.nan_to_num(rows.times, nan=-np.inf))
         histories = Histories.gathered(users, rows, len(user_ids), by=keys)
-        low, high = (end.reduce(rows.ratings, initial=np.nan) for end in (np.fmin, np.fmax))
-        scale = None if np.isnan(low) else (float(low), float(high))
-        return cls(user_ids, catalogue, histories, scale)
+        return cls(user_ids, catalogue, histories, _range(rows.ratings))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,8 +76,8 @@ class Events:
     @cached_property
     def dated(self) -> bool:
         """Whether the dates tell anything: some event is later than another."""
-        first, last = (end.reduce(self.rows.times, initial=np.nan) for end in (np.fmin, np.fmax))
-        return bool(first < last)
+        first, last = _range(self.rows.times) or (0, 0)
+        return first < last
 
     @cached_property
     def matrix(self) -> csr_array:
@@ -114,13 +114,13 @@ class Events:
         users, items = kept.counts > 0, self.items["listed"].to_numpy().copy()
         items[kept.events.items] = True
         rows = replace(kept.events, items=(items.cumsum(dtype=np.int32) - 1)[kept.events.items])
-        starts = kept.starts[np.append(True, users)]
+        starts, observed = kept.starts[np.append(True, users)], _range(rows.ratings)
         return replace(
             self,
             user_ids=IdMap(self.user_ids.ids.filter(users)),
             catalogue=Catalogue(self.items.filter(items)),
             histories=Histories(starts, rows, np.arange(users.sum(), dtype=np.int32), True),
-            scale=None if np.isnan(rows.ratings).all() else self.scale,
+            scale=observed if self.scale == _range(self.rows.ratings) else observed and self.scale,
         )
 
     def merged(self, newer: "Events") -> "Events":
@@ -134,4 +134,10 @@ class Events:
         )
         owners = user_ids.rows(newer.users)[newer.histories.owners]
         histories = self.histories.plus(owners, rows, len(user_ids))
-        return Events(user_ids, catalogue, histories, self.scale or newer.scale, kinds)
+        scale, private = self.scale or newer.scale, self.private or newer.private
+        return Events(user_ids, catalogue, histories, scale, kinds, private=private)
+
+
+def _range(values: np.ndarray) -> tuple[float, float] | None:
+    low, high = (float(end.reduce(values, initial=np.nan)) for end in (np.fmin, np.fmax))
+    return None if np.isnan(low) else (low, high)

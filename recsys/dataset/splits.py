@@ -36,12 +36,14 @@ def for_validation(count: int, seed: int) -> list[np.ndarray]:
     return [at_random(count, seed, min(HELD_SHARE, MOST_HELD / count))]
 
 
-def latest(starts: np.ndarray, times: np.ndarray, seed: int) -> np.ndarray:
-    """Each user's latest tenth, rounded up, but never their only rating. Ties fall at random."""
+def latest(
+    starts: np.ndarray, times: np.ndarray, seed: int, share: float = HELD_SHARE
+) -> np.ndarray:
+    """Each user's latest share, rounded up, but never their only event. Ties fall at random."""
     counts = np.diff(starts)
     users = np.arange(len(counts)).repeat(counts)
     order = np.lexsort((np.random.default_rng(seed).random(len(times)), -times, users))
-    quota = np.minimum(np.ceil(HELD_SHARE * counts), counts - 1)
+    quota = np.minimum(np.ceil(share * counts), counts - 1)
     held = np.empty(len(times), bool)
     held[order] = np.arange(len(times)) - starts[users] < quota[users]
     return held

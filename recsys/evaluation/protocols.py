@@ -1,26 +1,27 @@
-"""Split, train and score. A test rating never reaches the model that is scored on it."""
+"""Split, train and score. A test event never reaches the model that is scored on it."""
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from datetime import date
+from pathlib import Path
 from typing import Any
-
-import numpy as np
-import polars as pl
 
 from recsys.dataset import splits
 from recsys.dataset.events import Events
+from recsys.dataset.ids import as_ids
 from recsys.errors import RecsysError
-from recsys.evaluation import newcomers
-from recsys.evaluation.scores import METRICS, summarise
-from recsys.evaluation.trial import Trial, run_trial
+from recsys.evaluation import holdout, newcomers
+from recsys.evaluation.scores import metric_names, summarise
+from recsys.evaluation.trial import Asked, Trial, run_trial
+from recsys.predictions import seconds
 from recsys.progress import Progress, silent
+from recsys.ranking.query import ORDERS
+from recsys.reading.id_files import load_lists
 from recsys.reading.load import load_ratings
 from recsys.reading.table import Frame, Source
 from recsys.recommender import Recommender
-from recsys.settings import SOLVER_NAMES, Settings, require_whole
+from recsys.settings import SOLVER_NAMES, Settings, require_choice, require_flag, require_whole
 
-SPLITS = ("random", "folds", "time", "newcomers")
-FEWEST_RATINGS = 15
+MOST_PLACES = 1000
 
 
 def evaluate(
@@ -29,109 +30,131 @@ def evaluate(
     *,
     split: str | None = None,
     folds: int = splits.FOLDS,
+    cutoff: str | date | float | None = None,
+    k: int = 10,
+    order: str | None = None,
+    again: bool = False,
+    among: object = None,
+    against: "Source | Frame | None" = None,
+    rank: int | str = "auto",
+    solver: str = "bayes",
+    penalty: float | None = None,
+    plain: bool = False,
+    sweeps: int | None = None,
+    features: int | None = None,
+    ranking: bool = True,
+    seed: int = 0,
+    threads: int | None = None,
+    cluster: str | None = None,
+    shared_folder: str | Path | None = None,
     progress: Progress = silent,
-    **settings: Any,
 ) -> dict[str, Any]:
     """Train on `data` and score on `test`, or else on a `split` of it; by default a random one.
 
     A trained Recommender is scored as it is. With `solver="all"`, `solvers` compares them.
+    Lists of `k` are scored, in the `order` that suits the split, beside any lists given `against`.
     """
-    if test is not None and split is not None:
-        raise RecsysError("Give either a test file or a split, not both.")
+    first = SOLVER_NAMES[0] if solver == "all" else solver
+    settings = Settings(
+        *(rank, first, penalty, plain, sweeps, features, ranking),
+        *(seed, threads, cluster, shared_folder),
+    )
+    require_whole("length of a list", k, 1, MOST_PLACES)
+    require_flag("again", again)
+    require_choice("order", order or ORDERS[0], ORDERS)
+    split = _checked_split(split, test is not None, cutoff is not None, against is not None)
+
+    events = data.events if isinstance(data, Recommender) else _loaded(data)
     held = None if test is None else _loaded(test)
+    later = split in ("time", "last", "date") or (
+        held is not None and holdout.comes_later(events, held)
+    )
+    theirs = None if against is None else load_lists(against)
+    only = None if among is None else as_ids(among)
+    asked = Asked(k, order or ("score" if later else "taste"), again, only, theirs)
+
     if isinstance(data, Recommender):
         if held is None:
-            raise RecsysError("A trained model has seen all its own ratings. Give it --test FILE.")
-        return _result(data, [run_trial(data, held.frame())], "test", held)
-    ratings = _loaded(data)
-    if settings.get("solver") == "all":
-        results = [
-            evaluate(
-                ratings,
-                held,
-                split=split,
-                folds=folds,
-                progress=progress,
-                **settings | {"solver": name},
-            )
-            for name in SOLVER_NAMES
-        ]
-        shown = ("solver", "rank", *METRICS, "stderr", "objective")
-        return results[0] | {"solvers": [{key: row[key] for key in shown} for row in results]}
+            raise RecsysError("A trained model has seen all its own events.", test="Give it others")
+        if solver == "all" or replace(settings, seed=0, threads=None) != Settings():
+            raise RecsysError("A trained model is scored as it is. Leave out the fitting options.")
+        return _result(data, [run_trial(data, held, asked)], split, asked, held)
 
-    seed, trials = Settings(**settings).seed, []
-    split = "test" if held is not None else split or "random"
-    parts = [(ratings, held.frame())] if held is not None else _parts(ratings, split, folds, seed)
-    for index, (train, hidden) in enumerate(parts):
-        label = f"Fold {index + 1} of {folds}: " if split == "folds" else ""
-        model = Recommender.fit(train, progress=_labelled(progress, label), **settings)
-        if split == "newcomers":
-            return _newcomers_result(model, newcomers.run_steps(model, hidden, seed, progress))
-        progress(f"{label}Scoring", 0)
-        trials.append(run_trial(model, hidden))
-        progress(f"{label}Scoring", 1)
-    return _result(model, trials, split, held)
+    masks = [] if held is not None else holdout.masks(events, split, folds, seconds(cutoff), seed)
+    compared = SOLVER_NAMES if solver == "all" and events.scale else (first,)
+    results = [
+        _train_and_score(
+            events, held, masks, split, asked, replace(settings, solver=name), progress
+        )
+        for name in compared
+    ]
+    if len(results) == 1:
+        return results[0]
+    shown = ("solver", "rank", *metric_names(k), "stderr", "objective")
+    return results[0] | {"solvers": [{key: row[key] for key in shown} for row in results]}
+
+
+def _checked_split(split: str | None, tested: bool, cut: bool, against: bool) -> str:
+    if tested and (split is not None or cut):
+        raise RecsysError("Give either a test file or a split, not both.")
+    if tested:
+        return "test"
+    split = split or ("date" if cut else "random")
+    require_choice("split", split, holdout.SPLITS)
+    if cut and split != "date":
+        raise RecsysError(f"A cutoff goes with the split by date, not with {split!r}.")
+    if against and split in ("folds", "newcomers"):
+        raise RecsysError(
+            "Another system's lists must come from the same training events as ours, and this "
+            "split has no one set of those.",
+            test="Hold out the same events from both, and give them",
+        )
+    return split
 
 
 def _loaded(source: "Events | Source | Frame") -> Events:
     return source if isinstance(source, Events) else load_ratings(source)
 
 
+def _train_and_score(
+    events: Events,
+    test: Events | None,
+    masks: list[Any],
+    split: str,
+    asked: Asked,
+    settings: Settings,
+    progress: Progress,
+) -> dict[str, Any]:
+    parts = (
+        [(events, test)] if test is not None else ((events.take(~m), events.take(m)) for m in masks)
+    )
+    trials = []
+    for index, (train, hidden) in enumerate(parts):
+        report = _labelled(progress, f"Fold {index + 1} of {len(masks)}: " * (len(masks) > 1))
+        model = Recommender.fit(train, progress=report, **asdict(settings))
+        if split == "newcomers":
+            steps = newcomers.run_steps(model, hidden, asked, settings.seed, progress)
+            last = _result(model, [steps[-1].trial], split, asked)
+            return last | {"newcomers": [step.summary(asked.k) for step in steps]}
+        report("Scoring", 0)
+        trials.append(run_trial(model, hidden, asked))
+        report("Scoring", 1)
+    return _result(model, trials, split, asked, test)
+
+
 def _labelled(progress: Progress, label: str) -> Progress:
     return lambda stage, done: progress(label + stage, done)
 
 
-def _parts(
-    ratings: Events, split: str, folds: int, seed: int
-) -> Iterator[tuple[Events, pl.DataFrame]]:
-    for held in _masks(ratings, split, folds, seed):
-        yield ratings.take(~held), ratings.take(held).frame()
-
-
-def _masks(ratings: Events, split: str, folds: int, seed: int) -> list[np.ndarray]:
-    if split not in SPLITS:
-        raise RecsysError(f"There is no split {split!r}. Choose from {', '.join(SPLITS)}.")
-    if len(ratings) < FEWEST_RATINGS:
-        raise RecsysError(
-            f"There are too few ratings to hold some out and validate on the rest: {len(ratings)}, "
-            f"where {FEWEST_RATINGS} are needed. Give more."
-        )
-    if split == "random":
-        return [splits.at_random(len(ratings), seed)]
-    if split == "folds":
-        require_whole("number of folds", folds, 2, min(100, len(ratings)))
-        return splits.in_folds(len(ratings), seed, folds)
-    if split == "newcomers":
-        return [newcomers.held_out(ratings, seed)]
-    if not ratings.dated:
-        raise RecsysError(
-            f"A split by time needs usable dates, but {ratings.why_no_times}. "
-            "Name the dates with --time-column, or use --split random."
-        )
-    if len(ratings) == len(ratings.users):
-        raise RecsysError("No user has two ratings, so none has a latest. Use --split random.")
-    return [splits.latest(ratings.histories.starts, ratings.rows.times, seed)]
-
-
 def _result(
-    model: Recommender, trials: list[Trial], split: str, test: Events | None = None
+    model: Recommender, trials: list[Trial], split: str, asked: Asked, test: Events | None = None
 ) -> dict[str, Any]:
     """With several trials, what describes the model is of the last one's."""
-    training = model.summary()
-    result = summarise(trials) | {"split": split, "train_ratings": training["ratings"]}
+    training, result = model.summary(), summarise(trials, asked.k)
+    result |= {"split": split, "k": asked.k, "order": asked.order, "again": asked.again}
+    result |= {"train_events": training["events"], "train_ratings": training["ratings"]}
     if test is not None:
-        both = test.frame().join(model.ratings.frame(), on=["user", "item"], how="semi")
-        result["also_in_training"] = len(both)
+        ours, theirs = (e.frame()[e.histories.rated.data] for e in (model.events, test))
+        result["also_in_training"] = len(theirs.join(ours, on=["user", "item"], how="semi"))
     described = {key: training[key] for key in ("solver", "rank", "cv", "objective")}
-    return result | described | {"spectrum": asdict(model.spectrum())}
-
-
-def _newcomers_result(model: Recommender, trials: list[Trial]) -> dict[str, Any]:
-    """The headline figures are those after the last step."""
-    steps = []
-    for given, trial in zip(newcomers.STEPS, trials, strict=True):
-        scores = summarise([trial])
-        popular = scores["baselines"]["popularity"]["ndcg10"]
-        own = {key: scores[key] for key in ("rmse", "coverage80", "ndcg10", "stderr")}
-        steps.append({"ratings": given, **own, "popularity_ndcg10": popular})
-    return _result(model, trials[-1:], "newcomers") | {"newcomers": steps}
+    return result | described | {"spectrum": asdict(model.spectrum()) if model.scale else None}

@@ -8,19 +8,14 @@ from recsys.charts import Section
 from recsys.evaluation.wording import (
     Result,
     headline,
-    newcomers_table,
-    scores_table,
     spectrum_words,
+    tables,
 )
 
 
 def write_report(result: Result, path: str | Path) -> None:
     """Write what `evaluate` returned as one HTML page that opens offline."""
-    words = "Lower is better for RMSE and MAE, and higher for the lists."
-    sections = [Section("Scores", words, scores_table(result), wide=True)]
-    if "newcomers" in result:
-        words = "What a new user gets for their first ratings, with no retraining."
-        sections.append(Section("Newcomers", words, newcomers_table(result), wide=True))
+    sections = [Section(title, words, rows, wide=True) for title, words, rows in tables(result)]
     sections += _charts(result)
     charts.write_page(path, "How well the model predicts", headline(result), sections)
 

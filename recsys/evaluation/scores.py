@@ -5,34 +5,63 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recsys.evaluation.judging import Verdict
 from recsys.evaluation.metrics import mean_and_error, rmse_and_error
-from recsys.evaluation.trial import Lists, Trial
+from recsys.evaluation.trial import Trial
 
-METRICS = ("rmse", "mae", "coverage80", "ndcg10", "recall10", "catalogue_coverage")
+Z95 = 1.959963984540054
 _BANDS = (0, 1, 5, 20, 50, 100, 300, 1000)
 _COVERED = pl.col("rating").is_between("low", "high")
 
 
-def summarise(trials: list[Trial]) -> dict[str, Any]:
+def metric_names(k: int) -> tuple[str, ...]:
+    of_lists = (f"ndcg{k}", f"recall{k}", "hit_rate", "novelty", "catalogue_coverage")
+    return ("rmse", "mae", "coverage80", *of_lists)
+
+
+def summarise(trials: list[Trial], k: int) -> dict[str, Any]:
     """The model's metrics and each baseline's, pooled over the trials."""
-    rows = pl.concat(trial.predictions for trial in trials)
-    covered = {"coverage80": mean_and_error(rows.select(_COVERED).to_series().to_numpy())}
-    own = _errors(rows, "prediction") | covered | _lists([trial.lists for trial in trials])
-    baselines = {name: _errors(rows, name) for name in ("global_mean", "biases")}
-    baselines["popularity"] = _lists([trial.popular_lists for trial in trials])
+    names = [name for name in trials[0].lists if all(name in trial.lists for trial in trials)]
+    lists = {name: _lists([trial.lists[name] for trial in trials], k) for name in names}
+    own, theirs, baselines = lists.pop("model"), lists.pop("against", None), {}
+    result: dict[str, Any] = {"test_events": sum(trial.events for trial in trials)}
+    result |= {
+        "test_ratings": 0,
+        "by_user_activity": [],
+        "by_item_popularity": [],
+        "calibration": [],
+    }
+    result["scored_users"] = sum(len(trial.lists["model"].ndcg) for trial in trials)
+    if rated := [trial.predictions for trial in trials if trial.predictions is not None]:
+        rows = pl.concat(rated)
+        own |= _errors(rows, "prediction")
+        own["coverage80"] = mean_and_error(rows.select(_COVERED).to_series().to_numpy())
+        baselines = {name: _errors(rows, name) for name in ("global_mean", "biases")}
+        result["test_ratings"], result["calibration"] = len(rows), _calibration(rows)
+        result["by_user_activity"] = _by_count(rows, "user_ratings")
+        result["by_item_popularity"] = _by_count(rows, "item_ratings")
+    result["baselines"] = {name: _metrics(row, k) for name, row in (baselines | lists).items()}
+    if theirs is not None:
+        result["against"] = _metrics(theirs, k) | _lift(trials[0])
+    return _metrics(own, k) | result
+
+
+def _lift(trial: Trial) -> dict[str, float | None]:
+    """Our NDCG less theirs, with a 95% interval from the differences user by user."""
+    ours, theirs = trial.lists["model"].ndcg, trial.lists["against"].ndcg
+    lift, error = mean_and_error(ours - theirs)
+    relative = lift / float(theirs.mean()) if theirs.any() else None
     return {
-        **_metrics(own),
-        "test_ratings": len(rows),
-        "baselines": {name: _metrics(scores) for name, scores in baselines.items()},
-        "by_user_activity": _by_count(rows, "user_ratings"),
-        "by_item_popularity": _by_count(rows, "item_ratings"),
-        "calibration": _calibration(rows),
+        "lift": lift,
+        "low": lift - Z95 * error,
+        "high": lift + Z95 * error,
+        "relative_lift": relative,
     }
 
 
-def _metrics(scores: dict[str, Any]) -> dict[str, Any]:
+def _metrics(scores: dict[str, Any], k: int) -> dict[str, Any]:
     """Every metric and its standard error, or None where it does not apply."""
-    pairs = {name: scores.get(name, (None, None)) for name in METRICS}
+    pairs = {name: scores.get(name, (None, None)) for name in metric_names(k)}
     errors = {name: error for name, (_, error) in pairs.items()}
     return {name: value for name, (value, _) in pairs.items()} | {"stderr": errors}
 
@@ -42,13 +71,17 @@ def _errors(rows: pl.DataFrame, column: str) -> dict[str, Any]:
     return {"rmse": rmse_and_error(errors), "mae": mean_and_error(np.abs(errors))}
 
 
-def _lists(lists: list[Lists]) -> dict[str, Any]:
-    coverage = float(np.mean([part.catalogue_coverage for part in lists]))
-    scores: dict[str, Any] = {"catalogue_coverage": (coverage, None)}
-    if len(gains := np.concatenate([part.ndcg for part in lists])):
-        scores["ndcg10"] = mean_and_error(gains)
-        scores["recall10"] = mean_and_error(np.concatenate([part.recall for part in lists]))
-    return scores
+def _lists(parts: list[Verdict], k: int) -> dict[str, Any]:
+    recall = np.concatenate([part.recall for part in parts])
+    each = {
+        f"ndcg{k}": np.concatenate([part.ndcg for part in parts]),
+        f"recall{k}": recall,
+        "hit_rate": recall > 0,
+        "novelty": np.concatenate([part.novelty for part in parts]),
+    }
+    coverage = float(np.mean([part.catalogue_coverage for part in parts]))
+    scores = {name: mean_and_error(values) for name, values in each.items() if len(values)}
+    return scores | {"catalogue_coverage": (coverage, None)}
 
 
 def _by_count(rows: pl.DataFrame, column: str) -> list[dict[str, Any]]:

@@ -1,87 +1,71 @@
-"""What a Recommender and the baselines deliver for some test ratings, before it is summed up."""
+"""What a Recommender and the baselines deliver for some test events, before it is summed up."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
-from recsys.completion.biases import baseline_predictions
-from recsys.dataset.scale import liked_threshold
-from recsys.evaluation.metrics import ndcg
+from recsys.dataset.events import Events
+from recsys.errors import RecsysError
+from recsys.evaluation.baselines import baseline_lists, with_baselines
+from recsys.evaluation.judging import Verdict, judge, relevant
+from recsys.ranking.filters import Filters
 from recsys.recommender import Recommender
-
-LENGTH = 10
 
 
 @dataclass(frozen=True)
-class Lists:
-    ndcg: np.ndarray
-    """For each user who has a liked test rating."""
-    recall: np.ndarray
-    catalogue_coverage: float
+class Asked:
+    """Which lists are scored."""
+
+    k: int
+    order: str
+    again: bool
+    among: list[str] | None = None
+    against: pl.DataFrame | None = None
+    """Another system's."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    predictions: pl.DataFrame
+    events: int
+    predictions: pl.DataFrame | None
     """The test ratings with `prediction`, `low`, `high`, each baseline, and the training counts."""
-    lists: Lists
-    popular_lists: Lists
+    lists: dict[str, Verdict]
+    """Of the `model`, of each baseline, and of any system that it is set `against`."""
 
 
-def run_trial(model: Recommender, test: pl.DataFrame) -> Trial:
+def run_trial(model: Recommender, test: Events, asked: Asked) -> Trial:
     """Ask the model only what `predict` and `recommend` would."""
-    guesses = model.predict(test.select("user", "item")).select("prediction", "low", "high")
-    judged = test.filter(pl.col("user").is_in(model.users.implode()))
-    picks = pl.concat(frame.select("user", "rank", "item") for frame in model.recommend_all(LENGTH))
-    popular = popular_picks(model, model.users, model.ratings.matrix)
-    return Trial(
-        with_baselines(model, test.hstack(guesses)),
-        judge(model, picks, judged),
-        judge(model, popular, judged),
+    known, rows, k = model.events, test.frame(), asked.k
+    had = known.frame().select("user", "item")
+    trained = rows.filter(pl.col("user").is_in(model.users.implode()))
+    wanted = relevant(model, trained, None if asked.again else had)
+    frames = model.recommend_all(k, order=asked.order, again=asked.again, among=asked.among)
+    lists = {"model": pl.concat(frame.select("user", "rank", "item") for frame in frames)}
+    lists |= baseline_lists(
+        known, k, asked.again, Filters(among=asked.among).allowed(known.catalogue)
     )
+    if asked.among is not None:
+        wanted = wanted.filter(pl.col("item").is_in(asked.among))
+    if (theirs := asked.against) is not None:
+        if not theirs["user"].is_in(wanted["user"].implode()).any():
+            raise RecsysError("The other system's lists are for none of the users who are scored.")
+        # The same rules for both: what ours may not list takes up no place in theirs.
+        theirs = theirs if asked.again else theirs.join(had, on=["user", "item"], how="anti")
+        if asked.among is not None:
+            theirs = theirs.filter(pl.col("item").is_in(asked.among))
+        theirs = theirs.sort("rank", "item").unique(
+            ["user", "item"], keep="first", maintain_order=True
+        )
+        lists["against"] = theirs.with_columns(rank=pl.int_range(1, pl.len() + 1).over("user"))
+    verdicts = {name: judge(model, picks, wanted, k) for name, picks in lists.items()}
+    return Trial(len(test), _predictions(model, test, rows), verdicts)
 
 
-def with_baselines(model: Recommender, test: pl.DataFrame) -> pl.DataFrame:
-    matrix = model.ratings.matrix
-    users, items = (
-        model.events.user_ids.rows(test["user"]),
-        model.events.catalogue.ids.rows(test["item"]),
+def _predictions(model: Recommender, test: Events, rows: pl.DataFrame) -> pl.DataFrame | None:
+    if model.scale is None or not test.matrix.nnz:
+        return None
+    rated = rows[test.histories.rated.data]
+    guesses = model.predict(rated.select("user", "item", "^time$")).select(
+        "prediction", "low", "high"
     )
-    baselines = baseline_predictions(matrix, users, items)
-    return test.with_columns(
-        **{name: np.clip(guess, *model.scale) for name, guess in baselines.items()},
-        user_ratings=np.append(np.diff(matrix.indptr), 0)[users],
-        item_ratings=np.append(model.items["ratings"], 0)[items],
-    )
-
-
-def popular_picks(model: Recommender, users: Iterable[str], seen: csr_array) -> pl.DataFrame:
-    """The most rated items that each user has not seen."""
-    order = np.argsort(-model.items["ratings"].to_numpy(), kind="stable")
-    places, lists = np.argsort(order), []
-    for watched in np.split(places[seen.indices], seen.indptr[1:-1]):
-        free = np.ones(min(len(watched) + LENGTH, len(order)), bool)
-        free[watched[watched < len(free)]] = False
-        lists.append(order[np.flatnonzero(free)[:LENGTH]])
-    lengths = [len(picks) for picks in lists]
-    return pl.DataFrame(
-        {
-            "user": pl.Series(users).gather(np.arange(len(lists)).repeat(lengths)),
-            "rank": np.concatenate([np.arange(length) + 1 for length in lengths]),
-            "item": model.items["item"].gather(np.concatenate(lists)),
-        }
-    )
-
-
-def judge(model: Recommender, picks: pl.DataFrame, test: pl.DataFrame) -> Lists:
-    liked = test.filter(pl.col("rating") >= liked_threshold(model.scale))
-    users = liked.group_by("user").len().sort("user").with_row_index()
-    found = picks.join(liked, on=["user", "item"]).join(users, on="user")
-    hits = np.zeros((len(users), LENGTH))
-    hits[found["index"].to_numpy(), found["rank"].to_numpy() - 1] = 1
-    relevant = users["len"].to_numpy().astype(np.int64)
-    coverage = picks["item"].n_unique() / len(model.items)
-    return Lists(ndcg(hits, relevant), hits.sum(axis=1) / relevant, coverage)
+    return with_baselines(model.events, rated.select("user", "item", "rating").hstack(guesses))

@@ -5,53 +5,88 @@ from typing import Any
 Result = dict[str, Any]
 Rows = tuple[list[str], list[list[str]]]
 
-_HEADINGS = {
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "coverage80": "in 80% range",
-    "ndcg10": "NDCG@10",
-    "recall10": "recall@10",
-    "catalogue_coverage": "catalogue",
-}
+Table = tuple[str, str, Rows]
+"""A title, a sentence, and the header with its rows."""
+
 _SPLITS = {
     "test": "from the test file",
     "random": "held out at random",
     "folds": "held out fold by fold",
-    "time": "that are each user's latest",
+    "time": "that are each user's latest tenth",
+    "last": "that are each user's last",
+    "date": "from the cutoff on",
     "newcomers": "of users who were left out of training, after 20 of theirs were given",
 }
+_ORDERS = {
+    "score": "order score (what comes next, where there are dates)",
+    "taste": "order taste (the whole history alike)",
+    "prediction": "order prediction (the highest predicted ratings)",
+}
+_SHARES = ("coverage80", "catalogue_coverage", "hit_rate", "bestsellers")
 
 
 def contenders(result: Result) -> dict[str, Result]:
-    """Each solver's scores, then each baseline's."""
-    solvers = {
-        f"{row['solver']}, rank {row['rank']}": row for row in result.get("solvers", [result])
+    """Each solver's scores, then any other system's, then each baseline's."""
+    ours = {
+        f"{row['solver']}, rank {row['rank']}" if row["solver"] else "recsys": row
+        for row in result.get("solvers", [result])
     }
-    return solvers | {name.replace("_", " "): row for name, row in result["baselines"].items()}
+    theirs = {"the other system": result["against"]} if "against" in result else {}
+    return (
+        ours | theirs | {name.replace("_", " "): row for name, row in result["baselines"].items()}
+    )
 
 
 def headline(result: Result) -> str:
-    count, which = result["test_ratings"], _SPLITS[result["split"]]
-    words = f"Scored on {count:,} ratings {which}; ± is one standard error."
+    count, which = result["test_events"], _SPLITS[result["split"]]
+    what = "ratings" if count == result["test_ratings"] else "events"
+    words = f"Scored on {count:,} {what} {which}; ± is one standard error."
     if both := result.get("also_in_training"):
         words += f" {both:,} of those pairs are in the training data too, which flatters the RMSE."
     return words
 
 
-def scores_table(result: Result) -> Rows:
-    rows = [
-        [name, *(_figure(row, key) for key in _HEADINGS)]
-        for name, row in contenders(result).items()
-    ]
-    return ["", *_HEADINGS.values()], rows
+def tables(result: Result) -> list[Table]:
+    k, rows, found = result["k"], contenders(result), []
+    if result["rmse"] is not None:
+        headings = {"rmse": "RMSE", "mae": "MAE", "coverage80": "in 80% range"}
+        found.append(("Ratings", "Lower errors are better.", _scores(rows, headings)))
+    headings = {f"ndcg{k}": f"NDCG@{k}", f"recall{k}": f"recall@{k}", "hit_rate": "hit rate"}
+    headings |= {"novelty": "novelty", "catalogue_coverage": "catalogue"}
+    found.append(("Lists", _lists_words(result), _scores(rows, headings)))
+    if "newcomers" in result:
+        headings = {"rmse": "RMSE", "coverage80": "in 80% range", f"ndcg{k}": f"NDCG@{k}"}
+        headings |= {f"popularity_ndcg{k}": "popularity's", "bestsellers": "picks in the top 50"}
+        steps = {str(row["ratings"]): row for row in result["newcomers"]}
+        words = "What a new user gets for the first few that they give, with no retraining."
+        found.append(("Newcomers", words, _scores(steps, headings, "given")))
+    return found
 
 
-def newcomers_table(result: Result) -> Rows:
-    keys = ("rmse", "coverage80", "ndcg10", "popularity_ndcg10")
-    rows = [
-        [str(row["ratings"]), *(_figure(row, key) for key in keys)] for row in result["newcomers"]
-    ]
-    return ["ratings given", "RMSE", "in 80% range", "NDCG@10", "popularity's"], rows
+def _lists_words(result: Result) -> str:
+    which = "that may repeat what was had" if result["again"] else "of new items"
+    order, users = _ORDERS[result["order"]], result["scored_users"]
+    words = f"Top {result['k']} {which}, in {order}, for {users:,} users."
+    if theirs := result.get("against"):
+        verdict = (
+            "ahead"
+            if theirs["low"] > 0
+            else "behind"
+            if theirs["high"] < 0
+            else "not clearly ahead or behind"
+        )
+        relative = "" if theirs["relative_lift"] is None else f", or {theirs['relative_lift']:+.1%}"
+        words += (
+            f" Against the other system recsys is {verdict}: its NDCG differs by "
+            f"{theirs['lift']:+.4f}{relative} "
+            f"(95% interval {theirs['low']:+.4f} to {theirs['high']:+.4f})."
+        )
+    return words
+
+
+def _scores(rows: dict[str, Result], headings: dict[str, str], corner: str = "") -> Rows:
+    cells = [[name, *(_figure(row, key) for key in headings)] for name, row in rows.items()]
+    return [corner, *headings.values()], [line for line in cells if any(line[1:])]
 
 
 def bands_table(bands: list[Result], whose: str) -> Rows:
@@ -89,6 +124,8 @@ def _figure(row: Result, key: str) -> str:
     value, error = row[key], row["stderr"].get(key)
     if value is None:
         return ""
-    if "coverage" in key:
+    if key == "novelty":
+        return f"{value:.1f}"
+    if key in _SHARES:
         return f"{value:.1%}" + (f" ±{error:.1%}" if error is not None else "")
     return f"{value:.4f}" + (f" ±{error:.4f}" if error is not None else "")

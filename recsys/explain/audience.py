@@ -7,27 +7,31 @@ import polars as pl
 
 from recsys.dataset.scale import histogram
 from recsys.explain.factor_summary import FactorSummary
+from recsys.explain.tastes import user_factors
 from recsys.model import Model
 
 FANS = 10
 
 
-def audience(model: Model, meaning: FactorSummary, item: int) -> dict[str, Any]:
-    """Its ratings, its loadings, its keenest raters, and what else its kind of user likes."""
-    matrix, loadings = model.events.matrix, meaning.loadings[item]
+def audience(model: Model, summary: FactorSummary, item: int) -> dict[str, Any]:
+    """Its ratings, its loadings, its keenest users, and what else its kind of user likes."""
+    events, loadings = model.events, summary.loadings[item]
+    matrix = events.matrix if model.ratings else events.interactions
     cells = np.flatnonzero(matrix.indices == item)
-    users, ratings = matrix.indptr.searchsorted(cells, side="right") - 1, matrix.data[cells]
-    affinity = meaning.places(model.rated()[0].factors.users.means[users]) @ loadings
+    users = matrix.indptr.searchsorted(cells, side="right") - 1
+    ratings = matrix.data[cells] if model.ratings else np.full(len(cells), np.nan)
+    affinity = summary.tastes.places(user_factors(model, users)) @ loadings
     keenest = np.lexsort((-affinity, -ratings))[:FANS]
     fans = {
-        "user": model.events.users.gather(users[keenest]),
-        "rating": ratings[keenest],
+        "user": events.users.gather(users[keenest]),
+        "rating": pl.Series(ratings[keenest], nan_to_null=True),
         "affinity": affinity[keenest],
     }
+    given = ratings[~np.isnan(ratings)]
     return {
-        "mean": float(ratings.mean()) if len(cells) else None,
-        "histogram": histogram(ratings),
-        "factors": meaning.named(points=loadings),
+        "mean": float(given.mean()) if len(given) else None,
+        "histogram": histogram(given),
+        "factors": summary.named(points=loadings),
         "fans": pl.DataFrame(fans),
-        "fans_like": meaning.favourites(loadings) if loadings.any() else [],
+        "fans_like": summary.favourites(loadings) if len(cells) and loadings.any() else [],
     }

@@ -1,22 +1,52 @@
-"""Items that are liked by the same people, and watched by the same people."""
+"""Items that the same people choose and like, and where few have, items with the same details."""
 
 import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
 
 from recsys.model import Model
 
 EVIDENCE = 5.0
-"""With this many ratings, half of an item's likeness to another is believed."""
+"""With this many users, half of what they say of an item's likeness to another is believed."""
+DETAILS_WEIGHT = 0.5
+"""Equal details promise less than the same audience."""
 
 
-def similarities(model: Model, loadings: np.ndarray, item: int) -> np.ndarray:
-    """The mean of the two cosines to every item, shrunk for the items that few have rated."""
-    spaces = loadings, model.interactions.embedding
-    counts = model.item_counts
-    usable = [space for space in spaces[: 2 if counts[item] else 1] if space[item].any()]
-    cosines = [_cosines(space, item) for space in usable] or [np.zeros(len(counts))]
-    return np.mean(cosines, axis=0, dtype=np.float64) * (counts + 1) / (counts + 1 + EVIDENCE)
+class Likeness:
+    """`loadings` are the items' on the tastes."""
+
+    def __init__(self, model: Model, loadings: np.ndarray) -> None:
+        self._model, counts = model, model.item_counts
+        spaces = [model.interactions.embedding, *([loadings] if model.ratings else [])]
+        spaces = [_unit_rows(space) for space in spaces if space.any()]
+        # A product of two of these rows is the mean of the cosines in each space.
+        self._vectors = np.hstack([np.empty((len(counts), 0), np.float32), *spaces])
+        self._vectors /= np.sqrt(len(spaces) or 1)
+        self._belief = (counts / (counts + EVIDENCE)).astype(np.float32)
+
+    def nearest(self, items: list[int], n: int, allowed: np.ndarray) -> pl.DataFrame:
+        """The allowed items that are most like these, on average. One of them is never listed."""
+        content, counts = (
+            getattr(self._model.interactions, "content", csr_array((len(allowed), 1))),
+            self._model.item_counts,
+        )
+        similarity = np.zeros(len(counts))
+        for item in items:
+            belief = self._belief * self._belief[item]
+            similarity += belief * (self._vectors @ self._vectors[item])
+            weight = 1 - (1 - DETAILS_WEIGHT) * self._belief[item]
+            similarity += weight * (1 - belief) * (content @ content[[item]].toarray()[0])
+        candidates = allowed & (similarity != 0)
+        candidates[items] = False
+        rows = np.flatnonzero(candidates)
+        if len(rows) > n:
+            rows = rows[similarity[rows] >= np.partition(similarity[rows], -n)[-n]]
+        rows = rows[np.lexsort((-counts[rows], -similarity[rows]))][:n]
+        by_details = pl.Series("by_details", (counts[rows] == 0) | (not counts[items].any()))
+        found = pl.Series("similarity", similarity[rows] / len(items))
+        return self._model.catalogue.describe(rows).hstack([found, by_details])
 
 
-def _cosines(space: np.ndarray, item: int) -> np.ndarray:
-    lengths = np.sqrt(np.square(space, dtype=np.float64).sum(axis=1))
-    return space @ space[item].astype(np.float64) / np.maximum(lengths * lengths[item], 1e-300)
+def _unit_rows(space: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(space.astype(np.float64), axis=1, keepdims=True)
+    return (space / np.maximum(lengths, 1e-300)).astype(np.float32)

@@ -17,6 +17,7 @@ MOST_WHERE = 2000
 _QUOTED = re.compile(r"""('[^']*'|"[^"]*")""")
 # A condition may compare, count and change case. Anything that could open a table or a file, or
 # build a value of any size, is refused before the SQL parser sees it.
+_FORBIDDEN = re.compile(r"""['"`$;\\\[{]|--|/\*|\|\||::|@\s*\(|\d(?!e[-+]?\d+\b)[^\W\d]\w*\s*\(""")
 _WORDS = {"and", "or", "not", "in", "is", "null", "true", "false", "between", "like", "ilike"}
 _FUNCTIONS = {
     *("abs", "array_contains", "array_length", "coalesce", "date", "ends_with", "length"),
@@ -99,14 +100,17 @@ def _satisfies(catalogue: Catalogue, where: str) -> pl.Series:
             f"{', '.join(frame.columns[:40])}. Put text in 'single quotes'."
         )
 
-    parts = _QUOTED.split(where)
-    if any(re.search(r"""['"`$;\\\[{]|--|/\*|\|\||::""", code) for code in parts[::2]):
+    parts = _QUOTED.split(where)  # the odd ones are in quotes
+    if _FORBIDDEN.search(_QUOTED.sub("@", where)):
         raise RecsysError(
             f"The condition {where!r} has a stray quote, or a sign that is not allowed."
         )
     parts[::2] = [re.sub(r"\b([^\W\d]\w*)(\s*\()?", checked, code) for code in parts[::2]]
     try:
-        return frame.select(pl.sql_expr("".join(parts)) & pl.col("item").is_not_null()).to_series()
+        found = frame.with_columns(pl.sql_expr("".join(parts)).alias("item")).to_series()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise RecsysError(f"The condition {where!r} cannot be applied: {cause}") from None
+    if found.dtype != pl.Boolean:
+        raise RecsysError(f"The condition {where!r} must be true or false for each item.")
+    return found

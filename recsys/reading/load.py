@@ -20,6 +20,7 @@ from recsys.reading.rows import item_ids, read_rows
 from recsys.reading.strays import checked_scale
 from recsys.reading.table import Frame, Source, Table, read_table
 from recsys.reading.unpack import paths_of
+from recsys.storage.atomic import is_private
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray, spmatrix
@@ -107,6 +108,7 @@ def load_ratings(
         events,
         notices=(_SAMPLE_NOTICE,) if bundled and items is None else tuple(notices),
         files=tuple(dict.fromkeys([*files, *known.files])),
+        private=any(map(is_private, files)) if files else isinstance(source, str),  # a database
     )
 
 

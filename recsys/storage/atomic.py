@@ -12,14 +12,18 @@ from recsys.errors import RecsysError
 
 
 @contextmanager
-def replacing(path: str | Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` only once it is complete and on disk."""
+def replacing(path: str | Path, private: bool = False) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only once it is complete and on disk.
+
+    It keeps an earlier file's permissions, unless it is `private` and those let everyone read.
+    """
     check_writable(path)
     target = Path(path).resolve()
     partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
     try:
-        with partial.open("xb") as file:
-            if target.exists():  # a private file stays private
+        mode = 0o600 if private or target.exists() else 0o666
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if target.exists() and (is_private(target) or not private):
                 partial.chmod(stat.S_IMODE(target.stat().st_mode))
             yield file
             file.flush()
@@ -32,6 +36,11 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
         ) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def is_private(path: Path) -> bool:
+    """Whether some of this machine's users are kept from reading a file."""
+    return not path.exists() or not path.stat().st_mode & stat.S_IROTH
 
 
 def check_writable(path: str | Path) -> None:

@@ -1,7 +1,7 @@
 """A model to and from its file. Entries are named after the fields of its dataclasses."""
 
 import io
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -18,7 +18,7 @@ from recsys.errors import RecsysError
 from recsys.model import Model
 from recsys.ranking.interactions import InteractionModel
 from recsys.storage import archive, upgrades
-from recsys.storage.atomic import check_writable, replacing
+from recsys.storage.atomic import check_writable, is_private, replacing
 
 
 def check_model_path(path: str | Path) -> None:
@@ -44,18 +44,17 @@ def save(model: Model, path: str | Path) -> None:
         **_flattened(model.interactions, "interactions"),
     }
     arrays = {name: value for name, value in entries.items() if isinstance(value, np.ndarray)}
-    with replacing(path) as file:
+    with replacing(path, events.private) as file:
         archive.write(file, {name: entries[name] for name in entries if name not in arrays}, arrays)
 
 
 def load(path: str | Path) -> Model:
     try:
         version, entries = archive.read(Path(path))
-        return (
-            _assembled(entries)
-            if version > 1
-            else upgrades.completed(_assembled(upgrades.from_first(entries)))
-        )
+        entries["private"] = is_private(Path(path))
+        if version > 1:
+            return _assembled(entries)
+        return upgrades.completed(_assembled(upgrades.from_first(entries)))
     except FileNotFoundError:
         raise RecsysError(
             f"There is no model at {path}. Train one first.", model="Name another"
@@ -80,6 +79,7 @@ def _assembled(entries: dict[str, Any]) -> Model:
     events = Events(
         users, catalogue, histories, scale, IdMap(pl.Series(entries["kinds"], dtype=pl.String))
     )
+    events = replace(events, private=entries["private"])
     ratings = _rebuilt(RatingModel | None, "ratings", entries)
     if ratings and (len(ratings.factors.users.means), len(ratings.factors.items)) != events.shape:
         raise ValueError("its parts differ in size")

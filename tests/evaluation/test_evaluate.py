@@ -1,13 +1,14 @@
 import re
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 import pytest
 
-from recsys import Recommender, RecsysError, evaluate
+from recsys import Recommender, RecsysError, evaluate, load_ratings
 from recsys.dataset.splits import at_random
-from recsys.evaluation import protocols
+from recsys.evaluation import holdout, protocols
 from recsys.evaluation.report import write_report
 from recsys.settings import SOLVER_NAMES
 from tests.planted import frame_of, low_rank, observed
@@ -15,80 +16,145 @@ from tests.planted import frame_of, low_rank, observed
 QUICK = {"rank": 3, "sweeps": 8}
 
 
-def by_hand(lists, test):
+def by_hand(lists, wanted, k=10):
+    """NDCG, recall and hit rate."""
     gains, recalls = [], []
-    for (user,), liked in test.filter(pl.col("rating") >= 4).group_by("user"):
-        hits = [place for place, item in enumerate(lists(user)) if item in liked["item"]]
-        ideal = sum(1 / np.log2(place + 2) for place in range(min(10, len(liked))))
+    for (user,), own in wanted.group_by("user"):
+        items = set(own["item"])
+        hits = [place for place, item in enumerate(list(lists(user))[:k]) if item in items]
+        ideal = sum(1 / np.log2(place + 2) for place in range(min(k, len(items))))
         gains.append(sum(1 / np.log2(place + 2) for place in hits) / ideal)
-        recalls.append(len(hits) / len(liked))
-    return pytest.approx((np.mean(gains), np.mean(recalls)))
+        recalls.append(len(hits) / len(items))
+    return pytest.approx((np.mean(gains), np.mean(recalls), np.mean(np.array(recalls) > 0)))
 
 
-def test_it_scores_exactly_what_the_recommender_delivers(film_ratings):
+def of_lists(scores, k=10):
+    return scores[f"ndcg{k}"], scores[f"recall{k}"], scores["hit_rate"]
+
+
+@pytest.fixture(scope="module")
+def parts(film_ratings):
     held = at_random(len(film_ratings), 7)
-    train, test = film_ratings.take(~held), film_ratings.take(held).frame()
-    result, model, known = evaluate(train, test), Recommender.fit(train), train.frame()
-    guesses = model.predict(test)
+    train = film_ratings.take(~held)
+    return train, film_ratings.take(held).frame(), Recommender.fit(train)
+
+
+def test_it_scores_exactly_what_the_recommender_delivers(parts):
+    train, test, model = parts
+    result, known, guesses = evaluate(train, test), train.frame(), model.predict(test)
     errors = (guesses["prediction"] - test["rating"]).to_numpy()
+    liked = test.filter(pl.col("rating") >= 4)
     assert (result["rank"], result["test_ratings"]) == (model.rank, len(test))
     assert result["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert result["mae"] == pytest.approx(np.abs(errors).mean())
     assert result["coverage80"] == test["rating"].is_between(guesses["low"], guesses["high"]).mean()
-    assert (result["ndcg10"], result["recall10"]) == by_hand(
-        lambda u: model.recommend(u)["item"], test
-    )
+    assert result["order"] == "taste"
+    assert of_lists(result) == by_hand(lambda u: model.recommend(u, order="taste")["item"], liked)
     assert evaluate(model, test) == result
 
-    mean, biases, popularity = result["baselines"].values()
+    baselines = result["baselines"]
     famous = known["item"].value_counts().sort("count", "item", descending=[True, False])["item"]
-    unseen = by_hand(
-        lambda u: famous.filter(~famous.is_in(known.filter(user=u)["item"].implode()))[:10], test
+    assert of_lists(baselines["popularity"]) == by_hand(
+        lambda u: famous.filter(~famous.is_in(known.filter(user=u)["item"].implode())), liked
     )
-    assert (popularity["ndcg10"], popularity["recall10"]) == unseen
-    assert mean["rmse"] == pytest.approx(
-        ((test["rating"] - known["rating"].mean()) ** 2).mean() ** 0.5
-    )
-    assert result["rmse"] < biases["rmse"] < mean["rmse"]
-    assert result["ndcg10"] > popularity["ndcg10"]
+    spread = ((test["rating"] - known["rating"].mean()) ** 2).mean() ** 0.5
+    assert baselines["global_mean"]["rmse"] == pytest.approx(spread)
+    assert result["rmse"] < baselines["biases"]["rmse"] < spread
+    assert result["ndcg10"] > baselines["popularity"]["ndcg10"]
+    assert result["novelty"] > baselines["popularity"]["novelty"] > 0
     for bands in (result["by_user_activity"], result["by_item_popularity"]):
-        assert sum(b["test_ratings"] * b["rmse"] ** 2 for b in bands) == pytest.approx(
-            errors @ errors
-        )
+        total = sum(band["test_ratings"] * band["rmse"] ** 2 for band in bands)
+        assert total == pytest.approx(errors @ errors)
+
+
+def test_another_systems_lists_get_a_paired_interval(parts):
+    _, test, model = parts
+    ours = pl.concat(model.recommend_all(5, order="taste")).select("user", "item", "rank")
+    same = evaluate(model, test, k=5, against=ours)
+    assert of_lists(same["against"], 5) == of_lists(same, 5)
+    assert [same["against"][key] for key in ("low", "lift", "high")] == [0, 0, 0]
+
+    worst = pl.concat(model.recommend_all(90)).select("user", "item", score="rank")
+    found = evaluate(model, test, k=5, against=worst)
+    theirs = found["against"]
+    assert of_lists(theirs, 5) == by_hand(
+        lambda u: worst.filter(user=u)["item"].reverse(), test.filter(pl.col("rating") >= 4), 5
+    )
+    assert 0 < theirs["low"] < theirs["lift"] < theirs["high"]
+    assert theirs["lift"] == pytest.approx(found["ndcg5"] - theirs["ndcg5"])
+
+
+def test_purchases_are_scored_from_a_date_with_repeats_or_without(purchases):
+    cutoff = datetime(2024, 5, 1)
+    rows = purchases.frame()
+    past, future = rows.filter(pl.col("time") < cutoff), rows.filter(pl.col("time") >= cutoff)
+    future = future.join(past, on="user", how="semi")
+    fame = dict(past.unique(["user", "item"])["item"].value_counts().rows())
+
+    def most_bought(user):
+        own = dict(past.filter(user=user)["item"].value_counts().rows())
+        return sorted(fame, key=lambda item: (-own.get(item, 0), -fame[item], item))
+
+    again = evaluate(purchases, split="date", cutoff="2024-05-01", again=True)
+    assert (again["rmse"], again["mae"], again["coverage80"], again["rank"]) == (None,) * 4
+    assert (again["order"], again["train_events"]) == ("score", len(past))
+    assert of_lists(again["baselines"]["own_most_bought"]) == by_hand(most_bought, future)
+    assert again["ndcg10"] > again["baselines"]["recent_popularity"]["ndcg10"]
+
+    new = evaluate(purchases, cutoff=cutoff)
+    wanted = future.join(past, on=["user", "item"], how="anti")
+    assert new["scored_users"] == wanted["user"].n_unique()
+    assert new["ndcg10"] > new["baselines"]["popularity"]["ndcg10"]
+
+
+def test_the_last_split_holds_out_each_users_last_event(purchases):
+    [held] = holdout.masks(purchases, "last", 5, np.nan, 0)
+    test, everything = purchases.take(held).frame(), purchases.frame()
+    assert test.select("user", "time").equals(
+        everything.group_by("user", maintain_order=True).agg(pl.max("time"))
+    )
+    assert holdout.comes_later(purchases.take(~held), purchases.take(held))
+
+
+def test_a_random_split_keeps_a_pairs_events_together(purchases):
+    [held] = holdout.masks(purchases, "random", 5, np.nan, 0)
+    train, test = purchases.take(~held), purchases.take(held)
+    assert test.frame().join(train.frame(), on=["user", "item"]).is_empty()
+    assert not holdout.comes_later(train, test)
 
 
 @pytest.mark.parametrize("how", ["test file", "random", "time"])
-def test_changing_the_test_ratings_changes_no_prediction(film_ratings, monkeypatch, how):
+def test_changing_the_test_events_changes_no_prediction_or_list(film_ratings, monkeypatch, how):
     delivered, run_trial = [], protocols.run_trial
 
-    def spy(model, test):
-        delivered.append((model.predict(test), pl.concat(model.recommend_all()), test["rating"]))
-        return run_trial(model, test)
+    def spy(model, test, asked):
+        lists = pl.concat(model.recommend_all(order=asked.order))
+        delivered.append((model.predict(test.frame()), lists, test.frame()["rating"]))
+        return run_trial(model, test, asked)
 
     monkeypatch.setattr(protocols, "run_trial", spy)
-    [held] = protocols._masks(film_ratings, how.replace("test file", "random"), 5, 0)
-    changed = replace(film_ratings, matrix=film_ratings.matrix.copy())
-    changed.matrix.data[held] = 20 - changed.matrix.data[held]
-    for ratings in (film_ratings, changed):
+    [held] = holdout.masks(film_ratings, how.replace("test file", "random"), 5, np.nan, 0)
+    rows = film_ratings.rows
+    rows = replace(rows, ratings=np.where(held, 20 - rows.ratings, rows.ratings))
+    histories = replace(film_ratings.histories, events=rows)
+    for events in (film_ratings, replace(film_ratings, histories=histories, scale=(1.0, 19.0))):
         if how == "test file":
-            evaluate(ratings.take(~held), ratings.take(held), sweeps=5)
+            evaluate(events.take(~held), events.take(held), sweeps=5)
         else:
-            evaluate(ratings, split=how, sweeps=5)
+            evaluate(events, split=how, sweeps=5)
     assert [one.equals(other) for one, other in zip(*delivered, strict=True)] == [True, True, False]
 
 
 @pytest.mark.parametrize("solver", ["bayes", "als"])
 def test_intervals_cover_four_fifths_of_gaussian_ratings(solver):
     frame = frame_of(observed(low_rank(600, 300, 3, 0), 0.25, 0.5, 0))
-    assert evaluate(frame, solver=solver, ranking=False, **QUICK)["coverage80"] == pytest.approx(
-        0.8, abs=0.035
-    )
+    result = evaluate(frame, solver=solver, ranking=False, **QUICK)
+    assert result["coverage80"] == pytest.approx(0.8, abs=0.035)
 
 
 def test_folds_score_every_rating(film_ratings):
-    assert evaluate(film_ratings, split="folds", folds=3, **QUICK)["test_ratings"] == len(
-        film_ratings
-    )
+    result = evaluate(film_ratings, split="folds", folds=3, **QUICK)
+    assert result["test_ratings"] == len(film_ratings)
 
 
 def test_newcomers_gain_from_their_ratings(film_ratings):
@@ -106,13 +172,38 @@ def test_all_solvers_are_compared_in_a_report_that_needs_no_network(film_ratings
     page = (tmp_path / "report.html").read_text()
     assert page.count("<svg") == 5
     assert all(f"{row['rmse']:.4f}" in page for row in result["solvers"])
-    assert not re.search(r"<script|https?:|src=", page)
+    assert not re.search(r"<script|src=|href=|url\(http", page)
+
+
+def test_the_bundled_sample_keeps_its_accuracy():
+    result = evaluate(load_ratings())
+    assert result["rmse"] < 0.795
+    assert result["ndcg10"] > 0.25
+    assert 0.77 < result["coverage80"] < 0.84
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"solver": "nonsense"}, "no solver"),
+        ({"rank": 3}, "scored as it is"),
+        ({"split": "time"}, "not both"),
+        ({"k": 0}, "from 1 to"),
+        ({"order": "best"}, "no order"),
+    ],
+)
+def test_wrong_options_are_refused(parts, options, message):
+    with pytest.raises(RecsysError, match=message):
+        evaluate(parts[2], parts[1], **options)
 
 
 def test_splits_that_cannot_be_made_are_refused(film_ratings):
+    frame = film_ratings.frame()
     with pytest.raises(RecsysError, match="needs usable dates"):
-        evaluate(film_ratings.frame(), split="time")
+        evaluate(frame.drop("time"), split="time")
+    with pytest.raises(RecsysError, match="run from 2020-09-13 to 2020-09-13"):
+        evaluate(frame, cutoff="2030-01-01")
     with pytest.raises(RecsysError, match="too few"):
-        evaluate(film_ratings.frame().head(5))
-    with pytest.raises(RecsysError, match="over 20 ratings"):
-        evaluate(film_ratings.frame().group_by("user").head(5), split="newcomers")
+        evaluate(frame.head(5))
+    with pytest.raises(RecsysError, match="over 20 items"):
+        evaluate(frame.group_by("user").head(5), split="newcomers")

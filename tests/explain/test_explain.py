@@ -31,7 +31,7 @@ def test_a_users_genre_affinity_is_in_rating_points(film_model):
 def test_without_titles_factors_are_named_by_ids(film_ratings):
     model = Recommender.fit(film_ratings.frame(), rank=2, ranking=False)
     first = model.factors().row(0, named=True)
-    assert first["name"] == f"{first['high'][0]} vs {first['low'][0]}"
+    assert first["name"] == f"Like {first['high'][0]} vs Like {first['low'][0]}"
     assert first["high"][0] in model.items["item"]
     assert first["genres"] == {}
     assert model.taste("u0").genres().is_empty()

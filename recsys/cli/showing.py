@@ -1,0 +1,78 @@
+"""Lists and their reasons, as people read them in a terminal."""
+
+from typing import Any
+
+import polars as pl
+
+import recsys
+from recsys.cli.output import print_table, say
+
+Row = dict[str, Any]
+
+
+def print_picks(picks: pl.DataFrame, everyone: bool) -> None:
+    if not (rows := picks.to_dicts()):
+        return
+    names = [person["user"] or "you" for person in rows[0].get("people", ())]
+    lines = [
+        (
+            *(row["user"] if everyone else "", row["rank"], row["item"], title(row)),
+            *([guess(person)[0] for person in row["people"]] if names else guess(row)),
+            ", ".join(row["genres"]),
+        )
+        for row in rows
+    ]
+    guesses = [f"for {name}" for name in names] or ["predicted", "80% range"]
+    print_table(["user", "#", "item", "title", *guesses, "genres"], lines)
+
+
+def print_reasons(picks: pl.DataFrame, everyone: bool) -> None:
+    for row in picks.to_dicts():
+        heading = f"For {row['user']}: " * everyone + f"{row['rank']}. {label(row)}"
+        if "people" not in row:
+            _print_why(heading, row)
+        else:
+            say(heading)
+            for person in row["people"]:
+                _print_why(f" For {person['user'] or 'you'}", person)
+        say("")
+
+
+def _print_why(heading: str, row: Row) -> None:
+    say(
+        heading
+        + (": predicted {}, likely {}".format(*guess(row)) if row["prediction"] is not None else "")
+    )
+    if row["popular"]:
+        say("   Listed mainly because it is popular")
+    if row["watched"]:
+        sources = "; ".join(map(label, row["watched"]))
+        say(f"   {'It also goes' if row['popular'] else 'Goes'} with {sources}")
+    if row["baseline"] is None:
+        return
+    drift = row["baseline_drift"]
+    say(f"   {row['baseline'] - drift:6.2f}  baseline")
+    terms = [
+        (term["effect"], f"{label(term)}, rated {term['rating']:g}") for term in row["because"]
+    ]
+    for effect, cause in [
+        (drift, "drift: their latest ratings"),
+        *terms,
+        (row["others"], "all other ratings"),
+    ]:
+        if abs(effect) >= 0.005:
+            say(f"   {effect:+6.2f}  {cause}")
+
+
+def guess(row: Row) -> tuple[str, str]:
+    if row["prediction"] is None:
+        return "", ""
+    return f"{row['prediction']:.2f}", f"{row['low']:.2f} to {row['high']:.2f}"
+
+
+def title(row: Row) -> str:
+    return recsys.display_title(row["title"]) if row["title"] else ""
+
+
+def label(row: Row) -> str:
+    return title(row) or row["item"]

@@ -1,0 +1,85 @@
+"""The shape of the source, as docs/architecture.md draws it."""
+
+import ast
+import re
+from collections import Counter
+from pathlib import Path
+
+import recsys
+
+ROOT = Path(recsys.__file__).parent
+FRONT_ENDS = {"cli", "ui", "server"}
+LAYERS = [
+    {"errors", "progress"},
+    {"settings"},
+    {"dataset"},
+    {"compute"},
+    {"completion"},
+    {"ranking"},
+    {"storage.atomic", "storage.writing"},
+    {"reading"},
+    {"personal", "charts"},
+    {"model"},
+    {"explain", "storage", "training", "predictions", "tables"},
+    {"answers", "estimators"},
+    {"taste", "recommender"},
+    {"evaluation"},
+    {"ui", "server"},
+    {"cli"},
+    {"__main__"},
+]
+LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}
+SOURCES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+    for path in ROOT.rglob("*.py")
+    if path != ROOT / "__init__.py"
+}
+
+
+def part_of(module):
+    return module if module in LEVELS else module.split(".")[0]
+
+
+def imports(path):
+    """The package's modules that a file imports when it runs, however late."""
+    tree = ast.parse(path.read_text())
+    tree.body = [node for node in tree.body if "TYPE_CHECKING:" not in ast.unparse(node)[:18]]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "recsys":
+            for name in node.names:
+                named = f"{node.module}.{name.name}".removeprefix("recsys.")
+                if named in SOURCES:
+                    yield named
+                elif node.module != "recsys":
+                    yield node.module.removeprefix("recsys.")
+
+
+def test_imports_run_downwards():
+    edges = {(name, used) for name, path in SOURCES.items() for used in imports(path)}
+    assert ("recommender", "model") in edges
+    assert not [(a, b) for a, b in edges if LEVELS[part_of(b)] > LEVELS[part_of(a)]]
+
+
+def test_front_ends_use_only_the_public_api():
+    public = {*FRONT_ENDS, "errors", "progress", "charts", "evaluation.wording"}
+    inside = [
+        (name, used)
+        for name, path in SOURCES.items()
+        for used in imports(path)
+        if part_of(name) in FRONT_ENDS and not {used, part_of(used)} & public
+    ]
+    assert not inside
+    assert all(getattr(recsys, name) is not None for name in recsys.__all__)
+
+
+def test_the_library_names_no_flag_and_prints_nothing():
+    for name, path in SOURCES.items():
+        if part_of(name) != "cli" and name != "errors":
+            assert not re.findall(r"(?<![\w-])(?<!var\()--[a-z]+\b(?!:)", path.read_text()), name
+        if part_of(name) not in FRONT_ENDS:
+            assert not re.findall(r"\bprint\(", path.read_text()), name
+
+
+def test_no_two_modules_share_a_name():
+    names = Counter(path.stem for path in SOURCES.values() if path.stem != "__init__")
+    assert [name for name, count in names.items() if count > 1] == []
