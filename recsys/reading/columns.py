@@ -74,7 +74,7 @@ _BY_WORDS = {
     ),
 }
 _NO_RATING = (
-    r"\b(price|cost|amount|revenue|sales|total|discount|id|no|code|index|unnamed|age|year|month|"
+    r"\b(price|cost|value|amount|revenue|sales|total|discount|id|no|code|index|unnamed|age|year|month|"
     r"week|weekday|day|dow|hour|rank|position|order|store|size|avg|average|mean)\b|^$"
 )
 _MOST_KINDS = 50
@@ -131,7 +131,7 @@ def guess_column(table: Table, role: str, chosen: Mapping[str, str]) -> str | No
         )
     if role == "rating" and not found and not {"weight", "event"} & set(chosen):
         return table.find(*(name for name in _VAGUE_RATINGS if name not in taken))
-    return found[0] if found else None  # type: ignore[return-value]
+    return found[0] if found else None
 
 
 def listing(table: Table) -> str:

@@ -41,7 +41,10 @@ def decode(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, tuple[st
             letter = re.search(r"[^\0-\x7f]", text)
             at = letter.start() if letter else 0
             sample = text[max(at - 20, text.rfind("\n", 0, at) + 1) : at + 20].splitlines()[:1]
-            notices = (f"{name} is read as {found}, which gives {''.join(sample)!r}.",)
+            notices = (
+                f"{name} is read as {found}, which gives {''.join(sample)!r}. "
+                "If that is garbled, name the encoding.",
+            )
         raw = text.encode(errors="replace").removeprefix("\ufeff".encode())
     if b"\0" in raw[:2] or raw[:64].count(0) > 8:
         raise RecsysError(

@@ -90,10 +90,11 @@ def read_items(
     *,
     id_column: str | None = None,
     title_column: str | None = None,
+    used: IdMap | None = None,
 ) -> Items:
-    """`item_column` is what the events call their items, and `events` their file."""
+    """`item_column` is what the events call their items, `events` their file and `used` the ids."""
     table = open_items(source, encoding, query, [item_column, id_column, title_column])
-    columns = item_columns(table, item_column, id_column, title_column)
+    columns = item_columns(table, item_column, id_column, title_column, used)
     if "item" not in columns:
         raise RecsysError(
             f"{table.name} has no column of item ids among {listing(table)}.",
@@ -150,12 +151,16 @@ def open_items(
 
 
 def item_columns(
-    table: Table, item_column: str = "item", ids: str | None = None, titles: str | None = None
+    table: Table,
+    item_column: str = "item",
+    ids: str | None = None,
+    titles: str | None = None,
+    used: IdMap | None = None,
 ) -> dict[str, str]:
     """The column of `item` and of each standard detail, where there is one."""
     key = stated_column(table, "items_id_column", ids) if ids else None
     if table.has_header:
-        key = key or table.find(item_column, *_IDS, *USUAL["item"], *TITLES, *_DETAILS["imdb"])
+        key = key or _id_column(table, item_column, used)
         found = _named_details(table)
         if (thing := table.find(*THINGS)) and thing != key:  # `id,movie`: the second is a title
             found.setdefault("title", thing)
@@ -185,6 +190,16 @@ def items_within(table: Table, columns: dict[str, str], items: Coded) -> Items:
             frame = frame.with_columns(standard(detail, text).alias(detail))
             used.append(f"{detail} from {table.sampled(column)}")
     return Items(table.name, frame, [f"Item details: {', '.join(used)}."] if used else [])
+
+
+def _id_column(table: Table, item_column: str, used: IdMap | None) -> str | None:
+    """The first by name, unless another, such as `id` beside `isbn`, fits the events far better."""
+    names = (item_column, *_IDS, *USUAL["item"], *TITLES, *_DETAILS["imdb"])
+    found = list(dict.fromkeys(filter(None, map(table.find, names))))
+    if used is None or len(found) < 2:
+        return found[0] if found else None
+    fits = [used.ids.is_in(table.text(c).str.strip_suffix(".0").implode()).sum() for c in found]
+    return next(column for column, fit in zip(found, fits, strict=True) if 2 * fit >= max(fits))
 
 
 def _details(table: Table, columns: dict[str, str]) -> dict[str, pl.Series]:

@@ -74,10 +74,12 @@ def load_ratings(
     if not len(history) and like is None:
         raise RecsysError(f"No row of {table.name} is an event. {' '.join(rows.notices)}")
 
+    ids = used.ids if like is None else like.catalogue.ids
+
     def listed(file: "Source | Frame") -> Items:
         named = {"id_column": items_id_column, "title_column": items_title_column}
         beside = source if isinstance(source, Source) else None
-        return read_items(file, encoding, items_query, columns["item"], beside, **named)
+        return read_items(file, encoding, items_query, columns["item"], beside, used=ids, **named)
 
     notices = [*table.notices, *_understood(table, columns), *rows.notices]
     known, files = None, list(paths_of(source))

@@ -1,11 +1,19 @@
-"""The MovieLens sets: their names, and which file holds what."""
+"""The MovieLens sets by name, and which file holds what in their layouts and in others'."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from recsys.errors import RecsysError
-from recsys.reading.unpack import Member, Source, is_archive, name_of, zip_members
+from recsys.reading.unpack import (
+    TABLE_ENDING,
+    Member,
+    Source,
+    is_archive,
+    is_uri,
+    name_of,
+    zip_members,
+)
 
 SETS = {
     "ml-100k": "sha256:50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
@@ -23,9 +31,8 @@ GENRE_FLAGS = (
     "unknown|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|"
     "Film-Noir|Horror|Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
 )
-_ENDINGS = r"\.(csv|tsv|txt|dat|parquet|xlsx|json|jsonl)(\.gz)?"
 _EVENTS = "(train|events|interactions|transactions|purchases)"
-_MAIN_FILES = (rf"u\.data|ratings{_ENDINGS}", rf"{_EVENTS}{_ENDINGS}|.*\.inter")
+_MAIN_FILES = (rf"u\.data|ratings{TABLE_ENDING}", rf"{_EVENTS}{TABLE_ENDING}|.*\.inter")
 _TITLES = {
     r"u\.data|u\w\.(base|test)": ["u.item"],
     r"ratings\.dat|r\w\.(train|test)": ["movies.dat"],
@@ -37,6 +44,8 @@ _TITLES = {
 
 def ratings_file(source: Source) -> Source:
     """The file of ratings that a file, folder, zip or set's name stands for."""
+    if is_uri(source):
+        return source
     if isinstance(source, str | Path):
         source = _locate(source)
     files: Mapping[str, Source]
@@ -51,6 +60,8 @@ def ratings_file(source: Source) -> Source:
     )
     found = next(filter(None, matches), [])
     found = [name for name in found if "/" not in name] or found
+    if not found and isinstance(source, Path) and source.is_dir():
+        return source  # a folder of parts
     if not found:
         raise RecsysError(
             f"{name_of(source)} holds no ratings.csv, ratings.dat or u.data. "
@@ -97,6 +108,6 @@ def _beside(source: Source, name: str) -> Source | None:
     if isinstance(source, Member):
         sibling = Member(source.archive, re.sub(r"[^/]*$", name, source.path, count=1))
         return sibling if sibling in zip_members(source.archive).values() else None
-    if isinstance(source, str | Path) and (path := Path(source).with_name(name)).is_file():
-        return path
+    if isinstance(source, str | Path) and not is_uri(source):
+        return path if (path := Path(source).with_name(name)).exists() else None
     return None

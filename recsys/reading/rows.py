@@ -90,7 +90,7 @@ def read_rows(
     if "weight" in columns:
         weights = table.numbers(columns["weight"], missing, frame.drop_in_place("weight"))
         rows.weights = weights.fill_null(1).to_numpy().clip(0, np.finfo(np.float32).max)
-        many = (rows.weights == 0).mean() > _MANY_ZEROS if len(weights) else False
+        many = (weights == 0).sum() > _MANY_ZEROS * len(weights)
         undone = (
             (weights <= 0 if many else weights < 0).fill_null(False).to_numpy() & ~rated & ~gone
         )

@@ -78,7 +78,8 @@ def _unrated_mark(levels: np.ndarray, counts: np.ndarray) -> float | None:
     if levels[0] == -1 and levels[1] >= 0 and levels[-1] >= 5:
         return -1
     leans_high = np.average(levels[1:], weights=counts[1:]) > 0.45 * levels[-1]
-    return 0 if levels[0] == 0 and counts[0] > max(3 * counts[1], 9) and leans_high else None
+    dwarfs = counts[0] > max(3 * counts[1], 9) and counts[1] < 1.5 * counts[1:].mean()
+    return 0 if levels[0] == 0 and dwarfs and leans_high else None
 
 
 def _refuse_other_figures(levels: np.ndarray, median: float, where: str) -> None:

@@ -2,23 +2,36 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.reading import delimited, frames
+from recsys.reading import database, delimited, frames
 from recsys.reading.frames import Frame
-from recsys.reading.header import HOLES, SAMPLE_ROWS, Layout, find_layout, plain
+from recsys.reading.header import HOLES, SAMPLE_ROWS, EmptyTable, Layout, find_layout, plain
 from recsys.reading.missing import Missing, stated_codes
-from recsys.reading.unpack import ZIP, Source, Upload, name_of, read_bytes, zip_members
+from recsys.reading.numerals import with_points
+from recsys.reading.unpack import (
+    ZIP,
+    Source,
+    Upload,
+    is_uri,
+    name_of,
+    parts_of,
+    read_bytes,
+    starts_with,
+    zip_members,
+)
 
 __all__ = ["Frame", "Source", "Table", "Upload", "read_table", "zip_members"]
 
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _TOTALS = ("total", "totals", "grandtotal", "sum")
-_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d*)?$"
+_PART = 2**32  # in a table of several files, `line` is the file's place times this, plus the line
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,8 @@ class Table:
     typed: pl.DataFrame | None = field(default=None, repr=False)
     """The data frame or Parquet table that the text was made from."""
     notices: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+    """The names of its files, if there are several."""
 
     @cached_property
     def columns(self) -> list[str]:
@@ -94,7 +109,8 @@ class Table:
         return self.rows.select("line").slice(row, 1).collect(engine="streaming").item()
 
     def place(self, row: int) -> str:
-        return f"{self.name}, {'row' if self.separator is None else 'line'} {self.line(row)}"
+        part, line = divmod(self.line(row), _PART)
+        return f"{(self.parts or [self.name])[part]}, {'line' if self.separator else 'row'} {line}"
 
     def error(self, row: int, problem: str, **remedies: str) -> RecsysError:
         return RecsysError(f"{self.place(row)}: {problem}", **remedies)
@@ -149,8 +165,14 @@ class Table:
         values = typed.cast(pl.Float64, strict=False)
         if values.is_finite().sum() == typed.count() and not self._uses_decimal_commas:
             return values
-        text = typed.set(is_hole(typed), None).str.normalize("NFKC").str.replace("−", "-")
-        values = self._with_points(text).cast(pl.Float64, strict=False)
+        text = with_points(typed.set(is_hole(typed), None), self._uses_decimal_commas)
+        if isinstance(text, int):
+            raise self.error(
+                text,
+                f"the comma in {typed[text]!r} could mark decimals or thousands. "
+                "Write the column with decimal points and no thousands marks.",
+            )
+        values = text.cast(pl.Float64, strict=False)
         wrong = text.is_not_null() & ~values.is_finite().fill_null(False)
         if wrong.any():
             row = wrong.arg_true()[0]
@@ -161,26 +183,6 @@ class Table:
                 missing='If it is a code for "no value", name it',
             )
         return values
-
-    def _with_points(self, text: pl.Series) -> pl.Series:
-        """Numbers with a decimal point and no grouping, by what the whole column shows."""
-        text = text.str.replace_all(r"(\d)[ '’](\d{3})", "$1$2")
-        by_commas = text.str.contains(_GROUPED.format(group=",", point="."))
-        by_points = text.str.contains(_GROUPED.format(group=".", point=","))
-        commas = text.str.contains(r"^[-+\d.]*,\d+(?:[eE][-+]?\d+)?$")
-        points = text.str.contains(r"\.\d|,.*,") & ~by_points
-        if (commas & ~by_commas).any() or (self._uses_decimal_commas and not points.any()):
-            if not points.any():
-                text = text.str.replace_all(".", "", literal=True).zip_with(by_points, text)
-            return text.str.replace(",", ".")
-        if commas.any() and not points.any():
-            row = commas.arg_true()[0]
-            raise self.error(
-                row,
-                f"the comma in {text[row]!r} could mark decimals or thousands. "
-                "Write the column with decimal points and no thousands marks.",
-            )
-        return text.str.replace_all(",", "").zip_with(by_commas, text)
 
     @cached_property
     def _uses_decimal_commas(self) -> bool:
@@ -203,16 +205,30 @@ def read_table(
     query: str | None = None,
     open_ended: bool = False,
 ) -> Table:
-    """Read separated text, Parquet or xlsx, perhaps in a gzip or zip, or take a data frame.
+    """Read text, JSON, Parquet, xlsx or SQLite, perhaps packed or in parts; a URI; or a frame.
 
+    A database takes a `query`.
     The separator and whether there is a header are found unless given. `names` are column names
     to expect: with them, a first row of other words above more words is data and not a header.
     With `open_ended`, a last column of text after only numbers may hold the separator unquoted.
     """
     if not isinstance(source, Source):
         return _from_frame("the data frame", frames.to_polars(source))
+    name = name_of(source)
+    if is_uri(source):
+        return _from_frame(name, database.read_uri(str(source), query))
+    if parts := parts_of(source):
+        read = partial(read_table, encoding=encoding, separator=separator, header=header)
+        tables = [read(part, names=names, query=query, open_ended=open_ended) for part in parts]
+        return _joined(name, tables)
+    if isinstance(source, str | Path) and starts_with(source, database.SQLITE):
+        return _from_frame(name, database.read_sqlite(name, Path(source), query))
     known = None if names is None else {plain(name) for name in names} - {""}
-    name, raw = name_of(source), read_bytes(source)
+    raw = read_bytes(source)
+    if raw.startswith(database.SQLITE):
+        return _from_frame(name, database.read_sqlite(name, raw, query))
+    if query:
+        raise RecsysError(f"{name} is no database, so it takes no query. Leave the query out.")
     if raw.startswith(b"PAR1"):
         return _from_frame(name, frames.read_parquet(name, raw))
     if raw.startswith((ZIP, _OLD_WORKBOOK)):
@@ -222,11 +238,53 @@ def read_table(
         layout = find_layout(name, [(line, cells) for line, *cells in top], known, header)
         return _from_rows(name, rows.slice(layout.first_line - 1), layout, None, notices)
     raw, notices = delimited.decode(name, raw, encoding)
+    if frames.JSON.match(raw):
+        return _from_frame(name, frames.read_json(name, raw))
     delimited.check_line_lengths(name, raw)
     separator, sample = delimited.sample_records(raw, separator, known)
     layout = find_layout(name, sample, known, header)
     rows = delimited.scan_rows(name, raw, separator, layout, open_ended)
     return _from_rows(name, rows, layout, separator, notices)
+
+
+def _joined(name: str, tables: list[Table]) -> Table:
+    """Parts as one table. Folders such as `day=2024-01-31` give typed parts a further column."""
+    first = tables[0]
+    for table in tables:
+        if set(table.columns) != set(first.columns) or (table.typed is None) != (
+            first.typed is None
+        ):
+            raise RecsysError(
+                f"{first.name} has the columns {first.columns[:10]} and {table.name} has "
+                f"{table.columns[:10]}, so they are not parts of one table in one format. "
+                "Name one file, or a pattern that fits only the parts."
+            )
+    parts = tuple(table.name for table in tables)
+    notices: tuple[str, ...] = (
+        f"{name}: read {len(parts):,} file(s), from {parts[0]} to {parts[-1]}.",
+    )
+    notices += tuple(notice for table in tables[:3] for notice in table.notices)
+    lines = [pl.col("line").cast(pl.Int64) + at * _PART for at in range(len(tables))]
+    if first.typed is None:
+        rows = pl.concat(
+            table.rows.select(
+                line, *(table.cell(c).alias(str(at)) for at, c in enumerate(first.columns))
+            )
+            for table, line in zip(tables, lines, strict=True)
+        )
+        return replace(first, name=name, rows=rows, notices=notices, parts=parts)
+    typed = []
+    for table in tables:
+        keys = re.findall(r"([^/\\=]+)=([^/\\]*)(?=[/\\])", table.name)
+        folders = {key: pl.lit(unquote(value)) for key, value in keys if key not in first.columns}
+        typed.append(pl.DataFrame(table.typed).with_columns(**folders))
+    try:
+        whole = _from_frame(name, pl.concat(typed, how="diagonal_relaxed"))
+    except pl.exceptions.PolarsError as error:
+        raise RecsysError(f"The parts of {name} differ in their types ({error}).") from error
+    places = pl.concat(t.rows.select(line) for t, line in zip(tables, lines, strict=True))
+    rows = whole.rows.with_columns(places.collect().to_series())
+    return replace(whole, rows=rows, notices=notices, parts=parts)
 
 
 def _from_rows(
@@ -245,7 +303,7 @@ def _from_rows(
 
 def _from_frame(name: str, frame: pl.DataFrame) -> Table:
     if not frame.width:
-        raise RecsysError(f"{name} has no columns. Check how it was made.")
+        raise EmptyTable(f"{name} has no columns. Check how it was made.")
     numbered = all(re.fullmatch(r"(column_)?\d+", column) for column in frame.columns)
     rows = delimited.trimmed(frames.as_text(frame))
     return Table(name, frame.columns, not numbered, rows, typed=frame)

@@ -2,13 +2,16 @@
 
 import gzip
 import lzma
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from glob import glob
 from io import BytesIO
 from pathlib import Path
 from typing import IO
+from urllib.parse import unquote
 from zipfile import BadZipFile, ZipFile
 
 from recsys.errors import RecsysError
@@ -16,6 +19,7 @@ from recsys.errors import RecsysError
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_PACKING_RATIO = 200  # tables shrink 3 to 30 times; a bomb shrinks 1,000 times
 ALWAYS_UNPACKED_BYTES = 64 * 2**20
+TABLE_ENDING = r"\.(csv|tsv|txt|dat|parquet|xlsx|json|jsonl|ndjson)(\.gz)?"
 ZIP, GZIP = b"PK\x03\x04", b"\x1f\x8b"
 
 
@@ -38,26 +42,69 @@ class Member:
 Source = str | Path | Upload | Member
 
 
+def is_uri(source: object) -> bool:
+    """Also with one slash, which is what a `Path` leaves of two."""
+    return isinstance(source, str | Path) and bool(re.match(r"[A-Za-z][\w+:]+:[/\\]", str(source)))
+
+
 def name_of(source: Source) -> str:
-    """What messages call it."""
+    """What messages call it. Of a URI, that is no more than its scheme, host and path."""
     if isinstance(source, Member):
         return f"{name_of(source.archive)}/{source.path}"
-    return source.name if isinstance(source, Upload) else str(source)
+    if isinstance(source, Upload):
+        return source.name
+    if not is_uri(source):
+        return re.sub(r"(?i)\b(password|pwd)=.*|^[^/:]+:[^/\\].*@", "***", str(source))
+    scheme, rest = re.split(r":[/\\]{1,2}", str(source), maxsplit=1)
+    login, _, place = rest.rpartition("@")
+    return f"{scheme}://{'' if '=' in login else re.split('[?;&]', place)[0]}"
+
+
+def parts_of(source: object) -> list[Path]:
+    """The tables in a folder, or the files that fit a pattern such as `logs/*.csv`."""
+    if not isinstance(source, str | Path) or Path(source).is_file():
+        return []
+    if Path(source).is_dir():
+        found = [
+            path
+            for path in Path(source).rglob("*")
+            if re.search(TABLE_ENDING + "$", path.name.lower())
+            and not any(step.startswith((".", "_")) for step in path.relative_to(source).parts)
+        ]
+    elif re.search(r"[*?[]", str(source)):
+        found = [Path(name) for name in glob(str(source), recursive=True)]  # noqa: PTH207
+    else:
+        return []
+    if not (found := [path for path in found if path.is_file() and path.stat().st_size]):
+        raise RecsysError(f"There is no table in {name_of(source)}. Name the file to read.")
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
 def paths_of(source: object) -> tuple[Path, ...]:
-    """The file on disk behind it, if there is one."""
+    """The files on disk behind it."""
     if isinstance(source, Member):
         return paths_of(source.archive)
-    return (Path(source).resolve(),) if isinstance(source, str | Path) else ()
+    if not isinstance(source, str | Path):
+        return ()
+    if is_uri(source):
+        scheme, path = re.split(":/{0,2}", str(source), maxsplit=1)
+        return (Path(unquote(path)).resolve(),) if scheme.lower() == "sqlite" else ()
+    return tuple(path.resolve() for path in parts_of(source) or [Path(source)])
+
+
+def starts_with(source: Source, magic: bytes) -> bool:
+    if isinstance(source, str | Path) and (is_uri(source) or not Path(source).is_file()):
+        return False  # a pipe can be read only once
+    with _opened(source) as file:
+        return file.read(len(magic)) == magic
 
 
 def is_archive(source: Source) -> bool:
     """Whether it is a zip of files, which a workbook is not."""
-    if isinstance(source, Member) or not all(path.is_file() for path in paths_of(source)):
-        return False  # a pipe can be read only once
+    if isinstance(source, Member) or not starts_with(source, ZIP):
+        return False
     with _opened(source) as file:
-        return file.read(4) == ZIP and "xl/workbook.xml" not in ZipFile(file).namelist()
+        return "xl/workbook.xml" not in ZipFile(file).namelist()
 
 
 def zip_members(source: Source) -> dict[str, Member]:
@@ -142,4 +189,4 @@ def _opened(source: Source) -> Iterator[IO[bytes]]:
     except OSError as error:
         raise RecsysError(
             f"Cannot read {name}: {error.strerror or error}. Check the path and its permissions."
-        ) from error
+        ) from None  # what was given may be a mistyped address, with a password

@@ -81,7 +81,7 @@ def test_a_zip_without_an_inner_folder():
 
 def test_a_wrong_hash_shows_the_one_received():
     received = publish(FILES)
-    with serving() as url, pytest.raises(RecsysError, match=f"--sha256 {received}"):
+    with serving() as url, pytest.raises(RecsysError, match=f"sha256:{received}.*sha256="):
         download("ml-10m", source=url)
     assert list(Path("data").iterdir()) == []
 
@@ -137,7 +137,7 @@ def test_refusals_name_the_remedy():
         download("ml-1m", sha256="abc")
     with pytest.raises(RecsysError, match="no file"):
         download("ml-1m", source="missing.zip")
-    with serving() as url, pytest.raises(RecsysError, match=r"--from.*404"):
+    with serving() as url, pytest.raises(RecsysError, match=r"404.*source="):
         download("ml-1m", source=url)
 
 
@@ -147,6 +147,9 @@ def test_a_bad_certificate_is_explained():
     subprocess.run(command.split(), check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("cert", "key")
-    with serving(tls) as url, pytest.raises(RecsysError, match=r"could not be verified.*--from"):
+    with (
+        serving(tls) as url,
+        pytest.raises(RecsysError, match=r"could not be verified.*Recommenders/MovieLens.*source="),
+    ):
         download("ml-10m", source=url, sha256=publish(FILES))
     assert contents() == {}

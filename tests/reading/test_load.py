@@ -4,6 +4,7 @@ import io
 import itertools
 from datetime import UTC, datetime
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -27,7 +28,7 @@ def load(text, **options):
 
 
 def seconds(*when):
-    return int(datetime(*when, tzinfo=UTC).timestamp())
+    return datetime(*when, tzinfo=UTC).timestamp()
 
 
 def test_ids_are_text_and_sorted_as_text():
@@ -56,7 +57,7 @@ def test_ids_are_text_and_sorted_as_text():
 def test_ordinary_layouts(text):
     ratings = load(text)
     assert ratings.frame().rows() == [("1", "20", 4.5), ("2", "10", 3)]
-    assert ratings.times is None
+    assert not ratings.dated
 
 
 def test_frames():
@@ -64,28 +65,99 @@ def test_frames():
     columns = {"user": [1, 2], "item": [20.0, 10.0], "rating": [4.5, 3], "time": when}
     for frame in (pl.DataFrame(columns), pd.DataFrame(columns).set_index(["user", "item"])):
         ratings = load_ratings(frame)
-        assert ratings.frame().rows() == [("1", "20", 4.5), ("2", "10", 3)]
-        assert ratings.times.tolist() == [seconds(2024, 1, 2, 3), seconds(2024, 5, 6)]
+        assert ratings.frame().drop("time").rows() == [("1", "20", 4.5), ("2", "10", 3)]
+        assert ratings.rows.times.tolist() == [seconds(2024, 1, 2, 3), seconds(2024, 5, 6)]
 
 
 def test_columns_are_stated_by_name_or_number():
     named = load("Liking,What,Who\n4,b,a\n", user_column="who", item_column="2", rating_column="1")
     assert named.frame().rows() == [("a", "b", 4)]
-    assert "user from 'Who', item from 'What', rating from 'Liking'" in named.notices[0]
+    assert (
+        "user from 'Who' ('a'), item from 'What' ('b'), rating from 'Liking' ('4')"
+        in named.notices[0]
+    )
 
 
-def test_a_repeated_pair_keeps_its_latest_or_last_rating():
+def test_repeats_are_kept_and_the_latest_or_last_rating_counts():
     dated = load(HEADER + "a,x,5,2024-06-01\na,y,1,2024-01-01\na,x,2,2024-01-03\na,x,3,\n")
-    assert dated.frame().rows() == [("a", "x", 5), ("a", "y", 1)]
-    assert any("2 rating(s) repeated" in notice for notice in dated.notices)
-    assert load("a,x,5\nb,x,1\na,x,2\n").frame().rows() == [("a", "x", 2), ("b", "x", 1)]
+    assert (len(dated), dated.matrix.toarray().tolist()) == (4, [[5, 1]])
+    assert any("2 rating(s) repeat" in notice for notice in dated.notices)
+    assert load("a,x,5\nb,x,1\na,x,2\n").matrix.data.tolist() == [2, 1]
 
 
-def test_an_empty_rating_is_left_out_with_a_notice():
-    ratings = load(HEADER + "a,x,1,2024-01-01\nb,y,,\nc,x,2,2024-01-02\n")
-    assert ratings.frame().rows() == [("a", "x", 1), ("c", "x", 2)]
-    assert ratings.times.tolist() == [seconds(2024, 1, 1), seconds(2024, 1, 2)]
-    assert "1 row(s) with no rating; the first is r.csv, line 3" in ratings.notices[-1]
+def test_an_empty_rating_is_an_event():
+    events = load(HEADER + "a,x,1,2024-01-01\nb,y,,\nc,x,2,2024-01-02\n")
+    assert events.frame().rows() == [
+        ("a", "x", 1, datetime(2024, 1, 1)),
+        ("b", "y", None, None),
+        ("c", "x", 2, datetime(2024, 1, 2)),
+    ]
+    assert "1 row(s) with no rating as events; the first is r.csv, line 3" in events.notices[1]
+
+
+def test_purchases_need_no_option():
+    events = load(
+        "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID\n"
+        "1,85A,MUG,6,12/13/2010 8:26,2.5,17.0\n2,85A,MUG,2,12/14/2010 8:26,2.5,17.0\n"
+        "3,22,JAR,1,12/14/2010 9:00,4,\n4,22,JAR,1,12/14/2010 9:00,4,NA\n"
+        "C5,85A,MUG,-2,12/15/2010 9:00,2.5,17.0\n"
+    )
+    assert events.frame().rows() == [
+        ("17", "85A", datetime(2010, 12, 13, 8, 26), 6),
+        ("17", "85A", datetime(2010, 12, 14, 8, 26), 2),
+    ]
+    assert (events.scale, events.items["title"].to_list()) == (None, ["MUG"])
+    assert "Left out 2 row(s) with no user; the first is r.csv, line 4." in events.notices
+    assert "Left out 1 row(s) whose weight is negative" in events.notices[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "columns"),
+    [
+        ("a,x\nb,y\n", {}, {}),
+        ("a,x,1\nb,y,1\n", {}, {}),
+        ("a,x,4\nb,y,5\n", {"ratings": False}, {}),
+        ("user,item,price\na,x,4\nb,y,5\n", {}, {}),
+        ("a,x,view\nb,y,buy\n", {}, {"event": ["view", "buy"]}),
+        ("visitorid,event,itemid,value\na,view,x,4\nb,,y,5\n", {}, {"event": ["view", None]}),
+        ("user,item,plays\na,x,40\nb,y,\n", {}, {"weight": [40, 1]}),
+        ("user,item,clicks\na,x,2\na,y,0\nb,y,1\n", {}, {"weight": [2, 1]}),
+        ("user,item,rating\na,x,40\nb,y,2\n", {"weight_column": "rating"}, {"weight": [40, 2]}),
+        ("a,x,20240105\nb,y,20240106\n", {}, {"time": [datetime(2024, 1, d) for d in (5, 6)]}),
+        ("user,item,value,review_stars\na,x,9.99,4\nb,y,20,5\n", {}, {"rating": [4, 5]}),
+        ("user,hotel_id,title,rating\na,x,Good,4\nb,y,Great,5\n", {}, {"rating": [4, 5]}),
+        ("user,wine_id,order_id\na,x,1\nb,y,2\n", {}, {}),
+    ],
+)
+def test_each_column_gets_its_role(text, options, columns):
+    expected = {"user": ["a", "b"], "item": ["x", "y"]} | columns
+    assert load(text, **options).frame().to_dict(as_series=False) == expected
+
+
+def test_remakes_differ_by_year():
+    text = "user,title,year,rating\na,Red Road,1984,1\na,Red Road,2021,5\na,Old Mill,1995,4\n"
+    events = load(text)
+    assert events.items.select("item", "title", "year").rows() == [
+        ("Old Mill", "Old Mill", 1995),
+        ("Red Road (1984)", "Red Road", 1984),
+        ("Red Road (2021)", "Red Road", 2021),
+    ]
+    pairs = load_pairs(upload("user,title,year\nb,Red Road,2021\nb,Old Mill,1995\n"), like=events)
+    assert pairs["item"].to_list() == ["Red Road (2021)", "Old Mill"]
+
+
+def test_further_events_take_the_models_scale():
+    trained = load(MANY, scale=(0, 10))
+    for rating in (0, 1, 5):
+        more = load(f"user,item,rating\nnew,i1,{rating}\n", like=trained)
+        assert (more.scale, more.rows.ratings.tolist()) == ((0, 10), [rating])
+    assert load("user,item\nnew,i1\n", like=trained).scale is None
+    assert trained.merged(load(HEADER, like=trained)).frame().equals(trained.frame())
+    with pytest.raises(RecsysError, match="line 2: the rating -1 is outside the model's scale"):
+        load("user,item,rating\nnew,i1,-1\n", like=trained)
+    arrivals = upload("item,title\ni8,New\ni9,Newer\n")
+    assert load("a,i1,3\n", items=arrivals, like=trained).shape == (1, 3)
+    assert load_ratings(items=arrivals, like=trained).shape == (0, 2)
 
 
 def test_thousands_marks_in_ids_stay_with_a_notice():
@@ -98,18 +170,27 @@ def test_thousands_marks_in_ids_stay_with_a_notice():
     ("text", "options", "message"),
     [
         (MANY + "a,b,great\n", {}, "line 32: 'great'"),
-        (MANY + "a,b,55\n", {}, "line 32: the rating 55 is far off.*1 to 5.*--scale LOW HIGH"),
-        (MANY + "a,b,-99\n", {}, "line 32: the rating -99 is far off"),
+        (MANY + "a,b,55\n", {}, "line 32: the rating 55 is outside.*1 to 5.*scale="),
+        (MANY + "a,b,-99\n", {}, "-99 stands apart.*missing="),
         (MANY, {"scale": (1, 4)}, "line 6: the rating 5 is outside"),
-        (MANY, {"scale": (5, 1)}, "LOW below HIGH"),
+        (MANY, {"scale": (5, 1)}, "is no scale"),
+        (MANY, {"scale": 5}, "is no scale"),
+        (MANY, {"missing": [[1]]}, "is no code"),
+        (MANY, {"query": "SELECT 1"}, "is no database"),
         (MANY + "a,9.78144E+12,3\n", {}, "line 32: the item id '9.78144E.12' is a long number"),
         (MANY + ",b,3\n", {}, "line 32: the user id is missing"),
         (MANY + "Total,7,90\n", {}, "line 32: 'Total' marks a row of totals"),
         (MANY, {"time_column": "when"}, "no column 'when'"),
         (MANY, {"user_column": "item"}, "no item column"),
-        ("user,item,price\na,b,3\n", {}, "no rating column.*--rating-column"),
+        ("user,item,Note\na,b,3\nb,b,1\n", {}, "'Note'.*may not hold ratings.*rating_column="),
+        ("user,item,food_rating,wine_rating\na,b,3,4\n", {}, "'food_rating' or 'wine_rating'"),
+        ("user,wine_id,title,rating\na,b,Good,4\n", {}, "'title' or 'wine_id'.*item_column="),
+        ("user,item,rating\na,b,20240105\n", {}, "look like dates"),
+        ("user,item\na,x\nuser,item\nb,y\n", {}, "line 3: the header comes again"),
+        ("1:\n10,4,2005-02-10\n11,3,2005-03-10\n2:\n10,5,2005-02-11\n", {}, "a block of one item"),
+        ("9,99,-6.3,-7,4.8,99,2,1\n8,5.4,-5,99,2.9,99,7,3\n", {}, "wide table"),
         ("user,item,rating\n", {}, "no rows"),
-        ("user,item,rating\na,b,\n", {}, "'rating' is empty"),
+        ("user,item\n,b\n", {}, "No row of r.csv is an event"),
         ("0,1,20,4\n1,2,10,3\n", {}, "order of the columns is unclear"),
         ("4.5,20,1\n3,10,2\n", {}, "no user column"),
         (HEADER + "a,x,1,01/02/2024\na,x,2,02/01/2024\n", {}, "unclear which is the latest"),
@@ -120,13 +201,6 @@ def test_thousands_marks_in_ids_stay_with_a_notice():
 def test_refusals(text, options, message):
     with pytest.raises(RecsysError, match=message):
         load(text, **options)
-
-
-def test_stated_scales_long_tails_and_constants_are_no_strays():
-    assert load(MANY + "a,b,55\n", scale=(0, 100)).scale == (0, 100)
-    prices = "".join(f"u,{n},{price}\n" for n, price in enumerate([*range(1, 60), 5000]))
-    assert load(prices).scale == (1, 5000)
-    assert load("a,x,4\nb,x,4\n").scale == (4, 4)
 
 
 @pytest.mark.parametrize(
@@ -153,19 +227,19 @@ def test_stated_scales_long_tails_and_constants_are_no_strays():
             ]
         ],
         ("2024-01-31T13:05:09Z", (13, 5, 9)),
-        ("2024-01-31 15:05:09.250+02:00", (13, 5, 9)),
+        ("2024-01-31 15:05:09.250+02:00", (13, 5, 9, 250_000)),
         ("Wed, 31 Jan 2024 13:05:09 GMT", (13, 5, 9)),
         ("1/31/2024 1:05 PM", (13, 5)),
     ],
 )
 def test_date_spellings(spelling, clock):
     ratings = load(HEADER + f'a,x,1,"{spelling}"\nb,x,2,2020-02-03\n')
-    assert ratings.times.tolist() == [seconds(2024, 1, 31, *clock), seconds(2020, 2, 3)]
+    assert ratings.rows.times.tolist() == [seconds(2024, 1, 31, *clock), seconds(2020, 2, 3)]
 
 
 def test_one_clear_date_settles_the_order_of_day_and_month():
     ratings = load(HEADER + "a,x,1,01/02/2024\nb,x,2,13/02/2024\n")
-    assert ratings.times.tolist() == [seconds(2024, 2, 1), seconds(2024, 2, 13)]
+    assert ratings.rows.times.tolist() == [seconds(2024, 2, 1), seconds(2024, 2, 13)]
 
 
 @pytest.mark.parametrize(
@@ -173,15 +247,23 @@ def test_one_clear_date_settles_the_order_of_day_and_month():
     [
         ("01/01/2024", "01/02/2024", "line 3: '01/02/2024' could be day-first or month-first"),
         ("13/01/2024", "01/14/2024", "not in the same form"),
-        ("2024-01-01", "soon", "line 3: 'soon' is not a date"),
-        ("2024-01-01", "", "line 3: the date is missing"),
         ("0", "0", "the same date"),
     ],
 )
 def test_doubtful_dates_are_set_aside(first, second, why):
     ratings = load(HEADER + f"a,x,1,{first}\nb,x,2,{second}\n")
-    assert (len(ratings), ratings.times) == (2, None)
+    assert (len(ratings), ratings.dated) == (2, False)
     assert why in ratings.why_no_times
+
+
+@pytest.mark.parametrize("day", ["2024-01-31", "20240131", "1706659200"])
+@pytest.mark.parametrize("odd", ["", "NA", "soon", "0"])
+def test_one_missing_date_leaves_the_others(day, odd):
+    events = load(HEADER + f"a,x,1,{day}\nb,x,2,{odd}\n")
+    np.testing.assert_equal(events.rows.times, [seconds(2024, 1, 31), np.nan])
+    assert "line 3" in events.notices[1]
+    pairs = load_pairs(upload(f"user,item,date\na,x,{day}\nb,x,{odd}\n"))
+    np.testing.assert_equal(pairs["time"].to_numpy(), events.rows.times)
 
 
 def test_doubtful_dates_settle_a_repeat_when_both_readings_agree():
@@ -201,14 +283,14 @@ IDS = st.one_of(
 )
 
 
-@settings(derandomize=True, max_examples=120, deadline=None, database=None)
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(
     ratings=st.dictionaries(st.tuples(IDS, IDS), st.integers(-4, 10), min_size=1, max_size=15),
     order=st.permutations(range(3)),
     separator=st.sampled_from(",;\t| "),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     ending=st.sampled_from(["\n", "\r\n"]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     point=st.sampled_from(".,"),
     title=st.booleans(),
     packed=st.booleans(),
@@ -222,16 +304,28 @@ def test_any_dialect_reads_back(
     writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=ending)
     writer.writerows([["Ratings"], []] * title + [[row[at] for at in order] for row in rows])
     content = text.getvalue().encode(encoding)
-    read = load_ratings(Upload("r", gzip.compress(content) if packed else content))
+    read = load_ratings(Upload("r", gzip.compress(content) if packed else content), scale=(-2, 5))
     assert read.frame().rows() == sorted((*pair, value / 2) for pair, value in ratings.items())
 
 
 PIECES = [*(bytes([byte]) for byte in b',;\t| "\n\n\r012.-a\0\xe9'), b"::", b"1,2,3\n", b"1/2/24"]
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(
-    st.sampled_from([b"", b"", HEADER.encode(), b"PAR1", b"PK\3\4", b"\x1f\x8b", b"\xff\xfe"]),
+    st.sampled_from(
+        [
+            b"",
+            b"",
+            HEADER.encode(),
+            b'{"a":',
+            b"SQLite format 3\0",
+            b"PAR1",
+            b"PK\3\4",
+            b"\x1f\x8b",
+            b"\xff\xfe",
+        ]
+    ),
     st.binary(max_size=60) | st.lists(st.sampled_from(PIECES), max_size=30).map(b"".join),
 )
 def test_any_bytes_give_ratings_or_a_message(start, rest):

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from recsys.errors import RecsysError
@@ -33,7 +33,7 @@ def zipped(files):
 
 FORMS = {
     **{f"separator {mark!r}": CLEAN.replace(",", mark) for mark in [*",;\t| ", "::", ", ", "   "]},
-    **{code: CLEAN.encode(code) for code in ("utf-8-sig", "utf-16", "cp1252")},
+    **{code: CLEAN.encode(code) for code in ("utf-8-sig", "utf-16")},
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
@@ -57,11 +57,29 @@ def test_every_form_gives_the_clean_table(form):
     assert table.frame.rows() == ROWS
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@given(st.text("Ab1 ,*éÉßÅø€½—", min_size=1, max_size=12).map(" ".join))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(st.text("Ab1 ,*éÉßÅø€½—Я字", min_size=1, max_size=12).map(" ".join))
 @example("charset=cp1252 é")
-def test_short_text_is_decoded_whatever_it_looks_like(encoding, text):
-    assert delimited.to_utf8("t.csv", text.encode(encoding), None).decode() == text
+def test_unicode_is_decoded_whatever_it_looks_like(encoding, text):
+    assert delimited.decode("t.csv", text.encode(encoding), None)[0].decode() == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "titles"),
+    [
+        ("cp1252", ["Les Misérables", "Le Fabuleux Destin d'Amélie Poulain"]),
+        ("cp1251", ["Белое солнце пустыни", "Война и мир"]),
+        ("cp1253", ["Ο θίασος του χειμώνα", "Μια αιωνιότητα και μια μέρα"]),
+        ("cp932", ["千と千尋の神隠し", "となりのトトロ"]),
+        ("cp949", ["살인의 추억", "봄 여름 가을 겨울 그리고 봄"]),
+        ("gb18030", ["大红灯笼高高挂", "我的父亲母亲"]),
+    ],
+)
+def test_code_pages_are_detected_and_named(encoding, titles):
+    table = read("id,title\n1,{}\n2,{}\n".format(*titles).encode(encoding))
+    assert table.frame["title"].to_list() == titles
+    assert "is read as" in table.notices[0] and titles[0] in table.notices[0]
 
 
 def test_another_encoding_is_named():
@@ -84,6 +102,26 @@ def test_a_workbook_keeps_ids_digits_dates_and_row_numbers():
     assert table.frame["on"][1] == "2024-01-02 00:00:00"
     assert table.line(1) == 5
     assert "'Data'" in table.notices[0]
+
+
+def test_a_hidden_sheet_is_passed_over_and_a_failed_formula_matters_only_where_used():
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed) as book:
+        shown, hidden = book.add_worksheet("Shown"), book.add_worksheet("Old")
+        hidden.write_column(0, 0, range(50))
+        hidden.hide()
+        for at, row in enumerate([["a", "b"], [1, 2], [3]]):
+            shown.write_row(at, 0, row)
+        shown.write_formula(2, 1, "=oops()", None, "#NAME?")
+    table = read(packed.getvalue())
+    assert table.numbers("a").to_list() == [1, 3]
+    with pytest.raises(RecsysError, match="row 3: '#NAME'"):
+        table.numbers("b")
+
+
+def test_quotes_may_be_escaped_by_backslashes():
+    table = read('"a";"b"\n"1";"The \\"Paper\\"; or, Not"\n"2";"12\\""\n"3";"C:\\"\n')
+    assert table.frame["b"].to_list() == ['The "Paper"; or, Not', '12"', "C:\\"]
 
 
 def test_frames_and_parquet_become_text():
@@ -153,7 +191,7 @@ def test_what_is_not_clearly_a_number_is_refused(cell):
         ("a,b,c\n1,2,3\n4,5,6,7\n6,7,8\n", "line 3: 4 cells"),
         ("a,b,c\n1,2,3,5\n4,5,6,5\n", "line 2: 4 cells"),
         ("1,2\n4,5,6\n6,7,8\n", "line 1: 2 cells"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
+        (CLEAN.encode("utf-16-le"), "encoding="),
         (gzip.compress(CLEAN.encode())[:-9], "cannot be unpacked"),
         (zipped({"t.csv": CLEAN})[:-9], "cannot be unpacked"),
         (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "2 files"),
