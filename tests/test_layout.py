@@ -8,7 +8,7 @@ from pathlib import Path
 import recsys
 
 ROOT = Path(recsys.__file__).parent
-FRONT_ENDS = {"cli", "ui", "server"}
+FRONT_ENDS = {"cli", "ui", "server", "web"}
 LAYERS = [
     {"errors", "progress"},
     {"settings"},
@@ -24,6 +24,7 @@ LAYERS = [
     {"answers", "estimators"},
     {"taste", "recommender"},
     {"evaluation"},
+    {"web"},
     {"ui", "server"},
     {"cli"},
     {"__main__"},

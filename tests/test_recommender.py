@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 from recsys import Recommender, RecsysError
 from recsys.settings import SOLVER_NAMES
-from tests.planted import frame_of, low_rank, observed
+from tests.planted import films, frame_of, low_rank, observed
 
 
 @pytest.fixture(scope="module", params=SOLVER_NAMES)
@@ -199,3 +199,145 @@ def test_recommending_imports_nothing_heavy(film_model, tmp_path):
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert "recsys.taste" in loaded
     assert not {"numba", "streamlit", "implicit", "pandas"} & set(loaded)
+
+
+def test_one_id_is_never_split_and_has_one_spelling():
+    frame = frame_of(observed(low_rank(40, 400, 2, 0), 0.3, 0.5, 0))
+    frame = frame.with_columns(pl.col("item").str.strip_prefix("i").replace("7", "Amélie"))
+    model = Recommender.fit(frame, rank=2, ranking=False)
+    taste = model.taste("u1")
+    taste.forget(318)
+    assert taste.recommend(among="318")["item"].to_list() == ["318"]
+    assert taste.predict("318")["item"].to_list() == ["318"]
+    table = pl.DataFrame({"user": ["u2"], "item": [318.0]})
+    answers = [model.predict(table), model.predict(("u2", 318.0)), model.taste("u2").predict(318.0)]
+    assert len({round(found["prediction"].item(), 4) for found in answers}) == 1
+    taste.rate("Ame\u0301lie", 0)
+    assert taste.ratings().filter(item="Amélie")["rating"].item() == 0
+
+
+def test_a_history_answers_the_same_whether_trained_on_or_given_later(model):
+    taste, before = model.taste("u4"), model.recommend("u4", order="taste")
+    own = dict(taste.ratings().select("item", "rating").rows())
+    taste.rate_many(own)
+    assert_frame_equal(taste.recommend(order="taste"), before)
+    item, rating = own.popitem()
+    taste.rate(item, 6 - rating + (rating == 3))
+    taste.rate(item, rating)
+    assert not taste.history.trained
+    assert_frame_equal(taste.recommend(order="taste"), before, rel_tol=2e-3)
+
+
+def test_a_basket_and_ratings_make_a_newcomer_or_add_to_a_user(film_model):
+    horror = film_model.recommend(basket=["i1", "i3", "i5"], n=5, exclude="i7")
+    assert horror["genres"].to_list() == [["Horror"]] * 5
+    assert not {"i1", "i3", "i5", "i7"} & set(horror["item"])
+    first = film_model.recommend("u0")["item"][0]
+    taste = film_model.taste("u0")
+    taste.rate(first, 1)
+    assert_frame_equal(film_model.recommend("u0", ratings={first: 1}), taste.recommend())
+
+
+def test_a_group_gets_one_list_with_each_ones_prediction(film_model):
+    picks = film_model.recommend(["u0", "u1"], 5, explain=True)
+    had = film_model.events.frame().filter(pl.col("user").is_in(["u0", "u1"]))
+    assert not set(picks["item"]) & set(had["item"])
+    each = picks.select("item", "people").explode("people").unnest("people")
+    assert each["user"].to_list() == ["u0", "u1"] * 5
+    assert_allclose(
+        each["prediction"], film_model.predict(each["user", "item"])["prediction"], atol=1e-4
+    )
+    assert_allclose(picks["prediction"], each["prediction"].to_numpy().reshape(5, 2).mean(1))
+
+
+def test_a_reason_is_never_something_disliked(film_model):
+    taste = film_model.taste()
+    taste.rate_many({"i0": 5, "i2": 5, "i4": 1, "i1": 1, "i3": 2})
+    picks = taste.recommend(40, explain=True)
+    raising = picks["because"].explode().struct.unnest().filter(pl.col("effect") > 0)
+    assert (
+        set(raising["item"])
+        == set(picks["watched"].explode().struct["item"].drop_nulls())
+        == {"i0", "i2"}
+    )
+    assert film_model.taste().recommend(explain=True)["popular"].all()
+    assert not picks["popular"][0]
+
+
+def test_purchases_give_lists_and_refuse_what_needs_ratings(shop_model, tmp_path):
+    shop_model.save(tmp_path / "m")
+    model = Recommender.load(tmp_path / "m")
+    assert_frame_equal(model.events.frame(), shop_model.events.frame())
+    assert_frame_equal(model.events.items, shop_model.events.items)
+    assert (model.summary()["ratings"], model.summary()["rank"]) == (0, None)
+    picks = model.recommend("c1", 3, explain=True, where="in_stock and price < 25")
+    assert picks["genres"].to_list() == [["Dairy"]] * 3
+    assert picks["prediction", "low", "high"].null_count().row(0) == (3, 3, 3)
+    bought = set(model.taste("c1").events()["item"])
+    assert not bought & set(picks["item"])
+    assert model.recommend("c1", 1, again=True)["item"][0] in bought
+    for needs_ratings in (
+        lambda: model.predict(("c1", "p1")),
+        lambda: model.recommend("c1", order="prediction"),
+        lambda: model.taste().rate("p1", 5),
+    ):
+        with pytest.raises(RecsysError, match="without ratings"):
+            needs_ratings()
+
+
+def test_factors_and_biases_give_the_plain_models_predictions(film_ratings):
+    model = Recommender.fit(film_ratings.matrix, rank=3, plain=True, ranking=False)
+    user, item = model.user_factors.row(5), model.item_factors.row(9)
+    biases = model.user_biases["bias"][5] + model.item_biases["bias"][9]
+    expected = np.clip(model.mean + biases + np.dot(user[1:], item[1:]), 1, 5)
+    assert model.predict([(user[0], item[0])])["prediction"].item() == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("solver", ["bayes", "als"])
+def test_an_update_takes_in_events_users_items_and_details_once(solver):
+    ratings, catalogue = films()
+    late = (pl.col("user") == "u2") | (pl.col("item") == "i1") | (pl.col("timestamp") % 10 == 0)
+    old = Recommender.fit(
+        ratings.remove(late), items=catalogue.remove(item="i1"), solver=solver, rank=3
+    )
+    new = old.update(ratings.filter(late), items=catalogue.with_columns(price=2))
+    assert new.users.to_list() == [*old.users, "u2"]
+    assert (len(new.events), new.rank) == (len(ratings), 3)
+    assert new.summary()["since_training"]["events"] == len(ratings.filter(late))
+    assert new.recommend("u2", 5, where="price = 2")["genres"].to_list() == [["Comedy"]] * 5
+    fan, critic = new.predict([("u1", "i1"), ("u0", "i1")])["prediction"]
+    assert fan > critic + 0.8
+    assert new.update(ratings, items=catalogue.with_columns(price=2)) is new
+    assert "u2" not in old.users
+    with pytest.raises(RecsysError, match="scale"):
+        new.update(ratings.head(1).with_columns(rating=9))
+
+
+def test_what_is_handed_out_cannot_change_the_model(film_model):
+    film_model.summary()["objective"].clear()
+    film_model.items.drop_in_place("title")
+    assert film_model.summary()["objective"]
+    assert "title" in film_model.items.columns
+    assert repr(film_model).startswith("Recommender(") and len(repr(film_model)) < 80
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: model.search("film", -1),
+        lambda model: model.item_map("many"),
+        lambda model: model.recommend("u0", gems="a lot"),
+        lambda model: model.recommend("u0", n=2.5),
+        lambda model: model.recommend(),
+        lambda model: model.recommend(ratings=["i1"]),
+        lambda model: model.taste().rate("i1", "5"),
+        lambda model: model.predict([("u0",)]),
+        lambda model: model.predict(("u0", "i1", "soon")),
+        lambda model: model.similar([]),
+    ],
+)
+def test_a_wrong_value_is_a_recsys_error(film_model, call):
+    with pytest.raises(RecsysError):
+        call(film_model)

@@ -82,7 +82,7 @@ class FactorSummary:
         def name(factor: int, sign: int) -> str:
             order = self._order(factor, sign)
             first = display_title(self.model.labels(self._known[order[:1]])[0])
-            return namer.name(order, self._shown) or f"Like {first}"
+            return namer.name(order, self._shown, first.split(" (")[0])
 
         ends = {f"{end}_name": [name(k, sign) for k in range(count)] for end, sign in _ENDS.items()}
         return pl.DataFrame(ends, dict.fromkeys(ends, pl.String)).select(

@@ -8,6 +8,8 @@ from recsys.dataset.catalogue import Catalogue
 SHOWN, NEAREST = 5, 30
 COMMON = 0.4
 """A second word must fit this share of the nearest items."""
+TELLING = 0.6
+"""Words whose shares exceed the usual ones by less than this many deviations say little."""
 FORMATS = {"imax", "3d", "dvd", "blu-ray", "vhs", "hardcover", "paperback", "ebook", "kindle"}
 """These say how an item is sold or shown, and nothing of a taste."""
 LONGEST = 40
@@ -25,22 +27,27 @@ class Namer:
         self._has[cells["index"].to_numpy(), cells["column"].to_numpy()] = True
         self._usual = self._has.mean(axis=0)
 
-    def name(self, order: np.ndarray, shown: int) -> str | None:
+    def name(self, order: np.ndarray, shown: int, example: str) -> str:
         """For places among the known items, the nearest first, of which some are `shown`.
 
-        Each word fits most of those, and is among the most unusually common of the nearest.
+        The words fit most of those, and are the most unusually common among the nearest. Where
+        they say little, as "1990s" does in a catalogue of that time, an `example` joins them.
         """
         nearest = self._has[order[: max(shown, min(NEAREST, len(order) // 4))]]
         share, in_shown = nearest.mean(axis=0), nearest[:shown].mean(axis=0)
         excess = ((share + in_shown) / 2 - self._usual) / np.sqrt(self._usual + 0.05)
         ranked = [word for word in np.argsort(-excess, kind="stable")[:20] if excess[word] > 0]
-        fitting = [word for word in ranked if in_shown[word] > 0.5]
-        if not fitting:  # two words may cover between them what neither does alone
-            some = [word for word in ranked if in_shown[word] > 0.3][:2]
-            return self._joined(some) if nearest[:shown, some].any(axis=1).mean() > 0.5 else None
-        first, *others = fitting
-        second = [w for w in others if share[w] >= COMMON and excess[w] > excess[first] / 3]
-        return self._joined([first, *second[:1]])
+        if fitting := [word for word in ranked if in_shown[word] > 0.5]:
+            first, *others = fitting
+            second = [w for w in others if share[w] >= COMMON and excess[w] > excess[first] / 3]
+            words = [first, *second[:1]]
+            if excess[words].sum() >= TELLING and not self._decades[words].all():
+                return self._joined(words)
+        else:  # two words may cover between them what neither does alone
+            words = [word for word in ranked if in_shown[word] > 0.3][:2]
+        if nearest[:shown, words].any(axis=1).mean() > 0.5:
+            return f"{self._joined(words)} like {example}"
+        return f"Like {example}"
 
     def _joined(self, columns: list[int]) -> str:
         """As in "1980s Horror", "Animation/Musical" and "1940s/1950s"."""

@@ -1,7 +1,13 @@
+import numpy as np
 import polars as pl
 import pytest
+from numpy.testing import assert_allclose
 
-from recsys import Recommender
+from recsys import Recommender, RecsysError
+from recsys.dataset.catalogue import Catalogue
+from recsys.explain.naming import Namer
+from recsys.explain.tastes import varimax
+from tests.planted import AISLES
 
 
 def number(title):
@@ -11,7 +17,8 @@ def number(title):
 def test_the_first_factor_is_the_planted_one(film_model):
     factors = film_model.factors()
     first = factors.row(0, named=True)
-    high, low = first["name"].split(" vs ")
+    high, low = (name.split()[-1] for name in first["name"].split(" vs "))
+    assert first["name"] == f"{first['high_name']} vs {first['low_name']}"
     assert {high, low} == {"Comedy", "Horror"}
     assert first["genres"][high] == pytest.approx(0.8, abs=0.2)
     assert first["genres"][low] == pytest.approx(-0.8, abs=0.2)
@@ -25,7 +32,53 @@ def test_the_first_factor_is_the_planted_one(film_model):
 def test_a_users_genre_affinity_is_in_rating_points(film_model):
     fans = pl.concat(film_model.taste(f"u{user}").genres() for user in range(0, 240, 2))
     assert fans.filter(genre="Comedy")["affinity"].mean() == pytest.approx(0.8, abs=0.15)
-    assert fans.filter(genre="Horror")["affinity"].mean() == pytest.approx(-0.8, abs=0.15)
+    assert fans.filter(genre="Horror")["affinity"].mean() == pytest.approx(-0.7, abs=0.15)
+
+
+def test_a_genre_that_someone_has_not_tried_says_little(film_model):
+    taste = film_model.taste()
+    taste.rate_many({f"i{film}": 5 - film % 3 // 2 for film in range(0, 24, 2)})
+    comedy, horror = taste.genres()["affinity"]
+    assert 0 < -horror < comedy / 2
+
+
+def test_varimax_recovers_planted_simple_structure():
+    rng = np.random.default_rng(0)
+    simple = np.eye(3)[np.arange(90) % 3] * rng.uniform(0.5, 1, (90, 1))
+    mixed = simple @ np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    assert_allclose(np.sort(np.abs(mixed @ varimax(mixed)), axis=1), np.sort(simple), atol=1e-3)
+
+
+def test_both_kinds_of_axes_give_the_same_products(film_model):
+    def products(axes):
+        loadings = film_model.item_map(90, axes).select("^factor .*$").to_numpy()
+        return loadings @ film_model.taste("u1").factors(axes)["place"].to_numpy()
+
+    assert_allclose(products("tastes"), products("principal"), atol=1e-4)
+    with pytest.raises(RecsysError, match="Choose from tastes, principal"):
+        film_model.factors("varimax")
+
+
+def test_a_name_fits_the_items_shown_and_is_no_format():
+    genres = [["IMAX", "Western"]] * 3 + [["IMAX", "Drama"]] * 7 + [["Drama"], ["Comedy"]] * 20
+    frame = pl.DataFrame({"item": [str(row) for row in range(50)], "genres": genres})
+    namer = Namer(Catalogue.of(frame), np.arange(50))
+    assert namer.name(np.arange(50), 5, "Shane") == "Western"
+    assert (
+        Namer(Catalogue.of(frame.drop("genres")), np.arange(50)).name(np.arange(50), 5, "Shane")
+        == "Like Shane"
+    )
+
+
+def test_purchases_have_tastes_too(shop_model):
+    names = " ".join(shop_model.factors().head(2)["name"])
+    assert all(aisle in names for aisle in AISLES)
+    assert shop_model.taste("c1").genres()["genre"][0] == "Dairy"
+    assert shop_model.about("p0")["mean"] is None
+    assert shop_model.similar("p3", 5)["genres"].to_list() == [["Bakery"]] * 5
+    unbought = shop_model.similar("p59", 5, where="in_stock")
+    assert unbought["genres"].to_list() == [["Garden"]] * 5
+    assert unbought["by_details"].all()
 
 
 def test_without_titles_factors_are_named_by_ids(film_ratings):
