@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from recsys.recommender import Recommender as Recommender
     from recsys.settings import SOLVER_NAMES as SOLVER_NAMES
     from recsys.settings import Settings as Settings
+    from recsys.storage.journal import Journal as Journal
     from recsys.storage.model_file import check_model_path as check_model_path
     from recsys.storage.writing import check_table_path as check_table_path
     from recsys.storage.writing import csv_bytes as csv_bytes
@@ -42,6 +43,7 @@ __version__ = "0.2.0"
 _HOMES = {
     "Profile": "personal.profiles",
     "Events": "dataset.events",
+    "Journal": "storage.journal",
     "Recommender": "recommender",
     "RecsysError": "errors",
     "Settings": "settings",

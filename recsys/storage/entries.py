@@ -1,0 +1,88 @@
+"""What may enter the journal. Whatever passes here, an update can take in."""
+
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from numbers import Real
+from typing import Any, NamedTuple
+
+from recsys.dataset.events import Events
+from recsys.dataset.ids import IdMap, as_id
+from recsys.errors import RecsysError
+
+LONGEST_ID = 500
+MOST_KINDS = 100
+MOST_WEIGHT = 1e12
+MOST_AHEAD = 86_400
+"""Seconds, for clocks and time zones. A later event would pass for the newest until its day."""
+
+
+class Entry(NamedTuple):
+    user: str
+    item: str
+    rating: float | None
+    time: float | None
+    weight: float
+    event: str | None
+    id: str | None
+
+
+def entries_of(events: Iterable[Mapping[str, Any]], like: Events) -> list[Entry]:
+    entries = []
+    for place, event in enumerate(events, 1):
+        try:
+            entries.append(_entry(event, like))
+        except RecsysError as error:
+            raise RecsysError(f"Event {place}: {error} No event was recorded.") from None
+    return entries
+
+
+def spelling(value: object, known: IdMap) -> str:
+    """An id as the model spells it, if it has it."""
+    return known[row] if (row := known.row(value)) >= 0 else as_id(value)
+
+
+def _entry(event: Mapping[str, Any], like: Events) -> Entry:
+    if not isinstance(event, Mapping) or not event.keys() <= {*Entry._fields}:
+        raise RecsysError(f"an event maps some of {', '.join(Entry._fields)} to their values.")
+    user, item, rating, when, weight, kind, name = map(event.get, Entry._fields)
+    if rating is not None and like.scale is None:
+        raise RecsysError("this model was trained without ratings. Leave the rating out.")
+    return Entry(
+        spelling(_id("user", user), like.user_ids),
+        spelling(_id("item", item), like.catalogue.ids),
+        None if rating is None or like.scale is None else _number("rating", rating, *like.scale),
+        None if when is None else _seconds(when),
+        1.0 if weight is None else _number("weight", weight, 0, MOST_WEIGHT),
+        None if kind is None else spelling(_id("event", kind), like.kinds),
+        None if name is None else _id("id", name),
+    )
+
+
+def _id(name: str, value: object) -> str:
+    text = as_id(value) if isinstance(value, str | Real) and value == value else ""
+    # Halves of a surrogate pair, which JSON can spell, are dropped in encoding.
+    if not 0 < len(text) <= LONGEST_ID or text.encode(errors="ignore").decode() != text:
+        raise RecsysError(f"the {name} must be text of 1 to {LONGEST_ID} characters, or a number.")
+    return text
+
+
+def _number(name: str, value: Any, low: float, high: float) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not low <= value <= high:  # type: ignore[operator]
+        raise RecsysError(f"the {name} must be from {low:g} to {high:g}, not {value!r:.40}.")
+    return float(value)
+
+
+def _seconds(given: Any) -> float:
+    value = given
+    with suppress(ValueError):
+        value = datetime.fromisoformat(value) if isinstance(value, str) else value
+    if isinstance(value, datetime):
+        value = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+    with suppress(RecsysError):
+        return _number("time", value, 0, time.time() + MOST_AHEAD)
+    raise RecsysError(
+        "the time must be from 1970 until now, as Unix seconds or like '2024-05-31T18:30:00Z'; "
+        f"not {given!r:.40}."
+    )

@@ -1,0 +1,160 @@
+import sqlite3
+import stat
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recsys import Journal, RecsysError
+
+EVENT = {"user": "u1", "item": "i1"}
+events = st.fixed_dictionaries(
+    {
+        "user": st.sampled_from(["u1", " u1", "new", "e\u0301", "é", 7, 7.0]),
+        "item": st.sampled_from(["i1", "i10", "i2", "unheard"]),
+    },
+    optional={
+        "rating": st.sampled_from([1, 3.3, 5.0]),
+        "time": st.sampled_from([0, 1_600_000_000.1234567, "2024-05-31T18:30:00.1+02:00"]),
+        "weight": st.sampled_from([0.1, 1, 16_777_217]),
+        "event": st.sampled_from(["view", "buy"]),
+    },
+)
+
+
+def history_of(events, user):
+    return events.histories[events.user_ids.row(user)]
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(st.lists(events, min_size=1, max_size=6), st.booleans()), max_size=4))
+def test_each_event_counts_once_through_any_updates_and_trims(shop_model, tmp_path_factory, days):
+    def fields(event):
+        user = {" u1": "u1", "e\u0301": "é"}.get(event["user"], event["user"])
+        return frozenset(({"weight": 1} | event | {"user": user}).items())
+
+    held, stamped, dated = shop_model.events, 0, Counter()
+    with Journal(tmp_path_factory.mktemp("journal") / "model") as journal:
+        for posted, trim in days * 2:
+            journal.add(posted, like=held)
+            stamped += sum("time" not in event for event in posted)
+            dated |= Counter(fields(event) for event in posted if "time" in event)
+            if trim:
+                journal.trim(like=held)
+            if new := journal.events(like=held):
+                held = held.merged(new)
+            assert len(held) == len(shop_model.events) + stamped + dated.total()
+        journal.trim(like=held)
+        assert journal.events(like=held) is None
+
+
+@settings(max_examples=25)
+@given(st.lists(events, min_size=1, max_size=12))
+def test_a_history_is_the_same_from_the_journal_as_from_an_update(
+    shop_model, tmp_path_factory, posted
+):
+    posted = [{k: v for k, v in event.items() if k != "event"} for event in posted]
+    known = shop_model.events
+    with Journal(tmp_path_factory.mktemp("journal") / "model") as journal:
+        assert journal.add(posted, like=known) == len(posted)
+        merged = known.merged(journal.events(like=known))
+        taste = shop_model.taste("u1")
+        taste.add_events(journal.of_user("u1", like=known))
+    assert len(merged) == len(known) + len(posted)
+    updated = history_of(merged, "u1")
+    updated = updated.take(updated.items < len(known.catalogue))
+    for ours, theirs in zip(taste.history.columns, updated.columns, strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def test_only_an_event_with_an_id_or_a_time_can_be_sent_again(journal, shop_model):
+    def add(*events):
+        return journal.add(events, like=shop_model.events)
+
+    assert [add(EVENT), add(EVENT), add()] == [1, 1, 0]
+    assert [add(EVENT | {"id": 1}), add(EVENT | {"id": "1"}), add(EVENT | {"id": 2})] == [1, 0, 1]
+    assert add(EVENT | {"id": 1, "item": "i2"}) == 1  # an order's id on each of its lines
+    dated = EVENT | {"time": 86_400}
+    assert [add(dated, dated), add(dated, dated), add(EVENT | {"time": "1970-01-02"})] == [2, 0, 0]
+
+
+def test_undated_events_are_stamped_in_their_order(journal, shop_model):
+    began, items = time.time(), ["i9", "i1", "i5"]
+    journal.add([{"user": "u1", "item": item} for item in items], like=shop_model.events)
+    rows = journal.of_user("u1", like=shop_model.events)
+    assert [row["item"] for row in rows] == items
+    assert began - 1e-6 <= rows[0]["time"] < rows[2]["time"] < time.time() + 1
+
+
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [
+        ("rating", [0, 5.5, float("nan"), float("inf"), "5", True, 10**400]),
+        ("time", [-1, 1.7e12, float("nan"), "31/05/2024", "9999-01-01", "0001-01-01", [], True]),
+        ("weight", [-1, 1e39, float("nan")]),
+        ("user", [None, "", "  ", "x" * 501, "\ud800", ["u1"], float("nan")]),
+        ("item", [None, ""]),
+        ("event", [""]),
+    ],
+)
+def test_what_an_update_could_not_take_is_refused_whole(journal, shop_model, field, values):
+    for value in values:
+        with pytest.raises(RecsysError, match=f"Event 2: the {field} must"):
+            journal.add([EVENT, EVENT | {field: value}], like=shop_model.events)
+    assert journal.events(like=shop_model.events) is None
+
+
+def test_kinds_are_limited(journal, shop_model):
+    journal.add([EVENT | {"event": kind} for kind in range(100)], like=shop_model.events)
+    with pytest.raises(RecsysError, match="100 kinds"):
+        journal.add([EVENT, EVENT | {"event": "one more"}], like=shop_model.events)
+    assert journal.add([EVENT | {"event": 5}], like=shop_model.events) == 1
+    assert len(journal.events(like=shop_model.events)) == 101
+
+
+@pytest.mark.parametrize("scale", [(0.0, 1.0), None])
+def test_a_later_model_with_another_scale_takes_the_event_unrated(journal, shop_model, scale):
+    journal.add([EVENT | {"rating": 5}], like=shop_model.events)
+    later = replace(shop_model.events, scale=scale)
+    assert journal.of_user("u1", like=later)[0]["rating"] is None
+    events = journal.events(like=later)
+    assert events.matrix.nnz == 0
+    assert "1 of the journal's ratings" in events.notices[0]
+    assert journal.trim(like=later.merged(events)) == 0  # it is the rating's only record
+
+
+def test_trimming_keeps_what_the_model_lacks(journal, shop_model):
+    held, dated = shop_model.events, EVENT | {"time": 5}
+    journal.add([EVENT, dated | {"id": "a"}, dated | {"item": "i2"}], like=held)
+    assert journal.trim(like=held) == 0
+    held = held.merged(journal.events(like=held))
+    journal.add([EVENT, dated | {"id": "b"}, dated | {"item": "i2", "event": "view"}], like=held)
+    assert journal.trim(like=held) == 2
+    assert len(held.merged(journal.events(like=held))) == len(shop_model.events) + 6
+
+
+def test_the_files_are_private(journal, shop_model):
+    journal.add([EVENT], like=shop_model.events)
+    files = [*journal.path.parent.glob("*.journal*")]
+    assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
+
+
+def test_nothing_is_acknowledged_into_a_deleted_file(journal, shop_model):
+    journal.create()
+    journal.path.unlink()
+    with pytest.raises(Journal.Unusable, match="deleted"):
+        journal.add([EVENT], like=shop_model.events)
+
+
+def test_another_programs_file_is_left_alone(journal):
+    with closing(sqlite3.connect(journal.path)) as database:
+        database.execute("CREATE TABLE orders (id)")
+    content = journal.path.read_bytes()
+    with pytest.raises(RecsysError, match="another program"):
+        journal.create()
+    assert journal.path.read_bytes() == content
