@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from recsys import __version__
-from recsys.cli import analysis, evaluating, fitting, interpreting, own_ratings, using
+from recsys.cli import analysis, evaluating, fitting, interpreting, own_ratings, serving, using
 from recsys.cli.options import flag
 from recsys.cli.output import notify
 from recsys.errors import RecsysError
@@ -27,6 +27,7 @@ app = typer.Typer(
 for command in (
     *(fitting.app, fitting.download, fitting.train, evaluating.evaluate),
     *(using.predict, using.recommend, using.similar, interpreting.factors),
+    *(serving.serve, serving.update),
     *(own_ratings.import_, own_ratings.suggest, analysis.pca, analysis.complete),
 ):
     app.command(command.__name__.rstrip("_"))(command)

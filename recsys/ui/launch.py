@@ -14,9 +14,9 @@ import psutil
 import streamlit as st
 
 from recsys import Profile
+from recsys.server.web import listener, url_of
 from recsys.ui.guard import MIDDLEWARE
 from recsys.ui.shell import script, shared
-from recsys.web import listener, url_of
 
 CONFIG = Path(__file__).with_name("config.toml")
 

@@ -57,7 +57,7 @@ def test_any_other_address_is_public_but_checks_the_origin(monkeypatch, address)
 def test_a_port_in_use_is_named(model_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with pytest.raises(RecsysError, match=f"port {port}.*--port"):
+        with pytest.raises(RecsysError, match=f"port {port}.*Choose another port"):
             launch.serve(model_path, port=port, browser=False)
 
 

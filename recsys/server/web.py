@@ -44,7 +44,9 @@ def listener(host: str, port: int) -> socket.socket:
     except (OSError, OverflowError, TypeError) as error:
         raise RecsysError(
             f"Cannot listen on {host}{f', port {port}' if port else ''}: "
-            f"{str(error).partition(' (while')[0]}. Choose another --port or --host."
+            f"{str(error).partition(' (while')[0]}.",
+            port="Choose another port",
+            host="Or choose another address",
         ) from error
 
 

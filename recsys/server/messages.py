@@ -1,0 +1,147 @@
+"""The shapes and limits of requests and answers. The OpenAPI description is made from them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictFloat, StrictStr
+
+MOST_BYTES = 2**20
+MOST_N = 1000
+MOST_USERS = 20
+MOST_HISTORY = 1000
+"""Items in a basket, and ratings in a query."""
+MOST_ROWS = 10_000
+"""Events or pairs in a request, and ids in a filter."""
+
+
+def _as_text(value: object) -> object:
+    whole = type(value) is int or (type(value) is float and value.is_integer())
+    return str(int(value)) if whole else value  # type: ignore[call-overload]
+
+
+Id = Annotated[
+    StrictStr,
+    Field(min_length=1, max_length=500),
+    BeforeValidator(_as_text, json_schema_input_type=str | int),
+]
+
+
+def _up_to(most: int, description: str, least: int = 0) -> Any:
+    return Field(min_length=least, max_length=most, description=description)
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt filter must not pass for none
+
+
+class Filtered(_Request):
+    n: Annotated[int, Field(ge=1, le=MOST_N, description="The length of the list.")] = 10
+    where: Annotated[str | None, _up_to(2000, "A SQL condition on the items' columns.")] = None
+    among: Annotated[list[Id] | None, _up_to(MOST_ROWS, "Only these items.")] = None
+    exclude: Annotated[list[Id] | None, _up_to(MOST_ROWS, "None of these items.")] = None
+    genres: Annotated[list[Id], _up_to(100, "Only items with any of these.")] = []
+    without_genres: Annotated[list[Id], _up_to(100, "No item with any of these.")] = []
+    years: Annotated[list[int | None] | None, _up_to(2, "The first and the last.", 2)] = None
+
+
+class ListOptions(Filtered):
+    basket: Annotated[list[Id], _up_to(MOST_HISTORY, "Items to add to the history.")] = []
+    order: Literal["score", "taste", "prediction"] = "score"
+    gems: Annotated[float, Field(ge=0, le=1, description="From familiar to hidden gems.")] = 0.0
+    again: Annotated[bool, Field(description="Allow what the person has had.")] = False
+    explain: Annotated[bool, Field(description="Give each pick's reasons.")] = False
+
+
+class ListParameters(ListOptions):
+    user: Annotated[list[Id], _up_to(MOST_USERS, "Several get one list together.")] = []
+
+
+class ListQuery(ListOptions):
+    users: Annotated[list[Id], _up_to(MOST_USERS, "Several get one list together.")] = []
+    ratings: Annotated[dict[Id, StrictFloat], _up_to(MOST_HISTORY, "By item id.")] = {}
+
+
+class SimilarParameters(Filtered):
+    item: Annotated[list[Id], _up_to(MOST_USERS, "One item, or several together.", 1)]
+
+
+class SimilarQuery(Filtered):
+    items: Annotated[list[Id], _up_to(MOST_USERS, "One item, or several together.", 1)]
+
+
+class Pair(_Request):
+    user: Id
+    item: Id
+
+
+class Event(Pair):
+    rating: Annotated[StrictFloat | None, Field(description="On the model's scale.")] = None
+    time: Annotated[
+        Any,
+        Field(
+            description="Unix seconds, or ISO 8601 (UTC unless it says). Left out, it is now.",
+            json_schema_extra={"type": ["number", "string", "null"]},
+        ),
+    ] = None
+    weight: Annotated[StrictFloat | None, Field(description="A quantity or duration.")] = None
+    event: Annotated[Id | None, Field(description="A kind, such as view or purchase.")] = None
+    id: Annotated[Id | None, Field(description="Makes it safe to send again.")] = None
+
+
+class Item(BaseModel, extra="allow"):
+    item: str
+    title: str | None
+    year: int | None
+    genres: list[str]
+
+
+class Pick(Item):
+    rank: int
+    score: float
+    prediction: float | None
+    low: float | None
+    high: float | None
+
+
+class Picks(BaseModel):
+    items: list[Pick]
+    known_user: bool = Field(description="Whether users were named, and each has a history.")
+    unknown_users: list[str]
+    unknown_items: list[str] = Field(description="Of the basket and ratings; passed over.")
+
+
+class Neighbour(Item):
+    similarity: float
+    by_details: bool
+
+
+class Neighbours(BaseModel):
+    items: list[Neighbour]
+    unknown_items: list[str]
+
+
+class Prediction(BaseModel):
+    user: str
+    item: str
+    prediction: float
+    low: float
+    high: float
+    known_user: bool
+    known_item: bool
+
+
+class Receipt(BaseModel):
+    recorded: int
+    repeated: int = Field(description="Those that had been sent before.")
+    unknown_items: list[str] = Field(description="Their events count from the next update.")
+
+
+class Health(BaseModel):
+    status: Literal["ok", "stale"] = Field(description="Stale: the model's file is unusable.")
+    problem: str | None = None
+    events: int | None = None
+    users: int | None = None
+    items: int | None = None
+
+
+class Refusal(BaseModel):
+    detail: str

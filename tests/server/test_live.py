@@ -1,0 +1,121 @@
+"""The real service, in its own process."""
+
+import json
+import signal
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from threading import Event
+
+import httpx
+import polars as pl
+import pytest
+
+from recsys import Recommender, RecsysError
+from recsys.server.running import serve as serve_here
+from recsys.server.web import listener
+
+TOKEN = "0123456789abcdef"
+
+
+def until(holds):
+    deadline = time.monotonic() + 300
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_no_event_is_lost_or_doubled_by_updates_a_new_model_and_a_kill(
+    serve, start, run, shop_model, model_path
+):
+    server, killed = serve(), Event()
+    acknowledged, unanswered = [], []
+
+    def shopper(user):
+        """Each event's weight is its serial number."""
+        with httpx.Client(base_url=server.url, timeout=300, trust_env=False) as client:
+            for serial in count(2):
+                item = f"i{serial % 64}"  # the last four are unknown
+                event = {"user": user, "item": item, "rating": 4, "weight": serial, "id": serial}
+                try:
+                    unanswered.append(event)
+                    client.post("/events", json=[event]).raise_for_status()
+                    acknowledged.append(event)
+                    unanswered.remove(event)
+                    picks = client.get("/recommend", params={"user": user, "n": 60})
+                except httpx.TransportError:
+                    assert killed.is_set()
+                    return
+                assert item not in [row["item"] for row in picks.raise_for_status().json()["items"]]
+                time.sleep(0.1)
+
+    def served():
+        return httpx.get(f"{server.url}/health", timeout=300, trust_env=False).json()["events"]
+
+    def more_arrive():
+        before = len(acknowledged)
+        until(lambda: len(acknowledged) > before + 8 or any(s.done() for s in shoppers))
+
+    with ThreadPoolExecutor() as pool:
+        shoppers = [pool.submit(shopper, user) for user in ("u1", "u2", "new", "newer")]
+        try:
+            more_arrive()
+            run("update")
+            until(lambda: served() > len(shop_model.events))
+            shop_model.save(model_path)  # as a plain `train` would
+            until(lambda: served() == len(shop_model.events))
+            more_arrive()
+            other = start("update", "--trim")
+            while other.poll() is None and len(acknowledged) < 60:
+                run("update", "--trim")
+                more_arrive()
+        finally:
+            killed.set()
+            server.kill()
+    for done in shoppers:
+        done.result()
+    assert other.wait() == 0, other.stderr.read()
+
+    # The clients cannot know what became of their last events, so they send them again.
+    server = serve()
+    httpx.post(f"{server.url}/events", json=unanswered, timeout=300, trust_env=False)
+    sent = Counter((e["user"], e["item"], e["weight"]) for e in acknowledged + unanswered)
+    assert json.loads(run("update", "--json").stdout)["events"] == len(shop_model.events) + len(
+        sent
+    )
+    held = Recommender.load(model_path).events.frame().filter(pl.col("weight") > 1)
+    assert Counter(held.select("user", "item", "weight").rows()) == sent
+    assert "Nothing is new" in run("update").stdout
+
+
+def test_with_a_token_from_start_to_a_clean_stop(serve, model_path, tmp_path):
+    (tmp_path / "token").write_text(f"{TOKEN}\n")
+    server = serve("--token-file", "token")
+    assert server.url.startswith("http://127.0.0.1:")
+    with httpx.Client(base_url=server.url, timeout=300, trust_env=False) as client:
+        assert client.get("/recommend").status_code == 401
+        client.headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+        assert client.post("/events", content=iter([b" " * 2**16] * 17)).status_code == 413
+        assert client.post("/events", json=[{"user": 1, "item": 1}]).status_code == 200
+    server.send_signal(signal.SIGTERM)
+    assert server.communicate() == ("", "")
+    assert server.returncode == 0
+    assert [file.name for file in tmp_path.glob("*.journal*")] == ["model.recsys.journal"]
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "shop.test"])
+def test_any_address_but_loopback_needs_a_token(tmp_path, host):
+    with pytest.raises(RecsysError, match="needs a token"):
+        serve_here(tmp_path / "none", host=host)
+
+
+@pytest.mark.parametrize("token", ["", "short", f"{TOKEN}\nmore"])
+def test_a_weak_token_is_refused(tmp_path, token):
+    with pytest.raises(RecsysError, match="at least 16"):
+        serve_here(tmp_path / "none", token=token)
+
+
+def test_a_port_in_use_is_named(model_path):
+    with listener("127.0.0.1", 0) as taken, pytest.raises(RecsysError, match="Choose another port"):
+        serve_here(model_path, port=taken.getsockname()[1])

@@ -1,0 +1,214 @@
+import json
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from schemathesis import GenerationMode
+from starlette.testclient import TestClient
+
+from recsys import Recommender
+from recsys.server.gate import Gate
+from recsys.server.messages import MOST_BYTES
+from recsys.server.routes import api
+from tests import planted
+
+JSON = {"Content-Type": "application/json"}
+TOKEN = "0123456789abcdef"
+
+
+def ids(response):
+    assert response.status_code == 200, response.text
+    return [row["item"] for row in response.json()["items"]]
+
+
+def test_lists_are_the_librarys(client, shop_model):
+    answer = client.get("/recommend?user=u1&n=5").json()
+    assert answer["items"] == shop_model.recommend("u1", 5).to_dicts()
+    assert answer["known_user"] is True
+    options = {"n": 4, "where": "in_stock and price < 40", "exclude": ["i31"], "again": True}
+    options |= {"years": (1981, 2005), "genres": ["horror"], "gems": 0.5, "order": "taste"}
+    expected = shop_model.recommend(["u1", "u3"], explain=True, **options).to_dicts()
+    options["explain"] = True
+    posted = client.post("/recommend", json=options | {"users": ["u1", "u3"]})
+    assert len(expected) == 4
+    assert posted.json()["items"] == expected
+    assert client.get("/recommend", params=options | {"user": ["u1", "u3"]}).text == posted.text
+
+
+def test_a_stranger_gets_the_popular_list_flagged(client, shop_model):
+    response = client.get("/recommend?user=nobody")
+    assert ids(response) == shop_model.taste().recommend()["item"].to_list()
+    assert response.json()["known_user"] is False
+    assert response.json()["unknown_users"] == ["nobody"]
+    assert ids(client.get("/recommend")) == ids(response)
+
+
+def test_unknown_items_are_passed_over_and_reported(client, shop_model):
+    query = {"basket": ["i2", 404], "ratings": {"i4": 5, "gone": 1}}
+    response = client.post("/recommend", json=query)
+    assert ids(response) == shop_model.recommend(basket="i2", ratings={"i4": 5})["item"].to_list()
+    assert response.json()["unknown_items"] == ["404", "gone"]
+    assert ids(client.get("/recommend?basket=gone")) == ids(client.get("/recommend"))
+
+
+def test_similar_goes_by_id(client, shop_model):
+    expected = shop_model.similar("i2", 3, where="in_stock").to_dicts()
+    assert client.get("/similar?item=i2&n=3&where=in_stock").json()["items"] == expected
+    posted = client.post("/similar", json={"items": ["i2", "gone"], "n": 3, "where": "in_stock"})
+    assert posted.json() == {"items": expected, "unknown_items": ["gone"]}
+    assert client.get("/similar?item=Film 2").status_code == 404
+
+
+@pytest.mark.parametrize("user", ["u1", "newcomer"])
+def test_an_event_shapes_the_next_list_and_prediction(client, shop_model, user):
+    pairs = [{"user": user, "item": "i51"}, {"user": "u2", "item": "gone"}]
+    before = client.post("/predict", json=pairs).json()
+    assert before == shop_model.predict([(user, "i51"), ("u2", "gone")]).to_dicts()
+    for _ in range(2):
+        picks = ids(client.get(f"/recommend?user={user}&n=3"))
+        events = [{"user": user, "item": item, "rating": 1} for item in [*picks, "unheard"]]
+        receipt = client.post("/events", json=events).json()
+        assert receipt == {"recorded": 4, "repeated": 0, "unknown_items": ["unheard"]}
+        after = client.get(f"/recommend?user={user}&n=60")
+        assert not {*picks} & {*ids(after)}
+        assert after.json()["known_user"] is True
+    ours, theirs = client.post("/predict", json=pairs).json()
+    assert ours["prediction"] < before[0]["prediction"]
+    assert ours["known_user"] is True
+    assert theirs == before[1]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("/recommend?n=1001", None, "`n` in the query"),
+        ("/recommend?were=in_stock", None, "`were` in the query: There is no such field"),
+        ("/recommend?where=cost<3", None, "'cost'"),
+        ("/recommend?genres=opera", None, "no genre 'opera'"),
+        ("/similar", None, "`item`"),
+        ("/recommend", '{"users": [true]}', "`users[0]`"),
+        ("/recommend", '{"ratings": {"i1": 9}}', "scale"),
+        ("/recommend", '{"\\ud800": 1}', "body"),
+        ("/recommend", json.dumps({"basket": [1] * 1001}), "1000"),
+        ("/predict", '{"user": 1, "item": 1}', "list"),
+        ("/events", '[{"user": 1}]', "`[0].item`"),
+        ("/events", '[{"user": 1, "item": 1, "rating": NaN}]', "rating must be from 1 to 5"),
+        ("/events", '[{"user": 1, "item": 1, "time": 1700000000000}]', "Unix seconds"),
+        ("/events", '[{"user": 1, "item": 1, "time": "\\ud800"}]', "Unix seconds"),
+        ("/events", '[{"user": 1,', "not JSON"),
+    ],
+)
+def test_a_bad_request_is_told_the_cause(client, path, body, cause):
+    response = client.request("POST" if body else "GET", path, content=body, headers=JSON)
+    assert response.status_code in (400, 422)
+    assert cause in response.json()["detail"]
+
+
+def test_a_model_without_ratings_serves_lists_and_refuses_ratings(client, follower, model_path):
+    client.post("/events", json=[{"user": "u1", "item": "i1", "rating": 5}])
+    Recommender.fit(planted.films(60, 30)[0].drop("rating")).save(model_path)
+    follower.refresh()
+    assert client.get("/recommend?user=u1").json()["items"][0]["prediction"] is None
+    for path, rating in (("/events", {"rating": 5}), ("/predict", {})):
+        response = client.post(path, json=[{"user": "u1", "item": "i1"} | rating])
+        assert response.status_code == 422
+        assert "without ratings" in response.text
+
+
+def test_a_large_body_is_refused_even_in_chunks(client):
+    for body in (b" " * (MOST_BYTES + 1), iter([b" " * MOST_BYTES, b"[]"])):
+        response = client.post("/events", content=body, headers=JSON)
+        assert response.status_code == 413
+        assert "1,048,576 bytes" in response.text
+
+
+def test_other_sites_can_neither_read_nor_write(client, journal):
+    event = '[{"user": "u1", "item": "i1"}]'
+    for foreign in [
+        {"Origin": "http://elsewhere.test"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Host": "rebound.test:8000"},
+    ]:
+        for method in ("GET", "POST", "OPTIONS"):
+            response = client.request(method, "/events", content=event, headers=JSON | foreign)
+            assert response.status_code == 403
+            assert "access-control-allow-origin" not in response.headers
+    for form in (
+        {},
+        {"Content-Type": "text/plain"},
+        {"Content-Type": "text/plain; application/json"},
+    ):
+        assert client.post("/events", content=event, headers=form).status_code == 415
+    assert not journal.path.exists()
+    page = client.get("/docs")
+    assert "POST /events" in page.text
+    assert page.headers["content-security-policy"].startswith("default-src 'none'")
+
+
+def test_a_token_is_needed_for_all_but_a_bare_health_check(follower):
+    client = TestClient(Gate(api(follower, needs_token=True), TOKEN), base_url="http://shop.test")
+    for wrong in ("", TOKEN, f"Basic {TOKEN}", f"Bearer {TOKEN}0", "Bearer é".encode()):
+        for path in ("/recommend", "/openapi.json", "/health"):
+            assert client.get(path, headers={"Authorization": wrong}).status_code == 401
+    assert client.post("/events", json=[]).status_code == 401
+    assert client.get("/health").json() == {"status": "ok"}
+    client.headers["Authorization"] = f"Bearer {TOKEN}"
+    assert client.get("/health").json()["users"] == 120
+    assert "bearer" in client.get("/openapi.json").text
+    assert client.get("/recommend", headers={"Origin": "http://other.test"}).status_code == 403
+
+
+def test_a_damaged_model_leaves_the_old_one_serving(client, follower, model_path):
+    whole, before = model_path.read_bytes(), client.get("/recommend?user=u1").text
+    for damage in (lambda: model_path.write_bytes(whole[:-9]), model_path.unlink):
+        damage()
+        follower.refresh()
+        assert client.get("/recommend?user=u1").text == before
+        health = client.get("/health").json()
+        assert health["status"] == "stale"
+        assert "model.recsys" in health["problem"]
+    old = weakref.ref(follower.service.model)
+    model_path.write_bytes(whole)
+    follower.refresh()
+    assert client.get("/health").json()["status"] == "ok"
+    assert old() is None
+
+
+def test_a_journal_that_cannot_be_written_acknowledges_nothing(client, journal):
+    journal.create()
+    journal.path.unlink()
+    assert client.post("/events", json=[{"user": 1, "item": 1}]).status_code == 503
+
+
+def test_a_slow_request_holds_up_no_other(client, follower, monkeypatch):
+    began, released = threading.Event(), threading.Event()
+    monkeypatch.setattr(follower.service, "predict", lambda _: began.set() or released.wait(60))
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(client.post, "/predict", json=[])
+        began.wait(60)
+        assert ids(client.get("/recommend?user=u1")) == ids(client.get("/recommend?user=u1&gems=0"))
+        assert client.post("/events", json=[{"user": 1, "item": 1}]).status_code == 200
+        released.set()
+        assert slow.result().json() is True
+
+
+@pytest.mark.parametrize("mode", GenerationMode)
+def test_generated_requests_give_no_500(client, mode):
+    schema, statuses = schemathesis.openapi.from_dict(client.get("/openapi.json").json()), set()
+
+    @settings(max_examples=100, suppress_health_check=HealthCheck, phases=[Phase.generate])
+    @given(schema.as_strategy(generation_mode=mode))
+    def check(case):
+        sent = case.as_transport_kwargs(base_url=str(client.base_url))
+        sent.pop("cookies", None)
+        if isinstance(sent.get("data"), bytes | str):
+            sent["content"] = sent.pop("data")
+        statuses.add(status := client.request(**sent).status_code)
+        assert status < 500
+
+    check()
+    assert (200 if mode.is_positive else 422) in statuses

@@ -1,0 +1,90 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import polars as pl
+import pytest
+
+from recsys import Recommender, RecsysError
+from recsys.server.turns import turn_at
+
+
+@pytest.fixture
+def today(tmp_path):
+    rows = {"user": ["u1", "new"], "item": ["fresh", "i1"], "rating": [4, 4]}
+    pl.DataFrame(rows).with_columns(timestamp=1_700_000_000).write_csv(tmp_path / "today.csv")
+    return "today.csv"
+
+
+def test_it_says_what_it_took_in_and_takes_nothing_twice(
+    run, today, journal, shop_model, model_path
+):
+    journal.add([{"user": "u2", "item": "i1", "event": "view"}], like=shop_model.events)
+    assert "3 new events, 1 new user and 1 new item" in run("update", today).stdout
+    assert not model_path.stat().st_mode & 0o077  # it now holds the private journal's events
+    saved = model_path.read_bytes()
+    assert "Nothing is new" in run("update", today).stdout
+    summary = json.loads(run("update", "--json").stdout)
+    assert summary["since_training"]["events"] == 3
+    assert summary["added"] == {"events": 0, "users": 0, "items": 0}
+    assert model_path.read_bytes() == saved
+
+
+def test_an_event_that_is_both_posted_and_exported_counts_once(
+    run, journal, shop_model, model_path, tmp_path
+):
+    times = [f"2024-05-31T18:30:{second:02}.{second * 17:03}" for second in range(40)]
+    rows = pl.DataFrame({"time": times}).with_columns(
+        user=pl.lit("u1"), item=pl.lit("i1"), rating=4
+    )
+    journal.add(rows.to_dicts(), like=shop_model.events)
+    rows.write_csv(tmp_path / "export.csv")
+    rows.with_columns(pl.col("time").str.to_datetime()).write_parquet(tmp_path / "export.parquet")
+    for export in ("export.csv", "export.parquet"):
+        assert json.loads(run("update", export, "--json").stdout)["since_training"]["events"] == 40
+
+
+def test_it_says_when_training_is_due_and_retrains_on_everything(run, journal, shop_model):
+    posted = shop_model.events.frame().drop("time").with_columns(pl.col("user") + "'s twin")
+    journal.add(posted.to_dicts(), like=shop_model.events)
+    assert "Training is due: 50%" in run("update").stderr
+    assert "Deleted 2,780" in run("update", "--trim").stderr
+    result = run("update", "--retrain", "--json")
+    assert "is due" not in result.stderr
+    assert json.loads(result.stdout)["events"] == 2 * len(shop_model.events)
+
+
+def test_a_model_that_is_trained_meanwhile_is_not_overwritten(
+    run, today, shop_model, model_path, monkeypatch
+):
+    trained, update = Recommender.fit(shop_model.events, rank=1), Recommender.update
+
+    def interrupted(model, *given, **options):
+        if model.rank == 2:
+            trained.save(model_path)
+        return update(model, *given, **options)
+
+    monkeypatch.setattr(Recommender, "update", interrupted)
+    summary = json.loads(run("update", today, "--json").stdout)
+    assert (summary["rank"], summary["added"]["events"]) == (1, 2)
+
+
+def test_updates_take_turns(model_path):
+    waiting, order = Event(), []
+
+    def second():
+        with turn_at(model_path, waiting.set):
+            order.append("second")
+
+    with ThreadPoolExecutor() as pool, turn_at(model_path, pytest.fail):
+        pool.submit(second)
+        assert waiting.wait(60)
+        order.append("first")
+    assert order == ["first", "second"]
+
+
+def test_without_a_model_nothing_is_made(run, tmp_path):
+    for command in ("update", "serve"):
+        with pytest.raises(RecsysError, match="no model"):
+            run(command)
+    assert not [*tmp_path.iterdir()]
