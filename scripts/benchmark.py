@@ -49,5 +49,19 @@ def cluster(shape: str = "tenth") -> None:
     run(shape)
 
 
+@app.command()
+def serving(
+    data: str,
+    test: str | None = None,
+    items: str | None = None,
+    requests: int = 100_000,
+    repeats: int = 3,
+) -> None:
+    """The service's rate, latency and memory on loopback; then `update`, unless --repeats is 0."""
+    from benchmarks.serving import run
+
+    run(Split(data, test, items), requests, repeats)
+
+
 if __name__ == "__main__":
     app()
