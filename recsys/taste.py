@@ -145,9 +145,9 @@ class Taste:
 
     def explain(self, item: object) -> tuple[float, pl.DataFrame]:
         """A baseline and each rating's `effect`; their sum is the prediction before clipping."""
-        terms = self._beliefs().terms(0, self._model.item_rows([item]))
-        effects = self._model.catalogue.describe(terms.rated).with_columns(
-            rating=terms.ratings, effect=terms.effects[0]
+        terms = self._beliefs().terms(np.zeros(1, np.int32), self._model.item_rows([item]))
+        effects = self._model.catalogue.describe(terms.effects.indices).with_columns(
+            rating=terms.ratings, effect=terms.effects.data
         )
         baseline = float(terms.baseline[0] + terms.drift[0])
         return baseline, effects.sort("effect", descending=True, maintain_order=True)

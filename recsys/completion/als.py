@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.completion.problem import Problem, Report, Solution
-from recsys.completion.start import spectral_start
+from recsys.completion.start import starting_items
 from recsys.compute.blocks import Rows
 from recsys.compute.halfsweep import Prior, half_sweep, means_of, new_table, table_of
 from recsys.compute.residuals import residuals
@@ -21,7 +21,7 @@ def fit(problem: Problem, rank: int, penalty: float, report: Report) -> Solution
     shares = penalty_shares(problem.counts[1])
     prior = Prior(np.zeros((0, rank + 1)), penalty * np.eye(rank + 1))
     user_table = new_table(grid.shape[0], rank)
-    item_table = table_of(spectral_start(grid, rank, problem.seed))
+    item_table = table_of(starting_items(problem, rank))
 
     def solve(
         rows: Rows, other: np.ndarray, out: np.ndarray, weights: np.ndarray | None
@@ -38,9 +38,10 @@ def fit(problem: Problem, rank: int, penalty: float, report: Report) -> Solution
         size = np.sum(users**2) + shares @ np.sum(items**2, axis=1)
         history.append(float(_squared_error(ratings, users, items) + penalty * size) / ratings.nnz)
         report((sweep + 1) / problem.most_sweeps)
-        if sweep and not problem.sweeps and history[-2] - history[-1] <= TOLERANCE * history[-1]:
+        converged = sweep > 0 and history[-2] - history[-1] <= TOLERANCE * history[-1]
+        if converged and not problem.sweeps:
             break
-    return Solution(users, items, prior.precision, history)
+    return Solution(users, items, prior.precision, history, converged=converged)
 
 
 def penalty_shares(counts: np.ndarray) -> np.ndarray:

@@ -22,8 +22,13 @@ class Axes:
         return _affine(self.of_users, rows)
 
     def items(self, rows: np.ndarray) -> np.ndarray:
-        swap = [-1, *range(1, rows.shape[1]), 0]
-        return _affine(self.of_items[np.ix_(swap, swap)], rows)
+        swaps = ([-1, *range(1, size - 1), 0] for size in self.of_items.shape)
+        return _affine(self.of_items[np.ix_(*swaps)], rows)
+
+    def cut(self, rank: int) -> "Axes":
+        """Maps to just the leading factors."""
+        kept = [*range(rank + 1), -1]
+        return Axes(self.of_users[kept], self.of_items[kept])
 
 
 def principal_axes(

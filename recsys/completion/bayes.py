@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from recsys.completion.problem import Posterior, Problem, Report, Solution
-from recsys.completion.start import spectral_start
+from recsys.completion.start import starting_items
 from recsys.compute.blocks import Rows
 from recsys.compute.halfsweep import Prior, Totals, half_sweep, means_of, new_table, table_of
 
@@ -37,14 +37,23 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     """
     grid, (user_features, item_features) = problem.grid, problem.features
     counts = grid.users.counts
-    users = _Side(grid.users, user_features.values, new_table(len(counts), rank), rank)
-    start = table_of(spectral_start(grid, rank, problem.seed))
-    items = _Side(grid.items, item_features.values, start, rank)
-    relative = np.ones(len(counts))
-    held = int(held_sweeps)
+    users, items = (
+        _Side(grid.users, user_features.values, rank),
+        _Side(grid.items, item_features.values, rank),
+    )
+    relative, held = np.ones(len(counts)), 0 if problem.start else int(held_sweeps)
     noise_precision = np.full(len(counts), HELD_PRECISION if held else 1, np.float32)
+    users.table = new_table(len(counts), rank)
+    if (start := problem.start) and start.item_variances is not None:
+        users.resume(start.users.means, start.users.variances)
+        items.table = table_of(*items.resume(start.items, start.item_variances))
+        noise_precision[:] = 1 / start.newcomer.noise
+        noise_precision[: len(start.users.noise)] = 1 / start.users.noise
+        relative = noise_precision / noise_precision.mean(dtype=np.float64)
+    else:
+        items.table = table_of(starting_items(problem, rank))
     objective: list[float] = []
-    item_energy = 0.0
+    item_energy = done = 0.0
 
     for sweep in count():
         totals = users.solve(items, row_weights=noise_precision)
@@ -58,7 +67,9 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         noise_energy = _noise_energy(errors, counts, shared, relative)
         if sweep:
             objective.append((user_energy + item_energy + noise_energy) / counts.sum())
-        done = sweep / problem.sweeps if problem.sweeps else _convergence(objective[held:])
+        nearness = _nearness(objective[held:])
+        share = sweep / problem.sweeps if problem.sweeps else (sweep - held) / MOST_SWEEPS
+        done = max(done, share, 0 if problem.sweeps else nearness)
         report(done)
         if done == 1:  # the users' rows stay the exact solution for the prior and noise we keep
             break
@@ -72,20 +83,33 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         users.prior.precision,
         objective,
         Posterior(noise_precision, items.table, user_features, users.prior.weights),
+        converged=nearness == 1,
     )
 
 
 class _Side:
     """The users or the items, part-way through a fit."""
 
-    def __init__(self, rows: Rows, features: np.ndarray, table: np.ndarray, rank: int) -> None:
-        self.rows, self.features, self.table = rows, features, table
+    table: np.ndarray
+
+    def __init__(self, rows: Rows, features: np.ndarray, rank: int) -> None:
+        self.rows, self.features = rows, features
         rated = features[rows.counts > 0].astype(np.float64)
         width = features.shape[1]
         self.rated = len(rated)
         self.gram = rated.T @ rated + FEATURE_PENALTY * np.eye(width)
         self.regression = np.linalg.inv(self.gram)
         self.prior = Prior(np.zeros((width, rank + 1)), START_PRECISION * np.eye(rank + 1))
+
+    def resume(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Learn the prior from an earlier fit's rows, and return them with any new ones added."""
+        new, rated = len(self.features) - len(means), self.rows.counts > 0
+        variances = np.vstack([variances, np.tile(means.var(0) + variances.mean(0), (new, 1))])
+        means = np.pad(means, ((0, new), (0, 0)), "mean")
+        rows = means[rated].astype(np.float64)
+        moment = rows.T @ rows + np.diag(variances[rated].sum(axis=0, dtype=np.float64))
+        self.prior = self.learn(Totals(np.empty(0), moment, self.features[rated].T @ rows, 0), 0)[0]
+        return means, variances
 
     def solve(self, other: "_Side", **options: Any) -> Totals:
         return half_sweep(self.rows, other.table, self.table, self.features, self.prior, **options)
@@ -115,9 +139,8 @@ def _noise_energy(
     return float(misfit + NOISE_STRENGTH * (relative - np.log(relative) - 1).sum()) / 2
 
 
-def _convergence(objective: list[float]) -> float:
-    """1 when it is time to stop, and until then a guess at the share of the sweeps that is done."""
+def _nearness(objective: list[float]) -> float:
+    """1 when it has converged, and until then a guess at the share of the sweeps that is done."""
     if len(objective) < 2:
         return 0.0
-    fall = objective[-2] - objective[-1]
-    return min(1.0, max(len(objective) / MOST_SWEEPS, np.sqrt(TOLERANCE / max(fall, TOLERANCE))))
+    return float(np.sqrt(TOLERANCE / max(objective[-2] - objective[-1], TOLERANCE)))

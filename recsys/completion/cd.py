@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from recsys.completion.als import penalty_shares
 from recsys.completion.problem import Problem, Report, Solution
-from recsys.completion.start import spectral_start
+from recsys.completion.start import starting_items
 from recsys.compute.residuals import regress
 from recsys.compute.threads import parallel, thread_count
 
@@ -42,7 +42,7 @@ class Side:
 
 def fit(problem: Problem, rank: int, penalty: float, report: Report) -> Solution:
     ratings = problem.standardised()
-    start = np.pad(spectral_start(problem.grid, rank, problem.seed), ((0, 0), (1, 0)))
+    start = starting_items(problem, rank)
     users = Side(
         ratings, np.zeros((rank + 1, ratings.shape[0])), np.full(ratings.shape[0], penalty)
     )
@@ -63,4 +63,5 @@ def fit(problem: Problem, rank: int, penalty: float, report: Report) -> Solution
         report((sweep + 1) / problem.most_sweeps)
         if moved <= EPSILON and not problem.sweeps:
             break
-    return Solution(users.coefficients.T, items.coefficients.T, penalty * np.eye(rank + 1), history)
+    rows = users.coefficients.T, items.coefficients.T
+    return Solution(*rows, penalty * np.eye(rank + 1), history, converged=bool(moved <= EPSILON))

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from recsys.completion import memory
-from recsys.completion.biases import baseline_predictions
+from recsys.completion import corrections, memory
 from recsys.completion.factors import Factors
 from recsys.completion.features import item_tags
 from recsys.completion.finish import finish
 from recsys.completion.problem import Problem
-from recsys.completion.rating_model import RatingModel, with_prior_means
-from recsys.completion.selection import Choice, Fold, choose, folds_of
-from recsys.completion.solvers import SOLVERS
+from recsys.completion.rating_model import RatingModel
+from recsys.completion.selection import FEWEST_RATINGS, require_enough
+from recsys.completion.solvers import BIASES, SOLVERS
+from recsys.completion.validation import Plan, validate
 from recsys.compute.blocks import Engine, LocalEngine
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
@@ -23,71 +23,100 @@ from recsys.errors import RecsysError
 from recsys.progress import Progress
 from recsys.settings import Settings
 
+Record = dict[str, Any]
+"""How a fit went, as plain JSON values."""
+
+_UNVALIDATED = {"cv": [], "cv_baselines": {}, "held_out": None, "beats_mean": None}
+
 
 def fit_ratings(
     events: Events, together: Cooccurrence, settings: Settings, progress: Progress
-) -> tuple[RatingModel, dict[str, Any]]:
-    """The model, and how its fit went as plain JSON values."""
-    assert events.scale
+) -> tuple[RatingModel, Record]:
     with _engine(settings) as engine:
-        factors, record = _fit(events, settings, engine, progress)
-    if factors.prior_means is None:
-        factors = with_prior_means(factors, events.matrix)
-    return RatingModel(factors, liked_cut(events.matrix.data, events.scale)), record
+        problem = _problem(events, settings, engine)
+        plan = _plan(events, problem, together, settings, progress)
+        problem = replace(problem, start=plan.start)
+        factors, record = _fit(problem, plan, f"Fitting at rank {plan.rank}", progress)
+    model = RatingModel(factors, _liked_cut(events), plan.drift)
+    if plan.neighbours and plan.links is not None:
+        weights = corrections.neighbour_weights(model, events.histories, plan.links)
+        model = replace(model, neighbours=replace(plan.neighbours, weights=weights))
+    return model, {"solver": settings.solver} | _UNVALIDATED | plan.record | record | _parts(model)
 
 
-def _fit(
-    ratings: Events, settings: Settings, engine: Engine, progress: Progress
-) -> tuple[Factors, dict[str, Any]]:
-    assert ratings.scale
+def update_ratings(
+    model: RatingModel,
+    record: Record,
+    events: Events,
+    together: Cooccurrence,
+    settings: Settings,
+    progress: Progress,
+) -> tuple[RatingModel, Record]:
+    """The model after more events. The factors move on from where they are; all that validation
+    chose stays, and so do the neighbours' weights."""
+    old, solver = model.factors, SOLVERS[record["solver"]]
+    if (solver.learns_noise and old.item_variances is None) or not old.spread:
+        solver = BIASES
+    setting = record.get(solver.setting or "", solver.first_guess)
+    plan = Plan(solver, old.rank, setting, noise=old.newcomer.noise)
+    with _engine(settings) as engine:
+        problem = replace(_problem(events, settings, engine), start=old)
+        memory.require(solver, problem, old.rank)
+        factors, fitted = _fit(problem, plan, f"Updating at rank {old.rank}", progress)
+    neighbours = model.neighbours and model.neighbours.extended(events.shape[1])
+    model = RatingModel(factors, _liked_cut(events), model.drift, neighbours)
+    return model, _UNVALIDATED | record | fitted | _parts(model)
+
+
+def _problem(events: Events, settings: Settings, engine: Engine) -> Problem:
+    ratings, tags = engine.spill(events.matrix), item_tags(events.items)
+    return Problem(ratings, tags, settings.features, settings.sweeps, settings.seed, engine=engine)
+
+
+def _plan(
+    events: Events, problem: Problem, together: Cooccurrence, settings: Settings, progress: Progress
+) -> Plan:
     solver, rank = SOLVERS[settings.solver], settings.stated_rank
-    problem = Problem(
-        engine.spill(ratings.matrix),
-        item_tags(ratings.items),
-        settings.features,
-        settings.sweeps,
-        settings.seed,
-        engine=engine,
-    )
-    if rank is not None and rank > min(ratings.matrix.shape):
-        users, items = ratings.matrix.shape
+    stated = {}
+    if settings.penalty is not None:
+        stated = {"penalty": float(settings.penalty)}
+        solver = replace(solver, setting=None, first_guess=stated["penalty"])
+    if rank is not None and rank > min(events.shape):
+        users, items = events.shape
         raise RecsysError(
             f"Rank {rank} is more than {users:,} users and {items:,} items can have. "
             f"Choose at most {min(users, items)}, or leave the rank to cross-validation."
         )
     memory.require(solver, problem, rank or 0)
 
-    baselines: dict[str, float] = {}
+    too_few = problem.ratings.nnz < FEWEST_RATINGS
     if problem.units[1] == 0:  # every rating is the same
-        solver, choice = SOLVERS["spectral"], Choice(0, 1.0, 0.0, [])
-    elif rank is not None and solver.learns_noise and not solver.rescue_for(problem):
-        choice = Choice(rank, solver.first_guess, 0.0, [])
-    else:
-        folds = folds_of(problem, ratings.scale)
-        choice, baselines = choose(solver, folds, rank, progress), _baselines(folds)
-        del folds
-
-    stage = f"Fitting at rank {choice.rank}"
-    solution = solver.fit(problem, choice.rank, choice.setting, lambda done: progress(stage, done))
-    noise = max((choice.rmse / (problem.units[1] or 1)) ** 2, 1e-4)
-    record = {
-        "solver": settings.solver,
-        **({solver.setting: choice.setting} if solver.setting and choice.curve else {}),
-        "cv": choice.curve,
-        "cv_baselines": baselines,
-        "objective": [float(value) for value in solution.objective],
-    }
-    return finish(problem, solution, noise), record
+        return Plan(BIASES, 0, 1.0, noise=1e-4)
+    if rank is not None and solver.learns_noise:
+        if too_few or (settings.plain and not solver.rescue_for(problem, rank - 1)):
+            return Plan(solver, rank, solver.first_guess)
+    elif too_few:
+        require_enough(len(events))
+        return Plan(BIASES, 0, 1.0)
+    plan = validate(events, problem, solver, rank, None if settings.plain else together, progress)
+    return replace(plan, record=plan.record | stated)
 
 
-def _baselines(folds: list[Fold]) -> dict[str, float]:
-    """The RMSE of each baseline on the same held-out ratings as the rank curve."""
-    errors: dict[str, list[np.ndarray]] = {}
-    for fold in folds:
-        held = fold.held
-        for name, guess in baseline_predictions(fold.problem.ratings, held.row, held.col).items():
-            errors.setdefault(name, []).append(np.clip(guess, *fold.bounds) - held.data)
-    return {name: float(np.mean(np.concatenate(e) ** 2) ** 0.5) for name, e in errors.items()}
+def _fit(problem: Problem, plan: Plan, stage: str, progress: Progress) -> tuple[Factors, Record]:
+    solver = plan.solver if problem.units[1] else BIASES
+    solution = solver.fit(problem, plan.rank, plan.setting, partial(progress, stage))
+    objective = [float(value) for value in solution.objective]
+    record = {"objective": objective, "converged": solution.converged}
+    return finish(problem, solution, plan.noise), record
+
+
+def _liked_cut(events: Events) -> float:
+    assert events.scale
+    return liked_cut(events.matrix.data, events.scale)
+
+
+def _parts(model: RatingModel) -> Record:
+    return {"drift": model.drift is not None, "neighbours": model.neighbours is not None}
 
 
 @contextmanager

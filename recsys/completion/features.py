@@ -22,6 +22,7 @@ class Features:
     projection: np.ndarray
     """A user's embedding is the sum of these rows over n rated items, over √n, less `centre`."""
     centre: np.ndarray
+    usual_log_count: float
 
 
 def describe(grid: BlockedMatrix, size: int, seed: int, tags: np.ndarray | None = None) -> Features:
@@ -47,15 +48,15 @@ def describe(grid: BlockedMatrix, size: int, seed: int, tags: np.ndarray | None 
     # Where everyone rated the same items, all that is left after centring is rounding error.
     scale = float(EMBEDDING_NORM / norm) if norm > 1e-3 * np.linalg.norm(centre) else 0.0
 
-    activity = np.log1p(counts) - np.log1p(counts[rated]).mean()
-    columns = [np.ones((len(counts), 1)), scale * embedding, activity[:, None]]
+    usual = float(np.log1p(counts[rated]).mean())
+    columns = [np.ones((len(counts), 1)), scale * embedding, np.log1p(counts)[:, None] - usual]
     if tags is not None:
         # Rows that nobody rated have no embedding, so they get the one that their tags suggest.
         known = tags[rated]
         normal = known.T @ known + TAG_PENALTY * np.eye(tags.shape[1])
         columns[1][~rated] = tags[~rated] @ np.linalg.solve(normal, known.T @ columns[1][rated])
         columns.append(TAG_WEIGHT * tags)
-    return Features(np.hstack(columns, dtype=np.float32), scale * projection, scale * centre)
+    return Features(np.hstack(columns, dtype=np.float32), scale * projection, scale * centre, usual)
 
 
 def item_tags(items: pl.DataFrame) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Algorithm 12.1 of James, Witten, Hastie, Tibshirani and Taylor: fill, approximate, refill."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import aslinearoperator
@@ -16,7 +18,7 @@ TOLERANCE = 1e-7
 def fit(problem: Problem, rank: int, unused: float, report: Report) -> Solution:
     """For ratings: the algorithm runs on what the biases leave."""
     user_bias, item_bias, rest = fit_biases(problem.standardised())
-    return with_biases((user_bias, item_bias), *impute(rest, rank, problem.most_sweeps, report))
+    return _solution((user_bias, item_bias), rest, rank, problem.most_sweeps, report)
 
 
 def fit_table(problem: Problem, rank: int, unused: float, report: Report) -> Solution:
@@ -30,7 +32,15 @@ def fit_table(problem: Problem, rank: int, unused: float, report: Report) -> Sol
             (np.zeros(rows), means), np.empty((rows, 0)), np.empty((columns, 0)), [error]
         )
     no_biases = np.zeros(rows), np.zeros(columns)
-    return with_biases(no_biases, *impute(values, rank, problem.most_sweeps, report))
+    return _solution(no_biases, values, rank, problem.most_sweeps, report)
+
+
+def _solution(
+    biases: tuple[np.ndarray, np.ndarray], rest: csr_array, rank: int, sweeps: int, report: Report
+) -> Solution:
+    left, right, errors = impute(rest, rank, sweeps, report)
+    converged = rank == 0 or len(errors) < sweeps
+    return replace(with_biases(biases, left, right, errors), converged=converged)
 
 
 def impute(

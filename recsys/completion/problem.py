@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.completion.factors import Factors
 from recsys.completion.features import Features, describe
 from recsys.compute.blocks import BlockedMatrix, Engine, LocalEngine
 
@@ -26,6 +27,8 @@ class Problem:
     as_given: bool = False
     """Whether to leave the values in their own units."""
     engine: Engine = field(default_factory=LocalEngine)
+    start: Factors | None = None
+    """An earlier fit to go on from. Its users and items are the first ones here."""
 
     @cached_property
     def units(self) -> tuple[float, float]:
@@ -44,9 +47,13 @@ class Problem:
         return np.diff(ratings.indptr), np.bincount(ratings.indices, minlength=ratings.shape[1])
 
     @property
+    def density(self) -> float:
+        """The ratings for each user and item that has any: how many numbers a row can be given."""
+        return self.ratings.nnz / sum(int(np.count_nonzero(counts)) for counts in self.counts)
+
+    @property
     def thin(self) -> bool:
-        """Whether users and items have under 50 ratings each, on average."""
-        return self.ratings.nnz < 50 * sum(self.ratings.shape)
+        return self.density < 50
 
     @property
     def most_sweeps(self) -> int:
@@ -55,8 +62,8 @@ class Problem:
 
     @property
     def embedding_size(self) -> int:
-        """More ratings support more dimensions: 45 at a hundred thousand, up to 112."""
-        usual = min(round(np.sqrt(self.ratings.nnz) / 7), 112)
+        """More ratings support more dimensions: 45 at a hundred thousand, up to 112. Sparse ones fewer."""
+        usual = round(min(np.sqrt(self.ratings.nnz) / 7, 16 * self.density, 112))
         return min(usual if self.embedding is None else self.embedding, min(self.ratings.shape) - 1)
 
     def standardised(self, dtype: type = np.float64) -> csr_array:
@@ -97,3 +104,5 @@ class Solution:
     """Of the users' prior; relative to the noise's, unless there is a `posterior`."""
     objective: list[float]
     posterior: Posterior | None = None
+    converged: bool = True
+    """False if it was stopped by the limit on sweeps."""

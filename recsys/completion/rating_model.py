@@ -1,37 +1,81 @@
 """P(like): what is kept of the ratings, and how it answers for any history."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from recsys.completion.drift import Drift
 from recsys.completion.factors import Factors
 from recsys.completion.fold_in import FoldIn
+from recsys.completion.neighbours import Neighbours
+from recsys.compute.threads import parallel
 from recsys.dataset.history import Histories
+
+if TYPE_CHECKING:
+    from recsys.completion.compiled import Compiled
+
+BATCH = 200_000
+"""People are solved about this many events at a time."""
 
 
 @dataclass(frozen=True)
 class RatingModel:
+    """rating = the factors' estimate + the person's drift + the neighbours' correction."""
+
     factors: Factors
     liked_cut: float
     """Midway between the lowest rating that counts as liked and the one below it."""
+    drift: Drift | None = None
+    neighbours: Neighbours | None = None
+
+    @cached_property
+    def compiled(self) -> "Compiled":
+        from recsys.completion.compiled import Compiled  # Numba loads only when there is work
+
+        return Compiled(self.factors, self.drift, self.neighbours)
 
     def fold_in(self, people: Histories) -> FoldIn:
-        return FoldIn(self.factors, self.liked_cut, people)
+        return FoldIn(self, people)
 
     def predict(
-        self, trained: Histories, users: np.ndarray, items: np.ndarray, times: np.ndarray | None
+        self,
+        trained: Histories,
+        users: np.ndarray,
+        items: np.ndarray,
+        times: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """`FoldIn.distribution` for any number of pairs of rows, where -1 is an unknown id."""
-        return self.factors.predict(users, items)
+        if len(users) <= 1:
+            return FoldIn(self, trained, users).distribution(np.arange(len(users)), items, times)
+        order = np.argsort(users, kind="stable")
+        distinct, counts = np.unique(users, return_counts=True)
+        firsts, out = np.append(0, counts.cumsum()), np.empty((2, len(users)))
+
+        def fill(batch: slice) -> None:
+            pairs = order[firsts[batch.start] : firsts[batch.stop]]
+            people = np.arange(batch.stop - batch.start).repeat(counts[batch])
+            beliefs = FoldIn(self, trained, distinct[batch])
+            out[:, pairs] = beliefs.distribution(
+                people, items[pairs], None if times is None else times[pairs]
+            )
+
+        parallel(fill, batches(trained.counts[distinct] + counts))
+        return out[0], out[1]
+
+    def check(self, shape: tuple[int, int]) -> None:
+        """Raise ValueError unless it fits so many users and items. The kernels trust that."""
+        self.factors.check(shape)
+        if self.drift and (len(self.drift.variances), len(self.drift.lifetimes)) != (3, 3):
+            raise ValueError("its drift does not have three processes")
+        if self.neighbours:
+            if self.neighbours.weights.shape != (shape[1], shape[1]):
+                raise ValueError("its neighbours are not of its items")
+            self.neighbours.weights.check_format()
 
 
-def with_prior_means(factors: Factors, ratings: csr_array) -> Factors:
-    """For a solver with no priors: the prior means under which each user's row is the solution."""
-    z, means = factors.regressors.astype(np.float64), factors.users.means
-    cells = ratings.tocoo()
-    errors = ratings.astype(np.float64)
-    errors.data = (cells.data - factors.predict(cells.row, cells.col)[0]) / (factors.spread or 1)
-    pulls = errors @ z / factors.users.noise[:, None]
-    shifted = means - np.linalg.solve(factors.precision, pulls.T).T
-    return replace(factors, prior_means=shifted.astype(np.float32))
+def batches(sizes: np.ndarray) -> list[slice]:
+    """Runs of people whose sizes add up to about `BATCH`."""
+    ends = [*np.flatnonzero(np.diff(sizes.cumsum(dtype=np.int64) // BATCH)) + 1, len(sizes)]
+    return [slice(start, stop) for start, stop in zip([0, *ends], ends, strict=False)]

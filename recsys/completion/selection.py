@@ -1,6 +1,6 @@
 """Choosing the rank, and any penalty, on ratings that the fit has not seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -11,19 +11,20 @@ from recsys.completion.problem import Problem, Solution
 from recsys.completion.search import descend
 from recsys.completion.solvers import Solver
 from recsys.compute.threads import spans
-from recsys.dataset.history import masked
-from recsys.dataset.splits import for_validation
+from recsys.dataset.splits import SMALL, for_validation
 from recsys.errors import RecsysError
 from recsys.progress import Progress
 from recsys.settings import MOST_RANK
 
 FEWEST_RATINGS = 10
-FIRST_TOP_RANK, RICH_TOP_RANK = 32, 48
+SPARSE_TOP_RANK, FIRST_TOP_RANK, RICH_TOP_RANK = 8, 32, 48
 """Many ratings, and many for each row, nearly always support more than 32 factors."""
+SPARSE_DENSITY = 4.0
+"""Fewer ratings than this for each row seldom support more than a few."""
 TOLERANCE = 1e-4
 """The smallest rank within this many rating deviations of the best is chosen."""
 REAL_GAIN = 5e-4
-"""The search widens while the top quarter of its ranks gains this many deviations."""
+"""The search widens while the top sixth of its ranks gains this many deviations."""
 WIDENING_BYTES = 3.5e9
 """It does not widen to factors larger than this, whatever the machine has."""
 RESCUE_GAIN = 0.01
@@ -45,24 +46,22 @@ class Choice:
     rmse: float
     curve: list[dict[str, float]]
     """Rows of `rank`, `rmse` and `stderr`."""
+    solutions: tuple[Solution, ...] = ()
+    """Each fold's fit, perhaps at a higher rank, to be cut."""
 
 
-def validation_masks(count: int, seed: int) -> list[np.ndarray]:
+def require_enough(count: int) -> None:
     if count < FEWEST_RATINGS:
         raise RecsysError(
             f"There are too few values to validate on: {count}, where {FEWEST_RATINGS} are needed. "
             "Give more.",
             rank="Or keep the default solver and state the rank",
         )
+
+
+def validation_masks(count: int, seed: int) -> list[np.ndarray]:
+    require_enough(count)
     return for_validation(count, seed)
-
-
-def folds_of(problem: Problem, bounds: tuple[float, float]) -> list[Fold]:
-    ratings, folds = problem.ratings, []
-    for held in validation_masks(ratings.nnz, problem.seed):
-        rest = replace(problem, ratings=problem.engine.spill(masked(ratings, ~held)))
-        folds.append(Fold(rest, masked(ratings, held).tocoo(), bounds))
-    return folds
 
 
 def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progress) -> Choice:
@@ -71,15 +70,15 @@ def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progre
     if rank is not None:
         setting = search.tune(rank, solver.first_guess)
         curve = search.curve(rank, setting, len(folds))[-1:]
-        return Choice(rank, setting, curve[0, 1], _rows(curve))
+        return Choice(rank, setting, curve[0, 1], _rows(curve), search.solutions(rank, setting))
 
     setting, curve = search.by_cutting() if solver.can_be_cut else search.by_refitting()
-    ranks, rmse = curve[:, 0], curve[:, 1]
-    # A useless factor can gain about rmse / n by luck, which matters only on very small data.
-    luck = 2 * rmse.min() / sum(fold.held.nnz for fold in folds)
-    best = int(np.argmax(rmse <= rmse.min() + TOLERANCE * search.spread + luck))
-    rank = int(ranks[best])
-    return Choice(rank, search.tune(rank, setting), float(rmse[best]), _rows(curve))
+    best = search.smallest_as_good(curve)
+    rank = int(curve[best, 0])
+    solutions = search.solutions(len(curve) - 1 if solver.can_be_cut else rank, setting)
+    if solver.setting:
+        setting = search.tune(rank, setting)
+    return Choice(rank, setting, float(curve[best, 1]), _rows(curve), solutions)
 
 
 class _Search:
@@ -88,12 +87,26 @@ class _Search:
         self.problem = folds[0].problem
         self.spread = float(self.problem.ratings.data.std())
         self.most = min(int(np.count_nonzero(counts)) for counts in self.problem.counts) - 1
-        self.sums: dict[tuple[int, float, int], np.ndarray] = {}
+        self.fits: dict[tuple[int, float, int], tuple[Solution, np.ndarray]] = {}
+
+    def smallest_as_good(self, curve: np.ndarray, folds: int | None = None) -> int:
+        """The first row of a curve that is as good as its best."""
+        rmse = curve[:, 1]
+        # A useless factor can gain about rmse / n by luck, which matters only on very small data.
+        luck = 2 * rmse.min() / sum(fold.held.nnz for fold in self.folds[:folds])
+        return int(np.argmax(rmse <= rmse.min() + TOLERANCE * self.spread + luck))
+
+    def solutions(self, top: int, setting: float) -> tuple[Solution, ...]:
+        return tuple(self.fits[top, setting, index][0] for index in range(len(self.folds)))
 
     def by_cutting(self) -> tuple[float, np.ndarray]:
         """Fit once at a top rank and cut the fit to each lower one; widen while that pays."""
-        rich = len(self.folds) == 1 and not self.problem.thin
-        top = min(RICH_TOP_RANK if rich else FIRST_TOP_RANK, self.most)
+        problem, top = self.problem, FIRST_TOP_RANK
+        if problem.ratings.nnz > SMALL and not problem.thin:
+            top = RICH_TOP_RANK
+        elif problem.density < SPARSE_DENSITY:
+            top = SPARSE_TOP_RANK
+        top = min(top, self.most)
         while top and not self._fits(top):
             top = top * 3 // 4
         memory.require(self.solver, self.problem, top)
@@ -127,7 +140,10 @@ class _Search:
 
         if solver.setting:
             return descend(loss, guess, step=2, refine=1)
-        rescue = solver.rescue_for(self.problem)
+        if solver.rescue is None:
+            return guess
+        found = self.smallest_as_good(self.curve(rank, guess, 1), 1) if cuts else rank - 1
+        rescue = solver.rescue_for(self.problem, found)
         if rescue and loss(rescue) < (1 - RESCUE_GAIN) * loss(solver.first_guess):
             return rescue
         return solver.first_guess
@@ -135,26 +151,27 @@ class _Search:
     def curve(self, top: int, setting: float, folds: int) -> np.ndarray:
         """Rows of (rank, RMSE, its standard error) for the fits at rank `top`, cut to each rank."""
         count = sum(fold.held.nnz for fold in self.folds[:folds])
-        sums = [self._sums(top, setting, index, folds) for index in range(folds)]
+        sums = [self._sums(top, setting, index) for index in range(folds)]
         square, fourth = np.sum(sums, axis=0) / count
         rmse = np.sqrt(square)
         stderr = np.sqrt(np.maximum(fourth - square**2, 0) / count) / np.where(rmse, 2 * rmse, 1)
         return np.column_stack([np.arange(top + 1), rmse, stderr])
 
-    def _sums(self, top: int, setting: float, index: int, folds: int) -> np.ndarray:
+    def _sums(self, top: int, setting: float, index: int) -> np.ndarray:
         key, fold = (top, setting, index), self.folds[index]
-        if key not in self.sums:
+        if key not in self.fits:
             stage = f"Validating at rank {top}"
             if self.solver.setting:
                 stage += f", {self.solver.setting} {setting:.3g}"
-            solution = self.solver.fit(
-                fold.problem,
-                top,
-                setting,
-                lambda done: self.progress(stage, (index + done) / folds),
-            )
-            self.sums[key] = _error_sums(fold, solution)
-        return self.sums[key]
+            elif setting == self.solver.rescue:
+                stage += ", for weak factors"
+
+            def report(done: float) -> None:
+                self.progress(stage, (index + done) / len(self.folds))
+
+            solution = self.solver.fit(fold.problem, top, setting, report)
+            self.fits[key] = solution, _error_sums(fold, solution)
+        return self.fits[key][1]
 
     def _fits(self, rank: int) -> bool:
         return memory.needed(self.solver, self.problem, rank) <= memory.available()
@@ -164,7 +181,7 @@ class _Search:
         wider = min(top * 3 // 2, self.most, MOST_RANK)
         return bool(
             wider > top
-            and rmse[: top * 3 // 4 + 1].min() - rmse.min() > REAL_GAIN * self.spread
+            and rmse[: top * 5 // 6 + 1].min() - rmse.min() > REAL_GAIN * self.spread
             and memory.for_factors(self.solver, self.problem.ratings.shape, wider) <= WIDENING_BYTES
             and self._fits(wider)
         )

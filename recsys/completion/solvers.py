@@ -23,9 +23,10 @@ class Solver:
     rescue: float | None = None
     """With no `setting`: one value to try in place of `first_guess`, on small, thin data."""
 
-    def rescue_for(self, problem: Problem) -> float | None:
-        small = 100 <= problem.ratings.nnz <= SMALL
-        return self.rescue if small and problem.thin and not problem.sweeps else None
+    def rescue_for(self, problem: Problem, found: int) -> float | None:
+        """Only if the ratings are enough to pin down one more factor than has been `found`."""
+        small = 100 <= problem.ratings.nnz <= SMALL and not problem.sweeps
+        return self.rescue if small and problem.thin and problem.density > found + 1 else None
 
 
 SOLVERS = {
@@ -35,3 +36,5 @@ SOLVERS = {
     "impute": Solver(impute.fit, can_be_cut=False),
     "spectral": Solver(spectral.fit, "multiplier", 2.0),
 }
+BIASES = SOLVERS["spectral"]
+"""At rank 0 this is the biases alone, with a fixed penalty: for ratings too few to learn one."""

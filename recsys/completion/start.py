@@ -2,15 +2,23 @@
 
 import numpy as np
 
-from recsys.compute.blocks import BlockedMatrix, multiply
+from recsys.completion.problem import Problem
+from recsys.compute.blocks import multiply
 from recsys.compute.svd import rough_right_vectors
 
 START_SIZE = 0.25
 
 
-def spectral_start(grid: BlockedMatrix, rank: int, seed: int) -> np.ndarray:
+def starting_items(problem: Problem, rank: int) -> np.ndarray:
+    """Rows of (bias, factors): an earlier fit's if there is one, with zeros for new items."""
+    if (start := problem.start) is None:
+        return np.pad(_spectral(problem, rank), ((0, 0), (1, 0)))
+    return np.pad(start.items, ((0, problem.ratings.shape[1] - len(start.items)), (0, 0)))
+
+
+def _spectral(problem: Problem, rank: int) -> np.ndarray:
     """Item factors along the top right singular vectors of the item-centred ratings."""
-    users, items = grid.shape
+    grid, (users, items) = problem.grid, problem.ratings.shape
     means = multiply(grid.items, np.ones((users, 1)))
     means /= np.maximum(grid.items.counts, 1)[:, None]
 
@@ -18,4 +26,4 @@ def spectral_start(grid: BlockedMatrix, rank: int, seed: int) -> np.ndarray:
         image = multiply(grid.users, basis) - multiply(grid.users, means * basis, pattern=True)
         return multiply(grid.items, image) - means * multiply(grid.items, image, pattern=True)
 
-    return START_SIZE * np.sqrt(items) * rough_right_vectors(gram, items, rank, 4, seed)
+    return START_SIZE * np.sqrt(items) * rough_right_vectors(gram, items, rank, 4, problem.seed)

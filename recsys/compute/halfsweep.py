@@ -41,14 +41,19 @@ def new_table(rows: int, rank: int) -> np.ndarray:
     return slabs.empty(rows, slabs.packed_size(rank + 2))
 
 
-def table_of(factors: np.ndarray) -> np.ndarray:
-    """The table of rows that have these factors for certain, and no bias."""
-    t = np.pad(factors.astype(np.float32), ((0, 0), (1, 1)), constant_values=((0, 0), (1, 0)))
-    i, j = np.triu_indices(t.shape[1])
-    table = new_table(*factors.shape)
+def table_of(means: np.ndarray, variances: np.ndarray | None = None) -> np.ndarray:
+    """The table of rows with these (bias, factors), and perhaps a variance for each."""
+    rows, size = means.shape
+    t = np.ones((rows, size + 1), np.float32)
+    t[:, _bias_first(size)] = means
+    i, j = np.triu_indices(size + 1)
+    table = new_table(rows, size - 1)
     for index, slab in enumerate(table):
         strip = slice(index * slabs.WIDTH, (index + 1) * slabs.WIDTH)
         slab[:] = slabs.cut(t.take(i[strip], axis=1) * t.take(j[strip], axis=1))[0]
+    if variances is not None:
+        slab, column = np.divmod(slabs.places(size + 1).diagonal()[_bias_first(size)], slabs.WIDTH)
+        table[slab, :, column] += variances.T
     return table
 
 

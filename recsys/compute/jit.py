@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import caching
 from numba.core.runtime import rtsys
@@ -51,6 +52,28 @@ def reads(dtype: Any, dimensions: int = 1) -> Any:
 
 def writes(dtype: Any, dimensions: int = 1) -> Any:
     return types.Array(dtype, dimensions, "C")
+
+
+def bundle(kind: Any) -> Any:
+    """The type of a NamedTuple whose fields are `Annotated` with their own Numba types."""
+    return types.BaseTuple.from_types(_field_types(kind), kind)
+
+
+def bundled(kind: Any, **values: Any) -> Any:
+    """Such a NamedTuple of floats and `reads` arrays, with each value made its field's type."""
+
+    def converted(value: Any, wanted: Any) -> Any:
+        if not isinstance(wanted, types.Array):
+            return float(value)
+        array = np.require(value, str(wanted.dtype), "CA").view(np.ndarray)
+        array.flags.writeable = False
+        return array
+
+    return kind(*map(converted, kind(**values), _field_types(kind)))
+
+
+def _field_types(kind: Any) -> list[Any]:
+    return [annotation.__metadata__[0] for annotation in kind.__annotations__.values()]
 
 
 class _Cache(caching.FunctionCache):

@@ -1,7 +1,7 @@
 """Compiled loops over the stored cells of a CSR matrix, for the solvers that keep residuals."""
 
 import numpy as np
-from numba import float64, int32, int64
+from numba import float32, float64, int32, int64
 from scipy.sparse import csr_array
 
 from recsys.compute.jit import kernel, reads, writes
@@ -36,6 +36,55 @@ def residuals(matrix: csr_array, left: np.ndarray, right: np.ndarray) -> csr_arr
     parallel(
         lambda rows: _subtract(*arrays, rows.start, rows.stop, left, right), spans(len(left), 1024)
     )
+    return out
+
+
+@kernel(
+    *(reads(int32), reads(int32), reads(float64), float64, float64),
+    *(reads(float32, 2), reads(float32, 2), reads(float32, 2), writes(float64, 2)),
+)
+def _gradients(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    offset: float,
+    spread: float,
+    left: np.ndarray,
+    right: np.ndarray,
+    variances: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(left)):
+        for cell in range(starts[row], starts[row + 1]):
+            column = np.uint32(columns[cell])
+            error = (values[cell] - offset) / spread - left[row, 0] - right[column, 0]
+            for k in range(1, left.shape[1]):
+                error -= left[row, k] * right[column, k]
+            out[row, 0] -= error
+            for k in range(1, left.shape[1]):
+                out[row, k] += variances[column, k] * left[row, k] - error * right[column, k]
+
+
+def gradients(
+    matrix: csr_array,
+    units: tuple[float, float],
+    left: np.ndarray,
+    right: np.ndarray,
+    variances: np.ndarray,
+) -> np.ndarray:
+    """Of half the expected squared error in each row of `left`. Both sides are (bias, factors),
+    `right` has these variances, and `units` are the offset and spread that standardise a cell."""
+    starts, columns = (
+        part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices)
+    )
+    values, out = matrix.data.astype(np.float64, copy=False), np.zeros(left.shape)
+    left, *other = (np.ascontiguousarray(part, np.float32) for part in (left, right, variances))
+
+    def fill(rows: slice) -> None:
+        own = starts[rows.start : rows.stop + 1]
+        _gradients(own, columns, values, *units, left[rows], *other, out[rows])
+
+    parallel(fill, spans(len(left), 1024))
     return out
 
 

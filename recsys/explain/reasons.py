@@ -26,15 +26,15 @@ def reasons(model: Model, query: Query, beliefs: FoldIn | None, picks: Picks) ->
     for person in np.unique(picks.people).tolist():
         items = picks.items[picks.people == person]
         shares = model.interactions.shares(query.people[person], items, query.order)
-        terms = beliefs and beliefs.terms(person, items)
+        terms = beliefs and beliefs.terms(np.full(len(items), person), items)
         for at, lifts in enumerate(shares.lifts):
             seen = [model.named(item) for item in shares.sources[_top(lifts, WATCHED)]]
             row: dict[str, object] = {"watched": seen, "popular": not seen, "because": []}
             if terms:
-                effect = terms.effects[at]
+                effect = terms.effects.data[terms.effects.indptr[at] : terms.effects.indptr[at + 1]]
                 named = np.concatenate([_top(effect, RAISING), _top(-effect, LOWERING)])
                 row["because"] = [
-                    model.named(terms.rated[j]) | {"rating": terms.ratings[j], "effect": effect[j]}
+                    model.named(terms.effects.indices[j]) | {"rating": terms.ratings[j], "effect": effect[j]}
                     for j in named
                 ]
                 row["baseline"], row["baseline_drift"] = (

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from recsys.completion.rating_model import with_prior_means
+import numpy as np
+
+from recsys.completion.finish import anchored
+from recsys.compute import slabs
 from recsys.model import Model
 
 _FIRST_NAMES = {
@@ -22,13 +25,17 @@ def from_first(entries: dict[str, Any]) -> dict[str, Any]:
     for name, value in entries.items():
         old = next((old for old in _FIRST_NAMES if name.startswith(old)), "")
         renamed[_FIRST_NAMES.get(old, "") + name.removeprefix(old)] = value
+    if (moments := entries.get("factors.item_moments")) is not None:  # of (1, factors, bias)
+        items = entries["factors.items"]
+        diagonal = slabs.places(items.shape[1] + 1).diagonal()
+        squares = moments[:, [diagonal[-1], *diagonal[1:-1]]]
+        renamed["ratings.factors.item_variances"] = np.maximum(squares - items**2, 0)
     return renamed
 
 
 def completed(model: Model) -> Model:
     """With what format 1 worked out at each use."""
     ratings, _ = model.rated()
-    if ratings.factors.prior_means is not None:
-        return model
-    factors = with_prior_means(ratings.factors, model.events.matrix)
+    replace(ratings.factors, prior_means=ratings.factors.users.means).check(model.events.shape)
+    factors = anchored(ratings.factors, model.events.matrix)
     return replace(model, ratings=replace(ratings, factors=factors))

@@ -14,6 +14,10 @@ from recsys.compute.svd import rough_right_vectors, truncated_svd
 from tests.planted import low_rank, observed
 
 
+def certain(factors):
+    return table_of(np.pad(factors, ((0, 0), (1, 0))))
+
+
 @settings(max_examples=30)
 @given(st.integers(1, 200), st.integers(1, 90), st.integers(0, 140), st.floats(0, 1))
 def test_products_equal_dense_ones(rows, columns, width, share):
@@ -98,7 +102,7 @@ def test_without_covariances_it_is_ridge_regression():
     matrix, factors = observed(low_rank(20, 30, 3, 0), 0.5, 0.3, 0), low_rank(30, 4, 4, 1)
     table, prior = new_table(20, 4), Prior(np.zeros((0, 5)), 3 * np.eye(5))
     nothing = np.empty((20, 0), np.float32)
-    half_sweep(LocalRows(matrix), table_of(factors), table, nothing, prior, covariances=False)
+    half_sweep(LocalRows(matrix), certain(factors), table, nothing, prior, covariances=False)
     for row, mean in enumerate(means_of(table, 4)):
         z = np.column_stack([np.ones(30), factors])[matrix[[row]].indices]
         assert_allclose(
@@ -109,9 +113,9 @@ def test_without_covariances_it_is_ridge_regression():
 
 def test_an_overshoot_goes_past_the_solution_by_its_share_of_the_step():
     rows = LocalRows(observed(low_rank(90, 30, 3, 0), 0.5, 0.3, 0))
-    other, before = table_of(low_rank(30, 4, 4, 1)), low_rank(90, 4, 4, 2)
+    other, before = certain(low_rank(30, 4, 4, 1)), low_rank(90, 4, 4, 2)
     rest = np.empty((90, 0), np.float32), Prior(np.zeros((0, 5)), 3 * np.eye(5))
-    exact, further = table_of(before), table_of(before)
+    exact, further = certain(before), certain(before)
     start = means_of(exact, 4)
     half_sweep(rows, other, exact, *rest)
     half_sweep(rows, other, further, *rest, overshoot=0.6)

@@ -1,0 +1,182 @@
+"""The compiled fold-in: from histories to posteriors. It checks no bounds.
+
+`docs/methods.md` has the equations. An item's row is (c, factors), and its z is (1, factors).
+"""
+
+from math import log1p, sqrt
+
+import numpy as np
+from numba import boolean, float64, int32, int64
+
+from recsys.completion.drift_kernels import smooth
+from recsys.completion.layouts import Folded, Priors, Scorer
+from recsys.compute.jit import bundle, inner, kernel, reads, writes
+
+
+@inner
+def estimate(items: np.ndarray, item: int, means: np.ndarray, person: int) -> float:
+    total = np.float32(0)
+    for k in range(1, items.shape[1]):
+        total += items[item, k] * means[person, k]
+    return np.float64(total) + items[item, 0] + means[person, 0]
+
+
+@inner
+def substitute(root: np.ndarray, x: np.ndarray) -> None:
+    """Turn x into (LLᵀ)⁻¹x, for L in the lower triangle of `root`."""
+    for i in range(len(x)):
+        rest = x[i]
+        for k in range(i):
+            rest -= root[i, k] * x[k]
+        x[i] = rest / root[i, i]
+    for i in range(len(x) - 1, -1, -1):
+        x[i] = solved = x[i] / root[i, i]
+        for k in range(i):
+            x[k] -= root[i, k] * solved
+
+
+@inner
+def _cholesky(a: np.ndarray) -> None:
+    for i in range(len(a)):
+        for j in range(i + 1):
+            rest = a[i, j]
+            for k in range(j):
+                rest -= a[i, k] * a[j, k]
+            a[i, j] = sqrt(rest) if i == j else rest / a[j, j]
+
+
+@inner
+def _solve(
+    priors: Priors, scorer: Scorer, out: Folded, person: int, user: int, work: np.ndarray
+) -> None:
+    """Solve a person's row, given their noise. `work` is scratch space of four rows.
+
+    A stranger's equations are a mix of a newcomer's and a trained user's, with the weight
+    `settled` on the latter.
+    """
+    first, last, noise = out.starts[person], out.starts[person + 1], out.noise[person]
+    rows, spreads, pull, size = scorer.items, priors.item_variances, priors.pull, work.shape[1]
+    a, h, z = out.roots[person % len(out.roots)], work[0], work[1]
+    count = last - first
+    settled = 1.0 if user >= 0 else min(count / priors.settled_count, 1.0) ** 2
+    for k in range(size):
+        work[2, k] = priors.new_mean[k]
+        work[3, k] = priors.prior_means[user, k] if user >= 0 else priors.new_mean[k]
+        z[k] = 0
+    if user < 0 and count and len(pull):
+        for j in range(first, last):
+            for k in range(size):
+                z[k] += pull[out.items[j], k]
+        for k in range(size):
+            own = z[k] / sqrt(count) - priors.centre[k]
+            work[2, k] += own * count / (count + priors.feature_strength)
+            work[3, k] = own + priors.activity[0, k] + priors.activity[1, k] * log1p(count)
+    for i in range(size):
+        shift = 0.0
+        for k in range(size):
+            new, old = (1 - settled) * priors.new_precision[i, k], settled * priors.precision[i, k]
+            a[i, k] = new + old
+            shift += new * work[2, k] + old * work[3, k]
+        h[i] = shift
+
+    for j in range(first, last):
+        item = out.items[j]
+        weight = (1 - settled) / (noise + scorer.item_noise[item]) + settled / noise
+        out.pulls[j] = weight * ((out.ratings[j] - priors.offset) / priors.spread - rows[item, 0])
+        for k in range(size):
+            z[k] = rows[item, k]
+        z[0] = 1
+        for i in range(size):
+            h[i] += out.pulls[j] * z[i]
+            along = weight * z[i]
+            for k in range(min(size, (i | 7) + 1)):  # the lower triangle, in whole vectors
+                a[i, k] += along * z[k]
+        for k in range(1, size if len(spreads) else 0):
+            a[k, k] += settled / noise * spreads[item, k]
+    for k in range(size):
+        out.variances[person, k] = 1 / a[k, k]
+    _cholesky(a)
+    substitute(a, h)
+    for k in range(size):
+        out.means[person, k] = h[k]
+    strength = priors.novelty_strength
+    out.novelty[person] = (1 - settled) * strength / (strength + count)
+
+
+@inner
+def _own_noise(priors: Priors, scorer: Scorer, out: Folded, person: int) -> float:
+    """What training would make of a stranger's noise, as far as they have settled."""
+    first, last, rows = out.starts[person], out.starts[person + 1], scorer.items
+    squares = 0.0
+    for j in range(first, last):
+        item = out.items[j]
+        squares += out.errors[j] ** 2 + scorer.item_noise[item] + out.variances[person, 0]
+        for k in range(1, rows.shape[1]):
+            squares += rows[item, k] ** 2 * out.variances[person, k]
+    count, usual = last - first, priors.new_noise
+    own = (priors.noise_strength * usual + squares) / (priors.noise_strength + count)
+    return usual + (own - usual) * min(count / priors.settled_count, 1.0) ** 2
+
+
+@kernel(
+    *(bundle(Priors), bundle(Scorer), reads(int32), reads(int32), reads(float64), reads(float64)),
+    *(reads(int32), reads(int64), boolean, bundle(Folded), writes(int32), writes(float64, 2)),
+    writes(float64, 2),
+)
+def fold(
+    priors: Priors,
+    scorer: Scorer,
+    starts: np.ndarray,
+    items: np.ndarray,
+    ratings: np.ndarray,
+    times: np.ndarray,
+    users: np.ndarray,
+    which: np.ndarray,
+    trained: bool,
+    out: Folded,
+    latest: np.ndarray,
+    work: np.ndarray,
+    filter_work: np.ndarray,
+) -> None:
+    """Solve the people `which` of some `Histories`; -1 is someone with no events.
+
+    If they are `trained`, their rows are looked up. The last three arguments are scratch space.
+    """
+    last = out.starts[0] = 0
+    for person in range(len(which)):
+        source, first = which[person], last
+        user = users[source] if source >= 0 else -1
+        events = range(starts[source], starts[source + 1]) if source >= 0 else range(0, 0)
+        for event in events:
+            if ratings[event] == ratings[event]:
+                latest[items[event]] = event
+        for event in events:
+            if ratings[event] == ratings[event] and latest[items[event]] == event:
+                time, j = times[event] if times[event] == times[event] else -np.inf, last
+                while j > first and out.times[j - 1] > time:  # seldom: histories are in order
+                    out.items[j], out.ratings[j] = out.items[j - 1], out.ratings[j - 1]
+                    out.times[j] = out.times[j - 1]
+                    j -= 1
+                out.items[j], out.ratings[j], out.times[j] = items[event], ratings[event], time
+                last += 1
+        out.starts[person + 1] = last
+
+        if user >= 0 and priors.novelty[user]:
+            user = -1
+        out.noise[person] = priors.noise[user] if user >= 0 else priors.new_noise
+        for turn in range(2 if user < 0 and last - first > priors.settled_count / 4 else 1):
+            if turn:
+                out.noise[person] = _own_noise(priors, scorer, out, person)
+            if trained and user >= 0:
+                out.novelty[person] = 0
+                for k in range(work.shape[1]):
+                    out.means[person, k] = priors.means[user, k]
+                    out.variances[person, k] = priors.variances[user, k]
+            else:
+                _solve(priors, scorer, out, person, user, work)
+            for j in range(first, last):
+                value = (out.ratings[j] - priors.offset) / priors.spread
+                out.errors[j] = value - estimate(scorer.items, out.items[j], out.means, person)
+        if len(scorer.drift_variances):
+            own = out.times[first:last], out.errors[first:last], out.moods[first:last]
+            smooth(scorer.drift_variances, scorer.lifetimes, own[0], own[1], own[2], filter_work)

@@ -1,0 +1,76 @@
+"""What low rank misses, such as what sequels share: a weighted mean of a person's errors on an
+item's neighbours (after Bell and Koren, "Scalable collaborative filtering with jointly derived
+neighborhood interpolation weights", 2007).
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recsys.compute.cooccurrence import Cooccurrence
+from recsys.compute.threads import parallel, spans
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """correction[i] = strength · Σ W[i, j] · error[j] / (damping + Σ W[i, j]), over rated j."""
+
+    weights: csr_array
+    """W, of items × items."""
+    strength: float = 1.0
+    """Learned on held-out ratings."""
+    damping: float = 0.01
+    """One weak neighbour should move a prediction little."""
+
+    def extended(self, items: int) -> "Neighbours":
+        """For a catalogue that has grown to so many items. The new ones have no neighbours."""
+        old = self.weights
+        starts = np.pad(old.indptr, (0, items - old.shape[0]), "edge")
+        return replace(self, weights=csr_array((old.data, old.indices, starts), (items, items)))
+
+
+@dataclass(frozen=True)
+class Linking:
+    """How the weights are made."""
+
+    kept: int = 30
+    """Each item's candidates. More cost time and gain nothing."""
+    shrinkage: float = 30.0
+    """With this many raters in common, the covariance of two items' errors counts half."""
+    floor: float = 0.01
+    """The covariance that is expected of two items that go together, before any is seen."""
+
+
+LINKING = Linking()
+
+
+def candidates(together: Cooccurrence) -> csr_array:
+    """Each well-known item's largest positive partial correlations, from who had what."""
+    precision, covered = together.precision, together.covered
+    scale, kept = precision.diagonal() ** -0.5, min(LINKING.kept, len(covered))
+
+    def largest(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        opposed = precision[rows] * scale  # its diagonal is positive, so no item is its own
+        columns = np.sort(np.argpartition(opposed, kept - 1)[:, :kept])
+        return columns, -np.take_along_axis(opposed, columns, 1) * scale[rows, None]
+
+    parts = parallel(largest, spans(len(covered), 128))
+    columns, values = (np.concatenate(part).ravel() for part in zip(*parts, strict=True))
+    cells = covered.repeat(kept).astype(np.int32), covered[columns].astype(np.int32)
+    return _positive(csr_array((values, cells), (together.pattern.shape[1],) * 2))
+
+
+def weighed(links: csr_array, agreements: Iterable[np.ndarray]) -> csr_array:
+    """W, given for each link how many rated both items and the sum of their errors' products."""
+    raters, products = np.sum([*agreements], axis=0).T
+    weights = links.copy()
+    weights.data *= products / (raters + LINKING.shrinkage) + LINKING.floor
+    return _positive(weights)
+
+
+def _positive(matrix: csr_array) -> csr_array:
+    matrix.data = np.maximum(matrix.data, 0, dtype=np.float32)
+    matrix.eliminate_zeros()
+    return matrix
