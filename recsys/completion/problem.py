@@ -62,7 +62,7 @@ class Problem:
 
     @property
     def embedding_size(self) -> int:
-        """More ratings support more dimensions: 45 at a hundred thousand, up to 112. Sparse ones fewer."""
+        """More ratings support more dimensions, unless they are sparse: 45 at 100,000."""
         usual = round(min(np.sqrt(self.ratings.nnz) / 7, 16 * self.density, 112))
         return min(usual if self.embedding is None else self.embedding, min(self.ratings.shape) - 1)
 
