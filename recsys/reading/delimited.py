@@ -8,7 +8,14 @@ from itertools import islice
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.reading.header import SAMPLE_ROWS, Layout, Record, count_known, is_figure
+from recsys.reading.header import (
+    MAX_TITLE_ROWS,
+    SAMPLE_ROWS,
+    Layout,
+    Record,
+    count_known,
+    is_figure,
+)
 
 MAX_LINE_BYTES = 2**22
 MAX_NATIVE_COLUMNS = 100  # beyond this the pattern for a whole line is too large to compile
@@ -92,7 +99,10 @@ def _likeliest(samples: dict[str, list[Record]], names: Collection[str] | None) 
 
     def gives_header(mark: str) -> bool:
         rows = [cells for _, cells in samples[mark]]
-        return any(len(row) == len(rows[-1]) and count_known(row, names) > 1 for row in rows)
+        return any(
+            len(row) == len(rows[-1]) and count_known(row, names) > 1
+            for row in rows[:MAX_TITLE_ROWS]
+        )
 
     if headed := [*filter(gives_header, SEPARATORS)]:
         return max(headed, key=agreement)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
 from recsys.errors import RecsysError
 
@@ -35,6 +36,7 @@ class Layout:
     """How many rows above the table are no part of it."""
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A column's name without case, accents, spacing or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", TYPE_SUFFIX.sub("", name)).casefold())

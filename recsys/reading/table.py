@@ -50,6 +50,8 @@ class Table:
     notices: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
     """The names of its files, if there are several."""
+    start: pl.LazyFrame | None = field(default=None, repr=False)
+    """The first of `rows`, where they can be had for less than by `head`."""
 
     @cached_property
     def columns(self) -> list[str]:
@@ -68,7 +70,9 @@ class Table:
     @cached_property
     def top(self) -> pl.DataFrame:
         """The first rows of `frame`."""
-        top = self.rows.drop("line").head(SAMPLE_ROWS).collect()
+        for rows in (self.rows,) if self.start is None else (self.start, self.rows):
+            if len(top := rows.drop("line").head(SAMPLE_ROWS).collect()):
+                break
         top.columns = self.columns
         return top
 
@@ -272,7 +276,7 @@ def _joined(name: str, tables: list[Table]) -> Table:
             )
             for table, line in zip(tables, lines, strict=True)
         )
-        return replace(first, name=name, rows=rows, notices=notices, parts=parts)
+        return replace(first, name=name, rows=rows, notices=notices, parts=parts, start=None)
     typed = []
     for table in tables:
         keys = re.findall(r"([^/\\=]+)=([^/\\]*)(?=[/\\])", table.name)
@@ -297,8 +301,9 @@ def _from_rows(
     if layout.titles:
         notices += (f"{name}: skipped {layout.titles} row(s) of text above the table.",)
     header = layout.header or [f"column {at + 1}" for at in range(layout.width)]
-    rows = rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
-    return Table(name, header, layout.header is not None, rows, separator, None, notices)
+    filled = pl.any_horizontal(pl.exclude("line").is_not_null())
+    rows, start = rows.filter(filled), rows.head(2 * SAMPLE_ROWS).filter(filled)
+    return Table(name, header, layout.header is not None, rows, separator, None, notices, (), start)
 
 
 def _from_frame(name: str, frame: pl.DataFrame) -> Table:
