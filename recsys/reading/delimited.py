@@ -84,8 +84,12 @@ def sample_records(
     head = data[: end if end > 0 else len(data)].decode()
     if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*\n', head, re.IGNORECASE):
         separator, head = separator or declared[1], head[declared.end() - 1 :]
+
+    def worth_trying(mark: str) -> bool:
+        return mark in head or mark in (separator, UNIT, " ")
+
     samples = {
-        mark: list(islice(_records(head, mark), SAMPLE_ROWS))
+        mark: list(islice(_records(head, mark), SAMPLE_ROWS if worth_trying(mark) else 0))
         for mark in ([separator] if separator else [*SEPARATORS, " ", UNIT])
     }
     separator = separator or _likeliest(samples, names)
