@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from recsys.evaluation.protocols import evaluate as evaluate
     from recsys.evaluation.report import write_report as write_report
     from recsys.personal.exports import read_export as read_export
+    from recsys.personal.ledger import Ledger as Ledger
     from recsys.personal.matching import import_notices as import_notices
     from recsys.personal.profiles import Profile as Profile
     from recsys.personal.profiles import list_profiles as list_profiles
@@ -41,6 +42,7 @@ __version__ = "0.2.0"
 
 # Each name is imported on first use, so that a command pays only for what it needs.
 _HOMES = {
+    "Ledger": "personal.ledger",
     "Profile": "personal.profiles",
     "Events": "dataset.events",
     "Journal": "storage.journal",

@@ -42,7 +42,7 @@ class Model:
     def matcher(self) -> "Matcher":
         from recsys.personal.matching import Matcher
 
-        return Matcher(self.catalogue.frame, self.item_counts)
+        return Matcher(self.catalogue.frame, self.item_counts, self.events)
 
     def best_known(self, n: int) -> np.ndarray:
         return np.argsort(-self.item_counts, kind="stable")[:n]

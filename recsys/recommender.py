@@ -287,7 +287,7 @@ class Recommender:
 
     def match(self, films: pl.DataFrame) -> pl.DataFrame:
         """Films from `read_export` or a `Profile`, each with its `status` and `item` here."""
-        return self.matcher.match(films, self.scale)  # type: ignore[arg-type]
+        return self.matcher.match(films, self.scale)
 
     def search(self, text: str, n: int = 10) -> pl.DataFrame:
         """Items by a whole, partial or misspelt title."""

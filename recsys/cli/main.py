@@ -34,10 +34,12 @@ for command in (
 # A negative rating is not an option.
 app.command(context_settings={"ignore_unknown_options": True})(own_ratings.rate)
 
-profile = typer.Typer(help="List, export or delete saved ratings.", no_args_is_help=True)
+profile = typer.Typer(help="Look after saved ratings.", no_args_is_help=True)
 profile.command("list")(own_ratings.list_profiles)
 profile.command("export")(own_ratings.export_profile)
 profile.command("delete")(own_ratings.delete_profile)
+for command in own_ratings.history, own_ratings.undo, own_ratings.report, own_ratings.settle:
+    profile.command()(command)
 app.add_typer(profile, name="profile")
 
 

@@ -1,7 +1,8 @@
 """`import`, `rate`, `suggest` and `profile`: a person's own ratings."""
 
 from pathlib import Path
-from typing import Annotated
+from shlex import quote
+from typing import Annotated, Any
 
 import polars as pl
 from typer import Argument, Option
@@ -13,11 +14,15 @@ from recsys.cli.output import check_output, deliver, notify, print_table, say
 from recsys.errors import RecsysError
 
 Name = Annotated[str, Argument(help="The profile's name.")]
+Number = Annotated[
+    int | None,
+    Option("--change", metavar="N", min=1, max=10**11, help="Another, from `profile history`."),
+]
 
 
 def import_(
     file: Annotated[
-        Path, Argument(help="A Letterboxd, IMDb or MovieLens export, or a plain list.")
+        Path, Argument(help="A Letterboxd, IMDb, Trakt, MovieLens or Goodreads export, or a list.")
     ],
     profile: Annotated[str | None, Option(metavar="NAME", help="Keep the films here.")] = None,
     model: opt.ModelPath = opt.MODEL,
@@ -29,46 +34,54 @@ def import_(
     """Match your own ratings to the model's catalogue, and keep them in a profile."""
     check_output(output, file, model)
     recommender = recsys.Recommender.load(model)
-    films = recsys.read_export(file, scale=scale, encoding=encoding)
-    matches = recommender.match(films)
-    if profile is not None:
-        recsys.Profile(profile).add(recommender.matcher.pinned(films, recommender.scale))
-    rows = matches.join(
-        recommender.items.select("item", matched="title"),
-        on="item",
-        how="left",
-        maintain_order="left",
-    ).select(
-        pl.coalesce("title", "id"),
-        "year",
-        "status",
-        "item",
-        "matched",
-        "kind",
-        "candidates",
-        rating="value",
-    )
-    if not deliver([rows], as_json, output):
-        lines = []
-        for row in rows.to_dicts():
-            choices = " or ".join(f"{one['title']} [{one['item']}]" for one in row["candidates"])
-            rating = row["kind"] if row["rating"] is None else f"{row['rating']:.3g}"
-            lines.append(
-                (
-                    row["title"],
-                    row["year"],
-                    rating,
-                    row["status"],
-                    row["matched"] or choices or row["item"],
-                )
-            )
-        out_of = f"out of {recommender.scale[1]:g}"
-        print_table(["title", "year", out_of, "status", "in the catalogue"], lines)
-    notify(*recsys.import_notices(matches, recommender.items))
+    ledger = recsys.Ledger(recommender, profile)
+    report = ledger.report(ledger.import_file(file, scale=scale, encoding=encoding).id)
+    _show(report, as_json, output)
+    notify(*recsys.import_notices(report, recommender.items))
     if profile is None:
         notify("Nothing was saved. Add --profile NAME to keep these; the app's profile is `me`.")
-    else:
-        notify(f"Saved. Next: recsys recommend --profile {profile}")
+        return
+    replaced, kept = map(report["outcome"].to_list().count, ("replaced", "kept"))
+    if replaced or kept:
+        notify(
+            f"{replaced:,} replaced, and {kept:,} kept because the profile's entry is newer or "
+            f"says more. To take it back: recsys profile undo {quote(profile)}"
+        )
+    notify(f"Saved. Next: recsys recommend --profile {quote(profile)}")
+
+
+def _show(report: pl.DataFrame, as_json: bool, output: Path | None) -> None:
+    rows = report.select(
+        *("title", "year", "status", "item", "matched", "kind", "candidates"),
+        *(
+            pl.col("value").alias("rating"),
+            "outcome",
+            "was",
+            pl.col("was_value").alias("was_rating"),
+        ),
+    )
+    if deliver([rows], as_json, output):
+        return
+    lines = []
+    for row in rows.to_dicts():
+        choices = " or ".join(map(_candidate, row["candidates"]))
+        found = recsys.display_title(row["matched"] or "") or choices or row["item"]
+        before = _said(row["was"], row["was_rating"])
+        change = f"{row['outcome']} {before}" if row["outcome"] in ("replaced", "kept") else None
+        mark = _said(row["kind"], row["rating"])
+        title = recsys.display_title(row["title"])
+        lines.append((title, row["year"], mark, row["status"], change, found))
+    print_table(["title", "year", "rating", "status", "in the profile", "in the catalogue"], lines)
+
+
+def _said(kind: str, rating: float | None) -> str:
+    return kind if rating is None else f"{rating:.3g}"
+
+
+def _candidate(item: dict[str, Any]) -> str:
+    facts = [f"id {item['item']}", "/".join(item["genres"][:2]), f"{item['ratings']:,} had it"]
+    facts += [f"tt{item['imdb']:07}"] if item["imdb"] else []
+    return f"{recsys.display_title(item['title'] or '')} [{', '.join(filter(None, facts))}]"
 
 
 def rate(
@@ -78,41 +91,17 @@ def rate(
     model: opt.ModelPath = opt.MODEL,
 ) -> None:
     """Add, change or remove one rating in a profile."""
-    from recsys.personal.films import FILM_SCHEMA, is_called
-
-    recommender, saved = recsys.Recommender.load(model), recsys.Profile(profile)
-    kind, value = _kind_and_value(rating)
-    stored = recommender.match(saved.films() if saved.exists() else FILM_SCHEMA.to_frame())
-    named = stored.filter(is_called(title_or_id))
-    if kind == "remove" and len(named) == 1:  # it need not be in the catalogue
-        saved.remove(stored.filter(item=named["item"][0]) if named["item"][0] else named)
-        return say(f"{named['title'][0]}: removed from the profile {profile}.")
-
-    film = recommender.items.row(recommender.matcher.find(title_or_id), named=True)
-    label, earlier = film["title"] or film["item"], stored.filter(item=film["item"])
-    if others := recommender.matcher.namesakes(title_or_id):
-        raise RecsysError(
-            f"{title_or_id!r} is the id of {label}, and the name of {' and '.join(others)}. "
-            "Give the title with its year."
-        )
-    if kind == "remove":
-        if earlier.is_empty():
-            raise RecsysError(
-                f"{label} is not in the profile. `recsys profile export {profile}` shows what is."
-            )
-        saved.remove(earlier)
-        return say(f"{label}: removed from the profile {profile}.")
-    if kind != "rated" and "rated" in earlier["kind"]:
-        raise RecsysError(f"{label} has a rating, which would be lost. Remove it first.")
-    saved.replace(earlier, recommender.matcher.film(film["item"], kind, value, recommender.scale))
-    say(f"{label}: {rating}, in the profile {profile}.")
+    ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
+    marks = {"watched": ledger.mark_seen, "watchlist": ledger.add_to_watchlist}
+    action = (marks | {"remove": ledger.remove}).get(word := rating.lower())
+    item = ledger.find(title_or_id, stored=word == "remove")
+    change = action(item) if action else ledger.rate(item, _number(rating))
+    say(f"{change.summary}, in the profile {profile}.")
 
 
-def _kind_and_value(rating: str) -> tuple[str, float | None]:
-    if rating.lower() in ("watched", "watchlist", "remove"):
-        return rating.lower(), None
+def _number(rating: str) -> float:
     try:
-        return "rated", float(rating.replace(",", "."))
+        return float(rating.replace(",", "."))
     except ValueError:
         raise RecsysError(f"{rating!r} is not a number, watched, watchlist or remove.") from None
 
@@ -138,7 +127,10 @@ def suggest(
     if not deliver([rows], as_json, output):
         print_table(
             ["item", "title", "genres"],
-            rows.select("item", "title", pl.col("genres").list.join(", ")).rows(),
+            [
+                (item, recsys.display_title(title or ""), ", ".join(genres))
+                for item, title, genres in rows.select("item", "title", "genres").rows()
+            ],
         )
 
 
@@ -154,8 +146,52 @@ def export_profile(name: Name, as_json: opt.Json = False, output: opt.Output = N
     check_output(output)
     films = recsys.Profile(name).films()
     if not deliver([films], as_json, output):
-        shown = films.select(pl.coalesce("title", "id"), "year", "kind", "rating", out_of="high")
-        print_table(["title", "year", "kind", "rating", "out of"], shown.rows())
+        name_or_id = pl.coalesce("title", "id", "isbn", "imdb", "tmdb")
+        shown = films.select(
+            name_or_id, "year", "kind", "rating", "high", pl.col("date").str.head(10)
+        )
+        print_table(
+            ["title", "year", "kind", "rating", "out of", "date"],
+            [(recsys.display_title(title), *rest) for title, *rest in shown.rows()],
+        )
+
+
+def history(name: Name = "me", n: opt.Count = 20, as_json: opt.Json = False) -> None:
+    """List a profile's last changes."""
+    saved = recsys.Profile(name)
+    saved.require()
+    rows = pl.DataFrame(saved.changes(n), ["id", "date", "summary", "can_undo"])
+    if not deliver([rows], as_json, None):
+        shown = rows.select("id", pl.col("date").cast(pl.String).str.head(16), "summary")
+        print_table(["change", "date (UTC)", "what"], shown.rows())
+
+
+def undo(name: Name = "me", change: Number = None) -> None:
+    """Take back the latest change, an import included. Again, and it takes the one before."""
+    say(f"{recsys.Profile(name).undo(change).summary}.")
+
+
+def report(
+    name: Name = "me", change: Number = None, as_json: opt.Json = False, output: opt.Output = None
+) -> None:
+    """Show again what the latest import did."""
+    check_output(output)
+    _show(recsys.Profile(name).report(change), as_json, output)
+
+
+def settle(
+    title: Annotated[str, Argument(help="An ambiguous title, as it was imported.")],
+    item: Annotated[str, Argument(help="The id of the item that it is, or `none`.")],
+    profile: Annotated[str, Option(metavar="NAME", help="Where it is kept.")] = "me",
+    model: opt.ModelPath = opt.MODEL,
+) -> None:
+    """Say which item an ambiguous title is."""
+    ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
+    doubts = [doubt for doubt in ledger.doubts if doubt.entry.is_called(title)]
+    if len(doubts) != 1:
+        waiting = "".join(f"\n  {doubt.entry.label}" for doubt in doubts or ledger.doubts)
+        raise RecsysError(f"Name one of these:{waiting}" if waiting else "No title is in doubt.")
+    say(f"{ledger.settle(doubts[0].key, None if item.lower() == 'none' else item).summary}.")
 
 
 def delete_profile(name: Name) -> None:

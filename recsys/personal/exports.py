@@ -1,34 +1,57 @@
-"""One person's films from a Letterboxd, IMDb or MovieLens export, or from a plain file."""
+"""One person's films or books, from a service's export or from a plain file."""
 
 import re
+from collections import defaultdict
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.personal.films import FILM_SCHEMA, IDENTITY, KINDS, once
+from recsys.personal.films import DATE, FILM_SCHEMA, KINDS, Entry, entries_of, frame_of, standing
 from recsys.personal.titles import YEAR
-from recsys.reading.table import Source, Table, is_hole, read_table, zip_members
-from recsys.reading.unpack import is_archive, name_of
+from recsys.reading.dates import read_dates
+from recsys.reading.table import Source, Table, Upload, is_hole, read_table, zip_members
+from recsys.reading.unpack import is_archive, name_of, read_bytes
 
 __all__ = ["FILM_SCHEMA", "read_export"]
 
+_OWN = ("kind", "low", "high", "origin", "asked", "rejected")
+"""Columns that only a profile's own export has."""
 _NAMES = {
     "title": ("title", "name", "movie title", "film title", "movie name", "book title"),
-    "id": ("movie id", "item id", "film id", "book id", "isbn", "id"),
+    "id": ("movie id", "item id", "film id", "book id", "id"),
+    "isbn": ("isbn", "isbn10"),
+    "isbn13": ("isbn13",),
+    "author": ("author", "authors", "book author"),
+    "shelf": ("exclusive shelf",),
+    "show": ("show title",),
+    "tmdb": ("tmdb", "tmdb id", "movie ids tmdb"),
     "either": ("item", "movie", "film", "book", "joke"),  # titles or ids
-    "imdb": ("const", "imdb id", "imdb", "tconst"),
+    "imdb": ("const", "imdb id", "imdb", "tconst", "movie ids imdb"),
     "original": ("original title", "original"),
-    "year": ("year", "release year"),
+    "year": ("year", "release year", "movie year", "original publication year", "year published"),
     "rating": ("your rating", "you rated", "my rating", "rating", "score", "stars"),
     "type": ("title type", "series"),
-    "date": ("watched date", "date rated", "date"),
+    "date": (
+        *("watched date", "date rated", "rated at", "watched at", "last watched at", "listed at"),
+        *("date read", "date", "timestamp", "time"),
+    ),
+    "added": ("date added", "created"),
     "user": ("user", "user id"),
-    **{name: (name,) for name in ("kind", "low", "high")},
+    **{name: (name,) for name in _OWN},
 }
-_SERVICES = {"Letterboxd URI": (0.5, 5.0), "Const": (1.0, 10.0), "average_rating": (0.5, 5.0)}
-"""The column that gives each service away, and the service's scale."""
+_SERVICES = {
+    "Letterboxd URI": ("film", 0.5, 5.0),
+    "Const": ("film", 1.0, 10.0),  # IMDb
+    "Exclusive Shelf": ("book", 1.0, 5.0),  # Goodreads
+    "average_rating": ("film", 0.5, 5.0),  # MovieLens
+    **dict.fromkeys(("movie.ids.imdb", "movie.ids.trakt", "show.title"), ("film", 1.0, 10.0)),
+}
+"""The column that gives each service away, and the service's medium and scale."""
+_LIST = re.compile(rb"\W{0,4}Letterboxd list export.*?\n(?=\W?Position\W{1,3}Name)", re.DOTALL)
+_LAST_DATE = 253_402_300_800  # the year 10000
 _LETTERBOXD = ("ratings.csv", "diary.csv", "watched.csv", "watchlist.csv")
 # IMDb translates its title types; "true" is from a profile's own export.
 _NOT_A_FILM = (
@@ -46,23 +69,35 @@ def read_export(
     `low` and `high` are `scale`, or else the service's; null leaves them to the model.
     """
     if scale and not -float("inf") < scale[0] < scale[1] < float("inf"):
-        raise RecsysError("--scale takes the lowest rating and then the highest, as in 1 10.")
+        raise RecsysError("A scale is the lowest rating and then the highest, as in 1 10.")
     members = zip_members(source) if is_archive(source) else {}
     files: list[Source] = [members[name] for name in _LETTERBOXD if name in members]
-    parts = [_read(file, encoding, scale) for file in files or [source]]
-    # Of equal rows the last counts, so ratings.csv, which has the current rating, goes last.
-    chosen = once(pl.concat(reversed(parts)))
-    if chosen.is_empty():
+    chosen: dict[str, Entry] = {}
+    for file in files or [source]:
+        for identity, entry in _read(file, encoding, scale).items():
+            # ratings.csv comes first, and has the current rating whatever the diary's dates.
+            if identity not in chosen or chosen[identity].kind != entry.kind:
+                chosen[identity] = standing([chosen.get(identity, entry), entry])
+    if not chosen:
         raise RecsysError(f"{name_of(source)} lists no films. Rate some, and export it again.")
-    order = pl.concat(parts).select(_film=IDENTITY).unique(maintain_order=True)
-    ordered = order.join(chosen.with_columns(_film=IDENTITY), on="_film", maintain_order="left")
-    return ordered.select(FILM_SCHEMA.names())
+    return frame_of(chosen.values())
 
 
-def _read(source: Source, encoding: str | None, scale: tuple[float, float] | None) -> pl.DataFrame:
-    table = read_table(source, encoding=encoding, names=[*chain(*_NAMES.values()), *_SERVICES])
-    service = next((scale for mark, scale in _SERVICES.items() if table.find(mark)), None)
+def _read(
+    source: Source, encoding: str | None, scale: tuple[float, float] | None
+) -> dict[str, Entry]:
+    """The entry that counts for each identity."""
+    raw = read_bytes(source)
+    if listed := _LIST.match(raw):  # a table about the list stands above the films
+        raw = b"\n" * listed[0].count(b"\n") + raw[listed.end() :].replace(
+            b"URL", b"Letterboxd URI", 1
+        )
+    names = [*chain(*_NAMES.values()), *_SERVICES]
+    table = read_table(Upload(name_of(source), raw), encoding=encoding, names=names)
+    service = next((known for mark, known in _SERVICES.items() if table.find(mark)), None)
     columns = _columns(table, plain=service is None)
+    if "shelf" in columns:
+        columns.pop("id", None)  # Goodreads' own, which no catalogue need share
     blank = pl.Series([None] * table.frame.height, dtype=pl.String)
 
     def text(role: str) -> pl.Series:
@@ -72,40 +107,69 @@ def _read(source: Source, encoding: str | None, scale: tuple[float, float] | Non
     def numbers(role: str) -> pl.Series:
         return table.numbers(columns[role]) if role in columns else blank.cast(pl.Float64)
 
-    def refuse(wrong: pl.Series, role: str, problem: str) -> None:
+    def refuse(wrong: pl.Series, role: str, problem: str, **remedies: str) -> None:
         if wrong.any():
             row = wrong.arg_true()[0]
-            raise table.error(row, problem.format(repr((text(role)[row] or "")[:80])))
+            cause = problem.format(repr((text(role)[row] or "")[:80]))
+            raise RecsysError(f"{table.place(row)}: {cause}", **remedies)
 
     title, year, rating, kind = text("title"), numbers("year"), numbers("rating"), text("kind")
-    title = title.fill_null(text("original"))
+    title = title.fill_null(text("original")).fill_null(text("show"))
+    isbn, isbn13 = (text(role).str.extract(r"(\d[-\d ]*[\dXx])") for role in ("isbn", "isbn13"))
+    tmdb = numbers("tmdb")
+    if "shelf" in columns:  # Goodreads writes 0 for no rating, and has books from before the year 1
+        rating, year = (cells.set((cells <= 0).fill_null(False), None) for cells in (rating, year))
     imdb = text("imdb").str.extract(r"(?i)(?:^|tt)([0-9]{1,12})(?:\.0|/.*)?$").cast(pl.Int64)
-    low, high = scale or service or (None, None)
+    medium, low, high = service or (None, None, None)
+    low, high = scale or (low, high)
     films = pl.DataFrame(
         {
             "title": title,
             "year": year.fill_null(title.str.extract(YEAR).cast(pl.Float64, strict=False)),
             "imdb": imdb,
-            "id": text("id"),
+            "id": text("id")
+            if service or "kind" in columns
+            else text("id").fill_null(text("isbn")),
             "kind": kind.str.to_lowercase(),
             "rating": rating,
             "low": numbers("low"),
             "high": numbers("high"),
             "original": text("original"),
-            "series": text("type").str.contains(_NOT_A_FILM),
+            "series": text("type")
+            .str.contains(_NOT_A_FILM)
+            .fill_null(text("show").str.contains("")),
+            "tmdb": tmdb,
+            "isbn": isbn.fill_null(isbn13),
+            "author": text("author"),
+            "date": blank,
+            **{role: text(role) for role in ("origin", "asked", "rejected")},
         }
     )
     rated = pl.col("rating").is_not_null()
     # Letterboxd's watched.csv and watchlist.csv differ in name alone; IMDb numbers its lists.
-    wished = "watchlist" in Path(table.name).name.lower() or (service and table.find("Position"))
-    unrated = pl.col("kind").replace("rated", None).fill_null(KINDS[0 if wished else 1])
+    wished = bool(
+        re.search("(?i)(watch|wish)[-_ ]?list", Path(table.name).name)
+        or (service and table.find("Position", "listed at"))
+        or ("rating" not in columns and table.find("average_rating"))  # MovieLens's wishlist
+    )
+    wishes = text("shelf").ne("read").fill_null(wished) & text("shelf").ne_missing(
+        "currently-reading"
+    )
+    usual = pl.when(wishes).then(pl.lit("watchlist")).otherwise(pl.lit("watched"))
+    unrated = pl.col("kind").replace("rated", None).fill_null(usual)
+    numbered = pl.when(pl.coalesce("imdb", "tmdb").is_not_null()).then(pl.lit("film"))
     films = films.with_columns(
+        origin=pl.coalesce("origin", pl.lit(medium, pl.String), numbered),
         kind=pl.when(rated).then(pl.lit("rated")).otherwise(unrated),
         low=pl.when(rated).then(pl.coalesce("low", pl.lit(low))),
         high=pl.when(rated).then(pl.coalesce("high", pl.lit(high))),
     )
     refuse(
-        title.is_null() & text("imdb").is_null() & films["id"].is_null(),
+        title.is_null()
+        & text("imdb").is_null()
+        & films["id"].is_null()
+        & tmdb.is_null()
+        & films["isbn"].is_null(),
         "title",
         "there is no title or id. Add one, or remove the row.",
     )
@@ -114,6 +178,7 @@ def _read(source: Source, encoding: str | None, scale: tuple[float, float] | Non
         "imdb",
         "{} is not an IMDb id. Write it like tt0133093, or leave the cell empty.",
     )
+    refuse((tmdb % 1 != 0) | ~tmdb.is_between(1, 1e12), "tmdb", "{} is not a TMDB id, such as 603.")
     refuse(
         (year % 1 != 0) | ~year.is_between(1, 9999),
         "year",
@@ -123,37 +188,72 @@ def _read(source: Source, encoding: str | None, scale: tuple[float, float] | Non
     refuse(
         (rating < films["low"]) | (rating > films["high"]),
         "rating",
-        "the rating {} is off this file's scale. Correct it, or use --scale LOW HIGH.",
+        "the rating {} is off this file's scale.",
+        scale="Correct it, or state the scale",
     )
     refuse(
         text("user") != text("user").shift(),
         "user",
         "{} is a second user. Keep one person's ratings, or give this file to `recsys train`.",
     )
-    return _by_date(films.cast(FILM_SCHEMA), text("date"))
+    dated = [columns[role] for role in ("date", "added") if role in columns]
+    return _newest(table, films.cast(FILM_SCHEMA), dated)
 
 
-def _by_date(films: pl.DataFrame, dates: pl.Series) -> pl.DataFrame:
-    """Give a film's rated rows its latest rating, as a diary may be filled in out of order."""
-    if not dates.str.contains(r"^\d{4}-\d\d-\d\d").all():
-        return films
-    rating = pl.col("rating")
-    latest = rating.sort_by("_date", maintain_order=True).drop_nulls().last().over(IDENTITY)
-    dated = films.with_columns(_date=dates)
-    return dated.with_columns(rating=pl.when(rating.is_not_null()).then(latest)).drop("_date")
+def _newest(table: Table, films: pl.DataFrame, columns: list[str]) -> dict[str, Entry]:
+    """Each film's row that counts, dated from the first of the columns that has a date for it.
+
+    Where day and month could be either way round, both ways must choose the same ratings, and
+    the earlier date is kept, so that a doubt never overwrites a newer rating.
+    """
+    seconds, problem = np.full((2, len(films)), -np.inf), None
+    for column in columns:
+        text = table.text(column)
+        wanted = np.isinf(seconds[0]) & ~is_hole(text).to_numpy()
+        if wanted.any():
+            dates = read_dates(table, column, text.cast(pl.Float64, strict=False), wanted)
+            problem = dates.problem or problem
+            seconds[:, wanted] = np.stack([dates.readings[0], dates.readings[-1]])[:, wanted]
+            if not (np.abs(seconds[:, wanted]) < _LAST_DATE).all():
+                raise RecsysError(f"{problem or f'{table.name}: {column!r} does not hold dates'}.")
+
+    def chosen(times: np.ndarray) -> dict[str, Entry]:
+        stamps = pl.Series(np.where(np.isinf(times), np.nan, times * 1000), nan_to_null=True)
+        dates = stamps.round().cast(pl.Datetime("ms")).dt.to_string(DATE)
+        rows = defaultdict(list)
+        for entry in entries_of(films.with_columns(date=dates)):
+            rows[entry.identity].append(entry)
+        return {identity: standing(entries) for identity, entries in rows.items()}
+
+    if not problem:
+        return chosen(seconds[0])
+    one, other, earlier = map(chosen, (*seconds, seconds.min(axis=0)))
+    if any(entry.rating != other[identity].rating for identity, entry in one.items()):
+        raise RecsysError(f"{problem}.")
+    return {key: entry._replace(date=earlier[key].date) for key, entry in one.items()}
 
 
 def _columns(table: Table, *, plain: bool) -> dict[str, str]:
     """Which column plays which role: by name, or in a narrow table by place."""
     found = {role: column for role, names in _NAMES.items() if (column := table.find(*names))}
     if "kind" not in found or "low" not in found:  # not a profile's own export
-        found = {role: found[role] for role in found if role not in ("kind", "low", "high")}
+        found = {role: found[role] for role in found if role not in _OWN}
     others = [
         column
         for column, typed in zip(table.columns, table.header, strict=True)
         if column not in found.values() and not re.fullmatch(r"|Unnamed: \d+", typed)
     ]
-    if not found.keys() & {"title", "id", "imdb", "either", "original"}:
+    if not found.keys() & {
+        "title",
+        "id",
+        "imdb",
+        "tmdb",
+        "isbn",
+        "isbn13",
+        "either",
+        "original",
+        "show",
+    }:
         if not plain or not others or len(others) > (2 if table.has_header else 3):
             raise RecsysError(
                 f"{table.name} has no column of titles or ids among {', '.join(table.columns)}. "

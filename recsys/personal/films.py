@@ -1,61 +1,99 @@
-"""One person's films, described so that they mean the same whatever the catalogue."""
+"""One person's entries, described so that they mean the same whatever the catalogue."""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import NamedTuple
 
 import polars as pl
 
-from recsys.personal.titles import YEAR, split_year
+from recsys.personal.titles import display_title, name_and_year, split_year
 
 KINDS = ("watchlist", "watched", "rated")  # each says more than the one before
-
-FILM_SCHEMA = pl.Schema(
-    {
-        "title": pl.String(),  # as typed
-        "year": pl.Int32(),
-        "imdb": pl.Int64(),
-        "id": pl.String(),  # in some catalogue, not necessarily the model's
-        "kind": pl.String(),  # one of KINDS
-        "rating": pl.Float64(),
-        "low": pl.Float64(),  # the scale of the rating; null means the model's
-        "high": pl.Float64(),
-        "original": pl.String(),  # the title in its own language
-        "series": pl.Boolean(),  # true for a series, an episode or a game
-    }
-)
-
-_NAME = pl.col("title").str.replace(YEAR, "").str.strip_chars().str.to_lowercase()
-IDENTITY = pl.coalesce(
-    pl.col("imdb").cast(pl.String), pl.struct(_NAME, "year", "id").struct.json_encode()
-)
-"""Equal for rows that are the same film on their face, with no catalogue to ask."""
+DATE = "%Y-%m-%d %H:%M:%S%.3f"
 
 
-def is_called(text: str) -> pl.Expr:
-    """Whether a row has this very title, in any case, and its year if it gives one."""
-    name, year = split_year(text)
-    return _NAME.eq(name.lower()) & (pl.col("year") == year if year else True)
+class Entry(NamedTuple):
+    """A film, a book or any other item, and what the person did with it."""
+
+    title: str | None = None  # as typed
+    year: int | None = None
+    imdb: int | None = None
+    id: str | None = None  # in some catalogue, not necessarily the model's
+    kind: str = "watched"  # one of KINDS
+    rating: float | None = None
+    low: float | None = None  # the scale of the rating; None means the model's
+    high: float | None = None
+    original: str | None = None  # the title in its own language
+    series: bool | None = None  # true for a series, an episode or a game
+    tmdb: int | None = None
+    isbn: str | None = None
+    author: str | None = None
+    date: str | None = None  # in UTC, as DATE, so that text order is time order
+    origin: str | None = None  # see origins.py
+    asked: str | None = None  # the identities that it stands for, separated by tabs
+    rejected: str | None = None  # keys of the items that it is not, separated by spaces
+
+    @property
+    def identity(self) -> str:
+        """Equal for entries that are the same thing on their face, with no catalogue to ask."""
+        if self.imdb:
+            return f"tt{self.imdb}"
+        face = (*name_and_year(self.title or "", self.year), self.id, self.tmdb, self.isbn)
+        return "|".join(" ".join(str(part or "").split()) for part in (*face, self.author))
+
+    @property
+    def identities(self) -> set[str]:
+        return {self.identity, *(self.asked.split("\t") if self.asked else ())}
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it has yet to be tied to a catalogue."""
+        return ":" not in (self.origin or "")
+
+    @property
+    def label(self) -> str:
+        """What to call it, with its year."""
+        ids = self.id or self.isbn or (f"tt{self.imdb:07}" if self.imdb else f"TMDB {self.tmdb}")
+        name = self.title or ids
+        return f"{name} ({self.year})" if self.year and not split_year(name)[1] else name
+
+    def is_called(self, text: str) -> bool:
+        """Whether it has this very title, as typed or as shown, and its year if one is given."""
+        (name, year), (ours, made) = (name_and_year(display_title(t)) for t in (text, self.label))
+        return name == ours and year in (None, made)
+
+    def gives_way_to(self, later: "Entry") -> bool:
+        """A rating beats a viewing, and that a wish. Then the newer wins, or the later stored."""
+        if self.kind != later.kind:
+            return KINDS.index(self.kind) < KINDS.index(later.kind)
+        return not (self.date and later.date) or self.date <= later.date
 
 
-def once(films: pl.DataFrame, by: pl.Expr = IDENTITY) -> pl.DataFrame:
-    """Keep of each film the last of its rows that say the most."""
-    says = pl.col("kind").cast(pl.Enum(KINDS)).to_physical().cast(pl.Int64)
-    strength = says * pl.len() + pl.int_range(pl.len())
-    ranked = films.with_columns(_film=by, _strength=strength)
-    best = pl.col("_strength") == pl.col("_strength").max().over("_film")
-    return ranked.filter(best).select(films.columns)
+_TYPES = {"year": pl.Int32, "imdb": pl.Int64, "tmdb": pl.Int64, "series": pl.Boolean}
+_TYPES |= dict.fromkeys(("rating", "low", "high"), pl.Float64)
+FILM_SCHEMA = pl.Schema({name: _TYPES.get(name, pl.String)() for name in Entry._fields})
 
 
-def converted(scale: tuple[float, float]) -> pl.Expr:
-    """Each rating on another scale."""
-    bottom, top = scale
-    rating = pl.col("rating")
-    low, high = pl.col("low").fill_null(bottom), pl.col("high").fill_null(top)
-    # Stars and marks out of ten count up from nothing, wherever their lowest step is.
-    out_of = low.is_between(0, high / 4) & (high > 0) & (0 <= bottom <= top / 4)
-    share = ((rating - low) / (high - low)).fill_nan(0.5)
-    return (
-        pl.when((low == bottom) & (high == top))
-        .then(rating)
-        .when(out_of)
-        .then(rating * top / high)
-        .otherwise(bottom + share * (top - bottom))
-        .clip(bottom, top)
-    )
+def entries_of(films: pl.DataFrame) -> list[Entry]:
+    return [Entry(*row) for row in films.select(Entry._fields).rows()]
+
+
+def frame_of(entries: Iterable[Entry]) -> pl.DataFrame:
+    return pl.DataFrame([tuple(entry) for entry in entries], FILM_SCHEMA, orient="row")
+
+
+def standing(entries: Iterable[Entry]) -> Entry:
+    """The one that counts, of several for one thing in the order they were stored."""
+    return reduce(lambda old, new: new if old.gives_way_to(new) else old, entries)
+
+
+def as_item(entry: Entry, item: Entry) -> Entry:
+    """What `entry` says, said of `item`, which then also answers to the entry's identity."""
+    said = {name: getattr(entry, name) for name in ("kind", "rating", "low", "high", "date")}
+    return answering(item._replace(**said), [entry])
+
+
+def answering(entry: Entry, others: Sequence[Entry]) -> Entry:
+    """`entry` in the place of others, so that an import of any of them finds it."""
+    asked = entry.identities.union(*(other.identities for other in others)) - {entry.identity}
+    return entry._replace(asked="\t".join(sorted(asked)) or None)

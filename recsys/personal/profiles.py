@@ -1,48 +1,41 @@
-"""A person's films, kept between runs in a private SQLite file."""
+"""A person's entries and the changes that made them, in a private SQLite file."""
 
 import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from threading import RLock
+from weakref import finalize
 
 import polars as pl
 from platformdirs import user_data_path
 
 from recsys.errors import RecsysError
-from recsys.personal.films import FILM_SCHEMA, KINDS
-from recsys.personal.titles import split_year
+from recsys.personal.films import frame_of
+from recsys.personal.importing import REPORT_SCHEMA
+from recsys.personal.store import Change, Store
 
-VERSION = 1
-APPLICATION_ID = int.from_bytes(b"RSYS")
 _NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
-_COLUMNS = ", ".join(FILM_SCHEMA)
-_INSERT = f"INSERT INTO films ({_COLUMNS}) VALUES ({', '.join(f':{name}' for name in FILM_SCHEMA)})"
-_DELETE = "DELETE FROM films WHERE position = :position"
-_TABLE = """CREATE TABLE films (
-    position INTEGER PRIMARY KEY, title TEXT, year INTEGER, imdb INTEGER, id TEXT,
-    kind TEXT NOT NULL CHECK (kind IN ('rated', 'watched', 'watchlist')),
-    rating REAL, low REAL, high REAL, original TEXT, series INTEGER
-)"""
-_SCHEMA = (
-    _TABLE,
-    "CREATE INDEX identity ON films (imdb, year, id)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
-)
 
 
 @dataclass(frozen=True)
 class Profile:
-    """Every change is one transaction, and a change to a missing profile creates it."""
+    """Saved under a name or, with none, kept in memory. A `Ledger` edits it under a model.
 
-    name: str
+    Every change is one transaction, and a change to a missing profile creates it.
+    """
+
+    name: str | None = None
+    _lock: RLock = field(default_factory=RLock, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if not _NAME.fullmatch(self.name):
+        if self.name is not None and not (
+            isinstance(self.name, str) and _NAME.fullmatch(self.name)
+        ):
             raise RecsysError(
                 f"{self.name!r} cannot name a profile. Use up to 60 letters and digits, with "
                 "spaces, dots or hyphens between them."
@@ -50,48 +43,44 @@ class Profile:
 
     @property
     def path(self) -> Path:
+        if self.name is None:
+            raise RecsysError("A profile without a name has no file.")
         return _folder() / f"{self.name}.sqlite"
 
     def exists(self) -> bool:
-        return os.access(self.path, os.F_OK)
+        return self.name is None or os.access(self.path, os.F_OK)
 
     def films(self) -> pl.DataFrame:
-        """The films (`FILM_SCHEMA`) in the order they were stored, the latest last."""
-        self._require()
-        with self._transaction("DEFERRED") as database:
-            return self._read(database)
+        """The entries (`FILM_SCHEMA`) in the order they were stored, the latest last."""
+        self.require()
+        with self.opened() as store:
+            return frame_of(store.entries().values())
 
-    def add(self, films: pl.DataFrame) -> None:
-        """Store films over their earlier rows, unless those say more: a rating is never lost."""
-        self.replace(films.clear(), films)
+    def changes(self, n: int = 20, *, imports: bool = False) -> list[Change]:
+        """The last `n` changes, or the last `n` imports; the latest first."""
+        with self.opened() as store:
+            return store.changes(n, imports)
 
-    def remove(self, films: pl.DataFrame) -> None:
-        self._require()
-        self.replace(films, films.clear())
+    def report(self, change: int | None = None) -> pl.DataFrame:
+        """The rows (`REPORT_SCHEMA`) of an import, or of the latest, as they were at the time."""
+        with self.opened() as store:
+            return pl.DataFrame(store.report(change), REPORT_SCHEMA)
 
-    def replace(self, old_films: pl.DataFrame, new_films: pl.DataFrame) -> None:
-        """Remove some films and add others, all or nothing."""
-        with self._transaction("IMMEDIATE") as database:
-            if self._is_new(database):
-                for statement in _SCHEMA:
-                    database.execute(statement)
-            for film in old_films.iter_rows(named=True):
-                database.executemany(_DELETE, _stored_as(film, database))
-            for film in new_films.iter_rows(named=True):
-                earlier = _stored_as(film, database)
-                if all(KINDS.index(row["kind"]) <= KINDS.index(film["kind"]) for row in earlier):
-                    database.executemany(_DELETE, earlier)
-                    database.execute(_INSERT, film)
+    def undo(self, change: int | None = None) -> Change:
+        """Take back a change, or else the latest. What has been changed again since is left."""
+        self.require()
+        with self.opened(write=True) as store:
+            return store.undo(change)
 
     def delete(self) -> None:
-        self._require()
+        self.require()
         try:
             self.path.unlink()
             Path(f"{self.path}-journal").unlink(missing_ok=True)
         except OSError as error:
             raise self._unusable(error) from error
 
-    def _require(self) -> None:
+    def require(self) -> None:
         if not self.exists():
             others = f"Choose from {', '.join(_names())}, or create" if _names() else "Create"
             raise RecsysError(
@@ -100,54 +89,46 @@ class Profile:
             )
 
     @contextmanager
-    def _transaction(self, mode: str) -> Iterator[sqlite3.Connection]:
+    def opened(self, *, write: bool = False) -> Iterator[Store]:
+        """One transaction. Reading neither creates a file nor upgrades one."""
         try:
-            if not self.exists():
-                self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-                # Not `touch`: closing a file drops the locks that other threads hold on it.
-                with closing(sqlite3.connect(self.path)):
-                    self.path.chmod(0o600)
-            with closing(sqlite3.connect(self.path, 60, isolation_level=None)) as database:
-                database.execute(f"BEGIN {mode}")
-                yield database
-                database.execute("COMMIT")
+            with self._lock, ExitStack() as stack:
+                if self.name is None or not (write or self.exists()):
+                    database = self._memory
+                else:
+                    database = stack.enter_context(closing(self._connect()))
+                with database:
+                    database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                    yield Store(database, self._place, write)
         except (OSError, sqlite3.Error) as error:
             raise self._unusable(error) from error
 
-    def _is_new(self, database: sqlite3.Connection) -> bool:
-        """Whether its first write has yet to finish. A foreign or newer file is refused."""
-        application, version, tables = database.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) "
-            "FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if not (application or version or tables):
-            return True
-        if application != APPLICATION_ID:
-            raise sqlite3.DatabaseError("it belongs to another program")
-        if version > VERSION:
-            raise RecsysError(
-                f"{self.path} is from a newer recsys (format {version}; this one reads "
-                f"{VERSION}). Upgrade recsys to use it."
-            )
-        return False
+    def _connect(self) -> sqlite3.Connection:
+        if not self.exists():
+            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            # Not `touch`: closing a file drops the locks that other threads hold on it.
+            with closing(sqlite3.connect(self.path)):
+                self.path.chmod(0o600)
+        return sqlite3.connect(self.path, timeout=60, isolation_level=None)
 
-    def _read(self, database: sqlite3.Connection) -> pl.DataFrame:
-        if self._is_new(database):
-            return FILM_SCHEMA.to_frame()
-        rows = database.execute(f"SELECT {_COLUMNS} FROM films ORDER BY position").fetchall()
-        try:
-            return pl.DataFrame(rows, FILM_SCHEMA, orient="row")
-        except (TypeError, pl.exceptions.PolarsError) as error:
-            raise sqlite3.DatabaseError("a value has the wrong type") from error
+    @cached_property
+    def _memory(self) -> sqlite3.Connection:
+        database = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        finalize(self, database.close)
+        return database
+
+    @property
+    def _place(self) -> str:
+        return "the profile" if self.name is None else str(self.path)
 
     def _unusable(self, error: Exception) -> RecsysError:
         if type(error) is sqlite3.DatabaseError or "no such" in str(error):
             return RecsysError(
-                f"{self.path} is damaged or is not a profile: {error}. Restore it from a backup, "
+                f"{self._place} is damaged or is not a profile: {error}. Restore it from a backup, "
                 "or move it away and import your ratings again."
             )
         return RecsysError(
-            f"Could not use {self.path}: {error}. It is unchanged. Check permissions and free "
+            f"Could not use {self._place}: {error}. It is unchanged. Check permissions and free "
             "space, or set RECSYS_HOME to another folder."
         )
 
@@ -163,21 +144,6 @@ def list_profiles() -> pl.DataFrame:
         except RecsysError as error:
             rows.append({"name": name, "problem": str(error)})
     return pl.DataFrame(rows, {"name": str, **dict.fromkeys(kinds, int), "problem": str})
-
-
-def _stored_as(film: dict[str, Any], database: sqlite3.Connection) -> list[dict[str, Any]]:
-    """The rows with this film's IMDb id or, if it has none, with its title, year and id."""
-    same = "imdb = :imdb" if film["imdb"] else "imdb IS NULL AND year IS :year AND id IS :id"
-    rows = database.execute(f"SELECT position, kind, title FROM films WHERE {same}", film)
-    return [
-        {"position": position, "kind": kind}
-        for position, kind, title in rows
-        if film["imdb"] or _name(title) == _name(film["title"])
-    ]
-
-
-def _name(title: str | None) -> str:
-    return split_year(title or "")[0].lower()
 
 
 def _folder() -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from recsys import Profile, Recommender, RecsysError, Upload, import_notices, read_export
+from recsys import Ledger, Profile, Recommender, RecsysError, Taste, Upload, import_notices
 
 QUEUE = 6
 SPARE = 3
@@ -41,15 +41,7 @@ class Library:
 
 
 class Visitor:
-    """Every change goes to the profile, if there is one, and then to the taste."""
-
-    doubts: pl.DataFrame
-    """The imported titles that could be any of their `candidates`."""
-    marks: dict[str, float | None]
-    """Each item's rating, or None if it was only seen; the latest last."""
-    _matches: pl.DataFrame
-    _matched: set[str]
-    _changes: dict[str, pl.DataFrame]
+    """A ledger, and what the pages remember between clicks."""
 
     def __init__(self, library: Library, profile: Profile | None = None) -> None:
         self.library, self.model, self.profile = library, library.model, profile
@@ -59,27 +51,35 @@ class Visitor:
         self._queue: list[dict[str, Any]] = []
         self._spare: list[dict[str, Any]] = []
         self._skipped: set[str] = set()
-        films = self._none = self._film(self.model.items["item"][0], "watched").clear()
         try:
-            films = profile.films() if profile and profile.exists() else films
+            self.ledger = Ledger(self.model, profile)
         except RecsysError as error:
-            self.profile, self.problem = None, str(error)
-        self._start_from(self.model.match(films))
+            self.ledger, self.profile, self.problem = Ledger(self.model), None, str(error)
+
+    @property
+    def taste(self) -> Taste:
+        return self.ledger.taste
+
+    @property
+    def marks(self) -> dict[str, float | None]:
+        """Each item's rating, or None if it was only seen; the latest last."""
+        marks = self.ledger.marks.items()
+        return {item: mark.rating for item, mark in marks if mark.kind != "watchlist"}
+
+    @property
+    def doubts(self) -> pl.DataFrame:
+        """The imported titles that could be any of their `candidates`."""
+        rows = [one.entry._asdict() | {"candidates": one.candidates} for one in self.ledger.doubts]
+        return pl.DataFrame(rows, infer_schema_length=None)
 
     def rate(self, item: str, rating: float) -> None:
-        self._store(item, self._film(item, "rated", rating))
-        self.taste.rate(item, rating)
-        self.marks[item] = rating
+        self.ledger.rate(item, rating, token=self.ledger.token(item))
 
     def mark_seen(self, item: str) -> None:
-        self._store(item, self._film(item, "watched"))
-        self.taste.forget(item)
-        self.taste.mark_seen(item)
-        self.marks[item] = None
+        self.ledger.mark_seen(item, token=self.ledger.token(item))
 
     def forget(self, item: str) -> None:
-        self._store(item, self._none)
-        self.taste.forget(item)
+        self.ledger.remove(item, token=self.ledger.token(item))
 
     def skip(self, *items: str) -> None:
         self._skipped.update(items)
@@ -101,51 +101,12 @@ class Visitor:
 
     def take_in(self, export: Upload) -> list[str]:
         """Import a file, and say what became of it."""
-        films = self.model.matcher.pinned(read_export(export), self.model.scale)
-        matches = self.model.match(films)
-        if self.profile:
-            self.profile.add(films)
-            self._start_from(self.model.match(self.profile.films()))
-        else:
-            both = pl.concat([self._current(), matches])
-            self._start_from(both.unique(films.columns, keep="last", maintain_order=True))
-        return import_notices(matches, self.model.items)
+        report = self.ledger.report(self.ledger.import_file(export).id)
+        return import_notices(report, self.model.items)
 
     def settle(self, doubt: Mapping[str, Any], item: str | None) -> None:
         """Say which item a title meant. With none, the profile keeps it for another catalogue."""
-        same = pl.all_horizontal(pl.col(key).eq_missing(value) for key, value in doubt.items())
-        asked = same & (pl.col("status") == "ambiguous")
-        matches = self._current()
-        old, rest = matches.filter(asked), matches.remove(asked)
-        if item and len(old):
-            film = self._film(item, old["kind"][-1], old["value"][-1])
-            if self.profile:
-                self.profile.replace(old, film)
-            rest = pl.concat([rest, self.model.match(film)])
-        self._start_from(rest)
-
-    def _film(self, item: str, kind: str, rating: float | None = None) -> pl.DataFrame:
-        return self.model.matcher.film(item, kind, rating, self.model.scale)
-
-    def _store(self, item: str, film: pl.DataFrame) -> None:
-        if self.profile:
-            known = item in self._matched and item not in self._changes
-            old = self._matches.filter(item=item) if known else self._changes.get(item, self._none)
-            self.profile.replace(old, film)
-        self._changes.pop(item, None)
-        self._changes[item] = film
-        self.marks.pop(item, None)
-
-    def _current(self) -> pl.DataFrame:
-        """The matches, with the changes that clicks have made since."""
-        changed = self.model.match(pl.concat([self._none, *self._changes.values()]))
-        return pl.concat([self._matches.remove(pl.col("item").is_in([*self._changes])), changed])
-
-    def _start_from(self, matches: pl.DataFrame) -> None:
-        self._matches, self._matched, self._changes = matches, set(matches["item"]), {}
-        self.doubts = matches.filter(status="ambiguous")
-        self.taste = self.model.taste()
-        self.taste.take_in(matches)
-        ratings = dict(self.taste.ratings().select("item", "rating").rows())
-        seen = matches.drop_nulls("item").remove(kind="watchlist")["item"]
-        self.marks = {item: ratings.get(item) for item in seen}
+        for one in self.ledger.doubts:
+            if doubt.items() <= one.entry._asdict().items():
+                self.ledger.settle(one.key, item)
+                break

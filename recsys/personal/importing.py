@@ -1,0 +1,100 @@
+"""What an import does to a profile, and the report of it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from recsys.personal.films import Entry, answering, as_item, standing
+from recsys.personal.lookup import Found
+from recsys.personal.matching import MATCH_SCHEMA, Matcher
+from recsys.personal.origins import Kinship
+from recsys.personal.resolving import closest
+from recsys.personal.scales import converted
+from recsys.personal.store import Step
+
+REPORT_SCHEMA = pl.Schema(
+    {"title": pl.String, "year": pl.Int32, "series": pl.Boolean, "kind": pl.String}
+    | MATCH_SCHEMA
+    | {"matched": pl.String, "outcome": pl.String, "was": pl.String, "was_value": pl.Float64}
+)
+"""`matched` is the item's title. `outcome` is `added`, `replaced`, `kept` (the profile's entry is
+newer or says more) or `unchanged`, and `was` and `was_value` are that entry's kind and rating."""
+
+
+def plan_import(
+    matcher: Matcher, stored: dict[int, Entry], found: dict[int, Found], new: Sequence[Entry]
+) -> tuple[list[Step], list[dict[str, Any]]]:
+    """The steps that take `new` into the `stored` entries, and a report's row for each."""
+    matcher.check(new, matcher.scale)
+    results = matcher.resolver.resolve(new)
+    pinned = list(map(matcher.pinned, new, results))
+    twins = defaultdict(list)
+    for at, entry in stored.items():
+        for identity in entry.identities:
+            twins[identity].append(at)
+
+    # A row that has been here before means what it meant then, as settled or rejected.
+    earlier: list[int | None] = []
+    for place, entry in enumerate(new):
+        same = [
+            at
+            for at in twins.get(entry.identity, ())
+            if _of_a_kind(matcher, stored[at], found[at], pinned[place])
+        ]
+        earlier.append(at := same[-1] if same else None)
+        if at is not None and (stored[at].asked or stored[at].rejected):
+            results[place], pinned[place] = found[at], as_item(pinned[place], stored[at])
+
+    everything = closest([*found.values(), *results])
+    held: dict[object, dict[int, Entry]] = defaultdict(dict)
+    things = {}
+    for at, result in zip(found, everything, strict=False):
+        things[at] = result.rows[0] if result.status == "matched" else ("entry", at)
+        held[things[at]][at] = stored[at]
+
+    winners: dict[object, list[Entry]] = defaultdict(list)
+    report = []
+    for place, result in enumerate(everything[len(found) :]):
+        entry, at = pinned[place], earlier[place]
+        status, item, candidates = matcher.outcome(result)
+        thing = result.rows[0] if item else ("new", place) if at is None else ("entry", at)
+        rivals = [*held[thing].values(), *winners[thing]]
+        old = standing(rivals) if rivals else None
+        value, was = (one and converted(one, matcher.scale) for one in (entry, old))
+        if old is None:
+            outcome = "added"
+        elif old.kind == entry.kind and (
+            old.rating == entry.rating if was is None else was == value
+        ):
+            outcome = "unchanged"
+        else:
+            outcome = "replaced" if old.gives_way_to(entry) else "kept"
+        newer = old is not None and (entry.date or "") > (old.date or "")
+        if outcome in ("added", "replaced") or (outcome == "unchanged" and newer):
+            winners[thing].append(entry)
+        report.append(
+            {"title": new[place].title or entry.label, "year": entry.year, "series": entry.series}
+            | {"kind": entry.kind, "status": status, "item": item, "candidates": candidates}
+            | {"value": value, "matched": item and matcher.items["title"][result.rows[0]]}
+            | {"outcome": outcome, "was": old and old.kind, "was_value": was}
+        )
+    steps = [
+        Step(
+            held[thing],
+            [answering(entries[-1], [*held[thing].values()])],
+            matcher.entry(thing) if isinstance(thing, int) else None,
+        )
+        for thing, entries in winners.items()
+        if entries
+    ]
+    return steps, report
+
+
+def _of_a_kind(matcher: Matcher, old: Entry, found: Found, new: Entry) -> bool:
+    """Whether two entries that look the same are about the same sort of thing."""
+    if old.origin == new.origin or (old.imdb and old.imdb == new.imdb):
+        return True
+    here = all(matcher.origins.kinship(one.origin) >= Kinship.ALIKE for one in (old, new))
+    return here or bool(found.rows and (old.asked or old.is_bare))

@@ -1,0 +1,291 @@
+"""One person's marks under one model: the only place where a profile is edited."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import polars as pl
+
+from recsys.dataset.history import History
+from recsys.dataset.ids import as_id
+from recsys.errors import RecsysError
+from recsys.personal.films import Entry, answering, as_item, entries_of, standing
+from recsys.personal.importing import plan_import
+from recsys.personal.lookup import Found
+from recsys.personal.origins import Kinship
+from recsys.personal.profiles import Profile
+from recsys.personal.resolving import closest
+from recsys.personal.scales import Scale, converted
+from recsys.personal.store import Change, Step, Store, now
+from recsys.personal.titles import display_title
+
+if TYPE_CHECKING:
+    from recsys.reading.table import Source
+    from recsys.recommender import Recommender
+    from recsys.taste import Taste
+
+
+class Mark(NamedTuple):
+    kind: str  # rated, watched or watchlist
+    rating: float | None  # on the model's scale
+    date: str | None
+    token: str
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """An imported entry that could be any of its `candidates`, or none."""
+
+    key: str
+    entry: Entry
+    candidates: list[dict[str, Any]]
+
+
+class Ledger:
+    """A profile as one model sees it. With no profile, it is kept in memory.
+
+    A change that is given the `token` that its item was shown with is refused if the entry has
+    changed since. Changes take in other writers' work first; for reading, call `refresh`.
+    Use it from one thread at a time.
+    """
+
+    def __init__(self, model: "Recommender", profile: Profile | str | None = None) -> None:
+        self.model, self._matcher = model, model.matcher
+        self.profile = profile if isinstance(profile, Profile) else Profile(profile)
+        self.revision = -1
+        """Another number after every change, whoever made it."""
+        self.marks: dict[str, Mark] = {}
+        """By item, the latest last."""
+        self._entries: dict[int, Entry] = {}
+        self._found: dict[int, Found] = {}
+        self._claims: dict[int, list[int]] = {}
+        self._rows: dict[str, int] = {}
+        self._views: dict[str, Any] = {}
+        self.refresh()
+
+    def __repr__(self) -> str:
+        return f"Ledger({self.profile.name or 'in memory'}, {len(self.marks):,} marks)"
+
+    def refresh(self) -> bool:
+        """Take in what other writers have done, and say whether there was anything."""
+        with self.profile.opened() as store:
+            return self._catch_up(store)
+
+    def token(self, item: object) -> str:
+        """What an item's entry is now, for a page to carry. It is empty if there is no entry."""
+        mark = self.marks.get(self._matcher.ids[self._row(item)])
+        return mark.token if mark else ""
+
+    @property
+    def taste(self) -> "Taste":
+        """The marks as a history to recommend from. It is made anew after a change."""
+        if "taste" not in self._views:
+            taste = self._views["taste"] = self.model.taste(name=self.profile.name)
+            marks = self.marks.items()
+            had = [
+                (self._rows[item], mark.rating) for item, mark in marks if mark.kind != "watchlist"
+            ]
+            taste.history = History.of(*zip(*had, strict=True))
+            taste.watchlist = [item for item, mark in marks if mark.kind == "watchlist"]
+        return self._views["taste"]
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        if "doubts" not in self._views:
+            self._views["doubts"] = [
+                Doubt(_token(self._entries[at]), self._entries[at], self._matcher.outcome(found)[2])
+                for at, found in self._in_doubt().items()
+            ]
+        return self._views["doubts"]
+
+    @property
+    def doubtful(self) -> set[str]:
+        """The unmarked items that the person may have had, if a doubt is settled that way."""
+        asked = (doubt for doubt in self.doubts if doubt.entry.kind != "watchlist")
+        return {one["item"] for doubt in asked for one in doubt.candidates} - self.marks.keys()
+
+    def find(self, title_or_id: object, *, stored: bool = False) -> str | Entry:
+        """The id of the item that is named.
+
+        With `stored`, the one entry of that title comes first, even if the catalogue lacks it.
+        """
+        text, entries = as_id(title_or_id), self._entries if stored else {}
+        named = [at for at, entry in entries.items() if entry.is_called(text) and self._is_ours(at)]
+        if len(named) == 1:
+            rows = [row for row in self._found[named[0]].rows if named[0] in self._held(row, None)]
+            return self._matcher.ids[rows[0]] if rows else self._entries[named[0]]
+        row = self._matcher.find(text)
+        if others := self._matcher.namesakes(text):
+            raise RecsysError(
+                f"{text!r} is the id of {self._label(row)}, and the name of "
+                f"{' and '.join(map(display_title, others))}. Give the title with its year."
+            )
+        return self._matcher.ids[row]
+
+    def rate(self, item: object, rating: float, *, token: str | None = None) -> Change:
+        return self._mark(item, "rated", rating, token)
+
+    def mark_seen(self, item: object, *, token: str | None = None) -> Change:
+        return self._mark(item, "watched", None, token)
+
+    def add_to_watchlist(self, item: object, *, token: str | None = None) -> Change:
+        return self._mark(item, "watchlist", None, token)
+
+    def remove(self, item: object, *, token: str | None = None) -> Change:
+        """Remove an item's entry, or an `Entry` that `find` or a doubt gave."""
+        with self._editing() as store:
+            if isinstance(item, Entry):
+                gone = {at: entry for at, entry in self._entries.items() if entry == item}
+                label, steps = display_title(item.label), [Step(gone, [])]
+            else:
+                row = self._row(item)
+                gone, label = self._held(row, token), self._label(row)
+                # Looser matches must not step into the place that is cleared.
+                looser = {
+                    at: self._entries[at] for at in self._claims.get(row, ()) if at not in gone
+                }
+                passed_over = [self._rejecting(entry, [row]) for entry in looser.values()]
+                steps = [Step(gone | looser, passed_over, self._matcher.entry(row))]
+            if not gone:
+                raise RecsysError(f"{label} is not in the profile.")
+            return self._apply(store, f"{label}: removed", steps)
+
+    def settle(self, key: str, item: object | None) -> Change:
+        """Say which item a doubt is, or with None that it is none of its candidates."""
+        with self._editing() as store:
+            doubts = {_token(self._entries[at]): at for at in self._in_doubt()}
+            if key not in doubts:
+                raise RecsysError("That title has been settled or changed since it was shown.")
+            entry = self._entries[at := doubts[key]]
+            label = display_title(entry.label)
+            if item is None:
+                step = Step({at: entry}, [self._rejecting(entry, self._found[at].rows)])
+                return self._apply(store, f"{label}: not in this catalogue", [step])
+            row = self._row(item)
+            held, described = self._held(row, None), self._matcher.entry(row)
+            rivals = [one for _, one in sorted((held | {at: entry}).items())]
+            settled = answering(as_item(standing(rivals), described), rivals)
+            step = Step(held | {at: entry}, [settled], described)
+            return self._apply(store, f"{label}: is {self._label(row)}", [step])
+
+    def import_file(
+        self, source: "Source", *, encoding: str | None = None, scale: Scale | None = None
+    ) -> Change:
+        """Take in an export, as one change. `report` says what became of each row."""
+        from recsys.personal.exports import read_export
+        from recsys.reading.unpack import name_of
+
+        new = entries_of(read_export(source, encoding=encoding, scale=scale))
+        with self._editing() as store:
+            steps, report = plan_import(self._matcher, self._entries, self._found, new)
+            return self._apply(store, f"Import of {Path(name_of(source)).name}", steps, report)
+
+    def report(self, change: int | None = None) -> pl.DataFrame:
+        """See `Profile.report`."""
+        return self.profile.report(change)
+
+    def undo(self, change: int | None = None) -> Change:
+        """See `Profile.undo`."""
+        undone = self.profile.undo(change)
+        self.refresh()
+        return undone
+
+    def _mark(self, item: object, kind: str, rating: float | None, token: str | None) -> Change:
+        row = self._row(item)
+        entry, label = self._matcher.entry(row, kind, rating), self._label(row)
+        with self._editing() as store:
+            held = self._held(row, token)
+            if kind != "rated" and any(old.kind == "rated" for old in held.values()):
+                raise RecsysError(f"{label} has a rating, which would be lost. Remove it first.")
+            entry = answering(entry._replace(date=now()), [*held.values()])
+            said = kind if entry.rating is None else f"{entry.rating:g}"
+            return self._apply(store, f"{label}: {said}", [Step(held, [entry])])
+
+    @contextmanager
+    def _editing(self) -> Iterator[Store]:
+        before = None
+        try:
+            with self.profile.opened(write=True) as store:
+                self._catch_up(store)
+                before = self.revision
+                yield store
+        except BaseException:
+            if before not in (None, self.revision):  # the commit failed, so memory is ahead
+                self.refresh()
+            raise
+
+    def _apply(
+        self, store: Store, summary: str, steps: list[Step], report: object = None
+    ) -> Change:
+        change, added = store.record(summary, steps, report)
+        self._update([at for step in steps for at in step.before], added, store.revision())
+        return change
+
+    def _catch_up(self, store: Store) -> bool:
+        if (revision := store.revision()) == self.revision:
+            return False
+        self._update([*self._entries], store.entries(), revision)
+        return True
+
+    def _update(self, gone: list[int], added: dict[int, Entry], revision: int) -> None:
+        """Only new entries are matched, and only the items that are touched get a new mark."""
+        known, touched = {}, {}
+        for at in gone:
+            found = known[self._entries.pop(at)] = self._found.pop(at)
+            if found.status == "matched":
+                self._claims[found.rows[0]].remove(at)
+                touched[found.rows[0]] = None
+        fresh = [entry for entry in added.values() if entry not in known]
+        known.update(zip(fresh, self._matcher.resolver.resolve(fresh), strict=True))
+        for at, entry in added.items():
+            self._entries[at], self._found[at] = entry, (found := known[entry])
+            if found.status == "matched":
+                self._claims.setdefault(row := found.rows[0], []).append(at)
+                touched[row] = touched.pop(row, None)
+        for row in touched:
+            self.marks.pop(item := self._matcher.ids[row], None)
+            if held := [*self._held(row, None).values()]:
+                entry, self._rows[item] = standing(held), row
+                rating = converted(entry, self._matcher.scale)
+                self.marks[item] = Mark(entry.kind, rating, entry.date, _token(*held))
+        self.revision, self._views = revision, {}
+
+    def _held(self, row: int, token: str | None) -> dict[int, Entry]:
+        """The entries that count for an item, which must still be as they were shown."""
+        claims = self._claims.get(row, [])
+        results = closest([self._found[at] for at in claims])
+        held = {at: self._entries[at] for at, one in zip(claims, results, strict=True) if one.sure}
+        if token is not None and token != _token(*held.values()):
+            raise RecsysError(f"{self._label(row)} has changed since it was shown. Look again.")
+        return held
+
+    def _in_doubt(self) -> dict[int, Found]:
+        shared = [at for claims in self._claims.values() if len(claims) > 1 for at in claims]
+        places = sorted([*shared, *(at for at, one in self._found.items() if one.is_doubt)])
+        results = zip(places, closest([self._found[at] for at in places]), strict=True)
+        return {at: found for at, found in results if found.is_doubt}
+
+    def _is_ours(self, at: int) -> bool:
+        """Whether an entry is about such things as this catalogue has."""
+        kinship = self._matcher.origins.kinship(self._entries[at].origin)
+        return kinship >= Kinship.ALIKE or self._found[at].status == "matched"
+
+    def _rejecting(self, entry: Entry, rows: list[int]) -> Entry:
+        keys = [*(entry.rejected or "").split(), *map(self._matcher.resolver.key, rows)]
+        return entry._replace(rejected=" ".join(keys))
+
+    def _row(self, item: object) -> int:
+        if (row := self._matcher.ids.row(item)) < 0:
+            raise RecsysError(f"The catalogue has no item {as_id(item)!r}. Search for its title.")
+        return row
+
+    def _label(self, row: int) -> str:
+        title = self._matcher.items["title"][row]
+        return display_title(title) if title else f"Item {self._matcher.ids[row]}"
+
+
+def _token(*entries: Entry) -> str:
+    return blake2b(repr(entries).encode(), digest_size=8).hexdigest() if entries else ""
