@@ -110,8 +110,7 @@ def _read(
     def refuse(wrong: pl.Series, role: str, problem: str, **remedies: str) -> None:
         if wrong.any():
             row = wrong.arg_true()[0]
-            cause = problem.format(repr((text(role)[row] or "")[:80]))
-            raise RecsysError(f"{table.place(row)}: {cause}", **remedies)
+            raise table.error(row, problem.format(repr((text(role)[row] or "")[:80])), **remedies)
 
     title, year, rating, kind = text("title"), numbers("year"), numbers("rating"), text("kind")
     title = title.fill_null(text("original")).fill_null(text("show"))
@@ -206,19 +205,16 @@ def _newest(table: Table, films: pl.DataFrame, columns: list[str]) -> dict[str, 
     Where day and month could be either way round, both ways must choose the same ratings, and
     the earlier date is kept, so that a doubt never overwrites a newer rating.
     """
-    seconds, problem = np.full((2, len(films)), -np.inf), None
+    seconds, problem = np.full((2, len(films)), np.nan), ""
     for column in columns:
-        text = table.text(column)
-        wanted = np.isinf(seconds[0]) & ~is_hole(text).to_numpy()
-        if wanted.any():
-            dates = read_dates(table, column, text.cast(pl.Float64, strict=False), wanted)
-            problem = dates.problem or problem
-            seconds[:, wanted] = np.stack([dates.readings[0], dates.readings[-1]])[:, wanted]
-            if not (np.abs(seconds[:, wanted]) < _LAST_DATE).all():
-                raise RecsysError(f"{problem or f'{table.name}: {column!r} does not hold dates'}.")
+        dates, wanted = read_dates(table, column), np.isnan(seconds[0])
+        readings = np.stack([dates.times, dates.times if dates.rival is None else dates.rival])
+        if (np.abs(readings[:, wanted]) > _LAST_DATE).any():
+            raise RecsysError(f"{dates.problem or f'{table.name}: {column!r} holds no dates'}.")
+        seconds[:, wanted], problem = readings[:, wanted], problem or dates.problem
 
     def chosen(times: np.ndarray) -> dict[str, Entry]:
-        stamps = pl.Series(np.where(np.isinf(times), np.nan, times * 1000), nan_to_null=True)
+        stamps = pl.Series(times * 1000, nan_to_null=True)
         dates = stamps.round().cast(pl.Datetime("ms")).dt.to_string(DATE)
         rows = defaultdict(list)
         for entry in entries_of(films.with_columns(date=dates)):
@@ -227,7 +223,7 @@ def _newest(table: Table, films: pl.DataFrame, columns: list[str]) -> dict[str, 
 
     if not problem:
         return chosen(seconds[0])
-    one, other, earlier = map(chosen, (*seconds, seconds.min(axis=0)))
+    one, other, earlier = map(chosen, (*seconds, np.fmin(*seconds)))
     if any(entry.rating != other[identity].rating for identity, entry in one.items()):
         raise RecsysError(f"{problem}.")
     return {key: entry._replace(date=earlier[key].date) for key, entry in one.items()}

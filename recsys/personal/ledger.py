@@ -11,6 +11,7 @@ import polars as pl
 
 from recsys.dataset.history import History
 from recsys.dataset.ids import as_id
+from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
 from recsys.personal.films import Entry, answering, as_item, entries_of, standing
 from recsys.personal.importing import plan_import
@@ -18,7 +19,7 @@ from recsys.personal.lookup import Found
 from recsys.personal.origins import Kinship
 from recsys.personal.profiles import Profile
 from recsys.personal.resolving import closest
-from recsys.personal.scales import Scale, converted
+from recsys.personal.scales import converted
 from recsys.personal.store import Change, Step, Store, now
 from recsys.personal.titles import display_title
 

@@ -12,13 +12,14 @@ import polars as pl
 
 from recsys.dataset.events import Events
 from recsys.dataset.ids import IdMap, as_id
+from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
 from recsys.personal import titles
 from recsys.personal.films import Entry, as_item, entries_of, standing
 from recsys.personal.lookup import Found, TitleIndex
 from recsys.personal.origins import Origins
 from recsys.personal.resolving import Resolver, closest
-from recsys.personal.scales import Scale, converted, usual_scale
+from recsys.personal.scales import converted, without_strays
 
 CANDIDATE = pl.Struct(
     {"item": pl.String, "title": pl.String, "year": pl.Int32, "genres": pl.List(pl.String)}
@@ -53,7 +54,7 @@ class Matcher:
         """What a person's own ratings are put on."""
         if self.events is None or self.events.scale is None:
             return None
-        return usual_scale(self.events.rows.ratings, self.events.scale)
+        return without_strays(self.events.rows.ratings, self.events.scale)
 
     def search(self, text: str, n: int = 10) -> list[int]:
         """Catalogue rows for a whole, partial or misspelt title, or an id; the best first."""
@@ -152,7 +153,11 @@ class Matcher:
         if row is not None and not (entry.title and self.origins.names[row]):
             return as_item(entry, self.entry(row))
         if entry.origin in (None, self.origins.medium) or (row is not None and entry.is_bare):
-            origin = self.origins.of(row) if entry.title or not entry.id else self.origins.by_events
+            origin = (
+                self.origins.of(row)
+                if entry.title or entry.isbn or not entry.id
+                else self.origins.by_events
+            )
             return entry._replace(origin=origin)
         return entry
 

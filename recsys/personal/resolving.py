@@ -50,16 +50,19 @@ class Resolver:
     def _cautious(self, entry: Entry, found: Found) -> Found:
         """Where a title may name another sort of thing, something else must agree too."""
         year = titles.name_and_year(entry.title or "", entry.year)[1]
+        same_year = [row for row in found.rows if year and self.index.years[row] == year]
+        ours = entry.is_bare or _filmlike(entry.origin or "", entry.title or "")
         agreed = [
             row
             for row in found.rows
-            if (year and self.index.years[row] == year and not found.looseness)
+            for theirs in [entry.is_bare or _filmlike(self.origins.medium, self.index.labels[row])]
+            if (row in same_year and not found.looseness and ours and theirs)
             or (entry.is_bare and row == self._own(entry))
             or row in self._by_number(entry)
         ]
         if agreed:
             return replace(found, rows=agreed)
-        return replace(found, sure=False) if entry.is_bare else _NOTHING
+        return Found(found.rows if entry.is_bare else same_year, sure=False)
 
     def _resolve(self, entry: Entry) -> Found:
         kinship = self.origins.kinship(entry.origin)
@@ -134,6 +137,11 @@ class Resolver:
             for row, value in enumerate(values):
                 numbers.setdefault(name, {}).setdefault(value, []).append(row)
         return numbers
+
+
+def _filmlike(origin: str, title: str) -> bool:
+    """A novel may share its film's name and year, but is not written as "Psycho (1960)"."""
+    return origin.startswith("film") or titles.split_year(title)[1] is not None
 
 
 def _book(isbn: str | None) -> str | None:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from recsys.dataset.scale import Scale
 from recsys.personal.films import Entry
 
-Scale = tuple[float, float]
 _OUT_OF = (5, 10, 100)
 _STRAY_SHARE, _MOST_STRAYS = 0.01, 20
 
 
-def usual_scale(ratings: np.ndarray, scale: Scale) -> Scale:
+def without_strays(ratings: np.ndarray, scale: Scale) -> Scale:
     """The scale without the reach of a few strays, such as one 10 or one -1 among five stars."""
     ratings = ratings[~np.isnan(ratings)]
     few = min(_MOST_STRAYS, _STRAY_SHARE * len(ratings))

@@ -1,4 +1,5 @@
 import io
+import json
 from zipfile import ZipFile
 
 import polars as pl
@@ -55,7 +56,7 @@ def test_letterboxd_lists_differ_by_name(kind):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
 def test_imdb_ratings(encoding):
-    assert read_export(Upload("ratings.csv", IMDB.encode(encoding))).rows() == [
+    assert read_export(Upload("ratings.csv", IMDB.encode(encoding)))[:, :10].rows() == [
         ("Amélie", 2001, 211915, None, "rated", 10, 1, 10, "Le fabuleux destin", False),
         ("Breaking Bad", 2008, 903747, None, "rated", 7, 1, 10, "Breaking Bad", True),
     ]
@@ -70,7 +71,9 @@ def test_movielens():
     films = read(
         "movie_id,imdb_id,tmdb_id,rating,average_rating,title\n6,0113277,9,4,3,Heat (1995)"
     )
-    assert films.rows() == [("Heat (1995)", 1995, 113277, "6", "rated", 4, 0.5, 5, None, None)]
+    assert films[:, :10].rows() == [
+        ("Heat (1995)", 1995, 113277, "6", "rated", 4, 0.5, 5, None, None)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -109,8 +112,11 @@ def test_a_stated_scale():
         ("title,rating\nHeat,4\n,3\n", "line 3.*no title"),
         ("title,year,rating\nHeat,95.5,4\n", "line 2.*not a year"),
         ("imdb,rating\nnm12,4\n", "line 2.*not an IMDb id"),
-        (IMDB.replace(",7,", ",70,"), "line 3.*70.*--scale"),
+        (IMDB.replace(",7,", ",70,"), "line 3.*70.*scale="),
         ("user,item,rating\na,1,4\nb,1,4\n", "line 3.*second user"),
+        ("title,rating,date\nUp,4,soon\n", "line 2.*not a date"),
+        ("title,rating,date\nUp,4,01/02/2024\nUp,2,02/01/2024\n", "line 2.*day-first"),
+        ("tmdb,rating\n1.5,4\n", "line 2.*not a TMDB id"),
         ("title,mine,yours\nHeat,4,3\n", "no column of ratings"),
         ("Year,Letterboxd URI,Rating\n1999,u,4\n", "no column of titles"),
         ("a,b,c,d\n1,2,3,4\n", "no column of titles"),
@@ -134,8 +140,78 @@ def test_a_profile_export_reads_back(tmp_path, name):
             "kind": "watched",
             "original": "Bé",
             "series": True,
+            "tmdb": 9,
+            "isbn": "0100007919",
+            "author": "Al",
+            "date": "2024-01-02 03:04:05.678",
+            "origin": "film:titles:AAAA",
+            "asked": "tt1\ttt2",
+            "rejected": "00000001",
         },
     ]
     films = pl.DataFrame(rows, FILM_SCHEMA)
     write_table(films, tmp_path / name)
     assert read_export(tmp_path / name).rows() == films.rows()
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [("25/12/2024", "25/12/2020"), ("Dec 25, 2024", "1 May 2020"), ("1735084800", "1608854400")],
+)
+def test_the_newest_row_counts_however_dates_are_spelt(dates):
+    films = read('title,rating,date\nUp,5,"{}"\nUp,1,"{}"\n'.format(*dates))
+    assert films.select("rating", "date").rows() == [(5, "2024-12-25 00:00:00.000")]
+
+
+def test_a_date_in_doubt_is_taken_for_the_earlier():
+    assert read("title,rating,date\nUp,5,02/01/2024\n")["date"][0].startswith("2024-01-02")
+
+
+def test_tmdb_ids_are_not_the_catalogues():
+    films = read(",tmdb,rating\n1,862,4\n2,949,3\n")
+    assert films.select("id", "tmdb", "rating").rows() == [(None, 862, 4), (None, 949, 3)]
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_a_letterboxd_list_is_a_watchlist(start):
+    films = read(
+        f"{start}Letterboxd list export v7\r\nDate,Name,Tags,URL,Description\r\n"
+        "2024-01-02,Wet,,u,\r\n\r\nPosition,Name,Year,URL,Description\r\n1,Up,2009,u,\r\n"
+    )
+    assert films.select("title", "year", "kind").rows() == [("Up", 2009, "watchlist")]
+
+
+def test_a_movielens_wishlist_is_a_watchlist():
+    films = read("movie_id,imdb_id,tmdb_id,average_rating,title\n6,0113277,9,3.9,Heat (1995)\n")
+    assert films.select("kind", "rating").rows() == [("watchlist", None)]
+
+
+def test_goodreads():
+    films = read(
+        "Book Id,Title,Author,ISBN,My Rating,Average Rating,Date Read,Date Added,Exclusive Shelf\n"
+        '1,Emma,Al,"=""014143958X""",4,3.9,2024/05/06,2020/01/01,read\n'
+        '2,Kim,Bo,"=""""",0,3.9,,2021/01/01,to-read\n3,She,Cy,"=""""",0,3.9,,2022/01/01,read\n'
+    )
+    assert films.select("id", "isbn", "kind", "rating", pl.col("date").str.head(4)).rows() == [
+        (None, "014143958X", "rated", 4, "2024"),
+        (None, None, "watchlist", None, "2021"),
+        (None, None, "watched", None, "2022"),
+    ]
+
+
+def test_trakt():
+    rows = [
+        {
+            "type": "movie",
+            "movie": {"title": "Up", "year": 2009, "ids": {"imdb": "tt1", "tmdb": 2}},
+        },
+        {"type": "show", "show": {"title": "Fargo", "year": 2014, "ids": {"imdb": "tt3"}}},
+    ]
+    rated = [row | {"rating": 8, "rated_at": "2024-01-02T10:00:00.000Z"} for row in rows]
+    films = read(json.dumps(rated), "trakt.json")
+    assert films.select("title", "imdb", "tmdb", "rating", "high", "series").rows() == [
+        ("Up", 1, 2, 8, 10, False),
+        ("Fargo", None, None, 8, 10, True),
+    ]
+    listed = json.dumps([rows[0] | {"listed_at": "2024-01-02T10:00:00.000Z"}])
+    assert read(listed, "trakt.json")["kind"].to_list() == ["watchlist"]

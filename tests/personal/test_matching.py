@@ -6,8 +6,9 @@ import pytest
 
 from recsys.dataset.catalogue import SHOWN, Catalogue
 from recsys.errors import RecsysError
-from recsys.personal.films import FILM_SCHEMA
+from recsys.personal.films import FILM_SCHEMA, Entry, frame_of
 from recsys.personal.matching import Matcher, import_notices, latest
+from recsys.personal.scales import converted, without_strays
 from recsys.personal.titles import split_year
 
 STARS = (0.5, 5)
@@ -34,6 +35,11 @@ TITLES = {
     "20": "Hunger (2008)",
     "21": "300 (2007)",
     "22": "Zathura (2005)",
+    "23": "Resolution (2012)",
+    "24": "Hansel & Gretel: Witch Hunters (2013)",
+    "25": "2001: A Space Odyssey (1968)",
+    "2001": "Shrek (2001)",
+    "é": "Accent (1990)",
     "300": None,
 }
 
@@ -93,6 +99,8 @@ def outcome(matcher, **film):
         ("Moonlight", 2030, ("absent",)),
         ("Hunger", 2009, ("ambiguous", "20")),
         ("300", 2006, "21"),
+        ("Revolution", 2012, ("ambiguous", "23")),
+        ("Hansel & Gretel", 2013, ("ambiguous", "24")),
         ("Zathura: A Space Adventure", 2005, "22"),
     ],
 )
@@ -142,21 +150,34 @@ def test_scale_conversion(matcher, rating, given_on, scale, value):
 
 
 def test_ratings_off_the_model_scale_need_a_stated_one(matcher):
-    with pytest.raises(RecsysError, match=r"9 is outside.*--scale"):
+    with pytest.raises(RecsysError, match=r"9 is outside.*scale="):
         matcher.match(films({"id": "1", "rating": 9}), STARS)
 
 
 def test_every_item_matches_back_to_itself(matcher):
-    rows = pl.concat([matcher.film(item, "rated", 3.5, STARS) for item in TITLES])
-    assert matcher.match(rows, STARS).select("item", "value").rows() == [(i, 3.5) for i in TITLES]
-    with pytest.raises(RecsysError, match=r"from 0\.5 to 5"):
-        matcher.film("1", "rated", 6, STARS)
+    rows = frame_of(map(matcher.entry, range(len(TITLES))))
+    assert matcher.match(rows, STARS)["item"].to_list() == list(TITLES)
 
 
-def test_pinned_films_keep_their_meaning_in_another_catalogue(matcher):
-    pinned = matcher.pinned(films({"id": "1", "kind": "rated", "rating": 4}), STARS)
-    other = matcher_of({"1": "Heat (1995)", "77": "Toy Story (1995)"})
-    assert other.match(pinned, (0, 10)).select("item", "value").rows() == [("77", 8)]
+@pytest.mark.parametrize("stray", [10, 7, -1])
+def test_a_stray_rating_does_not_change_how_scales_convert(stray):
+    ratings = np.array([1, 2, 3, 4, 5] * 40 + [stray], float)
+    scale = without_strays(ratings, (ratings.min(), ratings.max()))
+    assert converted(Entry(rating=8, low=1, high=10), scale) == 4
+
+
+def test_a_rare_low_mark_does_not_either():
+    assert {converted(Entry(rating=4, low=0.5, high=5), (low, 10)) for low in (1, 5)} == {8}
+
+
+def test_a_looser_match_never_takes_the_item_of_a_closer_one(matcher):
+    rows = films(*({"title": "The Matrix", "year": year} for year in (2000, 1999, 1998)))
+    assert matcher.match(rows, STARS)["item"].to_list() == [None, "3", None]
+
+
+def test_finding_an_id_parses_no_title(matcher):
+    assert matcher.find(3.0) == 2
+    assert "_titles" not in vars(matcher)
 
 
 def test_latest_keeps_the_last_rating_of_an_item(matcher):
@@ -179,6 +200,10 @@ def test_latest_keeps_the_last_rating_of_an_item(matcher):
         ("king kong", ["5", "4"]),
         ("King Kong (1933)", ["4", "5"]),
         ("king kong 1933", ["4", "5"]),
+        ("2001", ["25"]),
+        ("300", ["21", "300"]),
+        ("13", ["13"]),
+        ("Item 300", ["300"]),
         ("qqqq", []),
         ("  ", []),
     ],
@@ -196,6 +221,8 @@ def test_search(matcher, text, items):
         ("toy story 2", "2"),
         ("Matrix", "3"),
         ("1", "1"),
+        ("e\u0301", "é"),
+        ("item 300", "300"),
         ("King Kong (2005)", "5"),
     ],
 )
@@ -233,17 +260,3 @@ def test_notices_point_to_a_newer_set(matcher):
     assert counts == "1 matched, 1 ambiguous, 1 absent."
     assert all(part in newer for part in ("2016", "recsys download ml-32m", "recsys train ml-32m"))
     assert len(import_notices(matches.head(2), matcher.items)) == 1
-
-
-def test_an_id_kept_from_a_catalogue_without_titles_means_no_titled_film():
-    def matcher(titles):
-        items = pl.DataFrame(
-            {"item": ["1", "300"], "title": titles}, schema_overrides={"title": str}
-        )
-        return Matcher(items.with_columns(year=None, imdb=None), np.ones(2))
-
-    bare, titled = matcher([None, None]), matcher(["300", "Heat"])
-    given = pl.DataFrame([{"id": "300", "kind": "rated", "rating": 4.0}], FILM_SCHEMA)
-    kept = pl.concat([bare.film("1", "rated", 5, (1, 5)), bare.pinned(given, (1, 5))])
-    assert bare.match(kept, (1, 5))["item"].to_list() == ["1", "300"]
-    assert titled.match(kept, (1, 5))["status"].to_list() == ["absent", "absent"]
