@@ -43,9 +43,9 @@ def plan_import(
             for at in twins.get(entry.identity, ())
             if _of_a_kind(matcher, stored[at], found[at], pinned[place])
         ]
-        earlier.append(at := same[-1] if same else None)
-        if at is not None and (stored[at].asked or stored[at].rejected):
-            results[place], pinned[place] = found[at], as_item(pinned[place], stored[at])
+        earlier.append(twin := same[-1] if same else None)
+        if twin is not None and (stored[twin].asked or stored[twin].rejected):
+            results[place], pinned[place] = found[twin], as_item(pinned[place], stored[twin])
 
     everything = closest([*found.values(), *results])
     held: dict[object, dict[int, Entry]] = defaultdict(dict)
@@ -57,9 +57,9 @@ def plan_import(
     winners: dict[object, list[Entry]] = defaultdict(list)
     report = []
     for place, result in enumerate(everything[len(found) :]):
-        entry, at = pinned[place], earlier[place]
+        entry, twin = pinned[place], earlier[place]
         status, item, candidates = matcher.outcome(result)
-        thing = result.rows[0] if item else ("new", place) if at is None else ("entry", at)
+        thing = result.rows[0] if item else ("new", place) if twin is None else ("entry", twin)
         rivals = [*held[thing].values(), *winners[thing]]
         old = standing(rivals) if rivals else None
         value, was = (one and converted(one, matcher.scale) for one in (entry, old))

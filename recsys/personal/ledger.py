@@ -233,7 +233,8 @@ class Ledger:
 
     def _update(self, gone: list[int], added: dict[int, Entry], revision: int) -> None:
         """Only new entries are matched, and only the items that are touched get a new mark."""
-        known, touched = {}, {}
+        known: dict[Entry, Found] = {}
+        touched: dict[int, None] = {}
         for at in gone:
             found = known[self._entries.pop(at)] = self._found.pop(at)
             if found.status == "matched":

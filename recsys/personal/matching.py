@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recsys.dataset.catalogue import ITEM_SCHEMA, SHOWN
 from recsys.dataset.events import Events
 from recsys.dataset.ids import IdMap, as_id
 from recsys.dataset.scale import Scale
@@ -21,12 +22,9 @@ from recsys.personal.origins import Origins
 from recsys.personal.resolving import Resolver, closest
 from recsys.personal.scales import converted, without_strays
 
-CANDIDATE = pl.Struct(
-    {"item": pl.String, "title": pl.String, "year": pl.Int32, "genres": pl.List(pl.String)}
-    | {"imdb": pl.Int64, "ratings": pl.Int64}
-)
+CANDIDATE = pl.Struct({**{name: ITEM_SCHEMA[name] for name in SHOWN}, "ratings": pl.Int64})
 MATCH_SCHEMA = pl.Schema(
-    {"status": pl.String, "item": pl.String, "candidates": pl.List(CANDIDATE), "value": pl.Float64}
+    {"status": str, "item": str, "candidates": pl.List(CANDIDATE), "value": float}
 )
 
 
@@ -153,12 +151,9 @@ class Matcher:
         if row is not None and not (entry.title and self.origins.names[row]):
             return as_item(entry, self.entry(row))
         if entry.origin in (None, self.origins.medium) or (row is not None and entry.is_bare):
-            origin = (
-                self.origins.of(row)
-                if entry.title or entry.isbn or not entry.id
-                else self.origins.by_events
-            )
-            return entry._replace(origin=origin)
+            described = entry.title or entry.imdb or entry.tmdb or entry.isbn
+            origins = self.origins
+            return entry._replace(origin=origins.by_names if described else origins.by_events)
         return entry
 
     def _row(self, text: str) -> int:

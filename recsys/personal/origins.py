@@ -1,9 +1,10 @@
 """Whether an entry that was made under one catalogue can be about the items of another.
 
 An origin reads `medium:facts:digest`. The medium is `film`, `book` or `other`. The digest holds the
-hashes of a few facts about the catalogue: its best-known `titles` or, for an item that has none,
-some of its `events`. A catalogue of which most of those facts are true is the same one, though it
-has been trained again or has grown. A service's export has a medium alone.
+hashes of a few facts about the catalogue: the `names` of its best-known items, those `titles` with
+their ids as well or, for an item that has no title, some `events`. A catalogue of which most of
+those facts are true is the same one, though it has been trained again or has grown. A service's
+export has a medium alone.
 """
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
@@ -54,10 +55,15 @@ class Origins:
         ids, titles = self.items["item"], self.items["title"]
         return titles.fill_null(ids) if 2 * ids.str.contains(" ").sum() > len(ids) else titles
 
-    def of(self, row: int | None) -> str:
-        """The origin of an entry for this item, or for a title that the catalogue lacks."""
-        titled = self.names.count() if row is None else self.names[row]
-        return self._by_titles if titled else self.by_events
+    def of(self, row: int) -> str:
+        """The origin of an entry that has this item's own id."""
+        return self._by_titles if self.names[row] else self.by_events
+
+    @cached_property
+    def by_names(self) -> str:
+        """The origin of an imported title. Its id may be another catalogue's, so none is vouched."""
+        names = self._title_facts[0, : _FACTS // 2]
+        return self._origin("names", names) if len(names) else self.medium
 
     def kinship(self, origin: str | None) -> Kinship:
         if origin is None:
@@ -74,7 +80,7 @@ class Origins:
             return Kinship.FOREIGN
         if facts == "events":
             return Kinship.SAME if _mostly_in(hashes, self._event_facts) else Kinship.FOREIGN
-        names, pairs = np.array_split(hashes, 2)
+        names, pairs = np.array_split(hashes, 2) if facts == "titles" else (hashes, hashes[:0])
         if len(pairs) and _mostly_in(pairs, self._title_facts[1]):
             return Kinship.SAME
         if "other" not in (medium, self.medium):

@@ -16,7 +16,6 @@ from platformdirs import user_data_path
 
 from recsys.errors import RecsysError
 from recsys.personal.films import frame_of
-from recsys.personal.importing import REPORT_SCHEMA
 from recsys.personal.store import Change, Store
 
 _NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
@@ -63,6 +62,8 @@ class Profile:
 
     def report(self, change: int | None = None) -> pl.DataFrame:
         """The rows (`REPORT_SCHEMA`) of an import, or of the latest, as they were at the time."""
+        from recsys.personal.importing import REPORT_SCHEMA
+
         with self.opened() as store:
             return pl.DataFrame(store.report(change), REPORT_SCHEMA)
 

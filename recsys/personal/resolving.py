@@ -9,6 +9,7 @@ from typing import Any
 from zlib import crc32
 
 import polars as pl
+from rapidfuzz import fuzz
 
 from recsys.dataset.ids import IdMap
 from recsys.personal import titles
@@ -17,6 +18,7 @@ from recsys.personal.lookup import Found, TitleIndex
 from recsys.personal.origins import Kinship, Origins
 
 _FEWEST_TO_VOUCH = 3
+_RETITLED = 90  # one title's words are among the other's, but for a slip
 _NOTHING = Found([])
 
 
@@ -67,15 +69,14 @@ class Resolver:
     def _resolve(self, entry: Entry) -> Found:
         kinship = self.origins.kinship(entry.origin)
         found = _NOTHING if kinship == Kinship.FOREIGN else self._evidence(entry)
-        if kinship == Kinship.SAME and (own := self.ids.row(entry.id or "")) >= 0:
-            # Within one catalogue an id outlives a change of title, if nothing speaks against it.
-            known = self.items.row(own, named=True)
-            differ = any(
-                ours and known[name] and ours != known[name]
-                for name, ours in (("imdb", entry.imdb), ("year", entry.year))
-            )
-            if not differ and (entry.title == entry.id or found.status != "matched"):
-                found = Found([own])
+        own = self.ids.row(entry.id) if kinship == Kinship.SAME and entry.id else -1
+        if own >= 0 and entry.title in (None, entry.id):
+            found = Found([own])
+        elif own >= 0 and found.status != "matched":
+            # Within one catalogue a title gets corrected, but an id may also be used again.
+            names = (titles.plain(name) for name in (entry.title or "", self.index.labels[own]))
+            alike = fuzz.token_set_ratio(*names) >= _RETITLED and entry.year == self._faces[own][1]
+            found = Found([own], sure=alike and entry.imdb in (None, self._faces[own][2]))
         if entry.rejected:
             rows = [row for row in found.rows if self.key(row) not in entry.rejected.split()]
             return replace(found, rows=rows, sure=found.sure and rows == found.rows)
@@ -111,9 +112,10 @@ class Resolver:
         """The row of the entry's id. Ids differ between data sets, so all else must agree."""
         if entry.id is None or (row := self.ids.row(entry.id)) < 0:
             return -1
-        title, year, imdb = self._faces[row]
+        title, year, imdb, tmdb = self._faces[row]
         same = (entry.title or "").strip() == (title or entry.id).strip() and entry.year == year
-        return row if (entry.title is None or same) and entry.imdb in (None, imdb) else -1
+        agree = entry.imdb in (None, imdb) and entry.tmdb in (None, tmdb)
+        return row if (entry.title is None or same) and agree else -1
 
     def _by_number(self, entry: Entry) -> list[int]:
         """By IMDb id, TMDB id or ISBN. TMDB numbers its series apart from its films."""
@@ -125,7 +127,7 @@ class Resolver:
 
     @cached_property
     def _faces(self) -> list[tuple[Any, ...]]:
-        return self.items.select("title", "year", "imdb").rows()
+        return self.items.select("title", "year", "imdb", "tmdb").rows()
 
     @cached_property
     def _numbers(self) -> dict[str, dict[Any, list[int]]]:

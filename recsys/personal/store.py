@@ -105,7 +105,8 @@ class Store:
     ) -> tuple[Change, dict[int, Entry]]:
         """Make a change, and give the entries that it added."""
         (change,) = self._run("SELECT coalesce(max(id), 0) + 1 FROM changes").fetchone()
-        positions, added, log = count(change * _ROOM), {}, []
+        positions, log = count(change * _ROOM), []
+        added: dict[int, Entry] = {}
         for before, after, item in steps:
             new = {next(positions): entry for entry in after}
             things = (*before.values(), *after, *([item] if item else []))

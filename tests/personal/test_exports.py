@@ -210,7 +210,7 @@ def test_trakt():
     rated = [row | {"rating": 8, "rated_at": "2024-01-02T10:00:00.000Z"} for row in rows]
     films = read(json.dumps(rated), "trakt.json")
     assert films.select("title", "imdb", "tmdb", "rating", "high", "series").rows() == [
-        ("Up", 1, 2, 8, 10, False),
+        ("Up", 1, 2, 8, 10, None),
         ("Fargo", None, None, 8, 10, True),
     ]
     listed = json.dumps([rows[0] | {"listed_at": "2024-01-02T10:00:00.000Z"}])

@@ -73,9 +73,16 @@ def test_entries_carry_over_to_another_film_catalogue(me):
 
 
 def test_an_entry_outlives_a_change_of_title(books):
-    Ledger(books, "me").rate("4", 5)
-    renamed = [title.replace("Old Mill", "The Watermill") for title in BOOKS]
-    assert marks(Ledger(trained([*renamed, "New"]), "me")) == {"4": 5}
+    for item in "45":
+        Ledger(books, "me").rate(item, 5)
+    renamed = {"Old Mill": "Old Mill, large print", "Far Star": "Low Tide"}
+    later = Ledger(trained([*(renamed.get(title, title) for title in BOOKS), "New"]), "me")
+    assert (marks(later), later.doubtful) == ({"4": 5}, {"5"})
+
+
+def test_an_imported_id_does_not_become_the_catalogues(me):
+    me.import_file(plain("id,title,rating\n8,Casino (1995),4\n"))
+    assert (me.marks, me.doubts) == ({}, [])
 
 
 def test_books_match_by_isbn_or_by_title_and_author():
