@@ -61,7 +61,7 @@ class Origins:
 
     @cached_property
     def by_names(self) -> str:
-        """The origin of an imported title. Its id may be another catalogue's, so none is vouched."""
+        """For an imported title. Its id may be another catalogue's, so ids are left out."""
         names = self._title_facts[0, : _FACTS // 2]
         return self._origin("names", names) if len(names) else self.medium
 
