@@ -80,7 +80,7 @@ def drift_at(
 ) -> tuple[float, float]:
     """The drift of the person with these ratings, and how much of its variance they pin down.
 
-    A process counts as pinned down as far as it remembers the nearest rating.
+    A process counts as pinned down as far as it lasts from the rating before to the one after.
     """
     if first == last or times[last - 1] == -np.inf:
         return 0.0, 0.0
@@ -99,5 +99,5 @@ def drift_at(
         if after < last:
             future = exp((time - times[after]) / lifetimes[a])
             drift += future * moods[after, 1, a]
-        known += variances[a] * max(past, future) ** 2
+        known += variances[a] * past * future
     return drift, known

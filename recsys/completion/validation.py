@@ -20,6 +20,7 @@ from recsys.completion.solvers import BIASES, Solver
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
 from recsys.dataset.history import masked
+from recsys.dataset.splits import SMALL
 from recsys.progress import Progress, silent
 
 ENOUGH_HELD = 15_000
@@ -67,7 +68,9 @@ def validate(
 
     noise = max((choice.rmse / problem.units[1]) ** 2, 1e-4)
     holdouts = _holdouts(events, masks, folds, choice, noise)
-    start = holdouts[0].model.factors if rank is None and solver.learns_noise else None
+    # On small data a fresh start is cheap, and keeps weak factors that a fold could not support.
+    resume = rank is None and solver.learns_noise and problem.ratings.nnz > SMALL
+    start = holdouts[0].model.factors if resume else None
     plan = Plan(solver, choice.rank, choice.setting, noise, start)
     del folds, choice
 
