@@ -205,6 +205,7 @@ class Recommender:
         self._model.rated()
         asked = load_pairs(
             pairs,
+            like=self.events,
             user_column=user_column,
             item_column=item_column,
             time_column=time_column,

@@ -70,11 +70,11 @@ def read_ids(
     return coded
 
 
-def read_id_column(table: Table, column: str, role: str, known: IdMap | None = None) -> pl.Series:
-    """The ids as text, in a column named `role`. Refuses a row without one."""
-    coded = read_ids(table, table.scan({role: column}).to_series(), known)
-    refuse_nameless(table, role, coded.rows < 0)
-    return coded.texts().alias(role)
+def read_item_ids(table: Table, column: str, known: IdMap | None = None) -> pl.Series:
+    """A column of ids as text, named `item`. Refuses a row without one."""
+    coded = read_ids(table, table.scan({"item": column}).to_series(), known)
+    refuse_nameless(table, "item", coded.rows < 0)
+    return coded.texts().alias("item")
 
 
 def refuse_nameless(table: Table, role: str, nameless: np.ndarray) -> None:

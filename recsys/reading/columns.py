@@ -118,7 +118,7 @@ def guess_column(table: Table, role: str, chosen: Mapping[str, str]) -> str | No
     usual = table.find(*(name for name in USUAL[role] if name not in taken))
     if role == "event" and usual and table.top[usual].n_unique() > _MOST_KINDS:
         return None
-    if role == "weight" and usual and not _is_numeric(table.top[usual]):
+    if role == "weight" and usual and not is_numeric(table.top[usual]):
         return None
     # A title may be a review's headline, so it does not outrank a column of ids.
     if usual and not (role == "item" and plain(usual) in TITLES):
@@ -142,7 +142,7 @@ def listing(table: Table) -> str:
 
 def _by_words(table: Table, role: str, taken: Collection[str]) -> list[str]:
     wanted, barred = _BY_WORDS.get(role, ("(?!)", ""))
-    fits = {"rating": _is_numeric, "time": _mostly_dates}.get(role, lambda cells: True)
+    fits = {"rating": is_numeric, "time": _mostly_dates}.get(role, lambda cells: True)
     return [
         column
         for column in table.columns
@@ -155,7 +155,7 @@ def _by_words(table: Table, role: str, taken: Collection[str]) -> list[str]:
 
 def _no_column(table: Table, role: str, for_training: bool) -> RecsysError:
     cause = f"{table.name} has no {role} column that is clear from {listing(table)}."
-    if sum(_is_numeric(cells) for cells in table.top[:, :20]) > 5:
+    if sum(is_numeric(cells) for cells in table.top[:, :20]) > 5:
         cause += " If it is a wide table, with a column for each item, give it a row for each"
         cause += " rating instead, or fill its holes with `complete`."
     elif role == "user" and for_training:
@@ -168,9 +168,11 @@ def _refuse_unnamed_ratings(table: Table, chosen: Mapping[str, str]) -> None:
     """Taking ratings for plain events would count each dislike as a sign of interest."""
     free = [c for c in table.columns if c not in chosen.values() and table.top[c].count()]
     for column in free:
-        if re.search(_NO_RATING, words(column)) or not _is_numeric(table.top[column]):
+        if re.search(_NO_RATING, words(column)) or not is_numeric(table.top[column]):
             continue
         values = _figures(table.top[column]).drop_nulls().to_numpy()
+        if not len(values):
+            continue
         starred = values.max() in (4, 5, 10) and values.min() >= 0 and not (2 * values % 1).any()
         alone = len(free) == 1 and "weight" not in chosen and abs(values).max() <= 100
         if values.min() < values.max() and (
@@ -223,8 +225,9 @@ def _figures(cells: pl.Series) -> pl.Series:
     return cells.alias("").str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
 
 
-def _is_numeric(cells: pl.Series) -> bool:
-    return 2 * _figures(cells).count() > (~is_hole(cells)).sum()
+def is_numeric(cells: pl.Series) -> bool:
+    numbers = cells.alias("").str.contains(r"^[-+−]?[\d.,][\d.,\s'’]*(?:[eE][-+]?\d+)?$")
+    return 2 * numbers.sum() > (~is_hole(cells)).sum()
 
 
 def _mostly_dates(cells: pl.Series, digits: int = 5) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 import polars as pl
 
 from recsys.errors import RecsysError
+from recsys.reading.columns import is_numeric
 from recsys.reading.dates import read_dates
 from recsys.reading.header import words
 from recsys.reading.table import Table, is_hole
@@ -15,6 +16,9 @@ _NAME_IN_RECORD = r"""['"]name['"]: *(?:'[^']*'|"[^"]*")"""
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), True)
 _TRUTHS |= dict.fromkeys(("false", "f", "no", "n"), False)
 _FLAG_NAME = r"^(is|has|in|on) |\b(instock|available|active|enabled|visible|discontinued|adult)\b"
+_NAMING = ("description", "desc", "label", "type", "subcategory", "category", "department")
+_QUALIFYING = ("brand", "size", "color", "colour")
+_LONGEST_NAME = 80
 _CURRENCY = r"^[$€£¥₹] ?| ?[$€£¥₹]$"
 
 
@@ -57,6 +61,49 @@ def typed(table: Table, column: str) -> pl.Series:
             moments = (pl.Series(dates.times, nan_to_null=True) * 1e6).cast(pl.Datetime("us"))
             return moments.dt.date() if (moments.dt.truncate("1d") == moments).all() else moments
     return text
+
+
+def why_text(table: Table, column: pl.Series) -> str | None:
+    """A notice, if a few cells keep a column from being one of numbers."""
+    if column.dtype != pl.String or not is_numeric(column):
+        return None
+    odd = column.filter(~is_hole(column) & ~column.str.contains(r"^[-+\d.,\s]+$"))
+    return (
+        f"{table.name}: {column.name!r} is text, as it holds {odd[0][:30]!r}." if len(odd) else None
+    )
+
+
+def made_titles(columns: list[pl.Series]) -> tuple[pl.Expr, str]:
+    """Something to read in place of titles, and what it is made of.
+
+    That is a column of names under some other heading, or else the narrowest kind of thing with
+    its brand and size.
+    """
+    texts = [
+        column
+        for column in columns
+        if column.dtype == pl.String
+        and 2 * (column.str.len_chars() <= _LONGEST_NAME).sum() > column.count()
+    ]
+
+    def called(*names: str) -> list[pl.Series]:
+        return [column for name in names for column in texts if name in words(column.name).split()]
+
+    kinds, extras = called(*_NAMING), called(*_QUALIFYING)
+    own = [
+        column
+        for column in [*called("title", "name"), *texts]
+        if all(column is not other for other in kinds + extras)
+        and column.n_unique() > 0.9 * len(column)
+        and column.str.contains(r"^[^/@_]*\p{L}{3}[^/@_]*$").sum() > 0.8 * len(column)
+    ]
+    if own:
+        kinds, extras = own[:1], []
+    if not kinds:
+        return pl.lit(None, pl.String), "items are shown by their ids"
+    whole = pl.concat_str(pl.coalesce(kinds), *extras, separator=", ", ignore_nulls=True)
+    made_of = ", ".join(repr(column.name) for column in [kinds[0], *extras])
+    return pl.when(pl.coalesce(kinds).is_not_null()).then(whole), f"titles are made of {made_of}"
 
 
 def _entries(text: pl.Series, *, people: bool, spaced: bool) -> pl.Series:

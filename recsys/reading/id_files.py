@@ -4,7 +4,7 @@ import polars as pl
 
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
-from recsys.reading.codes import read_id_column
+from recsys.reading.codes import read_item_ids
 from recsys.reading.columns import ALL_USUAL, USUAL, choose_columns, listing
 from recsys.reading.header import EmptyTable
 from recsys.reading.load import read_pairs
@@ -39,7 +39,7 @@ def load_ids(
         if len(table.top) == 1:  # ids along one line
             return list(dict.fromkeys(filter(None, table.top.row(0))))
     known = like.catalogue.ids if like else None
-    ids = read_id_column(table, column or table.columns[0], "item", known)
+    ids = read_item_ids(table, column or table.columns[0], known)
     return ids.unique(maintain_order=True).to_list()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +15,7 @@ from recsys.reading import movielens
 from recsys.reading.codes import read_ids, refuse_nameless
 from recsys.reading.columns import ALL_USUAL, choose_columns
 from recsys.reading.dates import read_dates
-from recsys.reading.items import Items, items_within, read_items
+from recsys.reading.items import items_within, read_items
 from recsys.reading.missing import Missing
 from recsys.reading.rows import item_ids, read_rows
 from recsys.reading.strays import checked_scale
@@ -74,23 +75,26 @@ def load_ratings(
     if not len(history) and like is None:
         raise RecsysError(f"No row of {table.name} is an event. {' '.join(rows.notices)}")
 
-    ids = used.ids if like is None else like.catalogue.ids
-
-    def listed(file: "Source | Frame") -> Items:
-        named = {"id_column": items_id_column, "title_column": items_title_column}
-        beside = source if isinstance(source, Source) else None
-        return read_items(file, encoding, items_query, columns["item"], beside, used=ids, **named)
-
     notices = [*table.notices, *_understood(table, columns), *rows.notices]
-    known, files = None, list(paths_of(source))
+    file = source if isinstance(source, Source) else None
+    beside = movielens.titles_file(file) if file and items is None else None
+    read = partial(
+        read_items,
+        encoding=encoding,
+        query=items_query,
+        item_column=columns["item"],
+        events=file,
+        id_column=items_id_column,
+        title_column=items_title_column,
+        used=like.catalogue.ids if like else used.ids,
+        older=like.catalogue if like else None,
+    )
+    known, files = None, [*paths_of(source), *paths_of(beside)]
     if items is not None:
-        known = listed(items)
-        known.check_overlap(used.ids, sure=like is not None or bool(items_id_column))
-    elif isinstance(source, Source) and (beside := movielens.titles_file(source)):
-        files += paths_of(beside)
+        known = read(items).fitting(used.ids, sure=like is not None or bool(items_id_column))
+    elif beside:
         try:
-            (found := listed(beside)).check_overlap(used.ids, beside=True)
-            known = found
+            known = read(beside).fitting(used.ids, beside=True)
         except RecsysError as error:
             notices.append(f"Left out the item details beside the events. {error.cause}")
     known = known or items_within(table, columns, rows.items)
@@ -101,9 +105,9 @@ def load_ratings(
     facts = {"kinds": kinds, "scale": rows.scale, "why_no_times": rows.why_no_times}
     del table, rows, used  # the file's bytes are the bulk of the memory in use
     events = replace(Events.of(users.ids, catalogue, users.rows, history), **facts)  # type: ignore[arg-type]
-    if events.scale and (
-        repeats := (~np.isnan(history.ratings)).sum() - events.histories.rated.nnz
-    ):
+    ratings_read = np.count_nonzero(~np.isnan(history.ratings))
+    del history
+    if ratings_read and (repeats := ratings_read - events.histories.rated.nnz):
         which = "latest" if events.dated else "last"
         notices.append(f"{repeats:,} rating(s) repeat a user and item; the {which} counts.")
     return replace(

@@ -27,10 +27,27 @@ SETS = {
 SAMPLE = Path(__file__).parent / "sample"
 
 # The flags that end each line of u.item, in order.
-GENRE_FLAGS = (
-    "unknown|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|"
-    "Film-Noir|Horror|Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
-)
+GENRE_FLAGS = [
+    "unknown",
+    "Action",
+    "Adventure",
+    "Animation",
+    "Children's",
+    "Comedy",
+    "Crime",
+    "Documentary",
+    "Drama",
+    "Fantasy",
+    "Film-Noir",
+    "Horror",
+    "Musical",
+    "Mystery",
+    "Romance",
+    "Sci-Fi",
+    "Thriller",
+    "War",
+    "Western",
+]
 _EVENTS = "(train|events|interactions|transactions|purchases)"
 _MAIN_FILES = (rf"u\.data|ratings{TABLE_ENDING}", rf"{_EVENTS}{TABLE_ENDING}|.*\.inter")
 _TITLES = {

@@ -7,7 +7,7 @@ import polars as pl
 from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.columns import ALL_USUAL, ROLES, USUAL, choose_columns, guess_column
-from recsys.reading.items import item_columns, open_items
+from recsys.reading.item_roles import item_columns, open_items
 from recsys.reading.table import Source, read_table
 
 Preview = tuple[pl.DataFrame, dict[str, str | None]]

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from urllib.parse import unquote
 
 import polars as pl
 
@@ -15,6 +14,7 @@ from recsys.reading.frames import Frame
 from recsys.reading.header import HOLES, SAMPLE_ROWS, EmptyTable, Layout, find_layout, plain
 from recsys.reading.missing import Missing, stated_codes
 from recsys.reading.numerals import with_points
+from recsys.reading.parts import PART_LINES, joined
 from recsys.reading.unpack import (
     ZIP,
     Source,
@@ -31,7 +31,6 @@ __all__ = ["Frame", "Source", "Table", "Upload", "read_table", "zip_members"]
 
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _TOTALS = ("total", "totals", "grandtotal", "sum")
-_PART = 2**32  # in a table of several files, `line` is the file's place times this, plus the line
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ class Table:
         return self.rows.select("line").slice(row, 1).collect(engine="streaming").item()
 
     def place(self, row: int) -> str:
-        part, line = divmod(self.line(row), _PART)
+        part, line = divmod(self.line(row), PART_LINES)
         return f"{(self.parts or [self.name])[part]}, {'line' if self.separator else 'row'} {line}"
 
     def error(self, row: int, problem: str, **remedies: str) -> RecsysError:
@@ -157,7 +156,7 @@ class Table:
             figures = self.scan({}, {"figures": column}).to_series()
         holes = 0 if self.typed is None else self.typed[column].null_count()
         whole = figures is not None and figures.is_finite().sum() + holes == len(figures)
-        if figures is None or not whole or self._uses_decimal_commas:
+        if figures is None or not whole or self._decimal_mark != ".":
             text = self.text(column)
             if words:
                 text = text.set(text.str.to_lowercase().is_in(words).fill_null(False), None)
@@ -167,13 +166,13 @@ class Table:
     def parse_numbers(self, column: str, typed: pl.Series) -> pl.Series:
         """`numbers`, from the column's text."""
         values = typed.cast(pl.Float64, strict=False)
-        if values.is_finite().sum() == typed.count() and not self._uses_decimal_commas:
+        if values.is_finite().sum() == typed.count() and self._decimal_mark == ".":
             return values
-        text = with_points(typed.set(is_hole(typed), None), self._uses_decimal_commas)
+        text = with_points(typed.set(is_hole(typed), None), self._decimal_mark)
         if isinstance(text, int):
             raise self.error(
                 text,
-                f"the comma in {typed[text]!r} could mark decimals or thousands. "
+                f"the mark in {typed[text]!r} could part decimals or thousands. "
                 "Write the column with decimal points and no thousands marks.",
             )
         values = text.cast(pl.Float64, strict=False)
@@ -189,9 +188,14 @@ class Table:
         return values
 
     @cached_property
-    def _uses_decimal_commas(self) -> bool:
-        commas = pl.any_horizontal(pl.exclude("line").str.contains(r"^-?[\d.]+,\d+$")).any()
-        return self.separator == ";" and self.rows.head(SAMPLE_ROWS).select(commas).collect().item()
+    def _decimal_mark(self) -> str | None:
+        """Semicolons come from countries of either custom, so the cells must show which."""
+        if self.separator != ";":
+            return "."
+        cells = pl.concat(column.alias("") for column in self.top)
+        if cells.str.contains(r"^-?[\d.]+,\d+$").any():
+            return ","
+        return "." if cells.str.contains(r"^-?(?:\d*\.(?:\d\d?|\d{4,})|0\.\d+)$").any() else None
 
 
 def is_hole(text: pl.Series) -> pl.Series:
@@ -224,7 +228,7 @@ def read_table(
     if parts := parts_of(source):
         read = partial(read_table, encoding=encoding, separator=separator, header=header)
         tables = [read(part, names=names, query=query, open_ended=open_ended) for part in parts]
-        return _joined(name, tables)
+        return joined(name, tables)
     if isinstance(source, str | Path) and starts_with(source, database.SQLITE):
         return _from_frame(name, database.read_sqlite(name, Path(source), query))
     known = None if names is None else {plain(name) for name in names} - {""}
@@ -249,46 +253,6 @@ def read_table(
     layout = find_layout(name, sample, known, header)
     rows = delimited.scan_rows(name, raw, separator, layout, open_ended)
     return _from_rows(name, rows, layout, separator, notices)
-
-
-def _joined(name: str, tables: list[Table]) -> Table:
-    """Parts as one table. Folders such as `day=2024-01-31` give typed parts a further column."""
-    first = tables[0]
-    for table in tables:
-        if set(table.columns) != set(first.columns) or (table.typed is None) != (
-            first.typed is None
-        ):
-            raise RecsysError(
-                f"{first.name} has the columns {first.columns[:10]} and {table.name} has "
-                f"{table.columns[:10]}, so they are not parts of one table in one format. "
-                "Name one file, or a pattern that fits only the parts."
-            )
-    parts = tuple(table.name for table in tables)
-    notices: tuple[str, ...] = (
-        f"{name}: read {len(parts):,} file(s), from {parts[0]} to {parts[-1]}.",
-    )
-    notices += tuple(notice for table in tables[:3] for notice in table.notices)
-    lines = [pl.col("line").cast(pl.Int64) + at * _PART for at in range(len(tables))]
-    if first.typed is None:
-        rows = pl.concat(
-            table.rows.select(
-                line, *(table.cell(c).alias(str(at)) for at, c in enumerate(first.columns))
-            )
-            for table, line in zip(tables, lines, strict=True)
-        )
-        return replace(first, name=name, rows=rows, notices=notices, parts=parts, start=None)
-    typed = []
-    for table in tables:
-        keys = re.findall(r"([^/\\=]+)=([^/\\]*)(?=[/\\])", table.name)
-        folders = {key: pl.lit(unquote(value)) for key, value in keys if key not in first.columns}
-        typed.append(pl.DataFrame(table.typed).with_columns(**folders))
-    try:
-        whole = _from_frame(name, pl.concat(typed, how="diagonal_relaxed"))
-    except pl.exceptions.PolarsError as error:
-        raise RecsysError(f"The parts of {name} differ in their types ({error}).") from error
-    places = pl.concat(t.rows.select(line) for t, line in zip(tables, lines, strict=True))
-    rows = whole.rows.with_columns(places.collect().to_series())
-    return replace(whole, rows=rows, notices=notices, parts=parts)
 
 
 def _from_rows(

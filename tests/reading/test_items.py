@@ -94,6 +94,17 @@ def test_without_a_title_column_the_notice_says_what_is_shown(text, titles, noti
     assert notice in events.notices[-1]
 
 
+def test_an_update_without_titles_keeps_the_real_ones():
+    trained = load("id,title\n1,Heat\n2,Alien\n")
+    newer = load_ratings(items=Upload("i.csv", b"id,type\n1,DVD\n3,Tape\n"), like=trained)
+    assert trained.merged(newer).items["title"].to_list() == ["Heat", "Alien", "Tape"]
+
+
+def test_a_word_among_numbers_is_pointed_out():
+    notices = load("id,title,price\n1,A,3\n2,B,ask\n3,C,4\n").notices
+    assert "i.csv: 'price' is text, as it holds 'ask'." in notices
+
+
 def test_a_last_column_of_titles_may_hold_unquoted_commas():
     titles = items("1,1981,Harbour\n2,1984,10,000 Mills, Part Two\n3,1985,Road\n")["title"]
     assert titles.to_list() == ["Harbour", "10,000 Mills, Part Two", "Road"]

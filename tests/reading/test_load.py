@@ -121,6 +121,7 @@ def test_purchases_need_no_option():
         ("a,x,view\nb,y,buy\n", {}, {"event": ["view", "buy"]}),
         ("visitorid,event,itemid,value\na,view,x,4\nb,,y,5\n", {}, {"event": ["view", None]}),
         ("user,item,plays\na,x,40\nb,y,\n", {}, {"weight": [40, 1]}),
+        ("user;item;qty\na;x;1 200\nb;y;1 300\n", {}, {"weight": [1200, 1300]}),
         ("user,item,clicks\na,x,2\na,y,0\nb,y,1\n", {}, {"weight": [2, 1]}),
         ("user,item,rating\na,x,40\nb,y,2\n", {"weight_column": "rating"}, {"weight": [40, 2]}),
         ("a,x,20240105\nb,y,20240106\n", {}, {"time": [datetime(2024, 1, d) for d in (5, 6)]}),

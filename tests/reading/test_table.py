@@ -175,6 +175,8 @@ def test_numbers(cells, numbers):
 def test_decimal_commas_elsewhere_make_a_point_mark_thousands():
     assert read("a;b\n1.234;1,5\n987;2\n").numbers("a").to_list() == [1234, 987]
     assert read("a;b\n1.234;1.5\n987;2\n").numbers("a").to_list() == [1.234, 987]
+    with pytest.raises(RecsysError, match=r"line 2: the mark in '1\.200'"):
+        read("a;b\n1.200;1\n987;2\n").numbers("a")
 
 
 @pytest.mark.parametrize("cell", ["great", "inf", "#DIV/0!", "1,234"])

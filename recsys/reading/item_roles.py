@@ -1,0 +1,100 @@
+"""Which column of a table of items holds the ids, the titles and the other standard details."""
+
+from collections.abc import Collection
+
+from recsys.dataset.ids import IdMap
+from recsys.errors import RecsysError
+from recsys.reading.columns import ITEM_IDS, THINGS, TITLES, USUAL, stated_column
+from recsys.reading.movielens import GENRE_FLAGS
+from recsys.reading.table import Frame, Source, Table, read_table
+
+_DETAILS = {
+    title: tuple(names.split())
+    for title, names in {
+        "title": " ".join(TITLES),
+        "year": "year releaseyear movieyear yearofpublication originalpublicationyear startyear "
+        "publicationyear yearpublished releasedate released publicationdate",
+        "genres": "genres genre categories category productcategory categoryname class",
+        "tags": "tags tag keywords keyword",
+        "authors": "authors author bookauthor authorname writer",
+        "imdb": "imdbid imdb const tconst",
+        "tmdb": "tmdbid tmdb",
+        "isbn": "isbn isbn13 isbn10",
+    }.items()
+}
+_IDS = (*ITEM_IDS, "id", *THINGS)
+ITEM_NAMES = frozenset(_IDS).union(*_DETAILS.values())
+
+
+def open_items(
+    source: "Source | Frame", encoding: str | None, query: str | None, names: Collection[str | None]
+) -> Table:
+    known = ITEM_NAMES | {str(name) for name in names if name and not str(name).isdecimal()}
+    try:
+        return read_table(source, encoding=encoding, names=known, query=query, open_ended=True)
+    except RecsysError as error:
+        if "query" in error.remedies:
+            error.remedies["items_query"] = error.remedies.pop("query")
+        raise
+
+
+def item_columns(
+    table: Table,
+    item_column: str = "item",
+    ids: str | None = None,
+    titles: str | None = None,
+    used: IdMap | None = None,
+) -> dict[str, str]:
+    """The column of `item` and of each standard detail, where there is one."""
+    key = stated_column(table, "items_id_column", ids) if ids else None
+    if table.has_header:
+        key = key or _id_column(table, item_column, used)
+        found = named_details(table)
+        if (thing := table.find(*THINGS)) and thing != key:  # `id,movie`: the second is a title
+            found.setdefault("title", thing)
+    else:
+        key = key or table.columns[0]
+        found = _by_shape(table, key)
+    if titles:
+        found["title"] = stated_column(table, "items_title_column", titles)
+    return ({"item": key} if key else {}) | found
+
+
+def _id_column(table: Table, item_column: str, used: IdMap | None) -> str | None:
+    """The first by name, unless another, such as `id` beside `isbn`, fits the events far better."""
+    names = (item_column, *_IDS, *USUAL["item"], *TITLES, *_DETAILS["imdb"])
+    found = list(dict.fromkeys(filter(None, map(table.find, names))))
+    if used is None or len(found) < 2:
+        return found[0] if found else None
+    fits = [used.ids.is_in(table.text(c).str.strip_suffix(".0").implode()).sum() for c in found]
+    return next(column for column, fit in zip(found, fits, strict=True) if 2 * fit >= max(fits))
+
+
+def named_details(table: Table, ignored: Collection[str] = ()) -> dict[str, str]:
+    found = {
+        detail: table.find(*(name for name in names if name not in ignored))
+        for detail, names in _DETAILS.items()
+    }
+    return {detail: column for detail, column in found.items() if column}
+
+
+def _by_shape(table: Table, key: str) -> dict[str, str]:
+    """The first column of words is the title, and the others show by their shapes what they are."""
+    shapes = {"year": r"^(?:\d{4}|NULL)$", "imdb": r"^tt\d+$", "title": "", "genres": r"^\D*\p{L}"}
+    names = [name for name in table.columns if name != key and table.frame[name].count()]
+    if has_genre_flags(table) or len(names) == 1:
+        names = names[:1]
+    found: dict[str, str] = {}
+    for name in names:
+        text = table.frame[name]
+        for detail, shape in shapes.items():
+            wordy = detail != "title" or 2 * text.str.contains(r"\p{L}").sum() >= text.count()
+            if detail not in found and wordy and text.str.contains(shape).all():
+                found[detail] = name
+                break
+    return found
+
+
+def has_genre_flags(table: Table) -> bool:
+    """Whether it is laid out as MovieLens's u.item: five columns, then one for each genre."""
+    return not table.has_header and len(table.columns) == 5 + len(GENRE_FLAGS)

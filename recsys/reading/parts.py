@@ -1,0 +1,56 @@
+"""The tables of several files, as one."""
+
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+import polars as pl
+
+from recsys.errors import RecsysError
+from recsys.reading import delimited, frames
+
+if TYPE_CHECKING:
+    from recsys.reading.table import Table
+
+PART_LINES = 2**32
+"""A joined table's `line` is the place of its file times this, plus the line in that file."""
+
+
+def joined(name: str, tables: list["Table"]) -> "Table":
+    """The parts must have the same columns, in any order."""
+    first = tables[0]
+    for table in tables:
+        if {*table.columns} != {*first.columns} or (table.typed is None) != (first.typed is None):
+            raise RecsysError(
+                f"{first.name} has the columns {first.columns[:10]} and {table.name} has "
+                f"{table.columns[:10]}, so they are not parts of one table in one format. "
+                "Name one file, or a pattern that fits only the parts."
+            )
+    parts = tuple(table.name for table in tables)
+    notices = [f"{name}: read {len(parts):,} file(s), from {parts[0]} to {parts[-1]}."]
+    notices += [notice for table in tables[:3] for notice in table.notices]
+    whole = replace(first, name=name, notices=tuple(notices), parts=parts, start=None)
+    rows = pl.concat(
+        table.rows.select(
+            pl.col("line").cast(pl.Int64) + place * PART_LINES,
+            *(table.cell(column).alias(str(at)) for at, column in enumerate(first.columns)),
+        )
+        for place, table in enumerate(tables)
+    )
+    if first.typed is None:
+        return replace(whole, rows=rows)
+    try:
+        typed = pl.concat(map(_with_folders, tables), how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise RecsysError(f"The parts of {name} differ in their types ({error}).") from error
+    lines = rows.select("line").collect().to_series()
+    rows = delimited.trimmed(frames.as_text(typed)).with_columns(lines)
+    return replace(whole, header=typed.columns, rows=rows, typed=typed)
+
+
+def _with_folders(table: "Table") -> pl.DataFrame:
+    """A folder such as `day=2024-01-31` stands for a column."""
+    keys = re.findall(r"([^/\\=]+)=([^/\\]*)(?=[/\\])", table.name)
+    folders = {key: pl.lit(unquote(value)) for key, value in keys if key not in table.columns}
+    return pl.DataFrame(table.typed).with_columns(**folders)
