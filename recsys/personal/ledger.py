@@ -170,7 +170,7 @@ class Ledger:
             rivals = [one for _, one in sorted((held | {at: entry}).items())]
             settled = answering(as_item(standing(rivals), described), rivals)
             step = Step(held | {at: entry}, [settled], described)
-            return self._apply(store, f"{label}: is {self._label(row)}", [step])
+            return self._apply(store, f"{label}: settled as item {described.id}", [step])
 
     def import_file(
         self, source: "Source", *, encoding: str | None = None, scale: Scale | None = None

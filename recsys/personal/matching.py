@@ -24,7 +24,7 @@ from recsys.personal.scales import converted, without_strays
 
 CANDIDATE = pl.Struct({**{name: ITEM_SCHEMA[name] for name in SHOWN}, "ratings": pl.Int64})
 MATCH_SCHEMA = pl.Schema(
-    dict(status=pl.String(), item=pl.String(), candidates=pl.List(CANDIDATE), value=pl.Float64())
+    [("status", str), ("item", str), ("candidates", pl.List(CANDIDATE)), ("value", float)]
 )
 
 
