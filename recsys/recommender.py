@@ -205,7 +205,6 @@ class Recommender:
         self._model.rated()
         asked = load_pairs(
             pairs,
-            like=self.events,
             user_column=user_column,
             item_column=item_column,
             time_column=time_column,
