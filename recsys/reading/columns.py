@@ -45,7 +45,8 @@ USUAL = {
     ),
     "weight": _names(
         "weight quantity qty count plays playcount listens listencount views viewcount clicks "
-        "purchases visits units duration watchtime playtime dwelltime hours hoursplayed minutes"
+        "click clicked isclick purchased purchases visits units duration watchtime playtime "
+        "dwelltime hours hoursplayed minutes"
     ),
     "event": _names("event action interaction behavior behaviour activity", "type name"),
     "rating": _names(
@@ -55,7 +56,9 @@ USUAL = {
 }
 """Names in order of preference. Roles earlier here get their pick first."""
 ROLES = ("user", "item", "rating", "time", "weight", "event")
-_VAGUE_RATINGS = _names("score rate grade vote value liked like")
+_VAGUE_RATINGS = _names(
+    "score rate grade vote value liked like thumb thumbs feedback isrecommended"
+)
 ALL_USUAL = frozenset(_VAGUE_RATINGS).union(*USUAL.values())
 # Failing a usual name: the words that a name may have, and those that it may not.
 _BY_WORDS = {
@@ -77,6 +80,7 @@ _NO_RATING = (
     r"\b(price|cost|value|amount|revenue|sales|total|discount|id|no|code|index|unnamed|age|year|month|"
     r"week|weekday|day|dow|hour|rank|position|order|store|size|avg|average|mean)\b|^$"
 )
+_KINDS = r"(?i)^(view|click|buy|purchase|order|cart|add.?to.?cart|play|listen|watch|read|save)"
 _MOST_KINDS = 50
 
 
@@ -116,9 +120,9 @@ def guess_column(table: Table, role: str, chosen: Mapping[str, str]) -> str | No
     """The free column whose name says that it plays this role. Refuses to choose between two."""
     taken = {plain(column) for column in chosen.values()}
     usual = table.find(*(name for name in USUAL[role] if name not in taken))
-    if role == "event" and usual and table.top[usual].n_unique() > _MOST_KINDS:
+    if role == "event" and usual and table.first(usual).n_unique() > _MOST_KINDS:
         return None
-    if role == "weight" and usual and not is_numeric(table.top[usual]):
+    if role == "weight" and usual and not is_numeric(table.first(usual)):
         return None
     # A title may be a review's headline, so it does not outrank a column of ids.
     if usual and not (role == "item" and plain(usual) in TITLES):
@@ -149,13 +153,13 @@ def _by_words(table: Table, role: str, taken: Collection[str]) -> list[str]:
         if column not in taken
         and re.fullmatch(wanted, words(column))
         and not re.search(rf"\b({barred})\b", words(column))
-        and fits(table.top[column])
+        and fits(table.first(column))
     ]
 
 
 def _no_column(table: Table, role: str, for_training: bool) -> RecsysError:
     cause = f"{table.name} has no {role} column that is clear from {listing(table)}."
-    if sum(is_numeric(cells) for cells in table.top[:, :20]) > 5:
+    if sum(is_numeric(table.first(column)) for column in table.columns[:20]) > 5:
         cause += " If it is a wide table, with a column for each item, give it a row for each"
         cause += " rating instead, or fill its holes with `complete`."
     elif role == "user" and for_training:
@@ -166,11 +170,11 @@ def _no_column(table: Table, role: str, for_training: bool) -> RecsysError:
 
 def _refuse_unnamed_ratings(table: Table, chosen: Mapping[str, str]) -> None:
     """Taking ratings for plain events would count each dislike as a sign of interest."""
-    free = [c for c in table.columns if c not in chosen.values() and table.top[c].count()]
+    free = [c for c in table.columns if c not in chosen.values() and table.first(c).count()]
     for column in free:
-        if re.search(_NO_RATING, words(column)) or not is_numeric(table.top[column]):
+        if re.search(_NO_RATING, words(column)) or not is_numeric(table.first(column)):
             continue
-        values = _figures(table.top[column]).drop_nulls().to_numpy()
+        values = _figures(table.first(column)).drop_nulls().to_numpy()
         if not len(values):
             continue
         starred = values.max() in (4, 5, 10) and values.min() >= 0 and not (2 * values % 1).any()
@@ -189,15 +193,16 @@ def _refuse_unnamed_ratings(table: Table, chosen: Mapping[str, str]) -> None:
 
 def _by_place(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
     """User, item, rating and date in that order, unless the values speak against it."""
-    top = table.top
     places = dict(zip(("user", "item"), table.columns, strict=False))
-    third, fourth = ([c for c in table.columns[at : at + 1] if top[c].count()] for at in (2, 3))
-    if third and not fourth and _mostly_dates(top[third[0]], digits=8):
+    third, fourth = (
+        [c for c in table.columns[at : at + 1] if table.first(c).count()] for at in (2, 3)
+    )
+    if third and not fourth and _mostly_dates(table.first(third[0]), digits=8):
         places["time"] = third[0]
     elif third:
-        named = top[third[0]].str.contains(r"^\p{L}+$").all() and not is_hole(top[third[0]]).all()
-        places["event" if named else "rating"] = third[0]
-    if fourth and _mostly_dates(top[fourth[0]]):
+        kinds = table.first(third[0]).str.contains(_KINDS).any()
+        places["event" if kinds else "rating"] = third[0]
+    if fourth and _mostly_dates(table.first(fourth[0])):
         places["time"] = fourth[0]
     if any(places.get(role) != chosen[role] for role in ("user", "item") if role in chosen):
         return {}
@@ -206,8 +211,8 @@ def _by_place(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
             raise _no_column(table, "item", False)
         raise table.error(
             0,
-            f"there is no header, and column 4 holds {top[fourth[0]].drop_nulls()[0]!r}, which is "
-            "no date, so the order of the columns is unclear.",
+            f"there is no header, and {table.sampled(fourth[0])} holds no dates, so the order of "
+            "the columns is unclear.",
             user_column="Add a header, or give the number of the users' column",
             item_column="Give the items'",
         )
@@ -217,21 +222,21 @@ def _by_place(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
     return {
         role: column
         for role, column in places.items()
-        if role not in unlike or not top[column].str.contains(unlike[role]).any()
+        if role not in unlike or not table.first(column).str.contains(unlike[role]).any()
     }
 
 
 def _figures(cells: pl.Series) -> pl.Series:
-    return cells.alias("").str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+    return cells.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def is_numeric(cells: pl.Series) -> bool:
-    numbers = cells.alias("").str.contains(r"^[-+−]?[\d.,][\d.,\s'’]*(?:[eE][-+]?\d+)?$")
+    numbers = cells.str.contains(r"^[-+−]?[\d.,][\d.,\s'’]*(?:[eE][-+]?\d+)?$")
     return 2 * numbers.sum() > (~is_hole(cells)).sum()
 
 
 def _mostly_dates(cells: pl.Series, digits: int = 5) -> bool:
-    dates = cells.alias("").str.contains(
+    dates = cells.str.contains(
         rf"^\d{{{digits}}}|(?:[,\s]\d{{3}}){{3}}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{{L}}{{3}}.*\d\d"
     )
     return 2 * dates.sum() > cells.count() or (digits == 5 and (cells == "0").all())

@@ -44,7 +44,7 @@ class Dates:
 
 def read_dates(table: Table, column: str, figures: pl.Series | None = None) -> Dates:
     """Dates in any usual spelling. `figures` is the column from `Table.scan`, if it is at hand."""
-    if table.typed is not None and table.typed[column].dtype in (pl.Date, pl.Datetime):
+    if table.typed is not None and table.typed[column].alias("").dtype in (pl.Date, pl.Datetime):
         return Dates(table.typed[column].dt.epoch("us").to_numpy() / 1e6)
     if figures is not None and figures.is_finite().sum() == len(figures):
         return Dates(_from_figures(figures).to_numpy())

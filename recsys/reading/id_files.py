@@ -5,12 +5,13 @@ import polars as pl
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.reading.codes import read_item_ids
-from recsys.reading.columns import ALL_USUAL, USUAL, choose_columns, listing
-from recsys.reading.header import EmptyTable
+from recsys.reading.columns import ALL_USUAL, ITEM_IDS, USUAL, choose_columns, listing
+from recsys.reading.delimited import UNIT
+from recsys.reading.header import EmptyTable, is_figure
 from recsys.reading.load import read_pairs
 from recsys.reading.table import Frame, Source, read_table
 
-_ID_NAMES = (*USUAL["item"], "id", "ids", "items", "itemids")
+_ID_NAMES = (*ITEM_IDS, "id", "ids", "items", "itemids", *USUAL["item"])
 _RANKS = ("rank", "position", "pos")
 _SCORES = ("score", "prediction", "relevance", "probability", "rating")
 
@@ -26,9 +27,7 @@ def load_ids(
         table = read_table(source, encoding=encoding, names=_ID_NAMES)
     except EmptyTable:
         return []
-    column = table.find("id") if table.find("title") else None
-    column = table.find(*USUAL["item"][: USUAL["item"].index("title")]) or column
-    column = column or table.find(*_ID_NAMES)
+    column = table.find(*_ID_NAMES)
     if not column and len(table.columns) > 1 and table.has_header:
         raise RecsysError(
             f"{table.name} has no column of item ids among {listing(table)}. Call it 'item'."
@@ -36,8 +35,11 @@ def load_ids(
     if not column and table.typed is None:
         # An unknown word above numbers may be an id, and does no harm if it is a header.
         table = read_table(source, encoding=encoding, header=False)
-        if len(table.top) == 1:  # ids along one line
-            return list(dict.fromkeys(filter(None, table.top.row(0))))
+        cells = [cell.strip('[]"') for cell in table.top.row(0) if cell]
+        if len(table.top) == 1 < len(cells) and len(set(map(is_figure, cells))) == 1:
+            table = read_table(pl.DataFrame([cells]))  # ids along one line
+        elif table.separator == " ":
+            table = read_table(source, encoding=encoding, header=False, separator=UNIT)
     known = like.catalogue.ids if like else None
     ids = read_item_ids(table, column or table.columns[0], known)
     return ids.unique(maintain_order=True).to_list()

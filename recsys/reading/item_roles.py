@@ -82,7 +82,7 @@ def _by_shape(table: Table, key: str) -> dict[str, str]:
     """The first column of words is the title, and the others show by their shapes what they are."""
     shapes = {"year": r"^(?:\d{4}|NULL)$", "imdb": r"^tt\d+$", "title": "", "genres": r"^\D*\p{L}"}
     names = [name for name in table.columns if name != key and table.frame[name].count()]
-    if has_genre_flags(table) or len(names) == 1:
+    if has_genre_flags(table):
         names = names[:1]
     found: dict[str, str] = {}
     for name in names:
@@ -92,7 +92,7 @@ def _by_shape(table: Table, key: str) -> dict[str, str]:
             if detail not in found and wordy and text.str.contains(shape).all():
                 found[detail] = name
                 break
-    return found
+    return found if found or len(names) != 1 else {"title": names[0]}
 
 
 def has_genre_flags(table: Table) -> bool:

@@ -15,6 +15,7 @@ from recsys.reading import movielens
 from recsys.reading.codes import read_ids, refuse_nameless
 from recsys.reading.columns import ALL_USUAL, choose_columns
 from recsys.reading.dates import read_dates
+from recsys.reading.header import EmptyTable
 from recsys.reading.items import items_within, read_items
 from recsys.reading.missing import Missing
 from recsys.reading.rows import item_ids, read_rows
@@ -26,6 +27,7 @@ from recsys.storage.atomic import is_private
 if TYPE_CHECKING:
     from scipy.sparse import sparray, spmatrix
 
+_NO_EVENTS = pl.DataFrame(schema=["user", "item"])
 _SAMPLE_NOTICE = "Using the bundled MovieLens sample, which is for non-commercial use."
 
 
@@ -66,7 +68,7 @@ def load_ratings(
     stated |= {"rating": rating_column} if ratings else {}
     bundled = source is None and like is None
     if source is None:
-        source = movielens.SAMPLE if bundled else pl.DataFrame(schema=["user", "item"])
+        source = movielens.SAMPLE if bundled else _NO_EVENTS
     if items is None and items_query:
         items = source
     source, table, columns = open_events(source, stated, encoding, query, like is not None)
@@ -180,7 +182,12 @@ def open_events(
     names = ALL_USUAL | {
         str(name) for name in stated.values() if name and not str(name).isdecimal()
     }
-    table = read_table(source, encoding=encoding, names=names, query=query)
+    try:
+        table = read_table(source, encoding=encoding, names=names, query=query)
+    except EmptyTable:
+        if not may_be_empty:
+            raise
+        return source, read_table(_NO_EVENTS), {"user": "user", "item": "item"}
     if table.top.is_empty() and not may_be_empty:
         raise RecsysError(f"{table.name} has a header but no rows. Export it again.")
     return source, table, choose_columns(table, stated)
@@ -192,6 +199,6 @@ def _understood(table: Table, columns: Mapping[str, str]) -> list[str]:
     roles = ", ".join(f"{role} from {table.sampled(column)}" for role, column in columns.items())
     if "rating" in columns:
         return [f"{table.name}: {roles}."]
-    unused = [repr(name) for name in table.columns if name not in columns.values()]
+    unused = [repr(name) for name in table.columns if name and name not in columns.values()]
     others = f" Other columns: {', '.join(unused[:12])}." if unused else ""
     return [f"{table.name}: {roles}. Each row is an event without a rating.{others}"]

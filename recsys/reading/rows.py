@@ -18,6 +18,8 @@ from recsys.reading.strays import find_scale
 from recsys.reading.table import Table
 
 YEARS = ("year", "releaseyear", "movieyear")
+_THUMBS = dict.fromkeys(("true", "yes", "like", "up"), 1.0)
+_THUMBS |= dict.fromkeys(("false", "no", "dislike", "down"), 0.0)
 _MANY_ZEROS = 0.1  # a few quantities of 0 are gifts or slips; many are rows where nothing happened
 
 
@@ -140,7 +142,11 @@ def _read_ratings(
     rows: Rows, figures: pl.Series, missing: Missing, scale: Scale | None, like: Events | None
 ) -> None:
     table, column = rows.table, rows.columns["rating"]
-    ratings = table.numbers(column, missing, figures).to_numpy()
+    text = None if figures.count() else table.text(column).str.to_lowercase()
+    if text is not None and text.is_in(list(_THUMBS)).all():
+        ratings = text.replace_strict(_THUMBS, return_dtype=pl.Float64).to_numpy()
+    else:
+        ratings = table.numbers(column, missing, figures).to_numpy()
     unrated = np.isnan(ratings)
     trained = like.scale if like is not None and like.scale and np.ptp(like.scale) else None
     if unrated.all() or ((ratings == 1).all() and not scale and not (like and like.scale)):

@@ -75,9 +75,13 @@ class Table:
         top.columns = self.columns
         return top
 
+    def first(self, column: str) -> pl.Series:
+        """A column of `top`, with no name that polars could take for a pattern."""
+        return self.top[column].alias("")
+
     def sampled(self, column: str) -> str:
         """A column's name with its first value, for a notice."""
-        values = self.top[column].drop_nulls()
+        values = self.first(column).drop_nulls()
         name = repr(column) if self.has_header else f"column {self.columns.index(column) + 1}"
         return f"{name} ({values[0][:30]!r})" if len(values) else name
 
@@ -90,7 +94,7 @@ class Table:
         found, cells = {}, []
         for name, column in wanted.items():
             kind = pl.Categorical(pl.Categories.random()) if name in ids else pl.Float64()
-            own = None if self.typed is None else self.typed[column]
+            own = None if self.typed is None else self.typed[column].alias(name)
             if own is not None and name in ids and (own.dtype.is_integer() or own.dtype.is_float()):
                 found[name] = own
             elif own is not None and name in ids and own.dtype in (pl.String, pl.Categorical):

@@ -122,6 +122,9 @@ def test_purchases_need_no_option():
         ("visitorid,event,itemid,value\na,view,x,4\nb,,y,5\n", {}, {"event": ["view", None]}),
         ("user,item,plays\na,x,40\nb,y,\n", {}, {"weight": [40, 1]}),
         ("user;item;qty\na;x;1 200\nb;y;1 300\n", {}, {"weight": [1200, 1300]}),
+        ("user,item,clicked,position\na,x,1,1\na,y,0,2\nb,y,1,1\n", {}, {}),
+        ("user,item,feedback\na,x,Like\nb,y,dislike\n", {}, {"rating": [1, 0]}),
+        ("^a$,*,user,item\np,q,a,x\nr,s,b,y\n", {}, {}),
         ("user,item,clicks\na,x,2\na,y,0\nb,y,1\n", {}, {"weight": [2, 1]}),
         ("user,item,rating\na,x,40\nb,y,2\n", {"weight_column": "rating"}, {"weight": [40, 2]}),
         ("a,x,20240105\nb,y,20240106\n", {}, {"time": [datetime(2024, 1, d) for d in (5, 6)]}),
@@ -153,7 +156,8 @@ def test_further_events_take_the_models_scale():
         more = load(f"user,item,rating\nnew,i1,{rating}\n", like=trained)
         assert (more.scale, more.rows.ratings.tolist()) == ((0, 10), [rating])
     assert load("user,item\nnew,i1\n", like=trained).scale is None
-    assert trained.merged(load(HEADER, like=trained)).frame().equals(trained.frame())
+    for nothing in HEADER, "[]":
+        assert trained.merged(load(nothing, like=trained)).frame().equals(trained.frame())
     with pytest.raises(RecsysError, match="line 2: the rating -1 is outside the model's scale"):
         load("user,item,rating\nnew,i1,-1\n", like=trained)
     arrivals = upload("item,title\ni8,New\ni9,Newer\n")
@@ -186,6 +190,7 @@ def test_thousands_marks_in_ids_stay_with_a_notice():
         ("user,item,Note\na,b,3\nb,b,1\n", {}, "'Note'.*may not hold ratings.*rating_column="),
         ("user,item,food_rating,wine_rating\na,b,3,4\n", {}, "'food_rating' or 'wine_rating'"),
         ("user,wine_id,title,rating\na,b,Good,4\n", {}, "'title' or 'wine_id'.*item_column="),
+        ("a,x,good\nb,x,bad\n", {}, "'good' in column"),
         ("user,item,rating\na,b,20240105\n", {}, "look like dates"),
         ("user,item\na,x\nuser,item\nb,y\n", {}, "line 3: the header comes again"),
         ("1:\n10,4,2005-02-10\n11,3,2005-03-10\n2:\n10,5,2005-02-11\n", {}, "a block of one item"),
