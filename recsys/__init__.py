@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from recsys.tables.complete import complete as complete
     from recsys.tables.pca import pca as pca
     from recsys.tables.pca import spectrum as spectrum
+    from recsys.tables.wide import load_wide as load_wide
     from recsys.taste import Taste as Taste
 
 __version__ = "0.2.0"
@@ -68,6 +69,7 @@ _HOMES = {
     "load_items": "reading.load",
     "load_pairs": "reading.load",
     "load_ratings": "reading.load",
+    "load_wide": "tables.wide",
     "pca": "tables.pca",
     "preview": "reading.preview",
     "preview_items": "reading.preview",

@@ -63,5 +63,13 @@ def serving(
     run(Split(data, test, items), requests, repeats)
 
 
+@app.command()
+def tables(forest: bool = True, repeats: int = 5) -> None:
+    """`complete` and `pca` beside scikit-learn. The extra-trees imputer takes minutes."""
+    from benchmarks.tables import run
+
+    run(forest, repeats)
+
+
 if __name__ == "__main__":
     app()

@@ -1,5 +1,6 @@
 """`pca` and `complete`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -18,55 +19,54 @@ from recsys.cli.output import (
     say,
     showing_progress,
 )
+from recsys.settings import SOLVER_NAMES
 
 Table = Annotated[Path, Argument(help="A row for each case, and a column for each measurement.")]
+_FIELDS = "solver rank iterations converged mse held_out_rmse column_means_rmse tried cv objective"
 
 
 def pca(
     table: Table,
-    scale: Annotated[bool, Option(help="Give every column a deviation of 1.")] = True,
-    rank: Annotated[int | None, Option(min=1, help="Keep this many components.")] = None,
+    scale: Annotated[bool, Option(help="Give every column a standard deviation of 1.")] = True,
+    rank: Annotated[
+        str | None, Option(metavar="auto|N", help="Keep this many components. Left out, all.")
+    ] = None,
     report: opt.Report = None,
     as_json: opt.Json = False,
     output: Annotated[Path | None, Option(help="Write the scores as .csv or .parquet.")] = None,
+    loadings: Annotated[Path | None, Option(help="Write the loadings likewise.")] = None,
     reconstruction: Annotated[
         Path | None, Option(help="Write the table as the kept components give it.")
     ] = None,
+    seed: opt.Seed = 0,
+    missing: sources.Missing = None,
     encoding: sources.Encoding = None,
 ) -> None:
     """Find the principal components of any table of numbers."""
-    from recsys.charts import check_page_path
-    from recsys.tables.complete import checked
-    from recsys.tables.wide import load_wide
-
-    check_output(output, table)
-    check_output(reconstruction, table)
-    if report:
-        keep_inputs(report, table)
-        check_page_path(report)
-    wide = checked(load_wide(table, encoding=encoding), rank)
+    _check_outputs(table, report, output, loadings, reconstruction)
+    wide = recsys.load_wide(table, missing=missing, encoding=encoding)
+    notify(*wide.notices)
     with showing_progress() as progress:
-        found = recsys.pca(wide, scale=scale, progress=progress)
-    notify(*wide.notices, *found.notices)
-    if report:
-        found.write_report(report)
-        notify(f"Wrote {report}.")
-    if output:
-        deliver([found.scores_table(rank)], False, output)
-    if reconstruction:
-        columns = dict(
-            zip(found.columns, found.reconstruct(rank or len(found.columns)).T, strict=True)
-        )
-        deliver([wide.original.with_columns(**columns)], False, reconstruction)
+        kept = rank and opt.rank_of(rank)
+        found = recsys.pca(wide, kept, scale=scale, seed=seed, progress=progress)
+    notify(*found.notices)
+    _write(report, found.write_report)
+    for path, frame in (
+        (output, found.scores_table),
+        (loadings, found.loadings_table),
+        (reconstruction, found.reconstruction_table),
+    ):
+        if path:
+            deliver([frame()], False, path)
     if not as_json:
-        return print_table(*found.loadings_rows(rank))
+        return print_table(*(found.loadings_rows(found.rank) if rank else found.loadings_rows()))
     print_json(
         {
             "columns": found.columns,
-            "loadings": found.loadings[:rank].tolist(),
-            "variance_share": found.variance_share[:rank].tolist(),
+            "loadings": found.loadings.tolist(),
+            "variance_share": found.variance_share.tolist(),
             "labels": found.labels,
-            "scores": found.scores[:, :rank].tolist(),
+            "scores": found.scores.tolist(),
         }
     )
 
@@ -75,41 +75,52 @@ def complete(
     table: Table,
     output: Annotated[Path, Option(help="Write the filled table as .csv or .parquet.")],
     rank: opt.Rank = "auto",
-    solver: opt.Solver = "impute",
+    solver: Annotated[
+        str, Option(metavar="NAME", help=f"One of auto, gaussian, {', '.join(SOLVER_NAMES)}.")
+    ] = "auto",
     raw: Annotated[bool, Option("--raw", help="Neither centre nor scale the columns.")] = False,
+    intervals: Annotated[
+        Path | None, Option(help="Write each fill with its 80% interval, as .csv or .parquet.")
+    ] = None,
+    report: opt.Report = None,
     seed: opt.Seed = 0,
     as_json: opt.Json = False,
+    missing: sources.Missing = None,
     encoding: sources.Encoding = None,
 ) -> None:
     """Fill the empty cells of any table of numbers."""
-    from recsys.tables.wide import load_wide
-
-    check_output(output, table)
-    wide = load_wide(table, encoding=encoding)
+    _check_outputs(table, report, output, intervals)
+    wide = recsys.load_wide(table, missing=missing, encoding=encoding)
     notify(*wide.notices)
     with showing_progress() as progress:
         done = recsys.complete(
             wide, opt.rank_of(rank), solver=solver, raw=raw, seed=seed, progress=progress
         )
-    deliver([done.table], False, output)
+    _write(output, done.write)
+    _write(report, done.write_report)
+    if intervals:
+        deliver([done.fills()], False, intervals)
     if as_json:
-        names = (
-            "rank",
-            "iterations",
-            "mse",
-            "held_out_rmse",
-            "column_means_rmse",
-            "cv",
-            "objective",
-        )
-        return print_json({name: getattr(done, name) for name in names})
-    units = "in the table's own units" if raw else "in standard deviations of each column"
-    say(f"Filled at rank {done.rank} in {done.iterations} iteration(s). Errors are {units}.")
-    if not done.rank:
-        say("At rank 0 there are no factors, so the holes hold averages.")
-    say(f"Mean squared error on the observed cells: {done.mse:.5g}")
-    if done.held_out_rmse is not None:
-        say(
-            f"RMSE on known cells that were hidden: {done.held_out_rmse:.4g}, "
-            f"against {done.column_means_rmse:.4g} for column means"
-        )
+        fields = {name: getattr(done, name) for name in _FIELDS.split()}
+        return print_json(fields | {"column_errors": done.column_errors.to_dicts()})
+    say(*done.sentences(), "")
+    print_table(*done.errors_rows())
+
+
+def _check_outputs(table: Path, report: Path | None, *outputs: Path | None) -> None:
+    paths = [path.resolve() for path in outputs if path]
+    if len(set(paths)) < len(paths):
+        raise recsys.RecsysError("Two outputs have the same file name. Give each its own.")
+    for output in outputs:
+        check_output(output, table)
+    if report:
+        from recsys.charts import check_page_path
+
+        keep_inputs(report, table)
+        check_page_path(report)
+
+
+def _write(path: Path | None, write: Callable[[Path], None]) -> None:
+    if path:
+        write(path)
+        notify(f"Wrote {path}.")

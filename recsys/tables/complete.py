@@ -1,143 +1,223 @@
-"""Filling the holes of a wide table from a low-rank fit."""
+"""Filling the holes of a wide table, with an interval for each fill."""
 
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array, csr_array
 
-from recsys.completion import impute, memory
-from recsys.completion.problem import Problem
-from recsys.completion.selection import FEWEST_RATINGS, Choice, Fold, choose, validation_masks
-from recsys.completion.solvers import SOLVERS
-from recsys.compute.threads import using_threads
-from recsys.dataset.history import masked
-from recsys.dataset.splits import in_even_folds
 from recsys.errors import RecsysError
 from recsys.progress import Progress, silent
-from recsys.reading.table import Frame, Source
-from recsys.settings import Settings
-from recsys.tables.wide import Wide, load_wide
+from recsys.reading.missing import Missing
+from recsys.storage.writing import write_table
+from recsys.tables.filler import Filler, Filling, fill_table, rms
+from recsys.tables.refill import filled_table
+from recsys.tables.wide import AnyTable, Wide, checked, load_wide
 
-AnyTable: TypeAlias = "Wide | Source | Frame | np.ndarray"
+if TYPE_CHECKING:
+    from recsys.charts import Chart
+
+_MOST_SHOWN = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Completion:
     """Errors are in standard deviations of each column, or with `raw` in the table's own units."""
 
-    table: pl.DataFrame
-    """The table as it came, with its holes filled."""
+    wide: Wide
     values: np.ndarray
-    """Its numeric columns."""
+    """The numeric columns, with their holes filled."""
+    low: np.ndarray
+    high: np.ndarray
+    """The ends of each fill's 80% interval. At a known cell, both are its value."""
+    solver: str
     rank: int
     objective: list[float]
+    converged: bool
+    """False if the fit stopped at its cap on iterations."""
     mse: float
     """On the observed cells."""
     held_out_rmse: float | None
     """On known cells that were hidden; None if there are too few."""
     column_means_rmse: float | None
     cv: list[dict[str, float]]
+    tried: dict[str, float]
+    """The held-out RMSE of each solver that was tried."""
+    column_errors: pl.DataFrame
+    """Each `column`'s `holes`, and in its own units the held-out `rmse` and its `mean_rmse`."""
+    raw: bool
+    filler: Filler
+
+    def __repr__(self) -> str:
+        error = "" if self.held_out_rmse is None else f", held-out RMSE {self.held_out_rmse:.4g}"
+        return f"Completion({self.holes:,} holes, {self.solver} at rank {self.rank}{error})"
+
+    @property
+    def holes(self) -> int:
+        return int(self.column_errors["holes"].sum())
 
     @property
     def iterations(self) -> int:
         return len(self.objective)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """The table as it came, with its holes filled."""
+        return filled_table(self.wide, self.values)
+
+    def transform(self, rows: np.ndarray) -> np.ndarray:
+        """New rows of the same numeric columns, with each NaN filled."""
+        return self.filler.fill(self.wide.new_rows(rows))
+
+    def fills(self) -> pl.DataFrame:
+        """A row for each hole: its `row` from 1, `label`, `column`, `fill`, `low` and `high`."""
+        rows, columns = holes = np.nonzero(np.isnan(self.wide.values))
+        places = {
+            "row": rows + 1,
+            "label": pl.Series(self.wide.labels).gather(rows),
+            "column": pl.Series(self.wide.columns).gather(columns),
+        }
+        found = {"fill": self.values[holes], "low": self.low[holes], "high": self.high[holes]}
+        return pl.DataFrame(places | found)
+
+    def write(self, path: str | Path) -> None:
+        """Write `table` as .csv, where a file's numbers keep their spelling, or as .parquet."""
+        as_text = Path(path).suffix.lower() == ".csv"
+        write_table(filled_table(self.wide, self.values, as_text=as_text), path)
+
+    def sentences(self) -> list[str]:
+        """What was done, and how well."""
+        full = self.solver == "gaussian" and self.rank == len(self.wide.columns) - 1
+        said = [
+            f"Filled {self.holes:,} cell(s) with the {self.solver} solver, at "
+            f"{'full rank' if full else f'rank {self.rank}'}, in {self.iterations} iteration(s)."
+        ]
+        if not self.converged:
+            said.append("The fit stopped at its cap on iterations, before it had converged.")
+        if not self.rank:
+            said.append("At rank 0 there are no factors, so the holes hold averages.")
+        units = "in the table's own units" if self.raw else "in standard deviations of each column"
+        said.append(f"Mean squared error on the observed cells, {units}: {self.mse:.5g}.")
+        if self.held_out_rmse is None or self.column_means_rmse is None:
+            return [*said, "There are too few values to check the fills or their intervals."]
+        others = [
+            f"{x:.4g} for {name} and " for name, x in self.tried.items() if name != self.solver
+        ]
+        said.append(
+            f"RMSE on known cells that were hidden: {self.held_out_rmse:.4g}, against "
+            f"{''.join(others)}{self.column_means_rmse:.4g} for column means."
+        )
+        if self.held_out_rmse >= self.column_means_rmse:
+            said.append("So the fills are no better than each column's mean.")
+        return said
+
+    def errors_rows(self) -> tuple[list[str], list[list[str]]]:
+        """A header and rows of text, for at most 40 columns: those with the most holes."""
+        rows = [
+            [name, f"{holes:,}", *("" if x is None else _figure(x) for x in errors)]
+            for name, holes, *errors in self._shown().iter_rows()
+        ]
+        if more := len(self.column_errors) - len(rows):
+            rows.append([f"and {more:,} more", "", "", ""])
+        return ["column", "holes", "held-out RMSE", "its mean's"], rows
+
+    def errors_chart(self) -> "Chart":
+        """An Altair chart of each column's held-out error against its mean's."""
+        from recsys import charts
+
+        shown = self._shown().filter(pl.col("mean_rmse") > 0)
+        shares = shown["rmse"] / shown["mean_rmse"]
+        return charts.column_errors(shown["column"].to_list(), shares.to_list())
+
+    def rank_curve(self) -> "Chart":
+        """An Altair chart of the held-out error at each rank that was tried."""
+        from recsys import charts
+
+        if not self.cv:
+            raise RecsysError("The table has too few values to hold any out, so there is no curve.")
+        return charts.rank_curve(self.cv, self.rank)
+
+    def write_report(self, path: str | Path) -> None:
+        """One HTML page with each column's error, the choice of rank and the convergence."""
+        from recsys.charts import Section, convergence, write_page
+
+        words = "On known cells that were hidden, in each column's own units."
+        sections = [Section("Errors by column", words, self.errors_rows())]
+        if self.column_means_rmse:
+            words = "The shorter the bar, the more the other columns say of this one."
+            sections.append(Section("Against the mean", words, self.errors_chart()))
+        if len(self.cv) > 1:
+            words = "The smallest rank that is as good as the best is chosen."
+            sections.append(Section("Rank", words, self.rank_curve()))
+        if self.iterations > 1:
+            words = "What the solver lowers, at each iteration."
+            sections.append(Section("Convergence", words, convergence(self.objective)))
+        write_page(path, "Filled cells", " ".join(self.sentences()), sections)
+
+    def _shown(self) -> pl.DataFrame:
+        place = pl.col("holes").rank("ordinal", descending=True)
+        return self.column_errors.filter(place <= _MOST_SHOWN)
 
 
 def complete(
     table: AnyTable,
     rank: int | str = "auto",
     *,
-    solver: str = "impute",
+    solver: str = "auto",
     raw: bool = False,
+    missing: Missing = (),
+    encoding: str | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Completion:
     """Fill the empty cells of a file, a data frame or an array in which NaN is a hole."""
-    stated = Settings(rank, solver, seed=seed).stated_rank
-    wide = checked(table, stated)
-    method = (
-        replace(SOLVERS[solver], fit=impute.fit_table) if solver == "impute" else SOLVERS[solver]
+    wide = checked(load_wide(table, missing=missing, encoding=encoding), rank)
+    filling = fill_table(wide.values, rank, solver, raw, seed, progress)
+    method, fit, held, half = filling.method, filling.fit, filling.held, filling.half_widths()
+    values, low, high = (
+        filling.filler.restored(wide.values, fit.fills + side * half) for side in (0, -1, 1)
     )
-    known = ~np.isnan(wide.values)
-    cells = csr_array(known, dtype=np.float64)
-    cells.data = wide.values[known]
-
-    def problem_of(matrix: csr_array) -> Problem:
-        # Which cells of a table are empty says nothing about the values, so there is no embedding.
-        return Problem(matrix, embedding=0, seed=seed, as_given=solver == "impute")
-
-    with using_threads():
-        choice, means_rmse = Choice(stated or 0, method.first_guess, np.nan, []), None
-        memory.require(method, problem_of(cells), choice.rank)
-        if stated is None or method.setting or cells.nnz >= FEWEST_RATINGS:
-            folds, masks = [], validation_masks(cells.nnz, seed)
-            for held in in_even_folds(cells.indptr, seed) if len(masks) > 1 else masks:
-                scaled = _scaled(cells, *_units(masked(cells, ~held), raw))
-                folds.append(Fold(problem_of(masked(scaled, ~held)), masked(scaled, held).tocoo()))
-            choice = choose(method, folds, stated, progress)
-            errors = [_from_means(fold.problem.ratings, fold.held) for fold in folds]
-            means_rmse = float(np.mean(np.concatenate(errors) ** 2) ** 0.5)
-        centre, deviation = _units(cells, raw)
-        problem = problem_of(_scaled(cells, centre, deviation))
-        fit = method.fit(
-            problem, choice.rank, choice.setting, lambda done: progress("Filling", done)
-        )
-
-    offset, spread = problem.units
-    users, items = fit.users.astype(np.float64), fit.items.astype(np.float64)
-    estimate = offset + spread * (users[:, :1] + items[:, 0] + users[:, 1:] @ items[:, 1:].T)
-    values = np.where(known, wide.values, centre + deviation * estimate)
     return Completion(
-        table=wide.filled(values),
+        wide=replace(wide, values=wide.values.copy()),  # the caller may fill its array in place
         values=values,
-        rank=choice.rank,
+        low=low,
+        high=high,
+        solver=method.name,
+        rank=method.rank,
         objective=fit.objective,
-        mse=float(np.mean((estimate[known] - problem.ratings.data) ** 2)),
-        held_out_rmse=choice.rmse if choice.curve else None,
-        column_means_rmse=means_rmse,
-        cv=choice.curve,
+        converged=fit.converged,
+        mse=fit.mse,
+        held_out_rmse=filling.tried.get(method.name),
+        column_means_rmse=rms(held["of_mean"]) if len(held) else None,
+        cv=method.curve or _one_point(method.rank, held["error"]),
+        tried=filling.tried,
+        column_errors=_column_errors(wide, filling),
+        raw=raw,
+        filler=filling.filler,
     )
 
 
-def checked(table: AnyTable, rank: int | None) -> Wide:
-    """The table, unless no method could say anything of it."""
-    wide = table if isinstance(table, Wide) else load_wide(table)
-    rows, columns = wide.values.shape
-    if rows < 2:
-        raise RecsysError("The table has a single row, so nothing varies. Give at least two.")
-    if (empty := np.isnan(wide.values).all(axis=0)).any():
-        raise RecsysError(
-            f"The column {wide.columns[empty.argmax()]!r} is wholly empty, so nothing can be said "
-            "of it. Delete it, or give some of its values."
-        )
-    if rank is not None and rank > min(rows, columns):
-        raise RecsysError(
-            f"Rank {rank} is more than a table of {rows:,} rows and {columns:,} numeric columns "
-            f"can have. Choose at most {min(rows, columns)}."
-        )
-    return wide
+def _one_point(rank: int, errors: pl.Series) -> list[dict[str, float]]:
+    if errors.is_empty():
+        return []
+    rmse, spread = rms(errors), float(np.std(errors.to_numpy() ** 2))
+    return [{"rank": rank, "rmse": rmse, "stderr": spread / len(errors) ** 0.5 / (2 * rmse or 1)}]
 
 
-def _units(cells: csr_array, raw: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and deviation; a constant column's deviation is exactly 0."""
-    if raw:
-        return np.zeros(cells.shape[1]), np.ones(cells.shape[1])
-    means = impute.column_means(cells)
-    squares = cells.copy()
-    squares.data = _from_means(cells, cells.tocoo()) ** 2
-    deviations = np.sqrt(impute.column_means(squares))
-    return means, np.where(deviations > 1e-12 * np.abs(means), deviations, 0)
+def _column_errors(wide: Wide, filling: Filling) -> pl.DataFrame:
+    held, unit = filling.held, filling.filler.unit
+    counts = np.bincount(held["column"], minlength=len(unit))
+    errors = {
+        name: unit
+        * np.sqrt(np.bincount(held["column"], held[key] ** 2, len(unit)))
+        / np.sqrt(np.where(counts, counts, np.nan))
+        for name, key in (("rmse", "error"), ("mean_rmse", "of_mean"))
+    }
+    holes = {"column": wide.columns, "holes": np.isnan(wide.values).sum(axis=0)}
+    return pl.DataFrame(holes | errors, nan_to_null=True)
 
 
-def _scaled(cells: csr_array, centre: np.ndarray, deviation: np.ndarray) -> csr_array:
-    scaled = cells.copy()
-    scaled.data = (cells.data - centre[cells.indices]) / np.where(deviation, deviation, np.inf)[
-        cells.indices
-    ]
-    return scaled
-
-
-def _from_means(known: csr_array, cells: coo_array) -> np.ndarray:
-    return cells.data - impute.column_means(known)[cells.col]
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"

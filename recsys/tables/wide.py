@@ -1,24 +1,28 @@
 """A table with a row for each case and a column for each measurement, perhaps with holes."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
 from recsys.reading.header import HOLES, is_figure
-from recsys.reading.table import Frame, Source, Table, is_hole, read_table
-from recsys.reading.unpack import paths_of
+from recsys.reading.missing import Missing, refuse_codes, stated_codes, without_codes
+from recsys.reading.table import Frame, Source, is_hole
+from recsys.tables.holdout import ranges
+from recsys.tables.sheet import Sheet, open_sheet, require_room
 
-_ID_NAME = (
+AnyTable: TypeAlias = "Wide | Source | Frame | np.ndarray"
+
+_ID_NAME = re.compile(
     r"(?i:|id|index|idx|row|row.?names?|label|name|key|#|no\.|unnamed: 0|.*[\W_]id)|.*[a-z]I[dD]"
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Wide:
     columns: list[str]
     """The names of the numeric columns."""
@@ -26,97 +30,161 @@ class Wide:
     """float64, with NaN for a hole."""
     labels: list[str]
     """A name for each row: from the column of labels, or else its number counting from 1."""
-    original: pl.DataFrame = field(repr=False)
-    """Every column, as it came."""
     notices: tuple[str, ...] = ()
-    files: tuple[Path, ...] = ()
+    sheet: Sheet | None = None
+    """The cells as they came; an array has none."""
+    places: dict[str, int] | None = None
+    """Where each column, numeric or not, is in the sheet."""
 
-    def filled(self, values: np.ndarray) -> pl.DataFrame:
-        """The whole table as it came, but with the holes taken from `values`."""
-        whole = np.where(np.isnan(self.values), values, self.values)
-        columns = {column.name: column for column in self.original}
-        for name, before, after in zip(self.columns, self.values.T, whole.T, strict=True):
-            column = columns[name].alias("")
-            if column.dtype == pl.String:  # a whole number stays one
-                column = column.cast(pl.Int64, strict=False)
-            if column.has_nulls() or np.isnan(before).any():
-                column = pl.Series(name, after, nan_to_null=True)
-            columns[name] = column
-        return pl.DataFrame(columns)
+    def __repr__(self) -> str:
+        return "Wide({:,} rows, {:,} numeric columns)".format(*self.values.shape)
+
+    def new_rows(self, rows: np.ndarray) -> np.ndarray:
+        """An array as floats, if it can be more rows of this table's numeric columns."""
+        values = load_wide(np.asanyarray(rows), missing="none").values
+        if values.shape[1] != len(self.columns):
+            raise RecsysError(f"The rows have {values.shape[1]} columns, not {len(self.columns)}.")
+        return values
 
 
-def load_wide(source: "Source | Frame | np.ndarray", *, encoding: str | None = None) -> Wide:
+def load_wide(source: AnyTable, *, missing: Missing = (), encoding: str | None = None) -> Wide:
     """Read a file, a data frame or a 2-D array. Columns of text or ids are set aside."""
-    table = _open(_from_array(source) if isinstance(source, np.ndarray) else source, encoding)
-    if table.frame.is_empty():
+    if isinstance(source, Wide):
+        return source
+    if isinstance(source, np.ndarray):
+        name, wide = "The array", _from_array(source, missing)
+    else:
+        sheet = open_sheet(source, encoding)
+        name, wide = sheet.table.name, _from_sheet(sheet, missing)
+    low, high = ranges(wide.values)
+    if (endless := np.isinf(low) | np.isinf(high)).any():
+        raise RecsysError(
+            f"{name}, {wide.columns[endless.argmax()]}: a value is infinite. Make it NaN."
+        )
+    # Only a column that ends in a negative or whole number, or one of nines, can hold a code.
+    ends = np.abs([low, high])
+    for at in np.flatnonzero((low == -1) | ((ends >= 9) & (ends.round(4) == ends)).any(axis=0)):
+        refuse_codes(wide.values[:, at], f"{name}, column {wide.columns[at]!r}", missing)
+    return wide
+
+
+def checked(wide: Wide, rank: int | str | None) -> Wide:
+    """The table, unless no method could say anything of it."""
+    rows, columns = wide.values.shape
+    if rows < 2:
+        raise RecsysError("The table has a single row, so nothing varies. Give at least two.")
+    doubtful = np.flatnonzero(np.isnan(wide.values[0]))
+    if len(empty := doubtful[np.isnan(wide.values[:, doubtful]).all(axis=0)]):
+        raise RecsysError(
+            f"The column {wide.columns[empty[0]]!r} is wholly empty, so nothing can be said "
+            "of it. Delete it, or give some of its values."
+        )
+    if isinstance(rank, int | np.integer) and rank > min(rows, columns):
+        raise RecsysError(
+            f"Rank {rank} is more than a table of {rows:,} rows and {columns:,} numeric columns "
+            f"can have. Choose at most {min(rows, columns)}."
+        )
+    return wide
+
+
+def _from_array(array: np.ndarray, missing: Missing) -> Wide:
+    if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
+        raise RecsysError(
+            f"The array has shape {array.shape} and type {array.dtype}. Pass a 2-D numeric one."
+        )
+    require_room("The array", *array.shape)
+    values = np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
+    columns = [f"column {at}" for at in range(1, array.shape[1] + 1)]
+    return Wide(columns, without_codes(values, missing), _numbers(len(array)).to_list())
+
+
+def _from_sheet(sheet: Sheet, missing: Missing) -> Wide:
+    is_text = sheet.cells is not None
+    if is_text and not sheet.table.has_header and len(sheet.figures) and _names_columns(sheet):
+        sheet = sheet.under_first_row()
+    table = sheet.table
+    if not len(sheet.figures):
         raise RecsysError(f"{table.name} has a header but no rows. Export it again.")
     # A separator at the end of each line makes a column with neither a name nor values.
-    names = [
-        name
-        for name, typed in zip(table.columns, table.header, strict=True)
-        if table.frame[name].count()
-        or (typed if table.has_header or table.typed is not None else name != table.columns[-1])
-    ]
-    numeric = [name for name in names if _is_measurement(table, name)]
-    aside = [name for name in names if name not in numeric]
+    named = table.header if table.has_header or not is_text else [*table.header[:-1], ""]
+    places = {
+        name: at for at, name in enumerate(table.columns) if named[at] or sheet.text(at).count()
+    }
+    numeric, values = _measurements(sheet, places, missing)
     if not numeric:
         raise RecsysError(
-            f"{table.name} has no column of numbers among {names[:20]}. "
+            f"{table.name} has no column of numbers among {[*places][:20]}. "
             "Give a table with a column for each measurement, in plain numbers without units."
         )
-    labels = _labels(table, aside)
-    values = np.column_stack([table.numbers(name).to_numpy() for name in numeric])
-    blank = np.isnan(values).all(axis=1)
-    if aside and table.typed is None:
-        nameless = blank & np.all([table.frame[name].is_null().to_numpy() for name in aside], 0)
+    measured = set(numeric)
+    aside = {name: sheet.text(at) for name, at in places.items() if name not in measured}
+    holes = np.isnan(values)
+    blank = holes.all(axis=1)
+    if aside and is_text:
+        nameless = blank & np.all([text.is_null().to_numpy() for text in aside.values()], 0)
         if nameless.any():
             raise table.error(int(nameless.argmax()), "no label and no numbers. Delete the row.")
     notices = [
         *table.notices,
         f"{table.name}: {len(values):,} rows, {len(numeric):,} numeric columns, "
-        f"{np.isnan(values).sum():,} empty cells.",
+        f"{np.count_nonzero(holes):,} empty cells.",
     ]
     if blank.any():
         first = table.place(int(blank.argmax()))
         notices.append(f"{blank.sum():,} row(s) have no numbers at all; the first is {first}.")
     if aside:
-        notices.append(f"Kept as labels or text: {', '.join(map(repr, aside))}.")
-    if table.typed is None and not table.has_header:
+        notices.append(f"Kept as labels or text: {listed([*aside])}.")
+    if is_text and not table.has_header:
         notices.append("The first row is read as data, as it does not look like a header.")
-    elif table.typed is None and any(map(is_figure, table.header)):
+    elif is_text and any(map(is_figure, table.header)):
         notices.append("The first row is read as the header, though it holds numbers.")
-    original = table.frame if table.typed is None else table.typed
-    kept = pl.DataFrame({name: original[name] for name in names})
-    return Wide(numeric, values, labels, kept, tuple(notices), paths_of(source))
+    return Wide(numeric, values, _labels(sheet, [*aside.values()]), tuple(notices), sheet, places)
 
 
-def _from_array(array: np.ndarray) -> pl.DataFrame:
-    if array.ndim != 2 or array.dtype.kind not in "biuf":
-        raise RecsysError(
-            f"The array has shape {array.shape} and type {array.dtype}. Pass a 2-D numeric one."
-        )
-    values = np.ma.filled(array.astype(np.float64), np.nan)
-    return pl.DataFrame({f"column {at}": cells for at, cells in enumerate(np.asarray(values).T, 1)})
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
+    return ", ".join(map(repr, names[:20])) + more
 
 
-def _open(source: "Source | Frame", encoding: str | None) -> Table:
-    table = read_table(source, encoding=encoding)
-    if not table.has_header and table.typed is None and _names_columns(table.frame):
-        return read_table(source, encoding=encoding, header=True)
-    return table
+def _measurements(
+    sheet: Sheet, places: dict[str, int], missing: Missing
+) -> tuple[list[str], np.ndarray]:
+    """The numeric columns' names and values. Only those with some odd cell are read one by one."""
+    settled, words = sheet.settled().tolist(), stated_codes(missing)[1]
+    names, parsed = list[str](), {}
+    for name, at in places.items():
+        if _ID_NAME.fullmatch(name):
+            continue
+        if not settled[at]:
+            text = sheet.text(at)
+            text = text.set(text.str.to_lowercase().is_in(words).fill_null(False), None)
+            codes_or_dates = text.str.contains(r"^(?:0\d+|\d\d?\.\d\d?\.\d{2,4})$").any()
+            if (
+                codes_or_dates
+                or sheet.original(at).dtype.is_temporal()
+                or not _mostly_numbers(text)
+            ):
+                continue
+            parsed[len(names)] = sheet.table.parse_numbers(name, text).to_numpy()
+        names.append(name)
+    values = sheet.figures.take([places[name] for name in names], axis=1)
+    for at, column in parsed.items():
+        values[:, at] = column
+    return names, without_codes(values, missing)
 
 
-def _names_columns(frame: pl.DataFrame) -> bool:
+def _names_columns(sheet: Sheet) -> bool:
     """Whether a first row with numbers in it is a header: of years, say, or of item ids."""
-    corner, *cells = first = frame.row(0)
+    assert sheet.cells is not None
+    corner, *cells = first = sheet.cells[: sheet.width].to_list()
     words = [
         not is_figure(cell) and cell.lower() not in HOLES for cell in (c or "0" for c in first)
     ]
-    over_numbers = [
-        word and _mostly_numbers(column[1:]) for word, column in zip(words, frame, strict=True)
-    ]
+    over_numbers = [word and _mostly_numbers(sheet.text(at)[1:]) for at, word in enumerate(words)]
     # One word among numbers is a stray, unless a word in the corner suggests names.
-    if len(frame) > 1 and sum(over_numbers) > (0 if words[0] or corner is None else 1):
+    if len(sheet.cells) > sheet.width and sum(over_numbers) > (
+        0 if words[0] or corner is None else 1
+    ):
         return True
     labelled = not is_figure(corner or "")
     names = [cell or "" for cell in (cells if labelled else first)]
@@ -139,21 +207,15 @@ def _mostly_numbers(text: pl.Series) -> bool:
     return 2 * numbers.sum() >= len(present)
 
 
-def _is_measurement(table: Table, name: str) -> bool:
-    text = table.frame[name].alias("")  # polars takes a name like `*` for a pattern
-    if table.typed is not None and table.typed[name].dtype.is_temporal():
-        return False
-    if re.fullmatch(_ID_NAME, name) or text.str.contains(r"^0\d+$").any():
-        return False
-    return _mostly_numbers(text) and not text.str.contains(r"^\d\d?\.\d\d?\.\d{2,4}$").any()
-
-
-def _labels(table: Table, aside: list[str]) -> list[str]:
+def _labels(sheet: Sheet, columns: list[pl.Series]) -> list[str]:
     """A column that tells the rows apart is best, unless it only counts them."""
-    columns = [table.frame[name].alias("") for name in aside]
     for column in columns:
-        table.refuse_totals(column)
-    numbers = pl.int_range(1, len(table.frame) + 1, eager=True).cast(pl.String)
+        sheet.table.refuse_totals(column)
+    numbers = _numbers(len(sheet.figures))
     ends = str(len(numbers) - 1), str(len(numbers))
     columns.sort(key=lambda column: (column.n_unique() < len(column), column[-1] in ends))
     return [*columns, numbers][0].fill_null(numbers).to_list()
+
+
+def _numbers(count: int) -> pl.Series:
+    return pl.Series(np.arange(1, count + 1)).cast(pl.String)

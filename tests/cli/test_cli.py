@@ -150,7 +150,8 @@ def test_tables(run):
     Path("t.csv").write_text(
         ",x,y\n" + "".join(f"r{i},{i},{'' if i == 5 else 2 * i}\n" for i in range(12))
     )
-    done = run("complete", "t.csv", "--output", "full.csv", "--rank", "1", "--raw", "--json")
+    printed = "--solver", "impute", "--rank", "1", "--raw"
+    done = run("complete", "t.csv", "--output", "full.csv", *printed, "--json")
     assert done["mse"] == pytest.approx(0, abs=1e-3)
     assert pl.read_csv("full.csv").columns == ["", "x", "y"]
     assert pl.read_csv("full.csv")["y"][5] == pytest.approx(10, abs=0.1)

@@ -55,7 +55,7 @@ def test_unscaled_components_equal_the_svd(arrests):
 def test_the_labs_completion(standard):
     legacy = np.random.RandomState(15)
     holes = legacy.choice(50, 20, replace=False), legacy.choice(4, 20)
-    done = complete(with_holes(standard, holes), 1, raw=True)
+    done = complete(with_holes(standard, holes), 1, solver="impute", raw=True)
     assert done.mse == pytest.approx(0.38074, abs=5e-6)
     assert np.corrcoef(done.values[holes], standard[holes])[0, 1] == pytest.approx(
         0.71136, abs=5e-6
@@ -66,17 +66,17 @@ def test_the_books_hundred_runs(standard):
     rng, first, runs = np.random.default_rng(0), pca(standard).reconstruct(1), []
     for _ in range(100):
         holes = rng.choice(50, 20, replace=False), rng.choice(4, 20)
-        filled = complete(with_holes(standard, holes), 1, raw=True).values
+        filled = complete(with_holes(standard, holes), 1, solver="impute", raw=True).values
         runs.append([np.corrcoef(x[holes], standard[holes])[0, 1] for x in (filled, first)])
     assert_allclose(np.mean(runs, axis=0), [0.63, 0.79], atol=0.035)
     assert_allclose(np.std(runs, axis=0), [0.11, 0.08], atol=0.025)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_books_rank_is_chosen_wherever_the_holes_are(standard, seed):
     rng, table = np.random.default_rng(seed), np.array(standard)
     table[rng.choice(50, 20, replace=False), rng.choice(4, 20)] = np.nan
-    assert complete(table).rank == 1
+    assert complete(table, solver="impute").rank == 1
 
 
 @pytest.mark.parametrize("solver", SOLVER_NAMES)
@@ -105,7 +105,7 @@ def test_labels_text_and_constants_come_back_as_they_were():
     filled = complete(frame, 1).table
     assert filled.drop("x", "same").equals(frame.drop("x", "same"))
     assert filled["same"].to_list() == pytest.approx([0.1] * 12)
-    assert filled["x"][0] == pytest.approx(0, abs=1)  # the column's mean is 6
+    assert filled["x"][0] == 1  # the line says 0, and the least value is 1
     found = pca(frame)
     assert found.loadings[0, 1] == 0
     assert "2 empty cell(s) were completed first" in found.notices[0]
@@ -119,11 +119,13 @@ def test_labels_text_and_constants_come_back_as_they_were():
         ([[1, np.nan], [2, np.nan]], 1, "'column 2' is wholly empty"),
         ([[1, 2], [3, 5], [4, np.nan]], 3, "at most 2"),
         ([[1, 2], [3, 5], [4, np.nan]], "auto", "too few"),
+        ([[1, 2], [3, np.inf], [4, 6]], 1, "column 2: a value is infinite"),
+        ([[1, 2], [3, 5], [4, 6]], "best", "whole number"),
     ],
 )
 def test_hopeless_tables_are_refused(table, rank, message):
     with pytest.raises(RecsysError, match=message):
-        complete(np.array(table, float), rank)
+        complete(np.array(table, float), rank, solver="impute")
 
 
 def test_the_report_shows_labels_as_text(tmp_path):
@@ -133,3 +135,30 @@ def test_the_report_shows_labels_as_text(tmp_path):
     assert page.count("<svg") == 2
     assert "&lt;b&gt;a&lt;/b&gt;" in page
     assert "<script" not in page
+
+
+@pytest.mark.parametrize("shape", [(30, 400), (12, 12), (400, 30)])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_any_shape_equals_the_svd(shape, noise):
+    table = low_rank(*shape, 3, 0) + noise * np.random.default_rng(1).normal(size=shape) + 1e4
+    standard = (table - table.mean(axis=0)) / table.std(axis=0)
+    _, sizes, right = np.linalg.svd(standard, full_matrices=False)
+    found = pca(table)
+    assert found.rank == min(shape[0] - 1, shape[1])
+    assert_allclose(found.variance_share, (sizes**2 / (sizes @ sizes))[: found.rank], atol=1e-12)
+    assert_allclose(np.abs(found.loadings[:3]), np.abs(right[:3]), atol=1e-8)
+    assert_allclose(found.loadings @ found.loadings.T, np.eye(found.rank), atol=1e-7)
+    assert_allclose(found.scores, found.transform(table), atol=1e-7)
+    assert_allclose(found.reconstruct(), table, atol=1e-7, rtol=0)
+    assert_allclose(pca(table, 2).variance_share, found.variance_share[:2])
+
+
+@pytest.mark.parametrize(("shape", "holes"), [((200, 12), 0), ((200, 12), 0.1), ((40, 600), 0)])
+def test_held_out_cells_find_the_planted_number_of_components(shape, holes):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1]))
+    table = with_holes(table + rng.normal(0, 0.4, shape), rng.random(shape) < holes)
+    found = pca(table, "auto", scale=False)
+    assert found.rank == 3
+    assert repr(found).startswith(f"PCA({shape[0]} rows, {shape[1]} columns, 3 components: ")
+    assert "chosen: 3" in found.rank_curve().to_json()

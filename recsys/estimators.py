@@ -1,0 +1,101 @@
+"""`pca` and `complete` as scikit-learn transformers. They need the `sklearn` extra."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from recsys.errors import RecsysError
+from recsys.tables.complete import complete
+from recsys.tables.pca import pca
+from recsys.tables.wide import Wide, load_wide
+
+__all__ = ["PCA", "Completer"]
+
+
+class _TakesHoles(TransformerMixin, BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _rows(self, X: Any, *, fitting: bool) -> np.ndarray:
+        if not fitting:
+            check_is_fitted(self)
+        return validate_data(
+            self,
+            X,
+            reset=fitting,
+            dtype=np.float64,
+            ensure_all_finite="allow-nan",
+            ensure_min_samples=2 if fitting else 1,
+        )
+
+
+class PCA(_TakesHoles):
+    """Principal components of rows in which NaN is a hole. `result_` is what `recsys.pca` gives.
+
+    `n_components` is a number, None for all, or "auto" for as many as held-out cells support.
+    With `scale`, every column gets a standard deviation of 1.
+    """
+
+    def __init__(
+        self, n_components: int | str | None = "auto", *, scale: bool = True, seed: int = 0
+    ) -> None:
+        self.n_components, self.scale, self.seed = n_components, scale, seed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        rows = self._rows(X, fitting=True)
+        found = pca(_named(self, rows), self.n_components, scale=self.scale, seed=self.seed)
+        self.result_, self.n_components_ = found, found.rank
+        self.mean_, self.scale_, self.components_ = found.centre, found.scale, found.loadings
+        self.explained_variance_ = found.variances * len(rows) / (len(rows) - 1)
+        self.explained_variance_ratio_ = found.variance_share
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        rows = self._rows(X, fitting=False)
+        return self.result_.transform(rows)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        if (scores := check_array(X)).shape[1] != self.n_components_:
+            raise RecsysError(f"There are {self.n_components_} components, not {scores.shape[1]}.")
+        return self.result_.restore(scores)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """`PC1`, `PC2` and so on."""
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # checks the names
+        return np.array([f"PC{k + 1}" for k in range(self.n_components_)], object)
+
+
+class Completer(OneToOneFeatureMixin, _TakesHoles):
+    """Fills each NaN. The parameters and `result_` are those of `recsys.complete`."""
+
+    def __init__(
+        self, rank: int | str = "auto", *, solver: str = "auto", raw: bool = False, seed: int = 0
+    ) -> None:
+        self.rank, self.solver, self.raw, self.seed = rank, solver, raw, seed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        table = _named(self, self._rows(X, fitting=True))
+        self.result_ = complete(table, self.rank, solver=self.solver, raw=self.raw, seed=self.seed)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        rows = self._rows(X, fitting=False)
+        return self.result_.transform(rows)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows as they are: filling changes no units, and a fill is not told from a value."""
+        check_is_fitted(self)
+        return check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", copy=True)
+
+
+def _named(estimator: _TakesHoles, rows: np.ndarray) -> Wide:
+    """Every column is a measurement and every value is real, whatever it is called or spells."""
+    wide = load_wide(rows, missing="none")
+    return replace(wide, columns=list(getattr(estimator, "feature_names_in_", wide.columns)))
