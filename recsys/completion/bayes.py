@@ -54,6 +54,8 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         items.table = table_of(starting_items(problem, rank))
     objective: list[float] = []
     item_energy = done = 0.0
+    # With more numbers to fit than ratings, the last sweeps mostly shrink factors that are spare.
+    tolerance = TOLERANCE * (max(1, (rank + 1) / problem.density) if problem.rough else 1)
 
     for sweep in count():
         totals = users.solve(items, row_weights=noise_precision)
@@ -67,7 +69,7 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         noise_energy = _noise_energy(errors, counts, shared, relative)
         if sweep:
             objective.append((user_energy + item_energy + noise_energy) / counts.sum())
-        nearness = _nearness(objective[held:])
+        nearness = _nearness(objective[held:], tolerance)
         share = sweep / problem.sweeps if problem.sweeps else (sweep - held) / MOST_SWEEPS
         done = max(done, share, 0 if problem.sweeps else nearness)
         report(done)
@@ -139,8 +141,8 @@ def _noise_energy(
     return float(misfit + NOISE_STRENGTH * (relative - np.log(relative) - 1).sum()) / 2
 
 
-def _nearness(objective: list[float]) -> float:
+def _nearness(objective: list[float], tolerance: float) -> float:
     """1 when it has converged, and until then a guess at the share of the sweeps that is done."""
     if len(objective) < 2:
         return 0.0
-    return float(np.sqrt(TOLERANCE / max(objective[-2] - objective[-1], TOLERANCE)))
+    return float(np.sqrt(tolerance / max(objective[-2] - objective[-1], tolerance)))

@@ -1,7 +1,7 @@
 """Drift and neighbours on top of the factors. Each is kept only if held-out ratings bear it out."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,8 +16,8 @@ from recsys.dataset.history import Histories
 
 STANDARD_ERRORS = 2.0
 """A correction must go with the held-out errors by this many."""
-MOST_SEARCHED = 100_000
-"""The drift's variances are sought on users who have about this many events between them."""
+ENOUGH_HELD = 15_000
+"""Choices are compared on the same ratings, so this many settle one to about 0.0003."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,12 @@ class Holdout:
     def using(self, **parts: Drift | Neighbours | None) -> "Holdout":
         return replace(self, model=replace(self.model, **parts))  # type: ignore[arg-type]
 
-    def sample(self, most_events: int) -> "Holdout":
-        keep = self.users % -(-len(self.seen.events) // most_events) == 0
+    def sample(self) -> "Holdout":
+        """Some whole users, who have about `ENOUGH_HELD` of the held-out ratings."""
+        places = np.unique(self.users, return_inverse=True)[1]
+        keep = places % max(1, len(places) // ENOUGH_HELD) == 0
         pairs = self.users, self.items, self.times, self.ratings
-        return Holdout(self.model, self.seen, *(c[keep] for c in pairs)) if keep.any() else self
+        return Holdout(self.model, self.seen, *(column[keep] for column in pairs))
 
 
 def predictions(holdouts: list[Holdout]) -> np.ndarray:
@@ -52,35 +54,41 @@ def errors(holdouts: list[Holdout]) -> np.ndarray:
 
 
 def with_drift(holdouts: list[Holdout]) -> list[Holdout]:
+    """The holdouts with the best drift, or as they are."""
+
     def using(drift: Drift, some: list[Holdout]) -> list[Holdout]:
         return [holdout.using(drift=drift) for holdout in some]
 
-    before, drift = errors(holdouts), Drift()
-    if not _strength(before, errors(using(drift, holdouts))):
+    before, usual = errors(holdouts), Drift()
+    if not _strength(before, errors(using(usual, holdouts))):
         return holdouts
-    samples = [holdout.sample(MOST_SEARCHED) for holdout in holdouts]
+    samples = [holdout.sample() for holdout in holdouts]
 
     @cache
     def loss(drift: Drift) -> float:
-        return float(np.mean(errors(using(drift, samples)) ** 2))
+        """−2 log posterior, where each log variance is a unit Gaussian about its usual value."""
+        found = errors(using(drift, samples))
+        strayed = np.log(drift.variances) - np.log(usual.variances)
+        return len(found) * np.log(found @ found) + strayed @ strayed
 
-    for process in range(len(drift.variances)):
+    def tuned(drift: Drift, process: int) -> Drift:
         varied = partial(drift.with_variance, process)
-        drift = varied(descend(lambda x: loss(varied(x)), drift.variances[process], step=2))  # noqa: B023
-    after = using(drift, holdouts)
+        return varied(descend(lambda value: loss(varied(value)), drift.variances[process], step=2))
+
+    after = using(reduce(tuned, range(len(usual.variances)), usual), holdouts)
     return after if np.sum(errors(after) ** 2) < np.sum(before**2) else holdouts
 
 
 def with_neighbours(holdouts: list[Holdout], links: csr_array) -> list[Holdout]:
-    linked = [
-        h.using(neighbours=Neighbours(neighbour_weights(h.model, h.seen, links))) for h in holdouts
-    ]
-    if not (strength := _strength(errors(holdouts), errors(linked))):
-        return holdouts
-    return [
-        h.using(neighbours=replace(h.model.neighbours, strength=strength))  # type: ignore[type-var]
-        for h in linked
-    ]
+    """The holdouts with neighbours of the best strength, or as they are."""
+    weights = [neighbour_weights(holdout.model, holdout.seen, links) for holdout in holdouts]
+
+    def using(strength: float) -> list[Holdout]:
+        pairs = zip(holdouts, weights, strict=True)
+        return [holdout.using(neighbours=Neighbours(own, strength)) for holdout, own in pairs]
+
+    strength = _strength(errors(holdouts), errors(using(1.0)))
+    return using(strength) if strength else holdouts
 
 
 def neighbour_weights(model: RatingModel, people: Histories, links: csr_array) -> csr_array:

@@ -7,12 +7,14 @@ import polars as pl
 
 from recsys.compute.blocks import BlockedMatrix, multiply
 from recsys.compute.svd import rough_right_vectors
+from recsys.dataset.splits import SMALL
 
 EMBEDDING_NORM = 2.0
 TAG_WEIGHT = 0.8
 TAG_PENALTY = 5.0
 MOST_TAGS = 200
-ROUNDS = 6
+ROUNDS, SMALL_ROUNDS = 3, 6
+"""Of subspace iteration. On small data the singular values are closer, and rounds are cheap."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ def describe(grid: BlockedMatrix, size: int, seed: int, tags: np.ndarray | None 
 
     projection = np.zeros((grid.shape[1], 0), np.float32)
     if size:
-        projection = column_scale * rough_right_vectors(gram, grid.shape[1], size, ROUNDS, seed)
+        rounds = SMALL_ROUNDS if counts.sum() <= SMALL else ROUNDS
+        projection = column_scale * rough_right_vectors(gram, grid.shape[1], size, rounds, seed)
     embedding = embed(projection)
     centre = embedding[rated].mean(axis=0, dtype=np.float64).astype(np.float32)
     embedding -= centre

@@ -23,9 +23,9 @@ def available() -> int:
 
 
 def for_factors(solver: Solver, shape: tuple[int, int], rank: int) -> int:
-    """The bytes that depend on the rank. The items' table is held twice while it is turned."""
+    """The bytes that depend on the rank."""
     users, items = shape
-    tables = 4 * slabs.packed_size(rank + 2) * (max(users, items) + items + 2048)
+    tables = 4 * slabs.packed_size(rank + 2) * (users + items + 2048)
     return 32 * (rank + 1) * (users + items) + (tables if solver.keeps_tables else 0)
 
 

@@ -27,6 +27,8 @@ class Problem:
     as_given: bool = False
     """Whether to leave the values in their own units."""
     engine: Engine = field(default_factory=LocalEngine)
+    rough: bool = False
+    """Whether the fit is only to be compared with others, and so may stop sooner."""
     start: Factors | None = None
     """An earlier fit to go on from. Its users and items are the first ones here."""
 

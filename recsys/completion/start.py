@@ -7,6 +7,7 @@ from recsys.compute.blocks import multiply
 from recsys.compute.svd import rough_right_vectors
 
 START_SIZE = 0.25
+ROUNDS = 3
 
 
 def starting_items(problem: Problem, rank: int) -> np.ndarray:
@@ -19,11 +20,13 @@ def starting_items(problem: Problem, rank: int) -> np.ndarray:
 def _spectral(problem: Problem, rank: int) -> np.ndarray:
     """Item factors along the top right singular vectors of the item-centred ratings."""
     grid, (users, items) = problem.grid, problem.ratings.shape
-    means = multiply(grid.items, np.ones((users, 1)))
-    means /= np.maximum(grid.items.counts, 1)[:, None]
+    sums = multiply(grid.items, np.ones((users, 1)))[:, 0]
+    means = sums / np.maximum(grid.items.counts, 1, dtype=np.float32)
 
     def gram(basis: np.ndarray) -> np.ndarray:
-        image = multiply(grid.users, basis) - multiply(grid.users, means * basis, pattern=True)
-        return multiply(grid.items, image) - means * multiply(grid.items, image, pattern=True)
+        image = multiply(grid.users, basis, column_offsets=means)
+        return multiply(grid.items, image, row_offsets=means)
 
-    return START_SIZE * np.sqrt(items) * rough_right_vectors(gram, items, rank, 4, problem.seed)
+    return (
+        START_SIZE * np.sqrt(items) * rough_right_vectors(gram, items, rank, ROUNDS, problem.seed)
+    )

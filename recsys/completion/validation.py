@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from recsys.completion import corrections
 from recsys.completion.biases import baseline_predictions
-from recsys.completion.corrections import Holdout
+from recsys.completion.corrections import ENOUGH_HELD, Holdout
 from recsys.completion.drift import Drift
 from recsys.completion.factors import Factors
 from recsys.completion.finish import finish
@@ -23,8 +23,6 @@ from recsys.dataset.history import masked
 from recsys.dataset.splits import SMALL
 from recsys.progress import Progress, silent
 
-ENOUGH_HELD = 15_000
-"""Ranks are compared on the same ratings, so this many settle the choice to about 0.0003."""
 LUCK = 10.0
 """On n held-out ratings, factors must beat the biases' error by this share of it, over n."""
 
@@ -96,7 +94,9 @@ def validate(
 
 def _fold(problem: Problem, held: np.ndarray, scale: tuple[float, float]) -> Fold:
     rest = problem.engine.spill(masked(problem.ratings, ~held))
-    return Fold(replace(problem, ratings=rest), masked(problem.ratings, held).tocoo(), scale)
+    return Fold(
+        replace(problem, ratings=rest, rough=True), masked(problem.ratings, held).tocoo(), scale
+    )
 
 
 def _holdouts(

@@ -47,8 +47,8 @@ class Block:
     @cached_property
     def squares(self) -> np.ndarray:
         """Each row's sum of squares."""
-        running = np.concatenate([[0], np.cumsum(np.square(self.values), dtype=np.float64)])
-        return np.diff(running[self.starts])
+        cells = np.append(np.square(self.values), np.float32(0))
+        return np.add.reduceat(cells, self.starts[:-1], dtype=np.float64) * (self.counts > 0)
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -116,7 +116,9 @@ class LocalRows:
     ) -> list[Any]:
         def run(piece: tuple[np.ndarray, Block]) -> Any:
             rows, block = piece
-            return collect(rows, function(block, *shared, *(array[rows] for array in per_row)))
+            return collect(
+                rows, function(block, *shared, *(array.take(rows, 0) for array in per_row))
+            )
 
         return parallel(run, self._blocks)
 
@@ -154,12 +156,32 @@ class LocalEngine:
         return matrix
 
 
-def multiply(rows: Rows, dense: np.ndarray, *, pattern: bool = False) -> np.ndarray:
-    """matrix @ dense in float32; with `pattern`, every stored cell counts as 1."""
+def multiply(
+    rows: Rows,
+    dense: np.ndarray,
+    *,
+    pattern: bool = False,
+    row_offsets: np.ndarray | None = None,
+    column_offsets: np.ndarray | None = None,
+) -> np.ndarray:
+    """matrix @ dense in float32. Stored cells count as 1 with `pattern`, and less any offsets."""
     out = np.empty((len(rows.counts), dense.shape[1]), np.float32)
-    rows.map(_multiply, (slabs.cut(dense), dense.shape[1], pattern), (), out.__setitem__)
+    shared = slabs.cut(dense), dense.shape[1], pattern, column_offsets
+    rows.map(_multiply, shared, () if row_offsets is None else (row_offsets,), out.__setitem__)
     return out
 
 
-def _multiply(block: Block, table: np.ndarray, columns: int, pattern: bool) -> np.ndarray:
-    return slabs.join(block.times(table, block.ones if pattern else block.values), columns)
+def _multiply(
+    block: Block,
+    table: np.ndarray,
+    columns: int,
+    pattern: bool,
+    column_offsets: np.ndarray | None,
+    row_offsets: np.ndarray | None = None,
+) -> np.ndarray:
+    weights = block.ones if pattern else block.values
+    if column_offsets is not None:
+        weights = weights - column_offsets.take(block.columns)
+    if row_offsets is not None:
+        weights = weights - row_offsets.repeat(block.counts)
+    return slabs.join(block.times(table, weights), columns)

@@ -60,7 +60,9 @@ def table_of(means: np.ndarray, variances: np.ndarray | None = None) -> np.ndarr
 def means_of(table: np.ndarray, rank: int) -> np.ndarray:
     """Each row's (bias, factors)."""
     t = slabs.join(_head(table, rank + 2), rank + 2)
-    return t[:, _bias_first(rank + 1)]
+    means = t[:, :-1].copy()
+    means[:, 0] = t[:, -1]
+    return means
 
 
 def half_sweep(
