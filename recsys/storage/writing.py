@@ -12,7 +12,7 @@ from recsys.storage.atomic import check_writable, replacing
 
 # Apostrophes already in front of a formula sign get one more, so that a reader can undo the guard.
 _FORMULA = r"^'*\s*[=+\-@]|^[\t\r]"
-_NUMBER = r"^[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+_NUMBER = r"^[+-][.,]?[0-9]+([., ][0-9]+)*\.?([eE][+-]?[0-9]+)? ?%?$"
 
 
 def check_table_path(path: str | Path) -> None:

@@ -22,13 +22,17 @@ def cells(frame):
     return list(csv.reader(io.StringIO(csv_bytes(frame).decode(), newline="")))
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+a", "-1+1", "@x", "\tx", "\rx", " =1", "-", "'=1"])
+@pytest.mark.parametrize(
+    "text", ["=1+1", "+a", "-1+1", "-1%A1", "@x", "\tx", "\rx", " =1", "-", "'=1"]
+)
 def test_formulas_are_guarded(text):
     assert cells(pl.DataFrame({text: [text]})) == [[f"'{text}"], [f"'{text}"]]
     assert cells(pl.DataFrame({"a": [text]}).cast(pl.Categorical))[1] == [f"'{text}"]
 
 
-@pytest.mark.parametrize("text", ["-1.5", "-3e-5", "+7", "-.5", "a=b", "'71", "^a$", "*"])
+@pytest.mark.parametrize(
+    "text", ["-1.5", "-3e-5", "+7", "-.5", "-1%", "-1.234,5", "a=b", "'71", "^a$", "*"]
+)
 def test_other_text_is_left_alone(text):
     assert cells(pl.DataFrame({text: [text]})) == [[text], [text]]
 
