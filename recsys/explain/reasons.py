@@ -22,13 +22,14 @@ _SCHEMA = {
 
 def reasons(model: Model, query: Query, beliefs: FoldIn | None, picks: Picks) -> pl.DataFrame:
     """For each pick, `baseline`, the effects in `because` and `others` add up to its prediction."""
-    rows = []
+    rows, shares = [], model.interactions.shares(query, picks)
     for person in np.unique(picks.people).tolist():
         items = picks.items[picks.people == person]
-        shares = model.interactions.shares(query.people[person], items, query.order)
         terms = beliefs and beliefs.terms(np.full(len(items), person), items)
-        for at, lifts in enumerate(shares.lifts):
-            seen = [model.named(item) for item in shares.sources[_top(lifts, WATCHED)]]
+        for at, pick in enumerate(np.flatnonzero(picks.people == person)):
+            cells = slice(*shares.lifts.indptr[pick : pick + 2])
+            lifting = shares.lifts.indices[cells][_top(shares.lifts.data[cells], WATCHED)]
+            seen = [model.named(item) for item in lifting]
             row: dict[str, object] = {"watched": seen, "popular": not seen, "because": []}
             if terms:
                 effect = terms.effects.data[terms.effects.indptr[at] : terms.effects.indptr[at + 1]]

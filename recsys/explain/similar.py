@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
 from recsys.model import Model
 
@@ -26,10 +25,7 @@ class Likeness:
 
     def nearest(self, items: list[int], n: int, allowed: np.ndarray) -> pl.DataFrame:
         """The allowed items that are most like these, on average. One of them is never listed."""
-        content, counts = (
-            getattr(self._model.interactions, "content", csr_array((len(allowed), 1))),
-            self._model.item_counts,
-        )
+        content, counts = self._model.interactions.content, self._model.item_counts
         similarity = np.zeros(len(counts))
         for item in items:
             belief = self._belief * self._belief[item]

@@ -1,136 +1,131 @@
-"""Will-watch: how likely someone is to rate an item at all, judged by what they have rated.
-
-It mixes two models of the 0/1 matrix: implicit-feedback ALS, which covers any catalogue, and EASE,
-an item-to-item ridge regression over the most rated items. Popularity fills in for short histories.
-"""
+"""P(interact): how likely someone is to have each item next, judged by what they have had."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
-from recsys.compute import slabs
-from recsys.compute.blocks import Block
-from recsys.dataset.history import Histories, History
+from recsys.compute.threads import spans
+from recsys.dataset.history import Histories, kept_starts
+from recsys.ranking.blend import POPULAR, Blend
+from recsys.ranking.operators import Asked
+from recsys.ranking.query import Query
+from recsys.ranking.recipe import RECIPE
+from recsys.ranking.signals import Signals
 
-CONFIDENCE = 4.0
-"""ALS trusts a rated cell this many times more than an empty one."""
-POPULARITY_WEIGHT = 1.0
+if TYPE_CHECKING:
+    from recsys.ranking.lists import Picks
+
+_BLOCK_CELLS, _BLOCK_PEOPLE = 1 << 18, 8
+_LEAST_LOGIT = -60
+"""Below the best; float32 holds little less."""
 
 
 @dataclass(frozen=True)
 class Shares:
-    """What lifted each of some items, for one person."""
+    """What each pick's logit is made of. Together they are its lead over an unknown item."""
 
-    sources: np.ndarray
-    """The distinct items in their history."""
-    lifts: np.ndarray
-    """A row for each lifted item, and a column for each of `sources`."""
+    lifts: csr_array
+    """Picks × catalogue rows: what each item of the person's history added, or took away."""
     popularity: np.ndarray
-    """What each owes to popularity, in the same units."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class InteractionModel:
-    """Everything here but `user_factors` is in the order of `order`, and so are the scores."""
+    """Everything that goes in and comes out is in catalogue order."""
 
-    order: np.ndarray
-    """Catalogue rows: those that EASE covers and then the rest, each ascending."""
-    popularity: np.ndarray
-    user_factors: np.ndarray
-    item_factors: np.ndarray
-    als_penalty: float
-    ease: np.ndarray
-    """As slabs: the weight from each covered item to each."""
-    ease_share: float
+    signals: Signals
+    blend: Blend
+    horizon: int = RECIPE.horizon
+
+    @property
+    def content(self) -> csr_array:
+        """Items × terms of their details, in rows of unit length."""
+        return self.signals.content
 
     @cached_property
-    def places(self) -> np.ndarray:
-        """Where each catalogue row lies in `order`."""
-        return np.argsort(self.order)
+    def users(self) -> np.ndarray:
+        """How many have had each item."""
+        return self.signals.users[self.signals.places]
 
     @cached_property
     def embedding(self) -> np.ndarray:
-        """The implicit factors of each item, in catalogue order."""
-        return self.item_factors[self.places]
+        """The implicit factors of each item."""
+        als, places = self.signals.als, self.signals.places
+        return als.factors[places] if als else np.zeros((len(places), 0), np.float32)
 
     def embed(self, people: Histories) -> np.ndarray:
         """The implicit factors of each person."""
-        if people.trained:
-            return self.user_factors[people.users]
-        return np.array([self.fold_in(self._weights(people[at])) for at in range(len(people))])
+        if self.signals.als is None:
+            return np.zeros((len(people), 0), np.float32)
+        pairs = people.pairs(np.ones(len(people.events), bool))
+        starts = pairs.indptr.astype(np.int32, copy=False)
+        return self.signals.als.fold_in(starts, self.signals.places[pairs.indices])[0]
 
-    def scores(self, people: Histories) -> np.ndarray:
-        """People × items: how likely each is to interact with each."""
-        rows = vstack([self._weights(people[at]) for at in range(len(people))], "csr")
-        return self._scores(rows, self.embed(people))[:, self.places]
+    def scores(self, people: Histories, order: str = "score", again: bool = False) -> np.ndarray:
+        """People × items: the chance of each being among the person's next few, never quite 0."""
+        odds = self.logits(people, order, again)
+        if not again:
+            odds[people.owners, people.events.items] = np.finfo(np.float32).min
+        odds -= odds.max(axis=1, keepdims=True)
+        np.exp(np.maximum(odds, _LEAST_LOGIT, out=odds), out=odds)
+        return np.divide(odds, odds + odds.sum(axis=1, keepdims=True) / self.horizon, out=odds)
 
-    def shares(self, history: History, items: np.ndarray, order: str) -> "Shares":
-        weights = self._weights(history)
-        popular = self.popularity[self.places[items]] / (1 + weights.nnz)
-        return Shares(weights.indices, self.sources(weights, items), popular)
+    def logits(self, people: Histories, order: str = "score", again: bool = False) -> np.ndarray:
+        signals, uses = self.signals, self._uses(people, order, again)
+        if not self.blend.names:
+            return self.blend.popular(uses, signals.popularities).take(signals.places, axis=1)
+        pairs = signals.pairs(people)
+        found = self.blend.logits(uses, signals.popularities, lambda n: signals.values(n, pairs))
+        return found.take(signals.places, axis=1)
 
-    def _weights(self, history: History) -> csr_array:
-        items = np.unique(history.items)
-        return csr_array((np.ones(len(items)), items, [0, len(items)]), (1, len(self.order)))
+    def shares(self, query: Query, picks: "Picks") -> Shares:
+        """Each signal's term is split among the person's items by their part in its value."""
+        signals, blend, people = self.signals, self.blend, query.people
+        uses = self._uses(people, query.order, query.again)[picks.people]
+        places, pairs = signals.places[picks.items], signals.pairs(people)
+        sizes = np.diff(pairs.starts)[picks.people]
+        starts = picks.people.searchsorted(np.arange(len(people) + 1)).astype(np.int32)
+        asked = Asked(starts, places, np.append(0, sizes.cumsum(dtype=np.int64)))
+        lifts = np.zeros(asked.cells[-1], np.float32)
+        for signal, weights in blend.active(uses):
+            operator, histories = signals.named(blend.names[signal], pairs)
+            parts = operator.parts(histories, asked)
+            values, terms = np.zeros((2, len(places), 1), np.float32)
+            values[sizes > 0, 0] = np.add.reduceat(parts, asked.cells[:-1][sizes > 0])
+            blend.add(signal, values, weights, terms)
+            parts *= (terms / np.where(values == 0, 1, values)).repeat(sizes)
+            lifts += parts
+        sources = np.arange(len(lifts)) + (pairs.starts[picks.people] - asked.cells[:-1]).repeat(
+            sizes
+        )
+        cells = lifts, signals.order[pairs.items][sources], asked.cells
+        popular = blend.popular(np.arange(POPULAR + 1), signals.popularities[:, places])
+        return Shares(
+            csr_array(cells, (len(places), len(signals.order))), popular[uses, np.arange(len(uses))]
+        )
 
-    def _scores(self, history: csr_array, factors: np.ndarray) -> np.ndarray:
-        """A positive row for each user, from the weights of what they rated and their factors."""
-        scores = (factors * (1 - self.ease_share)).astype(np.float32) @ self.item_factors.T
-        if covered := self.ease.shape[1]:
-            if len(scores) == 1:  # not worth loading Numba for
-                places = self.places[history.indices]
-                weights = (self.ease_share * history.data[places < covered]).astype(np.float32)
-                strips = weights[None] @ self.ease[:, places[places < covered]]
-            else:
-                block = Block.of(history[:, self.order[:covered]])
-                strips = block.times(self.ease, self.ease_share * block.values)
-            scores[:, :covered] += slabs.join(strips, covered)
-        np.maximum(scores, 0, out=scores)
-        doubt = POPULARITY_WEIGHT / (1 + np.diff(history.indptr).astype(np.float32))
-        scores += doubt[:, None] * self.popularity
-        return scores
+    def check(self, shape: tuple[int, int]) -> None:
+        """Raise ValueError if compiled code would read out of bounds for users × items."""
+        self.signals.check(shape[1])
+        self.blend.check()
 
-    def fold_in(self, history: csr_array) -> np.ndarray:
-        """The factors that ALS would give the one user whose row this is."""
-        return self._influence(history) @ history.data
+    def _uses(self, people: Histories, order: str, again: bool) -> np.ndarray:
+        """Each person's row of the blend."""
 
-    def sources(self, history: csr_array, items: np.ndarray) -> np.ndarray:
-        """What each item in one user's history adds to the score of each of `items`."""
-        places, watched = self.places[items], self.places[history.indices]
-        shares = (1 - self.ease_share) * self.item_factors[places] @ self._influence(history)
-        to, of = places < self.ease.shape[1], watched < self.ease.shape[1]
-        slab, column = np.divmod(places[to, None], slabs.WIDTH)
-        shares[np.ix_(to, of)] += self.ease_share * self.ease[slab, watched[of], column]
-        return shares * history.data
+        def any_of(events: np.ndarray) -> np.ndarray:
+            counts = kept_starts(people.starts, events)
+            return counts[1:] > counts[:-1]
 
-    def _influence(self, history: csr_array) -> np.ndarray:
-        rated = self.item_factors[self.places[history.indices]].astype(np.float64)
-        normal = self._gram + (CONFIDENCE - 1) * rated.T @ rated
-        return CONFIDENCE * np.linalg.solve(normal, rated.T)
-
-    @cached_property
-    def _gram(self) -> np.ndarray:
-        factors = self.item_factors
-        return factors.T @ factors + self.als_penalty * np.eye(factors.shape[1])
-
-
-def pattern_of(matrix: csr_array) -> csr_array:
-    """A 1 for each rating, whatever its value."""
-    return csr_array((np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), matrix.shape)
-
-
-def popularity_of(matrix: csr_array) -> np.ndarray:
-    """The share of users who rated each item; never quite zero, so that liking still counts."""
-    counts = np.bincount(matrix.indices, minlength=matrix.shape[1])
-    return ((counts + 0.1) / matrix.shape[0]).astype(np.float32)
+        if not self.blend.names:
+            return np.full(len(people), POPULAR)
+        later = any_of(~np.isnan(people.events.times)) & (order == "score")
+        telling = any_of(self.signals.telling[self.signals.places[people.events.items]])
+        return np.where(telling, later + 2 * again, POPULAR)
 
 
-def by_popularity(matrix: csr_array) -> InteractionModel:
-    """The will-watch that learns nothing about anyone."""
-    users, items = (np.zeros((length, 0), np.float32) for length in matrix.shape)
-    no_ease = np.zeros((0, 0, slabs.WIDTH), np.float32)
-    return InteractionModel(
-        np.arange(len(items)), popularity_of(matrix), users, items, 1.0, no_ease, 0.0
-    )
+def blocks_of(people: int, items: int) -> list[slice]:
+    """Few enough people for their scores to stay in the cache."""
+    return spans(people, max(_BLOCK_PEOPLE, _BLOCK_CELLS // items))

@@ -1,197 +1,160 @@
-"""Fitting will-watch, with its penalties and its mix chosen on held-out ratings."""
+"""Fitting P(interact): learn the blend in a rehearsal, then make the signals from every event."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import replace
 
 import numpy as np
-from implicit.cpu.als import AlternatingLeastSquares
-from scipy.linalg import lapack
-from scipy.sparse import csr_array, csr_matrix
+from scipy.sparse import csr_array
 
-from recsys.completion.search import descend
-from recsys.compute import slabs
-from recsys.compute.blocks import Block, LocalRows, multiply
 from recsys.compute.cooccurrence import Cooccurrence
-from recsys.compute.threads import parallel, spans, thread_count
+from recsys.dataset.content import content_of
 from recsys.dataset.events import Events
-from recsys.dataset.history import masked
-from recsys.dataset.scale import liked_threshold
-from recsys.dataset.splits import for_validation
-from recsys.evaluation.metrics import mean_and_error, ndcg
 from recsys.progress import Progress
-from recsys.ranking.interactions import (
-    CONFIDENCE,
-    InteractionModel,
-    by_popularity,
-    pattern_of,
-    popularity_of,
-)
-from recsys.ranking.top import largest
+from recsys.ranking.blend import Blend
+from recsys.ranking.implicit_als import ImplicitFactors, fit_als
+from recsys.ranking.interactions import InteractionModel
+from recsys.ranking.linking import Sequences, ease_weights, pruned, smoothed
+from recsys.ranking.recipe import RECIPE
+from recsys.ranking.rehearsal import kind_worths, learned, prior_blend, rehearse
+from recsys.ranking.signals import Signals
+from recsys.ranking.weightings import Weighting
 from recsys.settings import Settings
 
-ALS_FACTORS = 64
-ALS_PENALTY = 32.0
-FIRST_ITERATIONS, TRIAL_ITERATIONS, FINAL_ITERATIONS = 3, 2, 4
-"""Each stage of ALS starts from the one before."""
-EASE_ITEMS, TRIAL_EASE_ITEMS = 3000, 2000
-EASE_SHARES = (0.7, 0.4, 0.9)
-SURENESS = 2.0
-"""A trial must beat the usual value by this many standard errors, or tuning chases noise."""
-JUDGED_PLACES = 50
-"""Trials are judged on longer lists than people see, because ten places are too noisy."""
-JUDGED_USERS, JUDGED_CELLS = 2000, 50_000_000
-
-Pair = tuple[np.ndarray, np.ndarray]
-"""The users' factors and the items'."""
-
-
-@dataclass(frozen=True)
-class Tuning:
-    als_penalty: float
-    ease_penalty: float
-    ease_share: float
-    start: Pair | None = None
+_TUNING, _FITTING = "Tuning the lists", "Fitting the lists"
 
 
 def fit_interactions(
     events: Events, together: Cooccurrence, settings: Settings, progress: Progress
 ) -> InteractionModel:
+    counted, seed = _unlinked(events), settings.seed
     if not settings.ranking:
-        return by_popularity(events.interactions)
-    if events.scale is None:
-        return learn(events.interactions, 1, settings.seed, progress)
-    return learn(events.matrix, liked_threshold(events.scale), settings.seed, progress)
+        return _by_popularity(counted)
+    progress(_TUNING, 0)
+    rehearsal = rehearse(events, seed)
+    if counted.content.nnz:
+        hidden = np.random.default_rng([seed, 1]).random(events.shape[1]) < RECIPE.hidden_share
+        rehearsal.shown[hidden[events.rows.items]] = False
+    shown = replace(events, histories=events.histories.take(rehearsal.shown))
+    smaller = Cooccurrence(shown.interactions, RECIPE.trial_ease_items)
+    trial = _linked(_recounted(counted, shown), shown, smaller, events.dated, seed, None)
+    if len(events.kinds):
+        weighting = replace(counted.weighting, worths=kind_worths(trial, events, rehearsal))
+        counted, trial = (replace(each, weighting=weighting) for each in (counted, trial))
+    progress(_TUNING, 0.4)
+    blend = prior_blend(trial, events, shown.histories, seed)
+    blend = learned(blend, trial, events, rehearsal, seed)
+    progress(_TUNING, 1)
+    return _refitted(trial, counted, blend, events, together, seed, progress)
 
 
-def learn(matrix: csr_array, liked: float, seed: int, progress: Progress) -> InteractionModel:
-    """Tune on a validation split, where a held-out rating from `liked` up is a hit; then refit."""
-    tuning = _tune(matrix, liked, seed, lambda done: progress("Tuning the lists", done))
-    progress("Fitting the lists", 0)
-    pattern, popularity = pattern_of(matrix), popularity_of(matrix)
-    users, items = Als(pattern, seed).fit(tuning.als_penalty, FINAL_ITERATIONS, tuning.start)
-    progress("Fitting the lists", 0.6)
-    covered = _most_rated(popularity, EASE_ITEMS)
-    ease = slabs.cut(fit_ease(_gram(pattern[:, covered]), tuning.ease_penalty))
-    order = np.concatenate([covered, np.setdiff1d(np.arange(len(items)), covered)])
-    progress("Fitting the lists", 1)
-    return InteractionModel(
-        order, popularity[order], users, items[order], tuning.als_penalty, ease, tuning.ease_share
+def update_interactions(
+    model: InteractionModel,
+    events: Events,
+    together: Cooccurrence,
+    settings: Settings,
+    progress: Progress,
+) -> InteractionModel:
+    """The same blend, over signals made again from `events`, which extend the model's own."""
+    weighting = model.signals.weighting
+    new_kinds = np.ones(len(events.kinds) + 1 - len(weighting.worths), np.float32)
+    weighting = replace(weighting, worths=np.insert(weighting.worths, -1, new_kinds))
+    counted = replace(_unlinked(events), weighting=weighting)
+    if not model.blend.names:
+        return replace(model, signals=counted)
+    return _refitted(model.signals, counted, model.blend, events, together, settings.seed, progress)
+
+
+def adopted(
+    events: Events, factors: np.ndarray, penalty: float, ease: np.ndarray, covered: np.ndarray
+) -> InteractionModel:
+    """The prior blend over ALS factors and EASE weights that are at hand, by catalogue rows."""
+    signals = _unlinked(events)
+    if not factors.size:
+        return _by_popularity(signals)
+    signals = replace(
+        signals,
+        als=ImplicitFactors.of(factors[signals.order], penalty, _reach(signals)),
+        ease=pruned(ease, signals.places[covered], len(factors)),
+    )
+    return InteractionModel(signals, prior_blend(signals, events, events.histories, seed=0))
+
+
+def _by_popularity(signals: Signals) -> InteractionModel:
+    return InteractionModel(signals, Blend.prior((), np.zeros((0, 2)), dated=False))
+
+
+def _unlinked(events: Events) -> Signals:
+    """All but the operators: the items' places, counts and details."""
+    users = np.bincount(events.interactions.indices, minlength=events.shape[1])
+    order = np.argsort(-users, kind="stable").astype(np.int32)
+    signals = Signals(order, users, users, content_of(events.catalogue), Weighting.of(events))
+    return _recounted(signals, events)
+
+
+def _reach(signals: Signals) -> int:
+    """How many of the first places embeddings point at."""
+    known = np.flatnonzero(signals.users >= RECIPE.dense_users).max(initial=0) + 1
+    return min(max(int(known), RECIPE.dense_items), len(signals.order))
+
+
+def _recounted(signals: Signals, events: Events) -> Signals:
+    rows, items = events.rows, events.shape[1]
+    users = np.bincount(events.interactions.indices, minlength=items)
+    recent = np.zeros_like(users)
+    if events.dated:
+        # An event's age is the share of events that came after it, whatever the clock's pace.
+        dated, shares = ~np.isnan(rows.times), np.linspace(0, 1, 201)
+        times = rows.times[dated]
+        ages = 1 - np.interp(
+            times, np.quantile(times[:: 1 + len(times) // 500_000], shares), shares
+        )
+        recent = np.bincount(rows.items[dated], np.exp(-ages / RECIPE.recent_share), items)
+    order = signals.order
+    return replace(
+        signals, users=users[order].astype(np.int32), recent=recent[order].astype(np.float32)
     )
 
 
-class Als:
-    """`implicit`'s ALS with the sides swapped, so that the users are solved last."""
-
-    def __init__(self, pattern: csr_array, seed: int) -> None:
-        self._swapped, self._seed = csr_matrix(pattern.T), seed
-
-    def fit(self, penalty: float, iterations: int, start: Pair | None = None) -> Pair:
-        model = AlternatingLeastSquares(
-            factors=min(ALS_FACTORS, *self._swapped.shape),
-            regularization=penalty,
-            alpha=CONFIDENCE,
-            iterations=iterations,
-            num_threads=thread_count(),
-            random_state=self._seed,
-        )
-        model.cg_steps = 2
-        if start:
-            model.item_factors, model.user_factors = (factors.copy() for factors in start)
-        model.fit(self._swapped, show_progress=False)
-        return model.item_factors, model.user_factors
+def _refitted(
+    earlier: Signals,
+    counted: Signals,
+    blend: Blend,
+    events: Events,
+    together: Cooccurrence,
+    seed: int,
+    progress: Progress,
+) -> InteractionModel:
+    assert earlier.als
+    progress(_FITTING, 0)
+    start = np.zeros((events.shape[1], len(earlier.als.scales)), np.float32)
+    start[counted.places[earlier.order]] = earlier.als.factors
+    signals = _linked(counted, events, together, bool(earlier.forward), seed, start)
+    progress(_FITTING, 1)
+    return InteractionModel(signals, blend)
 
 
-def fit_ease(gram: np.ndarray, penalty: float) -> np.ndarray:
-    """Column j is the ridge regression of item j on all the others (Steck, 2019)."""
-    normal = gram.copy()
-    normal.flat[:: len(gram) + 1] += max(penalty, 1e-6 * gram.trace())  # as low as float32 can go
-    root, _ = lapack.spotrf(normal.T, lower=True, overwrite_a=True)
-    half, _ = lapack.spotri(root, lower=True, overwrite_c=True)
-    weights = half + half.T
-    weights /= -half.diagonal()
-    np.fill_diagonal(weights, 0)
-    return weights
-
-
-def _tune(matrix: csr_array, liked: float, seed: int, report: Callable[[float], None]) -> Tuning:
-    usual = Tuning(ALS_PENALTY, matrix.nnz**0.5, EASE_SHARES[0])
-    held = for_validation(matrix.nnz, seed)[0]
-    pattern = pattern_of(masked(matrix, ~held))
-    hits = pattern_of(masked(matrix, held & (matrix.data >= liked)))
-    users = np.flatnonzero((np.diff(hits.indptr) > 0) & (np.diff(pattern.indptr) > 0))
-    if not len(users):
-        return usual
-    most = min(JUDGED_USERS, 1 + JUDGED_CELLS // matrix.shape[1])
-    users = np.random.default_rng(seed).permutation(users)[:most]
-
-    # The items that EASE covers come first, so that its scores are added to one run of columns.
-    covered = _most_rated(popularity_of(pattern), TRIAL_EASE_ITEMS)
-    order = np.concatenate([covered, np.setdiff1d(np.arange(matrix.shape[1]), covered)])
-    seen, hits = (cells[users][:, order].astype(bool).toarray() for cells in (pattern, hits))
-    gram, history = _gram(pattern[:, covered]), LocalRows(pattern[users][:, covered])
-    solver = Als(pattern, seed)
-    first = solver.fit(usual.als_penalty, FIRST_ITERATIONS)
-
-    @cache
-    def als(penalty: float) -> Pair:
-        report(min(0.25 + 0.12 * als.cache_info().currsize, 0.7))
-        return solver.fit(penalty, TRIAL_ITERATIONS, first)
-
-    @cache
-    def ease(penalty: float) -> np.ndarray:
-        report(min(0.7 + 0.06 * ease.cache_info().currsize, 0.9))
-        return multiply(history, fit_ease(gram, penalty))
-
-    @cache
-    def gains(als_penalty: float, ease_penalty: float, share: float) -> np.ndarray:
-        """Each judged user's NDCG."""
-        left, right = als(als_penalty)
-        left, right = (1 - share) * left[users], right[order]
-        near = ease(ease_penalty) if share else None
-
-        def gain(rows: slice) -> np.ndarray:
-            scores = left[rows] @ right.T
-            if near is not None:
-                scores[:, : len(covered)] += share * near[rows]
-            scores[seen[rows]] = -np.inf
-            found = np.take_along_axis(hits[rows], largest(scores, JUDGED_PLACES), axis=1)
-            return ndcg(found, np.count_nonzero(hits[rows], axis=1))
-
-        return np.concatenate(parallel(gain, spans(len(users), 128)))
-
-    loss = _shortfall(lambda x: gains(x, 0, 0), usual.als_penalty)
-    als_penalty = descend(loss, usual.als_penalty, step=1.6)
-    loss = _shortfall(lambda x: gains(als_penalty, x, usual.ease_share), usual.ease_penalty)
-    ease_penalty = descend(loss, usual.ease_penalty, step=2.5)
-    loss = _shortfall(lambda x: gains(als_penalty, ease_penalty, x), usual.ease_share)
-    share = min(EASE_SHARES, key=loss)
-    report(1)
-    return Tuning(als_penalty, ease_penalty, share, als(als_penalty))
-
-
-def _shortfall(gains: Callable[[float], np.ndarray], usual: float) -> Callable[[float], float]:
-    """A loss that is negative only for a value that surely beats the usual one."""
-
-    def loss(value: float) -> float:
-        mean, error = mean_and_error(gains(value) - gains(usual))
-        return SURENESS * error - mean
-
-    return loss
-
-
-def _most_rated(popularity: np.ndarray, count: int) -> np.ndarray:
-    return np.sort(np.argsort(-popularity, kind="stable")[:count])
-
-
-def _gram(pattern: csr_array) -> np.ndarray:
-    """How many users rated each pair of items, a slab of columns at a time."""
-    raters, columns = Block.of(pattern.T.tocsr()), pattern.tocsc()
-    gram = np.empty((len(raters), len(raters)), np.float32)
-
-    def fill(strip: slice) -> None:
-        product = raters.times(slabs.cut(columns[:, strip].toarray(order="C")), raters.values)
-        gram[:, strip] = product[0, :, : strip.stop - strip.start]
-
-    parallel(fill, spans(len(gram), slabs.WIDTH))
-    return gram
+def _linked(
+    signals: Signals,
+    events: Events,
+    together: Cooccurrence,
+    dated: bool,
+    seed: int,
+    start: np.ndarray | None,
+) -> Signals:
+    """With the operators that these events give."""
+    places, items, reach = signals.places, events.shape[1], _reach(signals)
+    cells = events.interactions
+    pattern = csr_array((cells.data, places[cells.indices], cells.indptr), cells.shape)
+    signals = replace(
+        signals,
+        als=fit_als(pattern, reach, seed, start),
+        ease=pruned(ease_weights(together.precision), places[together.covered], items),
+        together=Sequences.of(pattern.indptr, pattern.indices, None, items).together(),
+    )
+    if not dated:
+        return signals
+    rows = events.rows
+    sequences = Sequences.of(events.histories.starts, places[rows.items], rows.times, items)
+    near = sequences.near()
+    return replace(
+        signals, forward=sequences.forward(), near=near, smooth=smoothed(near, reach, seed)
+    )

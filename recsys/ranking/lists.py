@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys.completion.fold_in import FoldIn
-from recsys.ranking.interactions import InteractionModel
+from recsys.dataset.history import Histories
+from recsys.ranking.interactions import InteractionModel, blocks_of
 from recsys.ranking.query import Query
 from recsys.ranking.top import best_under
 
 GEM_FLOOR = 0.02
 """An item with under this share of the top item's users gains little more for being obscure."""
+GEM_POWER = 1.0
 
 
 @dataclass(frozen=True)
@@ -26,32 +28,49 @@ class Picks:
 def top_lists(
     query: Query, allowed: np.ndarray, interactions: InteractionModel, beliefs: FoldIn | None
 ) -> Picks:
-    people, by_rating = query.people, query.order == "prediction"
-    bounds = interactions.scores(people)
-    popularity = interactions.popularity[interactions.places]
-    bounds *= (popularity / popularity.max() + GEM_FLOOR) ** -query.gems
-    if by_rating:
-        bounds[:] = 1e30
-    bounds[:, ~allowed] = -np.inf
-    if not query.again:
-        bounds[people.owners, people.events.items] = -np.inf
+    everyone, by_rating = query.people, query.order == "prediction"
+    blocks = blocks_of(len(everyone), len(allowed))
 
-    def score(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        found, pairs = (
-            bounds[rows[:, None], columns],
-            (rows.repeat(columns.shape[1]), columns.ravel()),
-        )
-        if beliefs is None:
-            return found
+    def bounds_of(block: slice) -> np.ndarray:
+        """What no score exceeds: P(interact), and −∞ for an item that may not be listed."""
+        people: Histories = everyone.people(block) if len(blocks) > 1 else everyone
         if by_rating:
-            return np.where(found > 0, beliefs.distribution(*pairs)[0].reshape(found.shape), found)
-        return found * beliefs.liking(*pairs).reshape(found.shape)
+            bounds = np.full((len(people), len(allowed)), np.inf, np.float32)
+        else:
+            bounds = interactions.scores(people, query.order, query.again)
+        if query.gems:
+            fame = interactions.users / interactions.users.max() + GEM_FLOOR
+            bounds *= (fame ** (-GEM_POWER * query.gems)).astype(np.float32)
+        if not allowed.all():
+            np.copyto(bounds, -np.inf, where=~allowed)
+        if not query.again:
+            bounds[people.owners, people.events.items] = -np.inf
+        return bounds
+
+    def liking(people: np.ndarray, items: np.ndarray) -> np.ndarray:
+        if beliefs is None:
+            return np.ones(len(items))
+        return (
+            beliefs.distribution(people, items)[0] if by_rating else beliefs.liking(people, items)
+        )
+
+    def least_liking(_: np.ndarray, items: np.ndarray) -> np.ndarray:
+        people = np.arange(len(everyone)).repeat(len(items))
+        return liking(people, np.tile(items, len(everyone))).reshape(len(everyone), -1).min(axis=0)
+
+    def lists_of(block: slice) -> tuple[np.ndarray, ...]:
+        first = block.start
+        rows, *rest = best_under(bounds_of(block), lambda r, i: liking(r + first, i), query.n)
+        return rows + first, *rest
 
     if query.together:
-        every = np.tile(np.arange(len(allowed)), (len(people), 1))
-        least = score(np.arange(len(people)), every).min(axis=0, keepdims=True)
-        columns, scores = best_under(least, lambda rows, at: least[rows[:, None], at], query.n)
-    else:
-        columns, scores = best_under(bounds, score, query.n)
-    kept = np.nonzero(scores > -np.inf)
-    return Picks(kept[0], columns[kept], scores[kept])
+        bounds = _geometric_mean([bounds_of(block) for block in blocks])
+        return Picks(*best_under(bounds, least_liking, query.n))
+    return Picks(*map(np.concatenate, zip(*map(lists_of, blocks), strict=True)))
+
+
+def _geometric_mean(blocks: list[np.ndarray]) -> np.ndarray:
+    """One row, with −∞ wherever any has it."""
+    bounds = np.vstack(blocks)
+    mean = np.exp(np.log(np.abs(bounds)).mean(axis=0, keepdims=True))
+    return np.where((bounds > 0).all(axis=0), mean, -np.inf)

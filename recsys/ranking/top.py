@@ -4,40 +4,42 @@ from collections.abc import Callable
 
 import numpy as np
 
-
-def largest(scores: np.ndarray, n: int) -> np.ndarray:
-    """The columns of each row's `n` highest scores, the highest first."""
-    columns = _unordered(scores, n)
-    return np.take_along_axis(columns, _ordered(np.take_along_axis(scores, columns, 1), n), 1)
+_DEPTH = 4
 
 
 def best_under(
-    bounds: np.ndarray, score: Callable[[np.ndarray, np.ndarray], np.ndarray], n: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's `n` best columns and their scores, where no score exceeds its cell of `bounds`.
+    bounds: np.ndarray, factor: Callable[[np.ndarray, np.ndarray], np.ndarray], n: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows, columns and scores of each row's `n` best cells. Of equals, the first column wins.
 
-    `score(rows, columns)` is costly, so it is asked only about the cells with the highest bounds,
-    and about more of them in the rows where one that was passed over could still win.
+    A score is its bound times `factor(rows, columns)`, which is at most 1 and costly. So that is
+    asked only for the highest bounds, and then for any other bound that could still win. A bound
+    of −∞ bars its cell, and under one of +∞ the score is the factor alone.
     """
-    n = min(n, bounds.shape[1])
-    best, scores = np.empty((len(bounds), n), np.int64), np.empty((len(bounds), n))
-    rows, depth = np.arange(len(bounds)), 4 * n
-    while len(rows):
-        columns = _unordered(bounds, depth)
-        found = score(rows, columns)
-        order = _ordered(found, n)
-        best[rows] = np.take_along_axis(columns, order, 1)
-        scores[rows] = np.take_along_axis(found, order, 1)
-        passed_over = np.take_along_axis(bounds, columns, 1).min(axis=1)
-        unsure = (passed_over > scores[rows, -1]) & (depth < bounds.shape[1])
-        rows, bounds, depth = rows[unsure], bounds[unsure], 4 * depth
-    return best, scores
+    width = bounds.shape[1]
+    depth = min(_DEPTH * n, width)
+    cuts = np.partition(bounds, width - depth, axis=1)[:, width - depth]
+    cuts = np.maximum(cuts, np.finfo(bounds.dtype).min)[:, None]
 
+    def scored(asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cells = np.flatnonzero(asked)
+        found = bounds.take(cells)
+        return cells, np.where(found < np.inf, found, 1) * factor(*np.divmod(cells, width))
 
-def _unordered(scores: np.ndarray, n: int) -> np.ndarray:
-    n = min(n, scores.shape[1])
-    return np.sort(np.argpartition(scores, -n, axis=1)[:, -n:], axis=1)
+    def best(cells: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        order = np.lexsort((-scores, cells // width))
+        rows = cells[order] // width
+        ranks = np.arange(len(rows)) - rows.searchsorted(rows)
+        return cells[order[ranks < n]], scores[order[ranks < n]], ranks[ranks < n]
 
-
-def _ordered(scores: np.ndarray, n: int) -> np.ndarray:
-    return np.argsort(-scores, axis=1, kind="stable")[:, :n]
+    cells, scores, ranks = best(*scored(bounds >= cuts))
+    lasts = np.full((len(bounds), 1), np.inf)
+    lasts[cells[ranks == n - 1] // width, 0] = scores[ranks == n - 1]
+    if (lasts < cuts).any():
+        more, their_scores = scored(
+            (bounds < cuts) & (bounds >= np.nextafter(lasts.astype(bounds.dtype), -np.inf))
+        )
+        cells, scores = np.append(cells, more), np.append(scores, their_scores)
+        order = np.argsort(cells)
+        cells, scores, _ = best(cells[order], scores[order])
+    return *np.divmod(cells, width), scores

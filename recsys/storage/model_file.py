@@ -83,7 +83,11 @@ def _assembled(entries: dict[str, Any]) -> Model:
     ratings = _rebuilt(RatingModel | None, "ratings", entries)
     if ratings and (len(ratings.factors.users.means), len(ratings.factors.items)) != events.shape:
         raise ValueError("its parts differ in size")
-    interactions = _rebuilt(InteractionModel, "interactions", entries)
+    if "watch.order" in entries:
+        interactions = upgrades.first_interactions(entries, events)
+    else:
+        interactions = _rebuilt(InteractionModel, "interactions", entries)
+    interactions.check(events.shape)
     return Model(events, ratings, interactions, entries["training"])
 
 

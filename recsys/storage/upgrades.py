@@ -7,7 +7,9 @@ import numpy as np
 
 from recsys.completion.finish import anchored
 from recsys.compute import slabs
+from recsys.dataset.events import Events
 from recsys.model import Model
+from recsys.ranking.interactions import InteractionModel
 
 _FIRST_NAMES = {
     "ratings.data": "events.ratings",
@@ -15,7 +17,6 @@ _FIRST_NAMES = {
     "ratings.indptr": "events.starts",
     "liked_cut": "ratings.liked_cut",
     "factors.": "ratings.factors.",
-    "watch.": "interactions.",
 }
 
 
@@ -31,6 +32,19 @@ def from_first(entries: dict[str, Any]) -> dict[str, Any]:
         squares = moments[:, [diagonal[-1], *diagonal[1:-1]]]
         renamed["ratings.factors.item_variances"] = np.maximum(squares - items**2, 0)
     return renamed
+
+
+def first_interactions(entries: dict[str, Any], events: Events) -> InteractionModel:
+    """Format 1 has ALS and a dense EASE, with the items that EASE covers first."""
+    from recsys.ranking.learning import adopted
+
+    order, ease = entries["watch.order"], entries["watch.ease"]
+    if (np.sort(order) != np.arange(events.shape[1])).any():
+        raise ValueError("its lists are for other items")
+    covered = order[: ease.shape[1]]
+    factors = entries["watch.item_factors"][np.argsort(order)]
+    weights = slabs.join(ease, len(covered)).reshape(len(covered), len(covered))
+    return adopted(events, factors, entries["watch.als_penalty"], weights, covered)
 
 
 def completed(model: Model) -> Model:

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from recsys import Events, Recommender
 from recsys.compute.threads import cores
-from recsys.ranking.interactions import pattern_of
 
 Predict = Callable[[pl.DataFrame], np.ndarray]
 Fit = Callable[[], Predict]
@@ -79,7 +78,7 @@ def myfm(train: Events, rank: int) -> Fit:
         table.resize((table.shape[0] + 1, table.shape[1]))  # an empty row for unknown ids
         return sparse.csr_matrix(table, dtype=np.float64)
 
-    pattern = pattern_of(train.matrix)
+    pattern = train.interactions
     tables, (users, items) = (features(pattern), features(pattern.T.tocsr())), pattern.shape
 
     def blocks(frame: pl.DataFrame) -> list[Any]:
@@ -107,7 +106,7 @@ def implicit_lists(
     """Fit `implicit`'s ALS, and return its batch `recommend` of ten items for every user."""
     from implicit.als import AlternatingLeastSquares
 
-    pattern = sparse.csr_matrix(pattern_of(train.matrix))
+    pattern = sparse.csr_matrix(train.interactions)
     if by_rating:  # trust a cell in proportion to its rating
         pattern.data *= np.maximum(train.matrix.data / train.matrix.data.mean(), 0.1)
     with threadpool_limits(1, "blas"):

@@ -1,0 +1,112 @@
+"""The signals that lists are made of, and the constants of their fit. `docs/lists.md` has why."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+FREE = -100.0
+
+
+class Signal(NamedTuple):
+    """A signal is named by its operator and its weighting of the history."""
+
+    prior: float
+    """Its weight where there is too little to learn from."""
+    least: float = 0.0
+    """The lowest weight that may be learned."""
+    dated: bool = False
+    """Whether it serves only what comes next."""
+    again: bool = False
+    """Whether it serves only lists that may hold what the person has had."""
+
+
+SIGNALS = {
+    "als fitted": Signal(0.5),
+    "cosine all": Signal(0.5),
+    "ease all": Signal(0.5),
+    "ease liking": Signal(0.1, least=0.02),
+    "ease amount": Signal(0.1),
+    "together all": Signal(0.1),
+    "content all": Signal(0.1, least=0.02),  # so that new items are never in a senseless order
+    "content liking": Signal(0.05),
+    "fresh all": Signal(0.1),
+    "cosine medium": Signal(0.3, FREE, dated=True),
+    "forward short": Signal(0.2, FREE, dated=True),
+    "forward medium": Signal(0.2, FREE, dated=True),
+    "near short": Signal(0.05, FREE, dated=True),
+    "near medium": Signal(0.05, FREE, dated=True),
+    "smooth short": Signal(0.2, FREE, dated=True),
+    "smooth all": Signal(0, FREE, dated=True),
+    "content medium": Signal(0.05, dated=True),
+    "own amount": Signal(0.5, FREE, again=True),
+    "own week": Signal(0, FREE, dated=True, again=True),
+    "own month": Signal(0.3, FREE, dated=True, again=True),
+    "own season": Signal(0, FREE, dated=True, again=True),
+}
+POPULARITIES = {"users": Signal(0.1, least=0.01), "recent": Signal(0.05, FREE, dated=True)}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    decays: tuple[float, float] = (0.4, 0.8)
+    """For each step back: `short` is about the last event, and `medium` the last five."""
+    days: tuple[float, float, float] = (7, 30, 120)
+    """The `week`, `month` and `season` over which a repeat purchase is remembered."""
+    likings: tuple[float, float] = (-2, 1)
+    """The range of a standardised rating. A low one says more than a high one."""
+    amounts: tuple[float, float] = (0.25, 4)
+    """The least and most that an event's weight makes it count, however wild that is."""
+    kind_evidence: float = 50
+    """With this many events, half of what a kind seems to be worth is believed."""
+
+    confidence: float = 4.0
+    """ALS trusts a cell with an event this many times more than an empty one."""
+    als_penalty: float = 1.5
+    """In units of the largest singular value that noise alone would give."""
+    als_sweeps: tuple[int, int] = (3, 2)
+    """From a random start, and from a warm one. Fourteen gave no better lists."""
+    dense_users: int = 3
+    """Items with fewer users are too noisy for embeddings to point at."""
+    dense_items: int = 3000
+    """The most had, which embeddings point at in any case."""
+    trial_ease_items: int = 2000
+    """The blend is learned on a smaller inverse, which takes a third of the time."""
+    ease_links: int = 120
+    """For each item. A thousand gave no better lists."""
+    links: int = 40
+    """For each item, in the counted operators."""
+    window: int = 20
+    """Events further apart than this are not a pair."""
+    largest_tie: int = 60
+    """More events than this at one time are an import, and not a basket."""
+    longest_together: int = 100
+    """Longer histories cost their square, and say little of any one pair."""
+    patience: float = 600.0
+    """Seconds: events within about this of each other belong to one sitting."""
+    damping: tuple[float, float] = (0.6, 0.2)
+    """A counted link is divided by these powers of its source's and its target's counts."""
+    recent_share: float = 0.05
+    """Recent popularity fades by e over this share of the events."""
+    fresh_users: int = 2
+    """An item with no more users than this still depends on its details."""
+
+    held_share: float = 0.1
+    hidden_share: float = 0.03
+    """Of the items, which the blend meets as new ones."""
+    examples: int = 20_000
+    """Held-out events for each order, counting ten at most for a person."""
+    cells: int = 120_000_000
+    """People × items scored for each order, which bounds the time on a large catalogue."""
+    candidates: int = 160
+    """The best by the prior blend. Lists are decided among these."""
+    strays: int = 32
+    """Random others, which keep the blend from favouring what it never saw."""
+    stray_weight: float = 4.0
+    knees: tuple[float, float] = (2, 8)
+    """A signal counts as log(1 + knee · x) for each, where x is about 1 among its best items."""
+    ridge: float = 10.0
+    """The pull of the prior weights, in held-out events."""
+    horizon: int = 10
+    """P(interact) is the chance of being among this many next events."""
+
+
+RECIPE = Recipe()

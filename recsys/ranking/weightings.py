@@ -1,0 +1,89 @@
+"""How much each item of a history counts: by liking, by amount, and by how lately it was had."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recsys.dataset.events import Events
+from recsys.dataset.history import Histories
+from recsys.ranking.recipe import RECIPE
+
+_DECAYED = ("short", "medium", "week", "month", "season")
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Each person's distinct items, person after person, with their weight in each weighting."""
+
+    starts: np.ndarray
+    items: np.ndarray
+    owners: np.ndarray
+    weights: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    mean_rating: float
+    rating_deviation: float
+    usual_weight: float
+    usual_length: float
+    """A shorter history speaks as loudly as one of this many items with the same mix."""
+    worths: np.ndarray
+    """Of each kind of event, and last of an event with none."""
+    decays: tuple[float, ...] = RECIPE.decays
+    days: tuple[float, ...] = RECIPE.days
+    likings: tuple[float, float] = RECIPE.likings
+    amounts: tuple[float, float] = RECIPE.amounts
+
+    @classmethod
+    def of(cls, events: Events) -> "Weighting":
+        ratings, weights = events.matrix.data, events.rows.weights[events.rows.weights > 0]
+        return cls(
+            float(ratings.mean()) if len(ratings) else 0.0,
+            float(ratings.std() or 1) if len(ratings) else 1.0,
+            float(np.median(weights)) if len(weights) else 1.0,
+            float(np.median(np.diff(events.interactions.indptr))),
+            np.ones(len(events.kinds) + 1, np.float32),
+        )
+
+    def pairs(self, people: Histories, places: np.ndarray) -> Pairs:
+        """Of histories in catalogue rows, with each item named by its entry in `places`."""
+        from recsys.ranking.scoring_kernels import weigh
+
+        events = people.events
+        likings = (events.ratings - self.mean_rating) / self.rating_deviation
+        amounts = np.log2(1 + np.fmax(events.weights, 0) / np.float32(self.usual_weight))
+        starts, items = np.zeros(len(people) + 1, np.int32), np.empty(len(events), np.int32)
+        sums = np.zeros((2 + len(_DECAYED), len(events)), np.float32)
+        weigh(
+            people.starts.astype(np.int32, copy=False),
+            places[events.items],
+            likings.clip(*self.likings).astype(np.float32),
+            np.ascontiguousarray(events.times),
+            amounts.clip(*self.amounts) * self.worths[events.kinds],
+            np.array(self.decays, np.float64),
+            np.array(self.days, np.float64) * 86_400,
+            np.full(len(places), -1, np.int32),
+            starts,
+            items,
+            sums,
+        )
+        liking, amount, *decayed = sums[:, : starts[-1]]
+        counts = starts[1:] - starts[:-1]
+        owners = np.arange(len(people)).repeat(counts)
+        each = (np.sqrt(np.maximum(counts, self.usual_length)) / np.maximum(counts, 1))[owners]
+        each = each.astype(np.float32)
+        weights = {
+            "all": each,
+            "liking": np.where(np.isnan(liking), 0, liking) * each,
+            "amount": np.log1p(amount) * each,
+            **dict(zip(_DECAYED, decayed, strict=True)),
+        }
+        return Pairs(starts, items[: starts[-1]], owners, weights)
+
+    def check(self) -> None:
+        if len(self.decays) + len(self.days) != len(_DECAYED) or self.worths.dtype != np.float32:
+            raise ValueError("its weightings are not the ones that lists use")
