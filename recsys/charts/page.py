@@ -74,7 +74,7 @@ def _svg(chart: Chart, wide: bool) -> str:
     import vl_convert
 
     width, height = (940, 640) if wide else (440, 260)
-    spec = chart.properties(width=width, height=height).to_dict(validate=False)
+    spec = {"width": width, "height": height} | chart.to_dict(validate=False)
     svg = vl_convert.vegalite_to_svg(spec | {"config": _THEME}, allowed_base_urls=[])
     # Without a script there are no tooltips, but a browser shows a dot's title.
     dot = (

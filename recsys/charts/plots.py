@@ -1,4 +1,4 @@
-"""Charts from plain numbers. None names a colour or a size: whoever shows it supplies a theme.
+"""Charts from plain numbers. None names a colour or a width: whoever shows it supplies a theme.
 
 Main marks take the theme's first categorical colour, and reference lines its next ones.
 """
@@ -86,7 +86,7 @@ def column_errors(columns: Sequence[str], shares: Sequence[float]) -> Chart:
     across = alt.X("share:Q", title="Held-out error, as a share of the mean's").axis(format="%")
     down = alt.Y("Column:N", title=None, sort=None)
     bars = alt.Chart(frame).mark_bar().encode(across, down, _colour(names))
-    return _layers(bars, _rule(names[1], {"x": 1}, names))
+    return _layers(bars, _rule(names[1], {"x": 1}, names)).properties(height=alt.Step(24))
 
 
 def biplot(
@@ -136,7 +136,7 @@ def _lines(
     frame = pl.concat(
         pl.DataFrame({"x": x, "y": np.asarray(y, float), "name": name})
         for name, (x, y) in curves.items()
-    )
+    ).with_columns(pl.col("y").round_sig_figs(7))  # or an axis could span rounding errors
     values = [
         alt.Tooltip("x", title=across["title"]),
         alt.Tooltip("y:Q", title=up["title"], format=".4~f"),

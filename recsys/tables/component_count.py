@@ -10,8 +10,8 @@ from math import ceil
 import numpy as np
 
 from recsys.dataset.splits import FOLDS, in_folds
-from recsys.tables.components import principal_components
-from recsys.tables.holdout import holdouts_of
+from recsys.tables.components import LowRank, principal_components
+from recsys.tables.holdout import Holdout, holdouts_of
 from recsys.tables.tuning import TUNING
 
 
@@ -28,14 +28,14 @@ def choose_count(
         components = principal_components(filled[~held], False, most)
         rows = known[held][: max(TUNING.held_cells // width, TUNING.held_rows)] - components.centre
         hidden = holdouts_of(rows, seed, centred=False, clips=False)
-        trials += [(components, holdout) for holdout in hidden]
+        trials += [(components.loadings, holdout) for holdout in hidden]
         if sum(len(holdout.truth) for _, holdout in trials) >= 10 * TUNING.held_cells:
             break
     if not trials:
         return 1, []
     ranks, squares, best = [1], list[np.ndarray](), 0
     while ranks[-1] <= most and len(squares) - best <= TUNING.patience:
-        errors = [h.errors(c.low_rank(ranks[-1]).predict(h.rows)[0]) for c, h in trials]
+        errors = [_errors(loadings[: ranks[-1]], holdout) for loadings, holdout in trials]
         squares.append(np.concatenate(errors) ** 2)
         best = int(np.argmin(np.mean(squares, axis=1)))
         ranks.append(ranks[-1] + max(1, ranks[-1] // 12))
@@ -46,3 +46,10 @@ def choose_count(
         {"rank": rank, "rmse": float(error), "stderr": float(deviation / (2 * error or 1))}
         for rank, error, deviation in zip(ranks, rmse, spread, strict=False)
     ]
+
+
+def _errors(loadings: np.ndarray, holdout: Holdout) -> np.ndarray:
+    """By least squares. With shrinkage, a needless component would cost nothing."""
+    return holdout.errors(
+        LowRank(np.zeros(loadings.shape[1]), loadings, 0).predict(holdout.rows)[0]
+    )

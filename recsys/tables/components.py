@@ -65,9 +65,9 @@ class Components:
             require_whole("rank", rank, 0, len(self.centre))
         return self.restore(self.scores[:, :rank])
 
-    def low_rank(self, rank: int) -> LowRank:
-        """Of centred and scaled rows. What the first `rank` components leave is noise."""
-        rank = min(rank, len(self.centre) - 1)
+    def low_rank(self) -> LowRank:
+        """Of centred and scaled rows. What the kept components leave is noise."""
+        rank = min(self.rank, len(self.centre) - 1)
         variances = self.variances[:rank]
         noise = (self.total_variance - variances.sum()) / (len(self.centre) - len(variances))
         lengths = np.sqrt(np.maximum(variances - noise, 0))

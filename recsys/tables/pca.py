@@ -55,7 +55,7 @@ class PCA(Components):
         if self.filler:
             rows = self.filler.fill(rows)
         elif (holes := np.isnan(rows)).any():
-            fills = self.low_rank(self.rank).predict((rows - self.centre) / self.scale)[0]
+            fills = self.low_rank().predict((rows - self.centre) / self.scale)[0]
             rows = np.where(holes, self.centre + self.scale * fills, rows)
         return (rows - self.centre) / self.scale @ self.loadings.T
 

@@ -61,14 +61,15 @@ class Sheet:
             assert self.table.typed is not None
             numeric = [kind.is_numeric() for kind in self.table.typed.dtypes]
             return numeric & ~np.isinf(figures).any(axis=0)
-        if self.table.separator == ";" and self.cells.str.contains(",", literal=True).any():
-            return np.zeros(self.width, bool)  # beside decimal commas, 1.500 is no plain number
         others, wholes = (
             np.flatnonzero(x) for x in (~np.isfinite(figures), figures == figures.round())
         )
         words = others[~is_hole(self.cells.gather(others)).to_numpy()]
         codes = wholes[self.cells.gather(wholes).str.contains(r"^0\d+$").to_numpy()]
-        return np.bincount(np.append(words, codes) % self.width, minlength=self.width) == 0
+        odd = np.append(words, codes)
+        if self.table.separator == ";":  # where 1.500 may be fifteen hundred
+            odd = np.append(odd, self.cells.str.contains(r"^[-+]?[1-9]\d?\d?\.\d{3}$").arg_true())
+        return np.bincount(odd % self.width, minlength=self.width) == 0
 
     def under_first_row(self) -> "Sheet":
         """With the first row of text taken for the header."""

@@ -158,7 +158,7 @@ def test_held_out_cells_find_the_planted_number_of_components(shape, holes):
     rng = np.random.default_rng(0)
     table = rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1]))
     table = with_holes(table + rng.normal(0, 0.4, shape), rng.random(shape) < holes)
-    found = pca(table, "auto", scale=False)
+    found = pca(table, "auto")
     assert found.rank == 3
     assert repr(found).startswith(f"PCA({shape[0]} rows, {shape[1]} columns, 3 components: ")
     assert "chosen: 3" in found.rank_curve().to_json()
