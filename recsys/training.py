@@ -9,7 +9,7 @@ from recsys.completion import estimation
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import using_threads
 from recsys.dataset.events import Events
-from recsys.dataset.scale import histogram
+from recsys.dataset.scale import histogram, off_scale
 from recsys.errors import RecsysError
 from recsys.model import Model
 from recsys.progress import Progress
@@ -64,7 +64,7 @@ def _require_scale(newer: Events, scale: tuple[float, float] | None) -> None:
             "These events have ratings, and the model was trained without any. Train it again.",
             ratings="Or read them as plain events",
         )
-    if scale and len(outside := ratings[(ratings < scale[0]) | (ratings > scale[1])]):
+    if scale and len(outside := ratings[off_scale(ratings, scale)]):
         raise RecsysError(
             f"The rating {outside[0]:g} is off the model's scale of {scale[0]:g} to {scale[1]:g}. "
             "Correct it, or train the model again."

@@ -67,7 +67,9 @@ def evaluate(
     subject = (
         recsys.Recommender.load(model) if model else sources.read(data, items=items, **reading)
     )
-    held = sources.read(test, **reading) if test else None
+    known = subject.events if isinstance(subject, recsys.Recommender) else subject
+    of_file = {name: value for name, value in reading.items() if not name.endswith("query")}
+    held = sources.read(test, like=known, **of_file) if test else None
     inputs = [model, among, against, *getattr(subject, "files", ()), *getattr(held, "files", ())]
     check_output(output, *inputs)
     if report:
@@ -83,7 +85,7 @@ def evaluate(
             k=k,
             order=order,
             again=again,
-            among=among and recsys.load_ids(among),
+            among=among and recsys.load_ids(among, like=known),
             against=against,
             rank=opt.rank_of(rank),
             solver=solver,

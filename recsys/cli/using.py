@@ -85,7 +85,7 @@ def recommend(
         )
     check_output(output, *ratings or (), filters["among"], filters["exclude"], model)
     recommender = recsys.Recommender.load(model)
-    asked = _filters(filters)
+    asked = _filters(recommender, filters)
     asked |= {"gems": gems, "order": order, "again": again, "explain": explain}
     people = _people(recommender, user or [], profile or [], ratings or [], scale, encoding)
     if watchlist:
@@ -121,7 +121,9 @@ def similar(
     check_output(output, filters["among"], filters["exclude"], model)
     recommender = recsys.Recommender.load(model)
     named = [_item(recommender, text) for text in items]
-    rows = recommender.similar([item["item"] for item in named], n, **_filters(filters))
+    rows = recommender.similar(
+        [item["item"] for item in named], n, **_filters(recommender, filters)
+    )
     unknown = not any(item["users"] for item in named)
     by = ", by details alone, as nobody has had it yet" * unknown
     notify(f"Like {' and '.join(map(label, named))}{by}:")
@@ -171,8 +173,11 @@ def _item(recommender: "recsys.Recommender", text: str) -> dict[str, Any]:
     return recommender.items.row(recommender.matcher.find(text), named=True)
 
 
-def _filters(given: dict[str, Any]) -> dict[str, Any]:
-    ids = {name: given[name] and recsys.load_ids(given[name]) for name in ("among", "exclude")}
+def _filters(recommender: "recsys.Recommender", given: dict[str, Any]) -> dict[str, Any]:
+    ids = {
+        name: given[name] and recsys.load_ids(given[name], like=recommender.events)
+        for name in ("among", "exclude")
+    }
     genres = {"genres": given["genre"] or (), "without_genres": given["without_genre"] or ()}
     return ids | genres | {"years": _years(given["years"]), "where": given["where"]}
 

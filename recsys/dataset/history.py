@@ -17,6 +17,7 @@ COLUMNS = {
     "kinds": (np.int16, -1),
 }
 """The type of each column of events, and what stands in it where nothing was given."""
+_SORTED_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,10 +113,15 @@ class Histories:
         cls, owners: np.ndarray, events: History, people: int, *, by: Sequence[np.ndarray]
     ) -> "Histories":
         """Events put in order of their owners, then `by` some keys. Ties keep their order."""
-        keys = pl.DataFrame([owners, *by])
-        order = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True)).to_series()
-        starts = np.append(0, np.bincount(owners, minlength=people).cumsum()).astype(np.int32)
-        return cls(starts, events.take(order.to_numpy()), np.arange(people, dtype=np.int32), True)
+        places = np.arange(len(owners) + 1, dtype=np.int32)
+        cells = csr_array((places[:-1], owners, places), (len(owners), people)).tocsc()
+        order, starts = cells.data, cells.indptr  # that was a counting sort by owner
+        cuts = starts[np.searchsorted(starts, np.arange(0, len(order), _SORTED_AT_ONCE))]
+        for part in np.split(order, np.unique(cuts)[1:]):
+            keys = pl.DataFrame([key[part] for key in (owners, *by)])
+            found = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True))
+            part[:] = part[found.to_series()]
+        return cls(starts, events.take(order), np.arange(people, dtype=np.int32), True)
 
     def __len__(self) -> int:
         return len(self.users)

@@ -9,12 +9,15 @@ from numbers import Real
 import numpy as np
 import polars as pl
 
+PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
+"""What may stand unseen around a cell's text."""
+
 
 def as_id(value: object) -> str:
     """The one spelling of an id: 318, 318.0 and " 318" are "318", and accents are composed."""
     if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
         return str(int(value))  # type: ignore[call-overload]
-    return unicodedata.normalize("NFC", str(value).strip())
+    return unicodedata.normalize("NFC", str(value).strip(PADDING))
 
 
 def as_ids(values: object) -> list[str]:

@@ -31,6 +31,12 @@ def liked_threshold(scale: tuple[float, float]) -> float:
     return low + (LIKED_FROM - 1e-9) * (high - low)
 
 
+def off_scale(ratings: np.ndarray, scale: Scale) -> np.ndarray:
+    """A trained scale's ends may be no more than the extremes seen, so a fraction may pass them."""
+    slack = np.where(ratings % 1, (scale[1] - scale[0]) / 8, 0)
+    return (ratings < scale[0] - slack) | (ratings > scale[1] + slack)
+
+
 def liked_cut(ratings: np.ndarray, scale: tuple[float, float]) -> float:
     """Midway between the lowest rating that counts as liked and the one below it."""
     threshold = liked_threshold(scale)

@@ -65,11 +65,11 @@ def evaluate(
     split = _checked_split(split, test is not None, cutoff is not None, against is not None)
 
     events = data.events if isinstance(data, Recommender) else _loaded(data)
-    held = None if test is None else _loaded(test)
+    held = None if test is None else _loaded(test, events)
     later = split in ("time", "last", "date") or (
         held is not None and holdout.comes_later(events, held)
     )
-    theirs = None if against is None else load_lists(against)
+    theirs = None if against is None else load_lists(against, like=events)
     only = None if among is None else as_ids(among)
     asked = Asked(k, order or ("score" if later else "taste"), again, only, theirs)
 
@@ -112,8 +112,8 @@ def _checked_split(split: str | None, tested: bool, cut: bool, against: bool) ->
     return split
 
 
-def _loaded(source: "Events | Source | Frame") -> Events:
-    return source if isinstance(source, Events) else load_ratings(source)
+def _loaded(source: "Events | Source | Frame", like: Events | None = None) -> Events:
+    return source if isinstance(source, Events) else load_ratings(source, like=like)
 
 
 def _train_and_score(

@@ -65,7 +65,7 @@ def _labels(catalogue: Catalogue, rows: np.ndarray) -> pl.DataFrame:
         for column in catalogue.details
         if column.dtype in (pl.String, pl.Categorical) and column.n_unique() <= len(column) / 3
     ]
-    columns.append(((items["year"] // 10).cast(pl.String) + "0s"))
+    columns.append((items["year"] // 10).cast(pl.String) + "0s")
     parts = [
         column.to_frame("word").with_row_index().with_columns(decade=column is columns[-1])
         for column in columns

@@ -14,6 +14,7 @@ from recsys.personal.titles import YEAR
 from recsys.reading.dates import read_dates
 from recsys.reading.table import Source, Table, Upload, is_hole, read_table, zip_members
 from recsys.reading.unpack import is_archive, name_of, read_bytes
+from recsys.storage.writing import GUARD
 
 __all__ = ["FILM_SCHEMA", "read_export"]
 
@@ -58,7 +59,6 @@ _NOT_A_FILM = (
     r"(?i)s[eé]ri|[eé]pisod|folge|podcast|game|gioco|juego|jogo|jeu|videospiel|"
     r"сериал|эпизод|シリーズ|सीरीज|^true$"
 )
-_GUARD = r"^'('*\s*[=+\-@])"  # the apostrophe that keeps a cell from running as a formula
 
 
 def read_export(
@@ -102,7 +102,7 @@ def _read(
 
     def text(role: str) -> pl.Series:
         cells = table.text(columns[role]) if role in columns else blank
-        return cells.str.replace(_GUARD, "$1") if table.separator else cells
+        return cells.str.replace(GUARD, "$1") if table.separator else cells
 
     def numbers(role: str) -> pl.Series:
         return table.numbers(columns[role]) if role in columns else blank.cast(pl.Float64)

@@ -8,9 +8,9 @@ import polars as pl
 from recsys.dataset.ids import IdMap, as_id
 from recsys.reading.delimited import PADDING
 from recsys.reading.table import Table, is_hole
+from recsys.storage.writing import GUARD
 
 _ROUNDED = r"^\d[.,]\d{1,5}E\+[12]\d$"
-_GUARD = r"^'('*\s*[=+\-@])"  # the apostrophe that keeps a cell from running as a formula
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def read_ids(
     distinct = cells.unique().drop_nulls()
     ids = spelled(distinct)
     if table.separator:
-        ids = ids.str.replace(_GUARD, "$1")
+        ids = ids.str.replace(GUARD, "$1")
     if holes and (is_hole(ids) | ids.str.contains(r"^\d+(\.0)?$")).all():
         ids = ids.set(is_hole(ids), None)
     if ids.str.contains(r"^-?\d+\.0$").all() and not (

@@ -7,6 +7,7 @@ from itertools import islice
 
 import polars as pl
 
+from recsys.dataset.ids import PADDING
 from recsys.errors import RecsysError
 from recsys.reading.header import (
     MAX_TITLE_ROWS,
@@ -20,7 +21,7 @@ from recsys.reading.header import (
 MAX_LINE_BYTES = 2**22
 MAX_NATIVE_COLUMNS = 100  # beyond this the pattern for a whole line is too large to compile
 SEPARATORS = ("::", "\t", ";", ",", "|")  # ties go to the one less likely to occur inside a cell
-PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
+
 UNIT = "\x1f"  # stands in for `::`, and parts no cells in a file of one column
 ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030")
 """Given every encoding to choose from, chardet takes Western text for cp1250."""

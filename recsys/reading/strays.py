@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 import polars as pl
 
-from recsys.dataset.scale import Scale, usual_scale
+from recsys.dataset.scale import Scale, off_scale, usual_scale
 from recsys.errors import RecsysError
 from recsys.reading.missing import Missing, all_real, code_error, suspect_code
 from recsys.reading.table import Table
@@ -53,9 +53,8 @@ def find_scale(
     if stated:
         refuse((levels < stated[0]) | (levels > stated[1]), "the stated scale")
         return stated
-    if trained:  # its ends may be no more than the extremes seen, so a fraction may pass them
-        slack = np.where(levels % 1, (trained[1] - trained[0]) / 8, 0)
-        refuse((levels < trained[0] - slack) | (levels > trained[1] + slack), "the model's scale")
+    if trained:
+        refuse(off_scale(levels, trained), "the model's scale")
         return trained
     where = f"{table.name}, column {column!r}"
     if not all_real(missing):

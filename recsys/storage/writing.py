@@ -12,6 +12,8 @@ from recsys.storage.atomic import check_writable, replacing
 
 # Apostrophes already in front of a formula sign get one more, so that a reader can undo the guard.
 _FORMULA = r"^'*\s*[=+\-@]|^[\t\r]"
+GUARD = r"^'('*\s*[=+\-@])"
+"""Finds that apostrophe again; the group is what it stood before."""
 _NUMBER = r"^[+-][.,]?[0-9]+([., ][0-9]+)*\.?([eE][+-]?[0-9]+)? ?%?$"
 
 
