@@ -5,7 +5,6 @@ import polars as pl
 
 from recsys.completion.factors import interval
 from recsys.completion.fold_in import FoldIn
-from recsys.explain.reasons import reasons
 from recsys.model import Model
 from recsys.ranking.lists import Picks, top_lists
 from recsys.ranking.query import Query
@@ -26,7 +25,13 @@ def answer(
     if query.together:
         return _for_group(model, query, names, explain, beliefs, picks)
     table = _table(model, names, picks, _guesses(model, beliefs, picks.people, picks.items))
-    return table.hstack(reasons(model, query, beliefs, picks)) if explain else table
+    return table.hstack(_reasons(model, query, beliefs, picks)) if explain else table
+
+
+def _reasons(model: Model, query: Query, beliefs: FoldIn | None, picks: Picks) -> list[pl.Series]:
+    from recsys.explain.reasons import reasons  # it has a kernel of its own to load
+
+    return reasons(model, query, beliefs, picks)
 
 
 def _table(model: Model, names: pl.Series, picks: Picks, guesses: list[pl.Series]) -> pl.DataFrame:
@@ -65,7 +70,7 @@ def _for_group(
     own = pl.DataFrame(_guesses(model, beliefs, each.people, each.items))
     own.insert_column(0, names.alias("user").gather(each.people))
     if explain:
-        own = own.hstack(reasons(model, query, beliefs, each))
+        own = own.hstack(_reasons(model, query, beliefs, each))
     places = pl.Series("place", np.tile(np.arange(count), size))
     rows = own.group_by(places, maintain_order=True).agg(
         pl.mean(*_GUESSES), people=pl.struct(own.columns)

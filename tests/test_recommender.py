@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
-from recsys import Recommender, RecsysError
+from recsys import Recommender, RecsysError, load_ratings
 from recsys.settings import SOLVER_NAMES
 from tests.planted import films, frame_of, low_rank, observed
 
@@ -163,8 +163,8 @@ DEGENERATE = {
 @pytest.mark.parametrize("case", DEGENERATE)
 def test_degenerate_data_gives_finite_answers(case, solver):
     frame = pl.DataFrame(DEGENERATE[case], ["user", "item", "rating"], orient="row")
-    model = Recommender.fit(frame, solver=solver, sweeps=10)
-    low, high = frame["rating"].min(), frame["rating"].max()
+    model = Recommender.fit(load_ratings(frame, missing="none"), solver=solver, sweeps=10)
+    low, high = model.scale
     pairs = model.users.to_frame("user").join(model.items.select("item"), how="cross")
     guesses = model.predict(pairs)["prediction", "low", "high"].to_numpy()
     assert ((low <= guesses) & (guesses <= high)).all()
@@ -198,7 +198,7 @@ def test_recommending_imports_nothing_heavy(film_model, tmp_path):
     code += "; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert "recsys.taste" in loaded
-    assert not {"numba", "streamlit", "implicit", "pandas"} & set(loaded)
+    assert not {"altair", "streamlit", "fastapi", "pandas", "sklearn"} & set(loaded)
 
 
 def test_one_id_is_never_split_and_has_one_spelling():

@@ -9,7 +9,7 @@ from recsys.dataset import splits
 from recsys.dataset.events import Events
 from recsys.dataset.ids import as_ids
 from recsys.errors import RecsysError
-from recsys.evaluation import holdout, newcomers
+from recsys.evaluation import held_out, newcomers
 from recsys.evaluation.scores import metric_names, summarise
 from recsys.evaluation.trial import Asked, Trial, run_trial
 from recsys.predictions import seconds
@@ -67,7 +67,7 @@ def evaluate(
     events = data.events if isinstance(data, Recommender) else _loaded(data)
     held = None if test is None else _loaded(test, events)
     later = split in ("time", "last", "date") or (
-        held is not None and holdout.comes_later(events, held)
+        held is not None and held_out.comes_later(events, held)
     )
     theirs = None if against is None else load_lists(against, like=events)
     only = None if among is None else as_ids(among)
@@ -80,7 +80,7 @@ def evaluate(
             raise RecsysError("A trained model is scored as it is. Leave out the fitting options.")
         return _result(data, [run_trial(data, held, asked)], split, asked, held)
 
-    masks = [] if held is not None else holdout.masks(events, split, folds, seconds(cutoff), seed)
+    masks = [] if held is not None else held_out.masks(events, split, folds, seconds(cutoff), seed)
     compared = SOLVER_NAMES if solver == "all" and events.scale else (first,)
     results = [
         _train_and_score(
@@ -100,7 +100,7 @@ def _checked_split(split: str | None, tested: bool, cut: bool, against: bool) ->
     if tested:
         return "test"
     split = split or ("date" if cut else "random")
-    require_choice("split", split, holdout.SPLITS)
+    require_choice("split", split, held_out.SPLITS)
     if cut and split != "date":
         raise RecsysError(f"A cutoff goes with the split by date, not with {split!r}.")
     if against and split in ("folds", "newcomers"):

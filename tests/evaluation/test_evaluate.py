@@ -8,7 +8,7 @@ import pytest
 
 from recsys import Recommender, RecsysError, evaluate, load_ratings
 from recsys.dataset.splits import at_random
-from recsys.evaluation import holdout, protocols
+from recsys.evaluation import held_out, protocols
 from recsys.evaluation.report import write_report
 from recsys.settings import SOLVER_NAMES
 from tests.planted import frame_of, low_rank, observed
@@ -108,19 +108,19 @@ def test_purchases_are_scored_from_a_date_with_repeats_or_without(purchases):
 
 
 def test_the_last_split_holds_out_each_users_last_event(purchases):
-    [held] = holdout.masks(purchases, "last", 5, np.nan, 0)
+    [held] = held_out.masks(purchases, "last", 5, np.nan, 0)
     test, everything = purchases.take(held).frame(), purchases.frame()
     assert test.select("user", "time").equals(
         everything.group_by("user", maintain_order=True).agg(pl.max("time"))
     )
-    assert holdout.comes_later(purchases.take(~held), purchases.take(held))
+    assert held_out.comes_later(purchases.take(~held), purchases.take(held))
 
 
 def test_a_random_split_keeps_a_pairs_events_together(purchases):
-    [held] = holdout.masks(purchases, "random", 5, np.nan, 0)
+    [held] = held_out.masks(purchases, "random", 5, np.nan, 0)
     train, test = purchases.take(~held), purchases.take(held)
     assert test.frame().join(train.frame(), on=["user", "item"]).is_empty()
-    assert not holdout.comes_later(train, test)
+    assert not held_out.comes_later(train, test)
 
 
 @pytest.mark.parametrize("how", ["test file", "random", "time"])
@@ -133,7 +133,7 @@ def test_changing_the_test_events_changes_no_prediction_or_list(film_ratings, mo
         return run_trial(model, test, asked)
 
     monkeypatch.setattr(protocols, "run_trial", spy)
-    [held] = holdout.masks(film_ratings, how.replace("test file", "random"), 5, np.nan, 0)
+    [held] = held_out.masks(film_ratings, how.replace("test file", "random"), 5, np.nan, 0)
     rows = film_ratings.rows
     rows = replace(rows, ratings=np.where(held, 20 - rows.ratings, rows.ratings))
     histories = replace(film_ratings.histories, events=rows)

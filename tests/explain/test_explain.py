@@ -15,7 +15,7 @@ def number(title):
 
 
 def test_the_first_factor_is_the_planted_one(film_model):
-    factors = film_model.factors()
+    factors = film_model.factors("principal")
     first = factors.row(0, named=True)
     high, low = (name.split()[-1] for name in first["name"].split(" vs "))
     assert first["name"] == f"{first['high_name']} vs {first['low_name']}"
