@@ -26,7 +26,7 @@ from recsys.settings import Settings
 Record = dict[str, Any]
 """How a fit went, as plain JSON values."""
 
-_UNVALIDATED = {"cv": [], "cv_baselines": {}, "held_out": None, "beats_mean": None}
+_UNVALIDATED: Record = {"cv": [], "cv_baselines": {}, "held_out": None, "beats_mean": None}
 
 
 def fit_ratings(

@@ -62,7 +62,7 @@ def guess(
                 for cell in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
                     total += weights[cell] * marks[np.uint32(sources[cell]), 0]
                     error += weights[cell] * marks[np.uint32(sources[cell]), 1]
-                correction = scorer.strength * error / (scorer.damping + total)
+                correction = scorer.strength * float(error) / (scorer.damping + float(total))
         else:
             mean, variance = np.float64(means[person, 0]), variance + scorer.obscure_noise
             for i in range(size):

@@ -23,7 +23,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
-inner = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+inner = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})
 """Marks a function that only kernels call. It is compiled and cached as a part of them."""
 
 
@@ -65,7 +65,7 @@ def bundled(kind: Any, **values: Any) -> Any:
     def converted(value: Any, wanted: Any) -> Any:
         if not isinstance(wanted, types.Array):
             return float(value)
-        array = np.require(value, str(wanted.dtype), "CA").view(np.ndarray)
+        array = np.require(value, str(wanted.dtype), ["C", "A", "E"]).view()
         array.flags.writeable = False
         return array
 
