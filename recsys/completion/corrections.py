@@ -14,8 +14,8 @@ from recsys.completion.search import descend
 from recsys.compute.threads import parallel
 from recsys.dataset.history import Histories
 
-STANDARD_ERRORS = 2.0
-"""A correction must go with the held-out errors by this many."""
+STANDARD_ERRORS, FEWEST_HELD = 2.0, 500
+"""A correction must go with the held-out errors by so many, and on so many ratings at least."""
 ENOUGH_HELD = 15_000
 """Choices are compared on the same ratings, so this many settle one to about 0.0003."""
 
@@ -102,6 +102,6 @@ def _strength(before: np.ndarray, after: np.ndarray) -> float:
     """The best multiple of a correction that turned these errors into those; 0 if unproven."""
     correction = before - after
     products = correction * before
-    if not products.sum() > STANDARD_ERRORS * np.sqrt(products @ products):
+    if len(before) < FEWEST_HELD or not products.sum() > STANDARD_ERRORS * np.linalg.norm(products):
         return 0.0
     return float(products.sum() / (correction @ correction))

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from recsys.completion import corrections, memory
-from recsys.completion.factors import Factors
 from recsys.completion.features import item_tags
 from recsys.completion.finish import finish
-from recsys.completion.problem import Problem
+from recsys.completion.neighbours import candidates
+from recsys.completion.problem import Problem, Report
 from recsys.completion.rating_model import RatingModel
 from recsys.completion.selection import FEWEST_RATINGS, require_enough
 from recsys.completion.solvers import BIASES, SOLVERS
@@ -35,13 +35,10 @@ def fit_ratings(
     with _engine(settings) as engine:
         problem = _problem(events, settings, engine)
         plan = _plan(events, problem, together, settings, progress)
-        problem = replace(problem, start=plan.start)
-        factors, record = _fit(problem, plan, f"Fitting at rank {plan.rank}", progress)
-    model = RatingModel(factors, _liked_cut(events), plan.drift)
-    if plan.neighbours and plan.links is not None:
-        weights = corrections.neighbour_weights(model, events.histories, plan.links)
-        model = replace(model, neighbours=replace(plan.neighbours, weights=weights))
-    return model, {"solver": settings.solver} | _UNVALIDATED | plan.record | record | _parts(model)
+        model, fitted = _fit(
+            events, problem, plan, partial(progress, f"Fitting at rank {plan.rank}")
+        )
+    return model, {"solver": settings.solver} | _UNVALIDATED | plan.record | fitted
 
 
 def update_ratings(
@@ -52,20 +49,22 @@ def update_ratings(
     settings: Settings,
     progress: Progress,
 ) -> tuple[RatingModel, Record]:
-    """The model after more events. The factors move on from where they are; all that validation
-    chose stays, and so do the neighbours' weights."""
+    """The model after more events. It goes on from where it is, and nothing is chosen again."""
     old, solver = model.factors, SOLVERS[record["solver"]]
     if (solver.learns_noise and old.item_variances is None) or not old.spread:
         solver = BIASES
     setting = record.get(solver.setting or "", solver.first_guess)
-    plan = Plan(solver, old.rank, setting, noise=old.newcomer.noise)
+    links = candidates(together) if model.neighbours else None
+    plan = Plan(
+        solver, old.rank, setting, old.newcomer.noise, old, model.drift, model.neighbours, links
+    )
     with _engine(settings) as engine:
-        problem = replace(_problem(events, settings, engine), start=old)
+        problem = _problem(events, settings, engine)
         memory.require(solver, problem, old.rank)
-        factors, fitted = _fit(problem, plan, f"Updating at rank {old.rank}", progress)
-    neighbours = model.neighbours and model.neighbours.extended(events.shape[1])
-    model = RatingModel(factors, _liked_cut(events), model.drift, neighbours)
-    return model, _UNVALIDATED | record | fitted | _parts(model)
+        model, fitted = _fit(
+            events, problem, plan, partial(progress, f"Updating at rank {old.rank}")
+        )
+    return model, _UNVALIDATED | record | fitted
 
 
 def _problem(events: Events, settings: Settings, engine: Engine) -> Problem:
@@ -102,21 +101,23 @@ def _plan(
     return replace(plan, record=plan.record | stated)
 
 
-def _fit(problem: Problem, plan: Plan, stage: str, progress: Progress) -> tuple[Factors, Record]:
-    solver = plan.solver if problem.units[1] else BIASES
-    solution = solver.fit(problem, plan.rank, plan.setting, partial(progress, stage))
-    objective = [float(value) for value in solution.objective]
-    record = {"objective": objective, "converged": solution.converged}
-    return finish(problem, solution, plan.noise), record
-
-
-def _liked_cut(events: Events) -> float:
+def _fit(
+    events: Events, problem: Problem, plan: Plan, report: Report
+) -> tuple[RatingModel, Record]:
     assert events.scale
-    return liked_cut(events.matrix.data, events.scale)
-
-
-def _parts(model: RatingModel) -> Record:
-    return {"drift": model.drift is not None, "neighbours": model.neighbours is not None}
+    problem = replace(problem, start=plan.start)
+    solution = plan.solver.fit(problem, plan.rank, plan.setting, report)
+    cut = liked_cut(problem.ratings.data, events.scale)
+    model = RatingModel(finish(problem, solution, plan.noise), cut, plan.drift)
+    if plan.neighbours and plan.links is not None:
+        weights = corrections.neighbour_weights(model, events.histories, plan.links)
+        model = replace(model, neighbours=replace(plan.neighbours, weights=weights))
+    return model, {
+        "objective": [float(value) for value in solution.objective],
+        "converged": solution.converged,
+        "drift": model.drift is not None,
+        "neighbours": model.neighbours is not None,
+    }
 
 
 @contextmanager

@@ -66,6 +66,8 @@ class Factors:
     """Under these, the fold-in of each user's training ratings gives their row; see `anchored`."""
     item_variances: np.ndarray | None = None
     """The posterior variance of each entry of `items`. Only `bayes` has these."""
+    obscure_damping: float = 0.0
+    """With this many `obscure_items`, their mean counts half."""
 
     @property
     def rank(self) -> int:
@@ -83,7 +85,8 @@ class Factors:
         rated = np.sort(counts[counts > 0])
         obscure = (counts > 0) & (counts <= rated[(len(rated) - 1) // 4])
         rows = self.items[obscure].astype(np.float64)
-        return rows.mean(axis=0), covariance_of(rows), float(self.item_noise[obscure].mean())
+        mean = rows.sum(axis=0) / (len(rows) + self.obscure_damping)
+        return mean, covariance_of(rows), float(self.item_noise[obscure].mean())
 
     def check(self, shape: tuple[int, int]) -> None:
         (users, items), own, new = shape, self.users, self.newcomer

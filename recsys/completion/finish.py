@@ -13,6 +13,8 @@ from recsys.compute.blocks import multiply
 
 AUDIENCE_DAMPING = 5.0
 """With this many raters, their leaning towards an item counts half."""
+OBSCURE_DAMPING = 50.0
+"""A few rarely rated items say little about an unknown one."""
 FEWEST_TO_SETTLE = 60.0
 """A shorter history may be just the first few ratings that came to mind."""
 
@@ -62,6 +64,7 @@ def finish(
             average, precision, float(noises[rated].mean()), np.zeros_like(items[:, 0])
         ),
         item_variances=item_variances,
+        obscure_damping=OBSCURE_DAMPING,
     )
     if posterior is not None:
         factors = _with_posterior(factors, posterior, axes, problem)

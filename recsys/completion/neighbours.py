@@ -4,7 +4,7 @@ neighborhood interpolation weights", 2007).
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -23,12 +23,6 @@ class Neighbours:
     """Learned on held-out ratings."""
     damping: float = 0.01
     """One weak neighbour should move a prediction little."""
-
-    def extended(self, items: int) -> "Neighbours":
-        """For a catalogue that has grown to so many items. The new ones have no neighbours."""
-        old = self.weights
-        starts = np.pad(old.indptr, (0, items - old.shape[0]), "edge")
-        return replace(self, weights=csr_array((old.data, old.indices, starts), (items, items)))
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ from recsys.dataset.history import masked
 from recsys.dataset.splits import SMALL
 from recsys.progress import Progress, silent
 
-LUCK = 10.0
-"""On n held-out ratings, factors must beat the biases' error by this share of it, over n."""
+LUCK = 25.0
+"""On n held-out ratings, `bayes` must beat the fixed biases' error by (LUCK / n)² of it."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def validate(
     choice, baselines = choose(solver, folds, rank, progress), _baselines(folds)
     record: dict[str, Any] = {solver.setting: choice.setting} if solver.setting else {}
     record |= {"cv": choice.curve, "cv_baselines": baselines}
-    luck = LUCK / sum(fold.held.nnz for fold in folds)
+    luck = (LUCK / sum(fold.held.nnz for fold in folds)) ** 2
     if rank is None and solver.learns_noise and choice.rmse > baselines["biases"] * (1 - luck):
         solver, choice = BIASES, choose(replace(BIASES, setting=None), folds, 0, silent)
 

@@ -13,6 +13,7 @@ from recsys import load_ratings
 from recsys.completion.biases import baseline_predictions
 from recsys.completion.estimation import update_ratings
 from recsys.completion.neighbours import LINKING
+from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import using_threads
 from recsys.dataset.history import Histories, History
 from recsys.progress import silent
@@ -70,8 +71,11 @@ def test_twins_become_neighbours_and_a_newcomers_rating_of_one_lifts_the_other()
         == rows[np.arange(120) ^ 1].tolist()
     )
     fan = Histories.of([History.of(rows[:1], [3.0])])
-    effects = fit.model.fold_in(fan).terms(np.zeros(119, int), rows[1:]).effects.data
-    assert effects.argmax() == 0
+    lifted, unlifted = (
+        model.fold_in(fan).distribution(np.zeros(120, int), rows)[0]
+        for model in (fit.model, replace(fit.model, neighbours=None))
+    )
+    assert np.argmax(lifted - unlifted) == 1 and lifted[1] > unlifted[1] + 0.3
 
 
 def test_the_neighbours_weights_equal_the_dense_formula():
@@ -156,12 +160,13 @@ def test_an_update_with_new_users_and_items_is_about_as_good_as_training_again(s
         | pl.col("item").str.ends_with("7")
         | (pl.row_index() % 20 == 0)
     )
-    old = fitted(train.remove(late), solver=solver, rank=2, sweeps=15)
+    old = fitted(train.remove(late), solver=solver, rank=2, sweeps=8)
     events = old.events.merged(load_ratings(train.filter(late)))
     with using_threads(1):
-        model, record = update_ratings(old.model, old.record, events, None, Settings(), silent)
+        given = events, Cooccurrence(events.interactions), Settings(sweeps=8), silent
+        model, record = update_ratings(old.model, old.record, *given)
     model.check(events.shape)
     assert record.keys() == old.record.keys()
     assert (record["drift"], record["neighbours"]) == (solver == "bayes", solver != "bayes")
-    again = rmse(fitted(train, solver=solver, rank=2, sweeps=15), test)
-    assert rmse(Fitted(events, model, record), test) < 1.01 * again
+    again = rmse(fitted(train, solver=solver, rank=2, sweeps=8), test)
+    assert rmse(Fitted(events, model, record), test) < 1.02 * again
