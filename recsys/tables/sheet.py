@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from recsys.completion import memory
 from recsys.errors import RecsysError
 from recsys.reading import delimited, frames
 from recsys.reading.header import find_layout
@@ -16,7 +15,7 @@ from recsys.reading.table import Frame, Source, Table, Upload, is_hole, read_tab
 from recsys.reading.unpack import name_of, read_bytes
 
 MOST_ON_BOTH_SIDES = 10_000
-_BYTES_PER_CELL = 48
+_BYTES_PER_CELL, _TRIFLING_BYTES = 48, 2**28
 _DIRECT_FROM = 20  # columns; with fewer, the general reader is as quick
 
 
@@ -102,7 +101,11 @@ def require_room(name: str, rows: int, columns: int) -> None:
     size = f"{name} has {rows:,} rows and {columns:,} columns"
     if min(rows, columns) > MOST_ON_BOTH_SIDES:
         raise RecsysError(f"{size}. One of the two must be at most {MOST_ON_BOTH_SIDES:,}.")
-    if (wanted := _BYTES_PER_CELL * rows * columns) > (free := memory.available()):
+    if (wanted := _BYTES_PER_CELL * rows * columns) < _TRIFLING_BYTES:
+        return
+    from recsys.completion import memory  # it loads the solvers, which PCA does without
+
+    if wanted > (free := memory.available()):
         raise RecsysError(
             f"{size}, which need about {wanted / 1e9:.1f} GB, and {free / 1e9:.1f} GB of memory is "
             "free. Keep fewer."

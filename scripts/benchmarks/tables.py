@@ -58,7 +58,9 @@ def _completions(peers: list[IterativeImputer], repeats: int) -> Iterator[list[s
         seconds, done = timed(partial(recsys.complete, given), repeats)
         runs = [(seconds, done.values)]
         for peer in peers:
-            runs.append(timed(partial(peer.fit_transform, given), 1 if peer.estimator else repeats))
+            runs.append(
+                timed(partial(peer.fit_transform, given), repeats if peer.estimator is None else 1)
+            )
         figures.append([(np.mean((x - truth)[holes] ** 2) ** 0.5, spent) for spent, x in runs])
         covered.append(((done.low - 1e-9 <= truth) & (truth <= done.high + 1e-9))[holes])
         yield [name, *(f"{x:.3f}" for x in np.ravel(figures[-1])), f"{covered[-1].mean():.1%}"]

@@ -165,7 +165,7 @@ def test_a_frames_types_keep_their_digits():
 def test_too_large_a_table_is_refused_before_it_is_loaded(monkeypatch):
     with pytest.raises(RecsysError, match="at most 10,000"):
         load_wide(np.broadcast_to(np.int8(0), (10_001, 10**6)))
-    monkeypatch.setattr(sheet.memory, "available", lambda: 1000)
+    monkeypatch.setattr(sheet, "_BYTES_PER_CELL", 2**50)
     monkeypatch.delattr(pl, "scan_lines")
     with pytest.raises(RecsysError, match="memory is free"):
         load("\n".join(map(",".join, [HEADER, *ROWS])))
