@@ -104,9 +104,9 @@ def _best_split(
     """Of random cuts between two members, the one that best parts `own`, their centred errors."""
     count, best, split = len(members), 0.0, (-1, 0.0)
     for _ in range(tries if count >= 2 * leaf else 0):
-        column = uint32(_uniform(state) * rows.shape[1])
-        a = rows[members[uint32(_uniform(state) * count)], column]
-        b = rows[members[uint32(_uniform(state) * count)], column]
+        column = np.uint32(_uniform(state) * rows.shape[1])
+        a = rows[members[np.uint32(_uniform(state) * count)], column]
+        b = rows[members[np.uint32(_uniform(state) * count)], column]
         threshold, below, part = a + _uniform(state) * (b - a), 0, 0.0
         for at in range(count):
             goes = rows[members[at], column] <= threshold

@@ -137,15 +137,17 @@ def test_codes_for_no_value():
 
 
 def test_known_cells_come_back_digit_for_digit(tmp_path):
-    rows = [[f"=u{k}", str(2**53 + 1 + 1000 * k), f"{k}", f"{1.5 * k:.2f}"] for k in range(8)]
+    rows = [
+        [f"=u{k}", str(2**53 + 1 + 1000 * k), f"{k}", f"{1.5 * k:.2f}", "-1%"] for k in range(8)
+    ]
     rows[3][1] = rows[4][2] = rows[5][3] = ""
-    done = complete(Upload("w.csv", "\n".join(["who,n,a,b", *map(",".join, rows)]).encode()))
+    done = complete(Upload("w.csv", "\n".join(["who,n,a,b,c", *map(",".join, rows)]).encode()))
     done.write(tmp_path / "out.csv")
     for before, line in zip(rows, (tmp_path / "out.csv").read_text().split()[1:], strict=True):
         who, *after = line.split(",")
         assert who == f"'{before[0]}"
         assert [old or new for old, new in zip(before[1:], after, strict=True)] == after
-    assert done.table.dtypes == [pl.String, pl.Int64, pl.Float64, pl.Float64]
+    assert done.table.dtypes == [pl.String, pl.Int64, pl.Float64, pl.Float64, pl.String]
     assert done.table["n"][0] == 2**53 + 1
 
 
