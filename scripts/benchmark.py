@@ -1,5 +1,6 @@
 """Measure recsys beside its peers. docs/benchmarks.md has the commands and the results."""
 
+from datetime import datetime
 from pathlib import Path
 
 import typer
@@ -24,21 +25,43 @@ def speed(
 
 
 @app.command()
-def accuracy(
-    data: str, test: str | None = None, items: str | None = None, myfm: bool = True
-) -> None:
-    """RMSE, NDCG@10 and interval coverage."""
-    from benchmarks.accuracy import run
+def splits(data: Path, out: Path) -> None:
+    """Write the training and test files, from a folder that holds the public sets."""
+    from benchmarks.splits import run
 
-    run(Split(data, test, items), myfm)
+    run(data, out)
 
 
 @app.command()
-def scale(keep: Path | None = None) -> None:
+def accuracy(
+    data: str,
+    test: str | None = None,
+    items: str | None = None,
+    cutoff: datetime | None = None,
+    myfm: bool = True,
+    again: bool = False,
+    unseen: bool = False,
+) -> None:
+    """RMSE, NDCG@10 and interval coverage. --unseen ranks only items with no training event."""
+    from benchmarks.accuracy import run
+
+    run(Split(data, test, items, cutoff), myfm, again, unseen)
+
+
+@app.command()
+def trains(sets: list[str], repeats: int = 3) -> None:
+    """A whole `train` on each DATA[,ITEMS] or generated shape, against the first."""
+    from benchmarks.scale import compare
+
+    compare(sets, repeats)
+
+
+@app.command()
+def scale(keep: Path | None = None, shapes: str = "tenth,full") -> None:
     """Train on generated sets of up to 32 million ratings; --keep names a folder for them."""
     from benchmarks.scale import run
 
-    run(keep)
+    run(keep, shapes.split(","))
 
 
 @app.command()

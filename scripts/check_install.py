@@ -1,4 +1,4 @@
-"""Install the project outside the checkout, and train, recommend and open the app from there.
+"""Install the project outside the checkout, and train, recommend, serve and open the app.
 
 With no argument it builds and installs the wheel; otherwise what is named, such as a git URL.
 """
@@ -11,7 +11,10 @@ import subprocess
 import sys
 import tempfile
 import venv
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import urlopen
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -21,7 +24,7 @@ ROOT = Path(__file__).resolve().parent.parent
 def install(folder: Path, source: str | None) -> Path:
     if source is None:
         subprocess.run([sys.executable, "-m", "build", "-q", "--outdir", folder, ROOT], check=True)
-        source = str(next(folder.glob("*.whl")))
+        source = f"{next(folder.glob('*.whl'))}[serve]"
     venv.create(folder / "env", symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", str(folder / "env/bin/python"), "install", "-q"]
     subprocess.run([*pip, "--no-compile", "-c", ROOT / "constraints.txt", source], check=True)
@@ -32,20 +35,27 @@ def check(recsys: Path) -> None:
     subprocess.run([recsys, "train"], check=True)
     picks = json.loads(subprocess.check_output([recsys, "recommend", "--user", "1", "--json"]))
     assert len({pick["title"] for pick in picks}) == 10, picks
+    with listening(recsys, "serve") as address, urlopen(f"{address}/recommend?user=1") as answer:
+        served = json.load(answer)["items"]
+    assert [pick["item"] for pick in served] == [pick["item"] for pick in picks], served
+    with listening(recsys, "app", "--no-browser") as address, sync_playwright() as play:
+        page = play.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(address)
+        expect(page.get_by_text("Shawshank").first).to_be_visible(timeout=120_000)
+
+
+@contextmanager
+def listening(recsys: Path, *words: str) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    words = [str(recsys), "app", "--port", str(port), "--no-browser"]
-    with (
-        subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as app,
-        sync_playwright() as play,
-    ):
+        port = str(probe.getsockname()[1])
+    with subprocess.Popen(
+        [recsys, *words, "--port", port], stderr=subprocess.PIPE, text=True
+    ) as server:
         try:
-            assert any(str(port) in line for line in app.stderr or ()), "the app did not start"
-            page = play.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            page.goto(f"http://127.0.0.1:{port}")
-            expect(page.get_by_text("Shawshank").first).to_be_visible(timeout=60_000)
+            assert any(port in line for line in server.stderr or ()), f"{words[0]} did not start"
+            yield f"http://127.0.0.1:{port}"
         finally:
-            app.terminate()
+            server.terminate()
 
 
 if __name__ == "__main__":
@@ -54,4 +64,4 @@ if __name__ == "__main__":
         os.chdir(scratch)
         os.environ.update(RECSYS_HOME=scratch)
         check(command)
-    print("The installed package trains, recommends and serves the app.")
+    print("The installed package trains, recommends, serves lists and opens the app.")

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -29,7 +30,13 @@ def run(shape: str) -> None:
             loopback = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
             marks.append((time.perf_counter(), loopback, np.mean(list(client.run(_held).values()))))
 
-        settings = {"rank": RANK, "sweeps": SWEEPS, "features": FEATURES, "ranking": False}
+        settings: dict[str, Any] = {
+            "rank": RANK,
+            "sweeps": SWEEPS,
+            "features": FEATURES,
+            "ranking": False,
+            "plain": True,
+        }
         Recommender.fit(ratings, cluster=cluster.scheduler_address, progress=mark, **settings)
 
     seconds, moved, _ = np.median(np.diff(marks, axis=0), axis=0)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from datetime import datetime
 from multiprocessing import get_context
 from typing import Any
 
@@ -30,12 +31,16 @@ class Split:
     train: str
     test: str | None
     items: str | None
+    cutoff: datetime | None = None
+    """With no test file, hold out the events from this date instead."""
 
     def load(self) -> tuple[Events, pl.DataFrame]:
         ratings = load_ratings(self.train, items=self.items)
         if self.test:
-            return ratings, load_ratings(self.test).frame()
+            return ratings, load_ratings(self.test, like=ratings).frame()
         held = at_random(len(ratings), seed=0)
+        if self.cutoff:
+            held = (ratings.frame()["time"] >= self.cutoff).to_numpy()
         return ratings.take(~held), ratings.take(held).frame()
 
 

@@ -25,6 +25,15 @@ CMFREC_TUNED = {
 """The best of a few settings on MovieLens 1M, picked on its test ratings."""
 
 
+SURPRISE_PROCESS = """
+import sys
+from surprise import SVD, Dataset, Reader
+reader = Reader("user item rating", sep=",", skip_lines=1)
+SVD().fit(Dataset.load_from_file(sys.argv[1], reader).build_full_trainset())
+"""
+"""Reads a CSV file of ratings and fits it, with nothing validated or saved."""
+
+
 def ours(train: Events, **settings: Any) -> Fit:
     def fit() -> Predict:
         model = Recommender.fit(train, ranking=False, **settings)
@@ -36,12 +45,14 @@ def ours(train: Events, **settings: Any) -> Fit:
 def surprise(train: Events) -> Fit:
     from surprise import SVD, Dataset, Reader
 
-    data = Dataset.load_from_df(train.frame().to_pandas(), Reader(rating_scale=train.scale))
+    data = Dataset.load_from_df(
+        train.frame()["user", "item", "rating"].to_pandas(), Reader(rating_scale=train.scale)
+    )
     trainset = data.build_full_trainset()
 
     def fit() -> Predict:
         model = SVD(random_state=0).fit(trainset)
-        return lambda test: np.array([model.predict(u, i).est for u, i, _ in test.iter_rows()])
+        return lambda test: np.array([model.predict(u, i).est for u, i, *_ in test.iter_rows()])
 
     return fit
 
@@ -68,8 +79,11 @@ def cmfrec(train: Events, **settings: Any) -> Fit:
     return fit
 
 
-def myfm(train: Events, rank: int) -> Fit:
-    """200 Gibbs iterations, with the set of what each side rated as its features."""
+def myfm(train: Events, rank: int, days: bool = False) -> Fit:
+    """200 Gibbs iterations, with the set of what each side rated as its features.
+
+    With `days`, each calendar day is a feature too, as in myFM's own MovieLens examples.
+    """
     from myfm import MyFMRegressor, RelationBlock
 
     def features(pattern: sparse.csr_array) -> sparse.csr_matrix:
@@ -85,38 +99,45 @@ def myfm(train: Events, rank: int) -> Fit:
         sides = zip(_rows(train, frame), tables, strict=True)
         return [RelationBlock(rows % table.shape[0], table) for rows, table in sides]
 
-    known = blocks(train.frame())
+    rows = train.frame()
+    known, dates = blocks(rows), rows["time"].dt.date().unique().sort() if days else None
+
+    def main(frame: pl.DataFrame) -> Any:
+        if dates is None:
+            return None
+        day = frame["time"].dt.date()
+        cells = np.arange(len(frame)), dates.search_sorted(day).clip(0, len(dates) - 1).to_numpy()
+        seen = day.is_in(dates.implode()).to_numpy().astype(float)
+        return sparse.csr_matrix((seen, cells), (len(frame), len(dates)))
 
     def fit() -> Predict:
         model = MyFMRegressor(rank=rank).fit(
-            *(None, train.matrix.data, known),
+            *(main(rows), train.rows.ratings, known),
             n_iter=200,
             n_kept_samples=195,
-            group_shapes=[users, items, items, users],
+            group_shapes=[*([] if dates is None else [len(dates)]), users, items, items, users],
             callback=lambda *step: (False, None),
         )
-        return lambda test: model.predict(None, blocks(test))
+        return lambda test: model.predict(main(test), blocks(test))
 
     return fit
 
 
-def implicit_lists(
-    train: Events, by_rating: bool = False, **settings: Any
-) -> Callable[[], np.ndarray]:
-    """Fit `implicit`'s ALS, and return its batch `recommend` of ten items for every user."""
+def implicit(train: Events, by_rating: bool = False, **settings: Any) -> tuple[Any, Any]:
+    """`implicit`'s ALS, fitted, and the matrix that its `recommend` takes."""
     from implicit.als import AlternatingLeastSquares
 
-    pattern = sparse.csr_matrix(train.interactions)
+    pattern = sparse.csr_matrix(train.interactions, copy=True)
     if by_rating:  # trust a cell in proportion to its rating
         pattern.data *= np.maximum(train.matrix.data / train.matrix.data.mean(), 0.1)
     with threadpool_limits(1, "blas"):
         model = AlternatingLeastSquares(random_state=0, use_gpu=False, **settings)
         model.fit(pattern, show_progress=False)
-    return lambda: model.recommend(np.arange(pattern.shape[0]), pattern, N=10)[0]
+    return model, pattern
 
 
 def rmse(predict: Predict, train: Events, test: pl.DataFrame) -> float:
-    errors = np.clip(predict(test), *train.scale) - test["rating"].to_numpy()
+    errors = np.clip(predict(test), *train.scale or ()) - test["rating"].to_numpy()
     return float(np.sqrt(np.mean(errors**2)))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from benchmarks.measure import RECSYS, alone, command, print_markdown, timed
+from benchmarks.measure import RECSYS, Timer, alone, command, in_turns, print_markdown, timed, timer
 from recsys.compute.threads import spans
 
 PLANTED_RANK = 48
@@ -56,17 +56,45 @@ def generate(shape: Shape, path: Path) -> None:
     ).write_csv(path)
 
 
-def run(keep: Path | None) -> None:
+def run(keep: Path | None, shapes: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         header = ["Generated set", "Command", "Rank", "Seconds", "Peak GB"]
-        print_markdown(header, _rows(keep or Path(folder)))
+        print_markdown(header, _rows(keep or Path(folder), shapes))
 
 
-def _rows(folder: Path) -> Iterator[tuple[object, ...]]:
-    for name, shape in SHAPES.items():
+def compare(sets: list[str], repeats: int) -> None:
+    """A whole `train` on each of DATA or DATA,ITEMS, in turns with the first of them."""
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "model.recsys")
+
+        def training(given: str) -> Timer:
+            data, _, items = given.partition(",")
+            if data in SHAPES:
+                alone(generate, SHAPES[data], path := Path(folder, f"{data}.csv"))
+                data = str(path)
+            return timer(
+                command, *RECSYS, "train", data, "--model", model, *["--items", items] * bool(items)
+            )
+
+        def row(given: str) -> tuple[str, ...]:
+            first, own = in_turns(training(sets[0]), training(given), repeats)
+            return (
+                given,
+                f"{own:.1f}",
+                f"{first:.1f}",
+                f"{own / first:.2f}",
+                f"{model.stat().st_size / 1e6:.0f}",
+            )
+
+        print_markdown(["Data", "Seconds", "The first's", "Ratio", "Model MB"], map(row, sets[1:]))
+
+
+def _rows(folder: Path, shapes: list[str]) -> Iterator[tuple[object, ...]]:
+    for name in shapes:
         data, model = folder / f"{name}.csv", folder / f"{name}.recsys"
-        alone(generate, shape, data)
-        jobs = ["train"] if name == "sparse" else ["train --rank 32", "train"]
+        if not data.exists():
+            alone(generate, SHAPES[name], data)
+        jobs = ["train"]
         if name == "full":
             jobs += ["recommend --all", "recommend --user 1"]
         for job in jobs:

@@ -28,6 +28,7 @@ from recsys.compute.threads import using_threads
 
 QUICK_FITS = [(8, 3, 24), (12, 3, 32), (16, 4, 48), (24, 5, 64), (32, 8, 112), (32, 15, 112)]
 """Rank, sweeps and features."""
+CALLS = 300
 Row = dict[str, Any]
 
 
@@ -55,14 +56,14 @@ def run(split: Split, with_myfm: bool, repeats: int, chart: Path | None) -> None
 def _fits(split: Split, with_myfm: bool, repeats: int) -> Iterator[Row]:
     entries: list[tuple[str, Callable[..., peers.Fit], Row]] = [
         (
-            f"recsys, rank {k}, {s} sweeps, {e} features",
+            f"recsys, rank {k}, {s} sweeps, {e} features, plain",
             peers.ours,
-            {"rank": k, "sweeps": s, "features": e},
+            {"rank": k, "sweeps": s, "features": e, "plain": True},
         )
         for k, s, e in QUICK_FITS
     ]
     entries += [
-        ("recsys, rank by cross-validation", peers.ours, {}),
+        ("recsys, defaults", peers.ours, {}),
         ("Surprise SVD", peers.surprise, {}),
         ("cmfrec", peers.cmfrec, {}),
         ("cmfrec, tuned", peers.cmfrec, peers.CMFREC_TUNED),
@@ -97,14 +98,15 @@ def _contests(
 
     train, path = split.load()[0], folder / "model.recsys"
     items = ("--items", split.items) if split.items else ()
-    ours = timer(command, *RECSYS, "train", split.train, *items, "--model", path)
+    training = (*RECSYS, "train", split.train, *items, "--model", path)
+    ours = timer(command, *training)
     whole, other = in_turns(ours, timer(peers.surprise(train)), repeats)
     yield "A whole `recsys train`", "one Surprise SVD fit", whole, other
-
-    kernels = "import recsys.compute.kernels, recsys.compute.residuals"
-    loading = timer(command, sys.executable, "-c", kernels, NUMBA_CACHE_DIR=str(folder))
-    cold, warm = loading(), loading()
-    yield "Compiling, once", "a whole `recsys train`", cold - warm, whole
+    train.frame()["user", "item", "rating"].write_csv(plain := folder / "ratings.csv")
+    theirs = timer(command, sys.executable, "-c", peers.SURPRISE_PROCESS, plain)
+    yield "The same", "Surprise's SVD as a whole process", *in_turns(ours, theirs, repeats)
+    cold = timer(command, *training, NUMBA_CACHE_DIR=str(folder))()
+    yield "The first, which compiles", "a later one", cold, whole
 
     for work, against, ours, theirs in _pairs(train, path):
         yield work, against, *in_turns(ours, theirs, repeats)
@@ -118,20 +120,29 @@ def _pairs(train: Events, path: Path) -> Iterator[tuple[str, str, Timer, Timer]]
     model = Recommender.load(path)
     taste, films = model.taste(), iter(model.items["item"])
     long, short = (timer(peers.cmfrec(train, k=32, niter=n, finalize_chol=False)) for n in (22, 2))
+    als, pattern = peers.implicit(train, factors=64)
+    rows = np.random.default_rng(0).choice(len(model.users), CALLS)
+    users, item = model.users.gather(rows).to_list(), model.items["item"][0]
+    own_rows = [(int(row), pattern[row]) for row in rows]
 
     def rate_and_list() -> None:
-        taste.rate(next(films), model.scale[1])
+        taste.rate(next(films), model.mean)
         taste.recommend()
 
     def sweep(solver: str, rank: int, threads: int | None = None) -> Timer:
         return lambda: _sweep(train, solver, rank, threads)
 
-    yield (
-        "Top 10 for every user",
-        "`implicit`, 64 factors",
-        timer(lambda: list(model.recommend_all())),
-        timer(peers.implicit_lists(train, factors=64)),
-    )
+    def each(call: Callable[[Any], object], arguments: list[Any]) -> Timer:
+        return lambda: timer(lambda: [call(argument) for argument in arguments])() / len(arguments)
+
+    one, everyone = each(model.recommend, users), timer(lambda: list(model.recommend_all()))
+    recalculated = each(lambda own: als.recommend(*own, recalculate_user=True), own_rows)
+    yield "One user's list", "`implicit` with `recalculate_user`", one, recalculated
+    yield "`predict` for one pair", "one list", each(lambda u: model.predict((u, item)), users), one
+    batch = timer(als.recommend, np.arange(len(model.users)), pattern)
+    yield "Top 10 for every user", "`implicit`, 64 factors", everyone, batch
+    explained = timer(lambda: list(model.recommend_all(explain=True)))
+    yield "The same with reasons", "without", explained, everyone
     yield (
         "`recsys recommend --user`",
         "importing polars and `scipy.sparse`",

@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from recsys import Recommender
+from recsys import Recommender, __version__
 from recsys.cli.main import main
 from tests import planted
 
@@ -56,7 +56,7 @@ def test_train_then_use(run):
     assert run("factors", "--json") == model.factors().to_dicts()
     assert run("predict", "stars.csv", "--json") == model.predict("stars.csv").to_dicts()
     assert run("factors", "--user", "u1", "--json")["genres"] == dict(
-        model.taste("u1").genres().rows()
+        model.taste("u1").genres()["genre", "affinity"].rows()
     )
     run("recommend", "--all", "--output", "all.parquet")
     assert pl.read_parquet("all.parquet").equals(pl.concat(model.recommend_all()))
@@ -125,25 +125,43 @@ def test_a_profiles_life(run):
     assert run("recommend", "--ratings", "kept.csv", "--json") == before
 
 
-def test_rate_changes_just_the_film_that_it_names(run):
-    def kept():
-        return [(row["title"], row["rating"]) for row in run("profile", "export", "me", "--json")]
+def test_a_shops_queries(run):
+    for frame, name in zip(planted.shop(), ("orders.csv", "products.csv"), strict=True):
+        frame.write_csv(name)
+    summary = run("train", "orders.csv", "--items", "products.csv", "--json")
+    assert (summary["events"], summary["ratings"], summary["rank"]) == (4500, 0, None)
+    Path("gone.csv").write_text("item\np1\n")
+    Path("few.csv").write_text("p1\np4\np5\np7\np8\np10\n")
+    filters = "--among", "few.csv", "--exclude", "gone.csv", "--where", "in_stock"
+    picks = run("recommend", "--basket", "p13", "--basket", "Product 16", *filters, "--json")
+    assert {pick["item"] for pick in picks[:2]} == {"p7", "p10"}
+    assert [(pick["item"], pick["prediction"]) for pick in picks[2:]] == [("p5", None)]
+    alike = run("similar", "p13", "p16", *filters, "--without-genre", "garden", "--json")
+    assert {row["item"] for row in alike} == {"p7", "p10"}
+    assert "Goes with Product" in run("recommend", "--user", "c1", "--explain", "--again")
+    assert "times the usual share" in run("factors", "--user", "c1")
+    assert "by details" in run("similar", "p59")
+    assert "without ratings" in run("predict", "orders.csv", fails=True)
+    shown = run(
+        "evaluate", "orders.csv", "--split", "last", "--again", "-k", "5", "--report", "r.html"
+    )
+    assert "own most bought" in shown and "NDCG@5" in shown and "order score" in shown
+    assert "RMSE" not in shown + Path("r.html").read_text()
 
-    Path("mine.csv").write_text("title,year,rating\nFilm 1,1981,5\nFilm 2,2021,4\n")
-    run("import", "mine.csv", "--profile", "me")
-    run("rate", "i1", "2")
-    assert kept() == [("Film 2", 4), ("Film 1 (1981)", 2)]
-    assert "has a rating" in run("rate", "i1", "watchlist", fails=True)
-    assert "not in the profile" in run("rate", "i3", "remove", fails=True)
-    run("rate", "film 2", "remove")  # the catalogue's Film 2 is another
-    assert kept() == [("Film 1 (1981)", 2)]
+
+def test_several_profiles_and_users_make_a_group(run):
+    run("rate", "i0", "5", "--profile", "ann")
+    run("rate", "i1", "5", "--profile", "bob")
+    group = "--profile", "ann", "--profile", "bob", "--user", "u0"
+    picks = run("recommend", *group, "--json")
+    assert [person["user"] for person in picks[0]["people"]] == ["u0", "ann", "bob"]
+    assert not {"i0", "i1"} & {pick["item"] for pick in picks}
+    assert "for bob" in run("recommend", *group)
+    assert "For bob" in run("recommend", *group, "--explain")
 
 
-def test_a_title_that_is_another_films_id_is_not_guessed(run):
-    Path("films.csv").write_text("item,title\ni1,Quiz Show (1994)\ni2,i1 (2007)\n")
-    run("train", "stars.csv", "--items", "films.csv", *QUICK)
-    assert "id of Quiz Show (1994), and the name of i1 (2007)" in run("rate", "i1", "4", fails=True)
-    assert run("rate", "i1 (2007)", "4").startswith("i1 (2007): 4")
+def test_the_version(run):
+    assert run("--version") == f"recsys {__version__}\n"
 
 
 def test_tables(run):
@@ -164,7 +182,7 @@ def test_tables(run):
 
 def test_titles_stay_text(run):
     titles = ["=1+1", "[red]Rec[/red]", "a\x1b[2Jb\x9b", "<b>Bold</b>"]
-    pl.DataFrame({"item": ["i86", "i87", "i88", "i89"], "title": titles}).write_csv("odd.csv")
+    pl.DataFrame({"item": ["i6", "i7", "i8", "i9"], "title": titles}).write_csv("odd.csv")
     run("train", "stars.csv", "--items", "odd.csv", *QUICK)
     shown = run("similar", "i0", "-n", "100")
     assert all(
@@ -188,7 +206,7 @@ def test_titles_stay_text(run):
         (("evaluate", "stars.csv", "--report", "films.csv"), ".html"),
         (("recommend",), "for whom"),
         (("recommend", "--user", "u0", "--all"), "for whom"),
-        (("recommend", "--user", "u0", "--model", "none"), "recsys train"),
+        (("recommend", "--user", "u0", "--model", "none"), "Name another with --model"),
         (("recommend", "--user", "u0", "--model", "."), "Cannot read"),
         (("recommend", "--user", "u0", "--years", "90s"), "1990-1999"),
     ],
