@@ -113,7 +113,7 @@ def _best_split(
             below += goes
             part += goes * own[at]
         if leaf <= below <= count - leaf and part**2 > best * below * (count - below):
-            best, split = part**2 / (below * (count - below)), (int64(column), threshold)
+            best, split = part**2 / (below * (count - below)), (int(np.int64(column)), threshold)
     return split
 
 
