@@ -39,8 +39,10 @@ def test_an_event_that_is_both_posted_and_exported_counts_once(
     )
     journal.add(rows.to_dicts(), like=shop_model.events)
     rows.write_csv(tmp_path / "export.csv")
-    rows.with_columns(pl.col("time").str.to_datetime()).write_parquet(tmp_path / "export.parquet")
-    for export in ("export.csv", "export.parquet"):
+    dates = pl.col("time").str.to_datetime()
+    rows.with_columns(dates).write_parquet(tmp_path / "export.parquet")
+    rows.with_columns(dates.dt.epoch("ms")).write_csv(tmp_path / "ms.csv")
+    for export in ("export.csv", "export.parquet", "ms.csv"):
         assert json.loads(run("update", export, "--json").stdout)["since_training"]["events"] == 40
 
 
