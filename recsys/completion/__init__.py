@@ -1,1 +1,1 @@
-"""Solvers that turn a sparse matrix of ratings into factors."""
+"""P(like): the solvers, the choice of rank, drift, neighbours and the fold-in."""

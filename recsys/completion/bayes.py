@@ -1,7 +1,8 @@
 """Variational Bayes: alternating least squares in which every row keeps its covariance.
 
 Every step lowers one objective, the free energy, and that includes the steps that learn the priors
-and the noise. So there is no penalty to tune. `docs/methods.md` has the equations.
+and the noise. So there is no penalty to tune. `docs/methods.md` has the equations. After Lim and
+Teh, "Variational Bayesian approach to movie rating prediction" (2007).
 """
 
 from itertools import count
@@ -10,24 +11,14 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
+from recsys.completion.constants import TUNING
 from recsys.completion.problem import Posterior, Problem, Report, Solution
 from recsys.completion.start import starting_items
 from recsys.compute.blocks import Rows
 from recsys.compute.halfsweep import Prior, Totals, half_sweep, means_of, new_table, table_of
 
-FEATURE_PENALTY = 10.0
-NOISE_STRENGTH = 40.0
-"""How many ratings it takes before a user's own noise level counts as much as everyone's."""
 MOST_PRECISION = 1e4
 """Beyond this, noiseless ratings exhaust float32."""
-START_PRECISION = 4.0
-HELD_PRECISION = 10.0
-OVERSHOOT, PRECISION_OVERSHOOT = 0.6, 0.95
-"""Steps go past their optimum by this share of their length, which saves most of the sweeps.
-Below 1, a step on a quadratic still lowers it."""
-TOLERANCE = 5e-4
-"""Stop when a sweep lowers the free energy by less than this for each rating."""
-MOST_SWEEPS = 60
 
 
 def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solution:
@@ -37,12 +28,10 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     """
     grid, (user_features, item_features) = problem.grid, problem.features
     counts = grid.users.counts
-    users, items = (
-        _Side(grid.users, user_features.values, rank),
-        _Side(grid.items, item_features.values, rank),
-    )
-    relative, held = np.ones(len(counts)), 0 if problem.start else int(held_sweeps)
-    noise_precision = np.full(len(counts), HELD_PRECISION if held else 1, np.float32)
+    users = _Side(grid.users, user_features.values, rank)
+    items = _Side(grid.items, item_features.values, rank)
+    relative, held = np.ones(len(counts)), int(held_sweeps)
+    noise_precision = np.full(len(counts), TUNING.held_precision if held else 1, np.float32)
     users.table = new_table(len(counts), rank)
     if (start := problem.start) and start.item_variances is not None:
         users.resume(start.users.means, start.users.variances)
@@ -55,22 +44,22 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     objective: list[float] = []
     item_energy = done = 0.0
     # With more numbers to fit than ratings, the last sweeps mostly shrink factors that are spare.
-    tolerance = TOLERANCE * (max(1, (rank + 1) / problem.density) if problem.rough else 1)
+    tolerance = TUNING.tolerance * (max(1, (rank + 1) / problem.density) if problem.rough else 1)
 
     for sweep in count():
         totals = users.solve(items, row_weights=noise_precision)
-        overshoot = OVERSHOOT if sweep else 0.0
+        overshoot = TUNING.overshoot if sweep else 0.0
         prior, user_energy = users.learn(totals, overshoot)
         errors = np.maximum(totals.errors, counts / MOST_PRECISION)
-        shared = HELD_PRECISION
+        shared = TUNING.held_precision
         if sweep >= held:
             shared = counts.sum() / (relative @ errors)
-            relative = (NOISE_STRENGTH + counts) / (NOISE_STRENGTH + shared * errors)
+            relative = (TUNING.noise_strength + counts) / (TUNING.noise_strength + shared * errors)
         noise_energy = _noise_energy(errors, counts, shared, relative)
         if sweep:
             objective.append((user_energy + item_energy + noise_energy) / counts.sum())
         nearness = _nearness(objective[held:], tolerance)
-        share = sweep / problem.sweeps if problem.sweeps else (sweep - held) / MOST_SWEEPS
+        share = sweep / problem.sweeps if problem.sweeps else (sweep - held) / TUNING.most_sweeps
         done = max(done, share, 0 if problem.sweeps else nearness)
         report(done)
         if done == 1:  # the users' rows stay the exact solution for the prior and noise we keep
@@ -99,9 +88,9 @@ class _Side:
         rated = features[rows.counts > 0].astype(np.float64)
         width = features.shape[1]
         self.rated = len(rated)
-        self.gram = rated.T @ rated + FEATURE_PENALTY * np.eye(width)
+        self.gram = rated.T @ rated + TUNING.feature_penalty * np.eye(width)
         self.regression = np.linalg.inv(self.gram)
-        self.prior = Prior(np.zeros((width, rank + 1)), START_PRECISION * np.eye(rank + 1))
+        self.prior = Prior(np.zeros((width, rank + 1)), TUNING.start_precision * np.eye(rank + 1))
 
     def resume(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Learn the prior from an earlier fit's rows, and return them with any new ones added."""
@@ -127,7 +116,7 @@ class _Side:
         # slowly, so a precision that rises goes nearly twice as far; that still lowers the energy.
         ratios, axes = eigh(old.precision, (self.rated + size) * np.linalg.inv(scatter))
         roots = (self.rated + size) * np.linalg.solve(scatter, axes)
-        further = PRECISION_OVERSHOOT * np.maximum(1 - ratios, 0) if overshoot else 0
+        further = TUNING.precision_overshoot * np.maximum(1 - ratios, 0) if overshoot else 0
         precision = roots * (1 + further) @ roots.T
         energy = np.sum(precision * scatter) - (self.rated + size) * np.linalg.slogdet(precision)[1]
         return Prior(best + beyond, precision), (energy - totals.log_determinant) / 2
@@ -138,7 +127,7 @@ def _noise_energy(
 ) -> float:
     """The free energy of the misfit, where each user's precision is `shared` times `relative`."""
     misfit = shared * relative @ errors - counts @ np.log(shared * relative)
-    return float(misfit + NOISE_STRENGTH * (relative - np.log(relative) - 1).sum()) / 2
+    return float(misfit + TUNING.noise_strength * (relative - np.log(relative) - 1).sum()) / 2
 
 
 def _nearness(objective: list[float], tolerance: float) -> float:

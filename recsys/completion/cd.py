@@ -1,5 +1,6 @@
-"""The objective of `als` by coordinate descent, one factor at a time (CCD++).
+"""The objective of `als` by coordinate descent, one factor at a time.
 
+This is CCD++, of Yu, Hsieh, Si and Dhillon (2012).
 A sweep costs ratings × rank and keeps no matrix for any row, so it serves ranks in the hundreds.
 """
 

@@ -6,6 +6,7 @@ from functools import cache, partial, reduce
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.completion.constants import TUNING
 from recsys.completion.drift import Drift
 from recsys.completion.fold_in import FoldIn
 from recsys.completion.neighbours import Neighbours, weighed
@@ -13,11 +14,6 @@ from recsys.completion.rating_model import RatingModel, batches
 from recsys.completion.search import descend
 from recsys.compute.threads import parallel
 from recsys.dataset.history import Histories
-
-STANDARD_ERRORS, FEWEST_HELD = 2.0, 500
-"""A correction must go with the held-out errors by so many, and on so many ratings at least."""
-ENOUGH_HELD = 15_000
-"""Choices are compared on the same ratings, so this many settle one to about 0.0003."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +34,9 @@ class Holdout:
         return replace(self, model=replace(self.model, **parts))  # type: ignore[arg-type]
 
     def sample(self) -> "Holdout":
-        """Some whole users, who have about `ENOUGH_HELD` of the held-out ratings."""
+        """Some whole users, who have about `enough_held` of the held-out ratings."""
         places = np.unique(self.users, return_inverse=True)[1]
-        keep = places % max(1, len(places) // ENOUGH_HELD) == 0
+        keep = places % max(1, len(places) // TUNING.enough_held) == 0
         pairs = self.users, self.items, self.times, self.ratings
         return Holdout(self.model, self.seen, *(column[keep] for column in pairs))
 
@@ -102,6 +98,10 @@ def _strength(before: np.ndarray, after: np.ndarray) -> float:
     """The best multiple of a correction that turned these errors into those; 0 if unproven."""
     correction = before - after
     products = correction * before
-    if len(before) < FEWEST_HELD or not products.sum() > STANDARD_ERRORS * np.linalg.norm(products):
+    if len(
+        before
+    ) < TUNING.fewest_held or not products.sum() > TUNING.standard_errors * np.linalg.norm(
+        products
+    ):
         return 0.0
     return float(products.sum() / (correction @ correction))

@@ -10,7 +10,7 @@ from recsys.completion import corrections, memory
 from recsys.completion.features import item_tags
 from recsys.completion.finish import finish
 from recsys.completion.neighbours import candidates
-from recsys.completion.problem import Problem, Report
+from recsys.completion.problem import Problem
 from recsys.completion.rating_model import RatingModel
 from recsys.completion.selection import FEWEST_RATINGS, require_enough
 from recsys.completion.solvers import BIASES, SOLVERS
@@ -35,9 +35,7 @@ def fit_ratings(
     with _engine(settings) as engine:
         problem = _problem(events, settings, engine)
         plan = _plan(events, problem, together, settings, progress)
-        model, fitted = _fit(
-            events, problem, plan, partial(progress, f"Fitting at rank {plan.rank}")
-        )
+        model, fitted = _fit(events, problem, plan, "Fitting", progress)
     return model, {"solver": settings.solver} | _UNVALIDATED | plan.record | fitted
 
 
@@ -61,9 +59,7 @@ def update_ratings(
     with _engine(settings) as engine:
         problem = _problem(events, settings, engine)
         memory.require(solver, problem, old.rank)
-        model, fitted = _fit(
-            events, problem, plan, partial(progress, f"Updating at rank {old.rank}")
-        )
+        model, fitted = _fit(events, problem, plan, "Updating", progress)
     return model, _UNVALIDATED | record | fitted
 
 
@@ -102,10 +98,11 @@ def _plan(
 
 
 def _fit(
-    events: Events, problem: Problem, plan: Plan, report: Report
+    events: Events, problem: Problem, plan: Plan, doing: str, progress: Progress
 ) -> tuple[RatingModel, Record]:
     assert events.scale
     problem = replace(problem, start=plan.start)
+    report = partial(progress, f"{doing} at rank {plan.rank}")
     solution = plan.solver.fit(problem, plan.rank, plan.setting, report)
     cut = liked_cut(problem.ratings.data, events.scale)
     model = RatingModel(finish(problem, solution, plan.noise), cut, plan.drift)

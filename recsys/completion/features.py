@@ -5,16 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from recsys.completion.constants import TUNING
 from recsys.compute.blocks import BlockedMatrix, multiply
 from recsys.compute.svd import rough_right_vectors
 from recsys.dataset.splits import SMALL
-
-EMBEDDING_NORM = 2.0
-TAG_WEIGHT = 0.8
-TAG_PENALTY = 5.0
-MOST_TAGS = 200
-ROUNDS, SMALL_ROUNDS = 3, 6
-"""Of subspace iteration. On small data the singular values are closer, and rounds are cheap."""
 
 
 @dataclass(frozen=True)
@@ -42,23 +36,23 @@ def describe(grid: BlockedMatrix, size: int, seed: int, tags: np.ndarray | None 
 
     projection = np.zeros((grid.shape[1], 0), np.float32)
     if size:
-        rounds = SMALL_ROUNDS if counts.sum() <= SMALL else ROUNDS
+        rounds = TUNING.small_rounds if counts.sum() <= SMALL else TUNING.rounds
         projection = column_scale * rough_right_vectors(gram, grid.shape[1], size, rounds, seed)
     embedding = embed(projection)
     centre = embedding[rated].mean(axis=0, dtype=np.float64).astype(np.float32)
     embedding -= centre
     norm = np.sqrt(np.square(embedding[rated]).sum(dtype=np.float64) / rated.sum())
     # Where everyone rated the same items, all that is left after centring is rounding error.
-    scale = float(EMBEDDING_NORM / norm) if norm > 1e-3 * np.linalg.norm(centre) else 0.0
+    scale = float(TUNING.embedding_norm / norm) if norm > 1e-3 * np.linalg.norm(centre) else 0.0
 
     usual = float(np.log1p(counts[rated]).mean())
     columns = [np.ones((len(counts), 1)), scale * embedding, np.log1p(counts)[:, None] - usual]
     if tags is not None:
         # Rows that nobody rated have no embedding, so they get the one that their tags suggest.
         known = tags[rated]
-        normal = known.T @ known + TAG_PENALTY * np.eye(tags.shape[1])
+        normal = known.T @ known + TUNING.tag_penalty * np.eye(tags.shape[1])
         columns[1][~rated] = tags[~rated] @ np.linalg.solve(normal, known.T @ columns[1][rated])
-        columns.append(TAG_WEIGHT * tags)
+        columns.append(TUNING.tag_weight * tags)
     return Features(np.hstack(columns, dtype=np.float32), scale * projection, scale * centre, usual)
 
 
@@ -68,7 +62,9 @@ def item_tags(items: pl.DataFrame) -> np.ndarray:
     genres = rows.select("index", tag="genres").explode("tag")
     decades = rows.select("index", tag=pl.format("{}0s", pl.col("year") // 10))
     pairs = pl.concat([genres, decades]).drop_nulls()
-    common = pairs["tag"].value_counts().sort("count", "tag", descending=True).head(MOST_TAGS)
+    common = (
+        pairs["tag"].value_counts().sort("count", "tag", descending=True).head(TUNING.most_tags)
+    )
     cells = pairs.join(common.with_row_index("column"), on="tag")
     tags = np.zeros((len(items), len(common)), np.float32)
     tags[cells["index"].to_numpy(), cells["column"].to_numpy()] = 1

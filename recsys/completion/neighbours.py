@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.completion.constants import TUNING
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import parallel, spans
 
@@ -25,25 +26,10 @@ class Neighbours:
     """One weak neighbour should move a prediction little."""
 
 
-@dataclass(frozen=True)
-class Linking:
-    """How the weights are made."""
-
-    kept: int = 30
-    """Each item's candidates. More cost time and gain nothing."""
-    shrinkage: float = 30.0
-    """With this many raters in common, the covariance of two items' errors counts half."""
-    floor: float = 0.01
-    """The covariance that is expected of two items that go together, before any is seen."""
-
-
-LINKING = Linking()
-
-
 def candidates(together: Cooccurrence) -> csr_array:
     """Each well-known item's largest positive partial correlations, from who had what."""
     precision, covered = together.precision, together.covered
-    scale, kept = precision.diagonal() ** -0.5, min(LINKING.kept, len(covered))
+    scale, kept = precision.diagonal() ** -0.5, min(TUNING.links, len(covered))
 
     def largest(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         opposed = precision[rows] * scale  # its diagonal is positive, so no item is its own
@@ -60,7 +46,7 @@ def weighed(links: csr_array, agreements: Iterable[np.ndarray]) -> csr_array:
     """W, given for each link how many rated both items and the sum of their errors' products."""
     raters, products = np.sum([*agreements], axis=0).T
     weights = links.copy()
-    weights.data *= products / (raters + LINKING.shrinkage) + LINKING.floor
+    weights.data *= products / (raters + TUNING.link_shrinkage) + TUNING.link_floor
     return _positive(weights)
 
 

@@ -2,12 +2,10 @@
 
 import numpy as np
 
+from recsys.completion.constants import TUNING
 from recsys.completion.problem import Problem
 from recsys.compute.blocks import multiply
 from recsys.compute.svd import rough_right_vectors
-
-START_SIZE = 0.25
-ROUNDS = 3
 
 
 def starting_items(problem: Problem, rank: int) -> np.ndarray:
@@ -28,5 +26,7 @@ def _spectral(problem: Problem, rank: int) -> np.ndarray:
         return multiply(grid.items, image, row_offsets=means)
 
     return (
-        START_SIZE * np.sqrt(items) * rough_right_vectors(gram, items, rank, ROUNDS, problem.seed)
+        TUNING.start_size
+        * np.sqrt(items)
+        * rough_right_vectors(gram, items, rank, TUNING.rounds, problem.seed)
     )

@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 
 from recsys.completion import corrections
 from recsys.completion.biases import baseline_predictions
-from recsys.completion.corrections import ENOUGH_HELD, Holdout
+from recsys.completion.constants import TUNING
+from recsys.completion.corrections import Holdout
 from recsys.completion.drift import Drift
 from recsys.completion.factors import Factors
 from recsys.completion.finish import finish
@@ -22,9 +23,6 @@ from recsys.dataset.events import Events
 from recsys.dataset.history import masked
 from recsys.dataset.splits import SMALL
 from recsys.progress import Progress, silent
-
-LUCK = 25.0
-"""On n held-out ratings, `bayes` must beat the fixed biases' error by (LUCK / n)² of it."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +53,12 @@ def validate(
     """Without `together`, the model is the factors alone."""
     assert events.scale
     masks = validation_masks(problem.ratings.nnz, problem.seed)
-    masks = masks[: -(-ENOUGH_HELD // np.count_nonzero(masks[0]))]
+    masks = masks[: -(-TUNING.enough_held // np.count_nonzero(masks[0]))]
     folds = [_fold(problem, held, events.scale) for held in masks]
     choice, baselines = choose(solver, folds, rank, progress), _baselines(folds)
     record: dict[str, Any] = {solver.setting: choice.setting} if solver.setting else {}
     record |= {"cv": choice.curve, "cv_baselines": baselines}
-    luck = (LUCK / sum(fold.held.nnz for fold in folds)) ** 2
+    luck = (TUNING.luck / sum(fold.held.nnz for fold in folds)) ** 2
     if rank is None and solver.learns_noise and choice.rmse > baselines["biases"] * (1 - luck):
         solver, choice = BIASES, choose(replace(BIASES, setting=None), folds, 0, silent)
 

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 
 from recsys import load_ratings
 from recsys.completion.biases import baseline_predictions
+from recsys.completion.constants import TUNING
 from recsys.completion.estimation import update_ratings
-from recsys.completion.neighbours import LINKING
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import using_threads
 from recsys.dataset.history import Histories, History
@@ -87,9 +87,9 @@ def test_the_neighbours_weights_equal_the_dense_formula():
     both = seen.T @ seen
     inverse = np.linalg.inv(both + np.sqrt(seen.sum()) * np.eye(120))
     partial = np.maximum(-inverse / np.sqrt(np.outer(inverse.diagonal(), inverse.diagonal())), 0)
-    partial *= partial >= np.sort(partial)[:, [-LINKING.kept]]
+    partial *= partial >= np.sort(partial)[:, [-TUNING.links]]
     weights = partial * np.maximum(
-        errors.T @ errors / (both + LINKING.shrinkage) + LINKING.floor, 0
+        errors.T @ errors / (both + TUNING.link_shrinkage) + TUNING.link_floor, 0
     )
     assert_allclose(model.neighbours.weights.toarray(), weights, atol=1e-4)
 
