@@ -12,7 +12,6 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from recsys.compute.jit import inner, kernel, reads, writes  # noqa: F401
 from recsys.compute.slabs import WIDTH
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
