@@ -22,8 +22,9 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc"},
     "no_cfunc_wrapper": True,
 }
+_INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 
-inner = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})
+inner = numba.njit(**_INNER_OPTIONS)
 """Marks a function that only kernels call. It is compiled and cached as a part of them."""
 
 

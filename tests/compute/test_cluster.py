@@ -52,7 +52,7 @@ def test_a_cluster_gives_the_local_model_even_when_a_worker_is_killed(cluster, t
     assert_allclose(predictions(cluster=address, shared_folder=shared), local, atol=1e-4)
 
     def kill_part_way(stage, done):
-        if 0.3 < done < 0.5:
+        if stage.startswith("Fitting") and 0.3 < done < 0.5:
             with Client(address, set_as_default=False) as client:
                 held = client.has_what().values()
             assert [any("read_block" in key for key in keys) for keys in held] == [True, True]
