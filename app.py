@@ -4,8 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from recsys.ui.guard import MIDDLEWARE
-from recsys.ui.launch import announcing
+from recsys.ui.launch import MIDDLEWARE, announcing
 from recsys.ui.shell import script
 
 app = st.App(script(Path("model.recsys")), middleware=MIDDLEWARE, lifespan=announcing())

@@ -3,62 +3,112 @@
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 import streamlit as st
 
 from recsys import RecsysError
-from recsys.ui import markup
+from recsys.ui import desks
+from recsys.ui.markup import Html, button, join, region, tag
 from recsys.ui.visitor import Visitor
 
+Regions = dict[str, Html]
+"""A `frame`, and what goes into each of its `markup.region`s. Only those that change are drawn."""
 
-def handle(key: str, visitor: Visitor, **handlers: Callable[..., object]) -> None:
-    """Run a board's new actions. They are resent until acknowledged, so no quick click is lost."""
-    usual: dict[str, Callable[..., object]] = {
-        "rate": visitor.rate,
-        "seen": visitor.mark_seen,
-        "forget": visitor.forget,
-        "open": partial(_open, visitor),
+
+@st.fragment
+def show(key: str, draw: Callable[[Visitor, str], Regions]) -> None:
+    """Run the board's new actions, then `draw` it for the visitor and the text in its search box.
+
+    Actions are resent until they are acknowledged, so that no quick click is lost. They carry the
+    epoch of the page that showed them, so that none is replayed in another session or model.
+    """
+    state = st.session_state
+    with desks.current().visitor as visitor:
+        if state.shown != visitor.key:  # another tab has switched models
+            st.rerun()
+        epoch = state.setdefault("session", token_hex(8)) + visitor.key
+        sent = state.get(key, {})
+        if (actions := sent.get("actions")) and actions["epoch"] == epoch:
+            _run(visitor, [one for one in actions["list"] if one[0] > state.get("handled", 0)])
+        try:
+            regions = draw(visitor, (sent.get("search") or "").strip())
+        except RecsysError as error:
+            regions = {"frame": tag("div.note.problem", error.worded(no_control), role="alert")}
+    regions["frame"] = join([regions["frame"], region("toast", aria_live="polite")])
+    regions["toast"] = state.get("toast", Html())
+    _mount(key, regions, epoch)
+
+
+def fixed(key: str, html: Html) -> None:
+    """Markup whose only controls are links."""
+    _mount(key, {"frame": html}, None)
+
+
+def follow(link: Html) -> None:
+    """Go where a link leads. `st.switch_page` would leave a stray entry in the browser's history."""
+    fixed("follow", tag("div.followed", link, hidden=""))
+
+
+def length(name: str, first: int) -> int:
+    """How much of a list to show. A "more" action doubles it."""
+    return first * st.session_state.view.get(name, 1)
+
+
+def no_control(option: str) -> None:
+    """For `RecsysError.worded`, where the page offers no remedy."""
+
+
+def confirm(change: Any, *extra: Html) -> None:
+    """Say in view what a change of the ledger did, and offer to undo it."""
+    undo = button("Undo", "undo", change.id, look="chip") if change.can_undo else ""
+    _toast("div.toast", change.summary, *extra, undo, role="status", data_change=change.id)
+
+
+def complain(text: str) -> None:
+    _toast("div.toast.problem", text, role="alert")
+
+
+def _toast(name: str, text: str, *controls: object, **attributes: object) -> None:
+    close = button("Close", "dismiss")
+    st.session_state.toast = tag(name, tag("span", text), *controls, close, **attributes)
+
+
+def _run(visitor: Visitor, actions: list[list[Any]]) -> None:
+    state, ledger = st.session_state, visitor.ledger
+    handlers: dict[str, Callable[..., Any]] = {
+        "mark": partial(_mark, visitor),
+        "settle": lambda key, item: confirm(ledger.settle(key, item)),
+        "undo": lambda change: confirm(ledger.undo(change)),
+        "skip": lambda *items: visitor.skipped.update(items),
+        "leave": lambda guest: visitor.guests.pop(guest, None),
+        "more": lambda name: state.view.update({name: 2 * length(name, 1)}),
+        "dismiss": lambda: state.pop("toast", None),
+        "look": lambda: None,
     }
-    for number, name, *arguments in st.session_state.get(key, {}).get("actions") or []:
-        if number > st.session_state.get("handled", 0):
-            st.session_state.handled = number
-            try:
-                (usual | handlers)[name](*arguments)
-            except RecsysError as error:
-                visitor.problem = str(error)
+    problems = []
+    for state.handled, name, *arguments in actions:
+        try:
+            handlers[name](*arguments)
+        except RecsysError as error:
+            problems.append(error.worded(no_control))
+    if problems:
+        complain(" ".join(problems))
 
 
-def trouble(visitor: Visitor) -> markup.Html:
-    """What last went wrong, told once."""
-    problem, visitor.problem = visitor.problem, ""
-    return markup.problem(problem) if problem else markup.Html()
+def _mark(visitor: Visitor, item: str, token: str, what: str | float) -> None:
+    # A quick correction still carries the token from before this tab's own change.
+    written = st.session_state.setdefault("written", {})
+    if written.get(item) == visitor.ledger.token(item):
+        token = written[item]
+    confirm(visitor.mark(item, token, what))
+    written[item] = visitor.ledger.token(item)
 
 
-def search_box(hint: str) -> markup.Html:
-    return markup.tag(
-        "input.search", type="search", placeholder=hint, aria_label=hint, maxlength=200
-    )
-
-
-def searched(key: str) -> str:
-    """What is in a board's search box."""
-    return (st.session_state.get(key, {}).get("search") or "").strip()
-
-
-def show(key: str, frame: markup.Html, **regions: markup.Html) -> None:
-    """Draw `frame`, and each region in the element whose `data-region` names it."""
-    data = {
-        "frame": frame,
-        "regions": regions,
-        "handled": st.session_state.get("handled", 0),
-    }
+def _mount(key: str, regions: Regions, epoch: str | None) -> None:
+    data = {"regions": regions, "epoch": epoch, "handled": st.session_state.get("handled", 0)}
     _component()(key=key, data=data, on_actions_change=lambda: None, on_search_change=lambda: None)
-
-
-def _open(visitor: Visitor, item: str) -> None:
-    visitor.opened = item
-    st.switch_page(st.session_state.pages["films"])
 
 
 @cache

@@ -12,13 +12,15 @@ from typing import Any
 
 import psutil
 import streamlit as st
+from starlette.middleware import Middleware
 
 from recsys import Profile
 from recsys.server.web import listener, url_of
-from recsys.ui.guard import MIDDLEWARE
+from recsys.ui import desks, guard
 from recsys.ui.shell import script, shared
 
 CONFIG = Path(__file__).with_name("config.toml")
+MIDDLEWARE = [*guard.MIDDLEWARE, Middleware(desks.Cookie)]
 
 
 def serve(

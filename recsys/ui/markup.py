@@ -1,9 +1,15 @@
 """Small pieces of HTML. Text from data is shown through these, as Streamlit would read Markdown."""
 
+import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from html import escape
 from typing import Any
+from urllib.parse import urlencode
+
+from recsys import display_title
 
 Row = Mapping[str, Any]
 
@@ -12,24 +18,73 @@ class Html(str):
     """Text that is already markup."""
 
 
-def tag(name: str, *children: object, **attributes: object) -> Html:
-    """An element with its text escaped. `name` may carry classes, as in "p.muted.small"."""
+def tag(name: str, /, *children: object, **attributes: object) -> Html:
+    """An element with its text escaped. `name` may carry classes, as in "p.about"."""
+    opening, closing = _ends(name)
+    for key, value in attributes.items():
+        if value is not None:
+            opening += f' {key.replace("_", "-")}="{escape(str(value))}"'
+    return Html(f"{opening}>{join(children)}{closing}")
+
+
+@lru_cache(256)
+def _ends(name: str) -> tuple[str, str]:
     name, *classes = name.split(".")
-    named = {"class": " ".join(classes) or None, **attributes}
-    opening = "".join(
-        f' {key.replace("_", "-")}="{escape(str(value))}"'
-        for key, value in named.items()
-        if value is not None
-    )
-    return Html(f"<{name}{opening}>{join(children)}{'' if name == 'input' else f'</{name}>'}")
+    opening = f'<{name} class="{" ".join(classes)}"' if classes else f"<{name}"
+    return opening, "" if name == "input" else f"</{name}>"
 
 
 def join(parts: Iterable[object]) -> Html:
-    return Html("".join(x if isinstance(x, Html) else escape(str(x)) for x in parts))
+    return Html("".join([x if isinstance(x, Html) else escape(str(x)) for x in parts]))
 
 
-def label(item: Row) -> str:
-    return item["title"] or worded(item["item"])
+def region(name: str, look: str = "div", **attributes: object) -> Html:
+    return tag(look, data_region=name, **attributes)
+
+
+def link(text: object, page: str, /, look: str = "a", **query: object) -> Html:
+    """To a page of the app, by the last part of its address."""
+    return tag(look, text, href=f"./{page}?{urlencode(query, doseq=True)}".removesuffix("?"))
+
+
+def button(text: object, *action: object, look: str = "quiet") -> Html:
+    """A press sends `action`, a name and its arguments, to the board."""
+    return tag(f"button.{look}", text, data_action=json.dumps(action))
+
+
+def search_box(hint: str) -> Html:
+    """What it finds goes into the element that follows it."""
+    return tag("input.search", type="search", placeholder=hint, aria_label=hint, maxlength=200)
+
+
+def label(item: Row, whole: bool = False) -> str:
+    """A title as people write it. Only the `whole` one has a film's other names."""
+    return _written(item["title"], whole) if item["title"] else worded(item["item"])
+
+
+@lru_cache(4096)
+def _written(title: str, whole: bool) -> str:
+    title = display_title(title)
+    return title if whole else re.sub(r"(?<! [Oo]r) \(.+\)( \(\d{4}\))$", r"\1", title)
+
+
+def title(item: Row, look: str = "a") -> Html:
+    return _title(item["item"], label(item), look)
+
+
+@lru_cache(4096)
+def _title(item: str, text: str, look: str) -> Html:
+    return link(text, "films", look, item=item)
+
+
+def user(name: str, look: str = "a") -> Html:
+    return link(f"User {name}", "users", look, user=name)
+
+
+def listing(parts: Sequence[object]) -> Html:
+    """As in "a, b and c"."""
+    joints = [", "] * (len(parts) - 2) + [" and "] * (len(parts) > 1) + [""]
+    return join(x for pair in zip(parts, joints, strict=False) for x in pair)
 
 
 def worded(name: str) -> str:
@@ -39,8 +94,7 @@ def worded(name: str) -> str:
 
 def poles(factor: Row) -> tuple[str, str]:
     """The names of a factor's high and low ends."""
-    high, _, low = factor["name"].partition(" vs ")
-    return worded(high), worded(low)
+    return worded(factor["high_name"]), worded(factor["low_name"])
 
 
 def details(item: Row, genres: int = 3) -> str:
@@ -63,11 +117,11 @@ def header(title: str, lead: str) -> Html:
     return tag("header.page", tag("h1", title), tag("p.muted", lead))
 
 
-def heading(title: str, lead: str = "") -> Html:
+def heading(title: object, lead: object = "") -> Html:
     return tag("header.section", tag("h2", title), tag("p.muted", lead))
 
 
-def note(*lines: str) -> Html:
+def note(*lines: object) -> Html:
     return tag("div.note", *(tag("p", line) for line in lines), role="status")
 
 
@@ -85,9 +139,9 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
     return tag("div.scrolls", tag("table.plain", head, *body), tabindex=0)
 
 
-def leanings(rows: Sequence[Sequence[Any]]) -> Html:
-    """Named values as bars on either side of zero."""
-    reach = max((abs(value) for _, value in rows), default=0) or 1
+def leanings(rows: Sequence[Sequence[Any]], least: float) -> Html:
+    """Named values as bars on either side of zero. A bar is full at no less than `least`."""
+    reach = max([least, *(abs(value) for _, value in rows)])
 
     def bar(name: str, value: float) -> Html:
         fill = tag("i.up" if value > 0 else "i.down", style=f"width:{abs(value) / reach / 2:.1%}")
@@ -96,16 +150,20 @@ def leanings(rows: Sequence[Sequence[Any]]) -> Html:
     return tag("ul.leanings", *(bar(*row) for row in rows))
 
 
-def sides(factors: Iterable[Row], column: str) -> Html:
-    """A place on each factor, between the names of its two ends."""
-    rows = list(factors)
-    reach = 1.1 * max((abs(row[column]) for row in rows), default=0) or 1
+def sides(factors: Iterable[Row], column: str, reach: float) -> Html:
+    """A place on each factor, between the names of its two ends, which lie `reach` from zero."""
 
     def side(row: Row) -> Html:
         high, low = poles(row)
         value = row[column]
-        dot = tag("i.up" if value > 0 else "i.down", style=f"left:{0.5 + value / reach / 2:.1%}")
+        along = min(max(0.5 + value / reach / 2, 0.02), 0.98)
+        dot = tag("i.up" if value > 0 else "i.down", style=f"left:{along:.1%}")
         track = tag("span.track", dot, title=f"Taste {row['factor']}: {value:+.2f}")
         return tag("li", tag("span", low), tag("span", high), track)
 
-    return tag("ul.sides", *map(side, rows))
+    return tag("ul.sides", *map(side, factors))
+
+
+def more(name: str, offered: bool, text: str = "Show more") -> Html:
+    """The button that lengthens a list; see `board.length`."""
+    return button(text, "more", name, look="more") if offered else Html()

@@ -1,17 +1,28 @@
-"""What surrounds every page: the model, the visitor, the style and the navigation."""
+"""What surrounds every page: the model, the desk, the style and the navigation."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Thread
 
 import streamlit as st
 
 from recsys import Profile, Recommender, RecsysError, load_ratings
-from recsys.ui import markup
+from recsys.ui import board, desks, markup
 from recsys.ui.guard import is_private
-from recsys.ui.pages import for_you, items_page, model_page, tastes, users, your_data
-from recsys.ui.visitor import Library, Visitor
+from recsys.ui.markup import join, link, tag
+from recsys.ui.pages import (
+    for_you,
+    items_page,
+    model_page,
+    night,
+    tastes_page,
+    users,
+    your_data,
+    your_ratings,
+    your_taste,
+)
+from recsys.ui.visitor import Library
 
 _STYLE = Path(__file__).with_name("style.css")
 _ICON = (
@@ -24,7 +35,9 @@ _first_training = Lock()
 
 @cache
 def shared(path: Path) -> Library:
-    return Library(Recommender.load(path), path.name)
+    library = Library(Recommender.load(path), path.name)
+    Thread(target=library.warm, daemon=True).start()
+    return library
 
 
 def script(path: Path, profile: Profile = _ME) -> Callable[[], None]:
@@ -34,12 +47,12 @@ def script(path: Path, profile: Profile = _ME) -> Callable[[], None]:
         st.set_page_config(page_icon=_ICON, layout="wide")
         st.html(_STYLE)
         try:
-            if "home" not in st.session_state:
+            if "desk" not in st.session_state:
                 _train_if_missing(path)
-                st.session_state.home = Visitor(shared(path), profile if is_private() else None)
-            _navigate(st.session_state.get("upload") or st.session_state.home)
+                desks.seat(shared(path), profile if is_private() else None)
+            _navigate(desks.current())
         except RecsysError as error:
-            st.html(markup.problem(error))
+            st.html(markup.problem(error.worded(board.no_control)))
 
     return run
 
@@ -47,27 +60,54 @@ def script(path: Path, profile: Profile = _ME) -> Callable[[], None]:
 def _train_if_missing(path: Path) -> None:
     with _first_training:
         if not path.exists():
-            with st.empty():
-                with st.container():
-                    st.html(markup.header("One moment", "Learning from the MovieLens sample."))
-                    your_data.train(load_ratings()).save(path)
-                st.empty()
+            with st.spinner("Learning from the MovieLens sample", show_time=True):
+                Recommender.fit(load_ratings()).save(path)
 
 
-def _navigate(visitor: Visitor) -> None:
-    pages = {
-        "for-you": ("For you", for_you),
+def _navigate(desk: desks.Desk) -> None:
+    state, visitor = st.session_state, desk.visitor
+    titled = {
+        "": ("For you", for_you),
+        "ratings": (your_ratings.title(visitor), your_ratings),
+        "taste": ("Your taste", your_taste),
+        "night": (visitor.words.night, night),
+        "films": (f"{visitor.words.noun.title()}s", items_page),
         "users": ("Users", users),
-        "films": (f"{visitor.library.noun.title()}s", items_page),
-        "tastes": ("Tastes", tastes),
+        "tastes": ("Tastes", tastes_page),
         "model": ("Model", model_page),
         "your-data": ("Your data", your_data),
     }
-    st.session_state.pages = {
-        path: st.Page(partial(page.show, visitor), title=title, url_path=path)
-        for path, (title, page) in pages.items()
+    state.pages = {
+        path: st.Page(page.show, title=title, url_path=path or None, default=not path)
+        for path, (title, page) in titled.items()
     }
-    page = st.navigation(list(st.session_state.pages.values()), position="top")
-    if visitor is not st.session_state.home:
-        st.html(markup.note(f"You are exploring your upload, {visitor.library.name}."))
+    page = st.navigation([*state.pages.values()], position="hidden")
+    if state.get("path") != page.url_path or state.get("shown") != visitor.key:
+        state.pop("toast", None)
+    state.path, state.shown, state.view = page.url_path, visitor.key, {}
+
+    links = (
+        tag("a", title, href=f"./{path}", aria_current="page" if path == state.path else None)
+        for path, (title, _) in titled.items()
+    )
+    board.fixed("menu", join([tag("nav.menu", *links), *_banners(desk)]))
+    with st.container(key="progress"):
+        if desk.training:
+            your_data.progress()
     page.run()
+
+
+def _banners(desk: desks.Desk) -> list[markup.Html]:
+    problem = desk.visitor.problem
+    banners = [markup.problem(f"{problem} What you mark now is not saved.")] if problem else []
+    if st.session_state.path == "your-data":
+        return banners
+    if desk.exploring:
+        text, action = f"You are exploring {desk.visitor.library.name}. ", "Switch back"
+    elif desk.unseen:
+        text, action = "Your model is ready. ", "Open it"
+    elif desk.failure:
+        text, action = "Training failed. ", "See why"
+    else:
+        return banners
+    return [*banners, markup.note(join([text, link(action, "your-data")]))]

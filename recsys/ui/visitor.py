@@ -1,112 +1,99 @@
-"""A model as the pages use it, and one visitor's ratings under it."""
+"""A model as the pages use it, and one person's marks under it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
-from typing import Any
+from secrets import token_hex
+from threading import RLock
+from typing import Any, Self
 
 import polars as pl
 
-from recsys import Ledger, Profile, Recommender, RecsysError, Taste, Upload, import_notices
+from recsys import Ledger, Profile, Recommender, RecsysError
 
-QUEUE = 6
-SPARE = 3
-"""Items to rate are chosen this many ahead, so that most clicks need not wait for the choice."""
+
+@dataclass(frozen=True)
+class Words:
+    """What things are called, for films and for anything else."""
+
+    noun: str = "film"
+    had: str = "seen"
+    watchlist: str = "watchlist"
+    night: str = "Film night"
 
 
 @dataclass(eq=False)
 class Library:
-    """What is worked out once for a model. An upload's lasts only as long as its session."""
+    """What is worked out once for a model."""
 
     model: Recommender
     name: str
     spectrum: Any = None
 
     @cached_property
-    def noun(self) -> str:
-        films = self.model.items["imdb"].count() or {"Comedy", "Drama"} <= {*self.model.genres}
-        return "film" if films else "item"
+    def words(self) -> Words:
+        films = self._items["imdb"].count() or {"Comedy", "Drama"} <= {*self.model.genres}
+        return Words() if films else Words("item", "had", "wishlist", "Together")
 
     @cached_property
-    def best_known(self) -> pl.DataFrame:
-        return self.model.items.sort("ratings", descending=True, maintain_order=True).head(5)
+    def best_known(self) -> list[dict[str, Any]]:
+        return self._items.sort("users", descending=True, maintain_order=True).head(12).to_dicts()
 
     def item(self, item: str) -> dict[str, Any]:
-        return self.model.items.row(self._rows[item], named=True)
+        return self._items.row(self._rows[item], named=True)
+
+    def __contains__(self, item: str) -> bool:
+        return item in self._rows
+
+    def warm(self) -> None:
+        """Load the kernels and build the indexes that the first clicks would wait for."""
+        ledger, item = Ledger(self.model), self.best_known[0]["item"]
+        ledger.rate(item, self.scale[1]) if self.scale else ledger.mark_seen(item)
+        ledger.taste.recommend(explain=True)
+        self.model.similar(item)
+
+    @property
+    def scale(self) -> tuple[float, float] | None:
+        """What a person's own ratings are on."""
+        return self.model.matcher.scale
+
+    @cached_property
+    def _items(self) -> pl.DataFrame:
+        return self.model.items
 
     @cached_property
     def _rows(self) -> dict[str, int]:
-        return {item: row for row, item in enumerate(self.model.items["item"])}
+        return {item: row for row, item in enumerate(self._items["item"])}
 
 
 class Visitor:
-    """A ledger, and what the pages remember between clicks."""
+    """A ledger that all of a person's tabs share. `with` takes a turn, and brings it up to date."""
 
     def __init__(self, library: Library, profile: Profile | None = None) -> None:
-        self.library, self.model, self.profile = library, library.model, profile
-        self.problem = ""
-        self.picks = pl.DataFrame()
-        self.opened: str | None = None
-        self._queue: list[dict[str, Any]] = []
-        self._spare: list[dict[str, Any]] = []
-        self._skipped: set[str] = set()
+        self.library, self.model, self.words = library, library.model, library.words
+        self.key, self.problem = token_hex(4), ""
+        self.guests: dict[str, Ledger] = {}
+        """The ratings that were uploaded for film night, by name."""
+        self.skipped: set[str] = set()
+        """Items not to ask about again."""
+        self._turn = RLock()
         try:
             self.ledger = Ledger(self.model, profile)
         except RecsysError as error:
-            self.ledger, self.profile, self.problem = Ledger(self.model), None, str(error)
+            self.ledger, self.problem = Ledger(self.model), str(error)
 
-    @property
-    def taste(self) -> Taste:
-        return self.ledger.taste
+    def __enter__(self) -> Self:
+        with self._turn:
+            self.ledger.refresh()
+        self._turn.acquire()
+        return self
 
-    @property
-    def marks(self) -> dict[str, float | None]:
-        """Each item's rating, or None if it was only seen; the latest last."""
-        marks = self.ledger.marks.items()
-        return {item: mark.rating for item, mark in marks if mark.kind != "watchlist"}
+    def __exit__(self, *_: object) -> None:
+        self._turn.release()
 
-    @property
-    def doubts(self) -> pl.DataFrame:
-        """The imported titles that could be any of their `candidates`."""
-        rows = [one.entry._asdict() | {"candidates": one.candidates} for one in self.ledger.doubts]
-        return pl.DataFrame(rows, infer_schema_length=None)
-
-    def rate(self, item: str, rating: float) -> None:
-        self.ledger.rate(item, rating, token=self.ledger.token(item))
-
-    def mark_seen(self, item: str) -> None:
-        self.ledger.mark_seen(item, token=self.ledger.token(item))
-
-    def forget(self, item: str) -> None:
-        self.ledger.remove(item, token=self.ledger.token(item))
-
-    def skip(self, *items: str) -> None:
-        self._skipped.update(items)
-
-    def to_rate(self) -> list[dict[str, Any]]:
-        """Only the places that were answered are refilled, so that nothing moves under a click."""
-        done = self._skipped | self.marks.keys()
-        kept = {film["item"] for film in self._queue} - done
-        spare = self._spare = [film for film in self._spare if film["item"] not in done]
-        if len(kept) + len(spare) < QUEUE:
-            wanted = QUEUE + SPARE - len(kept)
-            spare[:] = self.taste.to_rate(wanted, skip=self._skipped | kept).to_dicts()
-        places = [
-            film if film and film["item"] in kept else spare.pop(0) if spare else None
-            for film, _ in zip_longest(self._queue, range(QUEUE))
-        ]
-        self._queue = [film for film in places if film]
-        return self._queue
-
-    def take_in(self, export: Upload) -> list[str]:
-        """Import a file, and say what became of it."""
-        report = self.ledger.report(self.ledger.import_file(export).id)
-        return import_notices(report, self.model.items)
-
-    def settle(self, doubt: Mapping[str, Any], item: str | None) -> None:
-        """Say which item a title meant. With none, the profile keeps it for another catalogue."""
-        for one in self.ledger.doubts:
-            if doubt.items() <= one.entry._asdict().items():
-                self.ledger.settle(one.key, item)
-                break
+    def mark(self, item: str, token: str, what: str | float) -> Any:
+        """Give a rating, or do what a button names; unless the entry has changed since `token`."""
+        ledger = self.ledger
+        if not isinstance(what, str):
+            return ledger.rate(item, what, token=token)
+        named = {"seen": ledger.mark_seen, "later": ledger.add_to_watchlist, "drop": ledger.remove}
+        return named[what](item, token=token)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,8 +19,8 @@ from playwright.sync_api import expect, sync_playwright
 from recsys import Recommender, load_ratings
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 120
-TALL = {"width": 1280, "height": 1100}  # scrolling to a menu would close it as it opens
+PATIENCE = int(os.environ.get("PATIENCE", 120))
+LAPTOP = {"width": 1280, "height": 800}
 # Both of Streamlit's address look-ups are stubbed, and leave a trace.
 STUBS = """
 import sys, pathlib, streamlit.net_util as net
@@ -27,7 +28,7 @@ net.get_internal_ip = net.get_external_ip = lambda: print("LOOKED UP", flush=Tru
 """
 SERVE = """
 import recsys.ui.launch
-recsys.ui.launch.serve(pathlib.Path(sys.argv[1]), port=free_port(), browser=False)
+recsys.ui.launch.serve(pathlib.Path(sys.argv[1]), port=int(sys.argv[2]) or free_port(), browser=False)
 """
 STREAMLIT_RUN = f"""
 import streamlit.web.cli
@@ -43,13 +44,30 @@ def free_port():
 
 @pytest.fixture(scope="session")
 def data():
-    rng, users, items = np.random.default_rng(0), 120, 40
+    rng, users, items = np.random.default_rng(0), 120, 70
     values = 3.2 + 0.8 * rng.normal(size=(users, 2)) @ rng.normal(size=(2, items))
     values = np.clip(np.round(2 * (values + rng.normal(0, 0.3, values.shape))) / 2, 0.5, 5)
     user, item = np.nonzero(rng.random(values.shape) < 0.5)
     awkward = ["M*A*S*H (1970)", "<b>Bold</b> (2001)", "$9.99 and $5", "[a](x) ![b](y) :smile:"]
-    named = [*awkward, "Hamlet (1948)", "Hamlet (1996)", "Casablanca (1942)"]
-    titles = named + [f"Picture {k} ({1960 + k})" for k in range(len(named), items)]
+    named = [*awkward, "Hamlet (1948)", "Hamlet (1996)", "Casablanca (1942)", "Thing, The (1982)"]
+    parts = product(
+        ["Black", "Gold", "Moon", "Rain", "Wind", "Fire"],
+        [
+            "bird",
+            "fall",
+            "mill",
+            "stone",
+            "wood",
+            "song",
+            "gate",
+            "field",
+            "house",
+            "water",
+            "light",
+        ],
+    )
+    names = zip(range(len(named), items), parts, strict=False)
+    titles = named + [f"The {first}{last} ({1960 + k})" for k, (first, last) in names]
     genres = [("Comedy", "Drama", "Horror")[k % 3] for k in range(items)]
     return SimpleNamespace(
         ratings=pl.DataFrame({"user": user, "item": item, "rating": values[user, item]}),
@@ -72,14 +90,14 @@ def serving(model_path, tmp_path_factory):
     """Runs the app in another process, away from the checkout."""
 
     @contextmanager
-    def serve(model=model_path, *, home=None, by_streamlit=False, setup="", **environment):
+    def serve(model=model_path, *, home=None, port=0, by_streamlit=False, setup="", **environment):
         home = home or tmp_path_factory.mktemp("home")
         log = tmp_path_factory.mktemp("server") / "log"
         code = STUBS + FREE_PORT + setup + (STREAMLIT_RUN if by_streamlit else SERVE)
         environment |= {"RECSYS_HOME": str(home), "PYTHONPATH": str(ROOT)}
         with log.open("w") as output:
             process = subprocess.Popen(
-                [sys.executable, "-c", code, model],
+                [sys.executable, "-c", code, model, str(port)],
                 cwd=model.parent,
                 env=os.environ | environment,
                 stdout=output,
@@ -117,27 +135,38 @@ def browser():
 
 
 class Tab:
-    """One visitor."""
+    """One page of a browser."""
 
     def __init__(self, page):
-        self.page = page
+        self.page, self.toast = page, page.locator(".toast")
         self.picks = page.locator("[data-region=picks] .card .title")
         self.marks = page.locator("[data-region=marks] .row")
 
-    def press(self, name):
-        self.page.get_by_role("button", name=name, exact=True).first.click()
+    def press(self, name, within=None):
+        (within or self.page).get_by_role("button", name=name, exact=True).first.click()
+
+    def follow(self, name):
+        self.page.get_by_role("link", name=name, exact=True).first.click()
 
     def open(self, name):
-        self.page.get_by_role("link", name=name, exact=True).click()
+        self.follow(name)
         expect(self.page.locator("h1")).to_have_text(name)
+        self.rest()
+
+    def rest(self):
+        expect(self.page.locator("[data-test-script-state=notRunning]")).to_be_attached()
 
     def sees(self, text):
         expect(self.page.get_by_text(text).first).to_be_visible()
 
+    def stars(self, title):
+        return self.page.get_by_role("group", name=f"Rate {title}").first
+
     def rate(self, title, stars):
         self.page.get_by_role("searchbox").fill(title)
-        rater = self.page.get_by_role("group", name=f"Rate {title}")
-        rater.get_by_role("button", name=f"{stars} stars", exact=True).first.click()
+        expect(self.page.locator("aside").get_by_text("Skip")).to_have_count(0)
+        self.press(f"{stars} stars", self.page.locator("aside").get_by_role("group", name=title))
+        expect(self.toast).to_contain_text(re.compile(f"{re.escape(title)}.*: {stars}U"))
 
     def upload(self, name, text, at=0):
         file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}
@@ -154,15 +183,21 @@ def visit(browser):
     """Opens tabs. None may raise an error, or so much as try to reach another site."""
     faults = []
 
-    def open_tab(server):
-        page = stack.enter_context(browser.new_context(viewport=TALL)).new_page()
+    def open_tab(server, path="", beside=None, **device):
+        """A new visitor, or another tab `beside` one that is open."""
+        device = {"viewport": LAPTOP} | device
+        context = (
+            beside.page.context if beside else stack.enter_context(browser.new_context(**device))
+        )
+        page = context.new_page()
         page.set_default_timeout(PATIENCE * 1000)
         own = (server.url, "data:", "blob:")
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
         page.on("pageerror", lambda error: faults.append(error))
-        page.goto(server.url)
-        expect((tab := Tab(page)).picks.first).to_be_visible()
+        page.goto(f"{server.url}/{path}")
+        expect(page.locator("h1")).to_be_visible()
+        (tab := Tab(page)).rest()
         return tab
 
     with ExitStack() as stack:

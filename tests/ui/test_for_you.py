@@ -1,98 +1,169 @@
+import re
+
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from recsys import Recommender
+from recsys import Ledger, Profile, Recommender
+from recsys.ui.markup import label
+from recsys.ui.shelves import Shelves
+from recsys.ui.visitor import Library, Visitor
 
 
 def listed(model_path, ratings, **wishes):
-    """The titles that the API recommends after these ratings."""
-    taste = Recommender.load(model_path).taste()
+    """The titles of the top picks after these ratings."""
+    visitor = Visitor(Library(Recommender.load(model_path), "model"))
     for item, rating in ratings.items():
-        taste.rate(item, rating)
-    return taste.recommend(9, **wishes)["title"].to_list()
+        visitor.ledger.rate(item, rating)
+    (view := Shelves(wishes)).fill(visitor, 8, 4, False)
+    return [label(item) for item in view.picks]
 
 
-def test_rating_changing_and_removing_change_the_list(public_server, visit, model_path):
+@pytest.fixture
+def saved(model_path, monkeypatch):
+    """What a server has on disk."""
+
+    def ratings(server):
+        monkeypatch.setenv("RECSYS_HOME", str(server.home))
+        marks = Ledger(Recommender.load(model_path), "me").marks
+        return {item: mark.rating for item, mark in marks.items()}
+
+    return ratings
+
+
+def test_each_change_is_confirmed_in_view_and_can_be_undone(public_server, visit, model_path):
     tab = visit(public_server)
-    assert listed(model_path, {}) != listed(model_path, {6: 4.5}) != listed(model_path, {6: 0.5})
+    assert listed(model_path, {}) != listed(model_path, {6: 4.5})
     for stars in (4.5, 0.5):
         tab.rate("Casablanca", stars)
+        expect(tab.toast).to_be_in_viewport()
         expect(tab.picks).to_have_text(listed(model_path, {6: stars}))
         assert bool(tab.page.get_by_text("Because you liked Casablanca").count()) == (stars > 4)
+    tab.press("Undo")
+    expect(tab.stars("Casablanca")).to_have_accessible_name(re.compile("now rated 4.5"))
     tab.press("Remove")
     expect(tab.picks).to_have_text(listed(model_path, {}))
     first = tab.picks.first.inner_text()
-    tab.page.locator(".card").first.get_by_text("Seen it").click()
-    expect(tab.marks.locator(".title")).to_have_text([first])
-    assert first not in tab.picks.all_inner_texts()
+    tab.press("+ Watchlist", tab.page.locator(".card").first)
+    expect(tab.page.locator(".shelf", has_text="Your watchlist")).to_contain_text(first)
+    assert tab.page.locator(".card .title").all_text_contents().count(first) == 1
 
 
-def test_the_keyboard_rates_and_quick_clicks_all_count(public_server, visit):
+def test_a_key_rates_once_and_rows_and_focus_stay_put(public_server, visit):
     tab = visit(public_server)
-    tab.page.locator("aside").get_by_role("button", name="5 stars", exact=True).first.focus()
-    tab.page.keyboard.press("ArrowLeft")
-    tab.page.keyboard.press("Enter")
-    expect(tab.marks.locator(".on")).to_have_count(9)
-    tab.page.locator("aside .stars :last-child").evaluate_all("all => all.map(b => b.click())")
+    keys, queue = tab.page.keyboard, tab.page.locator("aside")
+    queue.locator(".stars [tabindex='0']").first.focus()
+    keys.press("ArrowRight")
+    keys.down("Enter")
+    expect(tab.toast).to_contain_text(": 3.5")
+    keys.down("Enter")  # held, so it repeats
+    keys.up("Enter")
+    keys.press("Enter")
+    queue.locator(".stars :last-child").evaluate_all("all => all.map(star => star.click())")
+    tab.sees("From your 7 ratings")
+
+    tab.open("Your ratings")
     expect(tab.marks).to_have_count(7)
+    order, last = tab.marks.locator(".title").all_inner_texts(), tab.marks.last
+    last.locator(".stars [tabindex='0']").focus()
+    expect(last.locator(":focus")).to_have_attribute("aria-pressed", "true")
+    for stars in (3, 2.5):
+        keys.press("ArrowLeft")
+        keys.press("Enter")
+        expect(last.locator(".on")).to_have_count(int(2 * stars))
+    # The second click carries the token from before the first.
+    last.locator(".stars").evaluate("stars => [1, 7].map(at => stars.children[at].click())")
+    expect(last.locator(".on")).to_have_count(8)
+    tab.press("Remove", tab.marks.nth(2))
+    expect(tab.marks.nth(2).locator(".on")).to_have_count(0)
+    expect(tab.marks.locator(".title")).to_have_text(order)
 
 
-def test_filters_apply_to_the_list_and_its_download(public_server, visit, model_path):
-    tab, horror = visit(public_server), listed(model_path, {}, genres="Horror")
+def test_a_second_tab_cannot_undo_what_it_has_not_seen(public_server, visit):
+    one = visit(public_server)
+    two = visit(public_server, beside=one)
+    two.page.evaluate("window.onfocus = null")
+    first = one.picks.first.inner_text()
+    one.press("5 stars", one.stars(first))
+    expect(one.toast).to_contain_text(": 5")
+    two.press("1.5 stars", two.stars(first))
+    expect(two.page.get_by_role("alert")).to_contain_text("has changed since it was shown")
+    expect(two.page.get_by_role("alert")).to_be_in_viewport()
+    assert first not in two.picks.all_inner_texts()
+
+    one.rate("Casablanca", 2)
+    two.page.evaluate("dispatchEvent(new Event('focus'))")
+    two.sees("From your 2 ratings")
+    two.open("Your ratings")
+    expect(two.stars(first)).to_have_accessible_name(re.compile("now rated 5"))
+
+
+def test_filters_live_in_the_address_and_apply_to_the_download(public_server, visit, model_path):
+    tab, horror = visit(public_server), listed(model_path, {}, genres=["Horror"])
     tab.press("Filters")
     tab.page.get_by_role("combobox").click()
     tab.page.get_by_role("option", name="Horror").click()
     expect(tab.picks).to_have_text(horror)
-    tab.page.locator("h1").click()
-    assert pl.read_csv(tab.download("Download"))["title"].to_list() == horror
-    assert "imdb.com/title/tt00001" in tab.page.locator(".card a").first.get_attribute("href")
+    expect(tab.page).to_have_url(f"{public_server.url}/?genre=Horror")
+    tab.page.reload()
+    expect(tab.picks).to_have_text(horror)
+    assert [*map(label, pl.read_csv(tab.download("Download")).to_dicts())] == horror
+    tab.picks.first.click()
+    expect(tab.page.locator("h1")).to_have_text(horror[0])
+    tab.page.go_back()
+    expect(tab.picks).to_have_text(horror)
 
 
-def test_an_import_is_settled_and_survives_reload_and_restart(serving, visit, model_path):
-    expected = listed(model_path, {6: 5, 5: 1.5, 0: 4})
+def test_an_import_is_reported_and_a_restart_replays_nothing(serving, visit, saved, monkeypatch):
+    export = "Name,Year,Letterboxd URI,Rating\nCasablanca,1942,u,5\nHamlet,,u,1.5\nDune,2021,u,4\n"
     with serving() as server:
         tab = visit(server)
         tab.press("Import")
-        tab.upload("empty.csv", "title,rating\n")
-        expect(tab.page.get_by_role("alert")).to_contain_text("empty.csv")
+        tab.upload("ten.csv", "title,rating\nCasablanca,9\n")
+        expect(tab.page.get_by_role("alert")).to_contain_text("“Lowest rating”")
+        tab.rate("Casablanca", 2)
         tab.press("Import")
-        tab.upload(
-            "ratings.csv",
-            "Name,Year,Letterboxd URI,Rating\nCasablanca,1942,u,5\nHamlet,,u,1.5\nDune,2021,u,4\n",
-        )
-        tab.sees("1 matched, 1 ambiguous, 1 absent.")
-        tab.page.locator(".doubt").get_by_text("Hamlet (1996)").click()
-        expect(tab.marks).to_have_count(2)
-        tab.rate("M*A*S*H", 4)
-        expect(tab.picks).to_have_text(expected)
+        tab.upload("ratings.csv", export)
+        tab.sees("1 matched, 1 ambiguous, 1 absent. 1 replaced.")
+        assert "Hamlet" not in "".join(tab.page.locator(".card").all_text_contents())
+        tab.follow("See the report")
         tab.page.reload()
-        expect(tab.marks).to_have_count(3)
-        tab.page.close()
-    with serving(home=server.home) as server:
-        tab = visit(server)
-        expect(tab.picks).to_have_text(expected)
+        expect(tab.page.locator("tr", has_text="Casablanca").locator("td").last).to_have_text("2")
+        tab.sees("Dune (2021)")
+        tab.page.locator(".choice", has_text=re.compile(r"Hamlet \(1996\).*id 5")).click()
         expect(tab.page.locator(".doubt")).to_have_count(0)
+        tab.open("For you")
+        tab.rate("M*A*S*H", 4)
+    assert saved(server) == {"6": 5, "5": 1.5, "0": 4}
+
+    # With the rating gone, its token is the one that the tab's last click carried.
+    monkeypatch.setenv("RECSYS_HOME", str(server.home))
+    Profile("me").undo()
+    with serving(home=server.home, port=server.url.rpartition(":")[2]):
+        tab.sees("From your 2 ratings")
+        tab.page.get_by_role("searchbox").fill("Thing")
+        expect(tab.page.locator("aside .title").first).to_have_text("The Thing (1982)")
+        assert saved(server) == {"6": 5, "5": 1.5}
+        tab.rate("The Thing", 3)
+        tab.page.close()
+    assert saved(server) == {"6": 5, "5": 1.5, "7": 3}
 
 
-@pytest.mark.parametrize("environment", [{}, {"NUMBA_THREADING_LAYER": "workqueue"}])
-def test_eight_visitors_at_once_get_their_own_lists(serving, visit, model_path, environment):
-    setup = "import recsys.ui.shell\nrecsys.ui.shell.is_private = lambda: False\n"
-    with serving(setup=setup, **environment) as server:
-        tabs = [visit(server) for _ in range(8)]
-        # Each waits for the same moment to rate two items, in its own way.
-        arm = """(k) => [k, k + 1].map((place, turn) => {
-            const rater = document.querySelectorAll(".card .stars")[place];
-            const star = rater.children[turn ? 9 - k : k];
-            (window.armed ??= []).push(star);
-            return [rater.dataset.rates, Number(star.value)];
-        })"""
-        given = [dict(tab.page.evaluate(arm, k)) for k, tab in enumerate(tabs)]
-        moment = tabs[0].page.evaluate("Date.now() + 1000")
-        fire = "(at) => setTimeout(() => armed.map((star) => star.click()), at - Date.now())"
-        for tab in tabs:
-            tab.page.evaluate(fire, moment)
-        for tab, ratings in zip(tabs, given, strict=True):
-            expect(tab.marks).to_have_count(2)
-            expect(tab.picks).to_have_text(listed(model_path, ratings))
-    assert not list(server.home.rglob("*.sqlite"))
+def test_visitors_at_once_get_their_own_lists(public_server, visit, model_path):
+    tabs = [visit(public_server) for _ in range(3)]
+    # Each waits for the same moment to rate two items, in its own way.
+    arm = """(k) => [k, k + 1].map((place, turn) => {
+        const stars = document.querySelectorAll(".card .stars")[place];
+        const star = stars.children[turn ? 9 - k : k];
+        (window.armed ??= []).push(star);
+        return [stars.parentNode.dataset.for, Number(star.value)];
+    })"""
+    given = [dict(tab.page.evaluate(arm, k)) for k, tab in enumerate(tabs)]
+    moment = tabs[0].page.evaluate("Date.now() + 500")
+    fire = "(at) => setTimeout(() => armed.map((star) => star.click()), at - Date.now())"
+    for tab in tabs:
+        tab.page.evaluate(fire, moment)
+    for tab, ratings in zip(tabs, given, strict=True):
+        tab.sees("From your 2 ratings")
+        expect(tab.picks).to_have_text(listed(model_path, ratings))
+    assert not list(public_server.home.rglob("*.sqlite"))

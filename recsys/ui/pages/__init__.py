@@ -1,1 +1,1 @@
-"""One module for each page, each with a `show(visitor)`."""
+"""One module for each page, each with a `show()`."""

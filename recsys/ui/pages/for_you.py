@@ -1,173 +1,141 @@
-"""Rate, import, and watch the list change."""
+"""Rate, import, and watch the shelves change."""
 
-from itertools import islice
+from functools import partial
+from itertools import zip_longest
 from typing import Any
 
+import polars as pl
 import streamlit as st
 
-from recsys import RecsysError, Upload, csv_bytes
-from recsys.ui import board, cards, markup
-from recsys.ui.markup import Html, count, heading, join, label, tag
-from recsys.ui.visitor import QUEUE, Visitor
+from recsys import csv_bytes
+from recsys.ui import board, cards, desks, imports, markup, shelves
+from recsys.ui.markup import Html, Row, button, count, heading, join, region, tag
+from recsys.ui.visitor import Visitor
 
-PICKS, MARKS = 9, 12
+PICKS = 8
 MOST_GENRES = 500
 _GEMS = {"Familiar": 0.0, "A little less known": 0.35, "Little known": 0.7, "Hidden gems": 1.0}
-_COLUMNS = ["rank", "item", "title", "year", "genres", "prediction", "low", "high"]
+_COLUMNS = ["item", "title", "year", "genres", "prediction", "low", "high"]
+_SHELVES = [f"shelf{at}" for at in range(shelves.FAVOURITES + 2)]
 
 
-def show(visitor: Visitor) -> None:
-    st.session_state.view = {"picks": PICKS, "marks": MARKS}
-    with st.container(horizontal=True, vertical_alignment="bottom", key="top"):
-        lead = f"Rate a few {visitor.library.noun}s that you know. The list changes with each one."
-        st.html(markup.header("For you", lead))
-        _importer(visitor)
-        with st.popover("Filters"):
-            wishes = _wishes(visitor)
-        st.download_button(
-            "Download",
-            lambda: csv_bytes(visitor.picks.select(_COLUMNS)),
-            "recommendations.csv",
-            "text/csv",
-            on_click="ignore",
-        )
-    _board(visitor, wishes)
+def show() -> None:
+    with desks.current().visitor as visitor:
+        verb, noun = "Rate" if visitor.model.scale else "Mark", visitor.words.noun
+        with st.container(horizontal=True, vertical_alignment="bottom", key="top"):
+            lead = f"{verb} a few {noun}s that you know. The shelves change with each one."
+            st.html(markup.header("For you", lead))
+            imports.uploader("Import", imports.into_profile)
+            with st.popover("Filters"):
+                view = shelves.Shelves(filters(visitor))
+                watchlist = f"Only my {visitor.words.watchlist}"
+                only = st.toggle(watchlist, key="watchlist", bind="query-params")
+            table = partial(_table, view)
+            st.download_button("Download", table, "picks.csv", "text/csv", on_click="ignore")
+    board.show("for-you", partial(_draw, view, only))
 
 
-def _importer(visitor: Visitor) -> None:
-    # A new key closes the popover and empties the uploader.
-    key = f"export-{st.session_state.get('imports', 0)}"
-
-    def take_in() -> None:
-        st.session_state.imports = st.session_state.get("imports", 0) + 1
-        try:
-            if file := st.session_state[key]:
-                st.session_state.notices = visitor.take_in(Upload(file.name, file.getvalue()))
-        except RecsysError as error:
-            visitor.problem = str(error)
-
-    with st.container(key=f"holds-{key}", width="content"), st.popover("Import", key=f"in-{key}"):
-        text = "A Letterboxd, IMDb or MovieLens export, or any table of titles and ratings"
-        st.file_uploader(text, key=key, on_change=take_in)
-
-
-def _wishes(visitor: Visitor) -> dict[str, Any]:
+def filters(visitor: Visitor) -> dict[str, Any]:
+    """Controls that live in the address, as options for a list."""
     model = visitor.model
     wishes: dict[str, Any] = {}
-    if model.genres:
-        wishes["genres"] = st.multiselect("Genres", model.genres[:MOST_GENRES], placeholder="Any")
+    if genres := model.genres[:MOST_GENRES]:
+        wishes["genres"] = st.multiselect(
+            "Genres", genres, placeholder="Any", key="genre", bind="query-params"
+        )
     years: Any = model.items["year"].min(), model.items["year"].max()
-    if years[0] != years[1] and (chosen := st.slider("Years", *years, value=years)) != years:
-        wishes["years"] = chosen
-    wishes["gems"] = _GEMS[st.select_slider("Familiar to hidden gems", list(_GEMS))]
-    if visitor.taste.watchlist and st.toggle("Only my watchlist"):
-        wishes["among"] = visitor.taste.watchlist
-    return {name: wish for name, wish in wishes.items() if wish}
+    if years[0] != years[1]:
+        chosen = st.slider("Years", *years, value=years, key="years", bind="query-params")
+        wishes["years"] = chosen != years and chosen
+    known = st.select_slider("How well known", [*_GEMS], key="known", bind="query-params")
+    return {name: wish for name, wish in (wishes | {"gems": _GEMS[known]}).items() if wish}
 
 
-@st.fragment
-def _board(visitor: Visitor, wishes: dict[str, Any]) -> None:
-    view = st.session_state.view
-    board.handle(
-        "for-you",
-        visitor,
-        skip=visitor.skip,
-        settle=visitor.settle,
-        more=lambda what: view.update({what: 2 * view[what]}),
-    )
-    search = board.search_box(f"Search for any {visitor.library.noun}")
-    panel = tag("aside", heading("Know these?"), search, tag("div", data_region="queue"))
-    frame = [
-        tag("div", data_region="notices"),
-        tag("div.board", panel, tag("section", data_region="picks")),
-        tag("section", data_region="marks"),
-    ]
-    board.show(
-        "for-you",
-        join(frame),
-        notices=_notices(visitor),
-        queue=_queue(visitor, board.searched("for-you")),
-        picks=_picks(visitor, view["picks"], wishes),
-        marks=_marks(visitor, view["marks"]),
-    )
+def filtered(wishes: dict[str, Any]) -> str:
+    """The filters in a few words, to follow a sentence."""
+    parts = [" or ".join(wishes.get("genres", ()))]
+    parts += ["{} to {}".format(*wishes["years"])] if "years" in wishes else []
+    parts += [name.lower() for name, gems in _GEMS.items() if gems == wishes.get("gems")]
+    return "".join(f" · {part}" for part in parts if part)
 
 
-def _notices(visitor: Visitor) -> Html:
-    parts = [board.trouble(visitor)]
-    if notices := st.session_state.pop("notices", None):
-        parts.append(markup.note(*notices))
-    if len(doubts := visitor.doubts):
-        doubt = doubts.row(0, named=True)
-        key = {name: doubt[name] for name in ("title", "year", "imdb", "id")}
-        choices = [
-            cards.button(label(item), "settle", key, item["item"], look="chip")
-            for item in doubt["candidates"]
-        ]
-        name = doubt["title"] or doubt["id"] or f"tt{doubt['imdb']}"
-        if doubt["year"] and f"({doubt['year']}" not in name:
-            name += f" ({doubt['year']})"
-        asked = tag("p", "Which one is ", tag("b", name), f"? ({len(doubts):,} to settle)")
-        skip = cards.button("None of these", "settle", key, None)
-        parts.append(tag("div.note.doubt", asked, tag("div.chips", *choices, skip)))
-    return join(parts)
+def _table(view: shelves.Shelves) -> bytes:
+    rows = [{name: row[name] for name in _COLUMNS} for row in view.picks]
+    return csv_bytes(pl.DataFrame(rows, _COLUMNS).with_row_index("rank", 1))
 
 
-def _queue(visitor: Visitor, search: str) -> Html:
-    if search:
-        found = visitor.model.search(search, QUEUE).to_dicts()
-        rows = [cards.row(item, _controls(visitor, item)) for item in found]
-        return tag("ul.rows", *rows) if rows else tag("p.empty", "Nothing by that name.")
-    items, scale = visitor.to_rate(), visitor.model.scale
+def _draw(view: shelves.Shelves, only: bool, visitor: Visitor, search: str) -> board.Regions:
+    n = board.length("picks", PICKS)
+    others = view.fill(visitor, n, board.length("saved", shelves.WIDTH), only)
+    wishes = filtered(view.wishes) + f" · only your {visitor.words.watchlist}" * only
+    box = markup.search_box(f"Search for any {visitor.words.noun}")
+    panel = tag("aside", heading("Know these?"), box, region("queue"))
+    main = tag("div", region("picks", "section"), *(region(x, "section.shelf") for x in _SHELVES))
+    return {
+        "frame": join([region("doubt"), tag("div.board", panel, main)]),
+        "doubt": imports.doubt(visitor),
+        "queue": _found(visitor, search) if search else _queue(visitor, view.queue),
+        "picks": _picks(visitor, view.picks, wishes, n),
+        **{name: _shelf(visitor, shelf) for name, shelf in zip_longest(_SHELVES, others)},
+    }
+
+
+def _found(visitor: Visitor, search: str) -> Html:
+    found = visitor.model.search(search, shelves.QUEUE).to_dicts()
+    rows = [cards.row(item, cards.controls(item, visitor)) for item in found]
+    return tag("ul.rows", *rows) if rows else tag("p.empty", "Nothing by that name.")
+
+
+def _queue(visitor: Visitor, items: list[Row]) -> Html:
     if not items:
         return tag("p.empty", "You have been through them all.")
     rows = [
-        cards.row(
-            item,
-            tag(
-                "div.controls", cards.rater(item, scale), cards.button("Skip", "skip", item["item"])
-            ),
-        )
+        cards.row(item, cards.controls(item, visitor, button("Skip", "skip", item["item"])))
         for item in items
     ]
-    others = cards.button("Show me others", "skip", *(item["item"] for item in items), look="more")
+    others = button("Show me others", "skip", *(item["item"] for item in items), look="more")
     return join([tag("ul.rows", *rows), others])
 
 
-def _picks(visitor: Visitor, n: int, wishes: dict[str, Any]) -> Html:
-    visitor.picks = visitor.taste.recommend(n, explain=True, **wishes)
-    scale, marks = visitor.model.scale, visitor.marks
-    rated = sum(rating is not None for rating in marks.values())
-    lead = f"From your {count(rated, 'rating')}" if rated else "Crowd favourites, until you rate"
+def _picks(visitor: Visitor, picks: list[Row], wishes: str, n: int) -> Html:
+    scale, marks = visitor.model.scale, visitor.ledger.marks
+    ratings = {item: mark.rating for item, mark in marks.items() if mark.kind != "watchlist"}
+    rated = sum(rating is not None for rating in ratings.values())
+    source = count(rated, "rating") if rated else count(len(ratings), visitor.words.noun)
+    lead = join(["From your ", markup.link(source, "ratings")]) if ratings else "Crowd favourites"
     shown = [
-        cards.card(item, cards.pick(item, scale, marks), _controls(visitor, item))
-        for item in visitor.picks.to_dicts()
+        cards.card(
+            item,
+            cards.reason(item, scale, ratings) if ratings else "",
+            cards.guess(item, scale),
+            cards.controls(item, visitor),
+        )
+        for item in picks
     ]
     nothing = "Nothing passes these filters." if wishes else "Nothing is left to recommend."
     return join(
         [
-            heading("Your picks", lead + (", filtered" if wishes else "")),
+            heading("Top picks", join([lead, wishes])),
             tag("ol.cards", *shown) if shown else tag("p.empty", nothing),
-            cards.button("More picks", "more", "picks", look="more") if len(shown) == n else "",
+            markup.more("picks", len(shown) == n, "More picks"),
         ]
     )
 
 
-def _marks(visitor: Visitor, n: int) -> Html:
-    if not visitor.marks:
+def _shelf(visitor: Visitor, shelf: shelves.Shelf | None) -> Html:
+    if shelf is None:
         return Html()
-    items = map(visitor.library.item, islice(reversed(visitor.marks), n))
-    kept = (
-        "Saved on this computer" if visitor.profile else "Kept until you close or reload this tab"
+    scale, more = visitor.model.scale, False
+    if shelf.favourite:
+        opening = "Because you liked " if scale else f"Because you have {visitor.words.had} "
+        title = heading(join([opening, markup.title(shelf.favourite)]))
+    elif shelf.kind == "gems":
+        title = heading("Hidden gems", "Fewer people know these")
+    else:
+        title = heading(f"Your {visitor.words.watchlist}", "The most promising first")
+        more = len(visitor.ledger.taste.watchlist) > len(shelf.items) >= shelves.WIDTH
+    shown = (
+        cards.card(item, cards.guess(item, scale), cards.controls(item, visitor))
+        for item in shelf.items
     )
-    more = cards.button("Earlier ratings", "more", "marks", look="more")
-    return join(
-        [
-            heading("Your ratings", f"{kept}. The latest come first; search finds the rest."),
-            tag("ul.rows.grid", *(cards.row(item, _controls(visitor, item)) for item in items)),
-            more if len(visitor.marks) > n else "",
-        ]
-    )
-
-
-def _controls(visitor: Visitor, item: markup.Row) -> Html:
-    return cards.controls(item, visitor.model.scale, visitor.marks)
+    return join([title, tag("ol.cards", *shown), markup.more("saved", more)])

@@ -1,76 +1,107 @@
 """One item: what resembles it, how it was rated, and by whom."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from recsys import liked_threshold
-from recsys.ui import board, cards, charts, markup
-from recsys.ui.markup import count, figure, heading, join, label, tag
-from recsys.ui.visitor import Visitor
+from recsys import charts, liked_threshold
+from recsys.ui import board, cards, desks, drawing, markup
+from recsys.ui.markup import Html, Row, count, figure, heading, join, label, region, tag
+from recsys.ui.visitor import Library, Visitor
 
 
-def show(visitor: Visitor) -> None:
-    model, noun = visitor.model, visitor.library.noun
-    st.html(markup.header(f"{noun.title()}s", "Look one up, and follow it to others like it."))
-    text, known = board.searched("films"), visitor.library.best_known
-    found = (model.search(text, 6) if text else known).to_dicts()
-    if text and found and text != st.session_state.get("looked-up"):
-        visitor.opened = found[0]["item"]
-    st.session_state["looked-up"] = text
-    board.handle("films", visitor, open=lambda item: setattr(visitor, "opened", item))
-    item = model.about(visitor.opened or known["item"][0])
-    box = board.search_box(f"Search for any {noun}; typos are fine")
-    chips = [cards.button(label(row), "open", row["item"], look="chip") for row in found]
-    board.show(
-        "films",
-        join([box, tag("div.chips", data_region="found"), tag("div", data_region="item")]),
-        found=join(chips) or tag("p.muted", "Nothing by that name."),
-        item=join([board.trouble(visitor), _portrait(visitor, item)]),
-    )
-    if item["ratings"]:
-        _audience(visitor, item)
+def show() -> None:
+    library, asked = desks.current().visitor.library, st.query_params.get("item")
+    item = library.model.about(asked) if asked and asked in library else None
+    if item is None:
+        noun = library.words.noun
+        st.html(markup.header(f"{noun.title()}s", "Look one up, and follow it to others like it."))
+        if asked:
+            st.html(markup.problem(f"There is no {noun} with the id {asked!r} in this model."))
+    else:
+        st.set_page_config(page_title=label(item))
+    board.show(f"films-{(asked or '').encode().hex()}", partial(_draw, item))
+    if item and item["users"]:
+        _audience(library, item)
 
 
-def _portrait(visitor: Visitor, item: dict[str, Any]) -> markup.Html:
-    scale, rating = visitor.model.scale, visitor.marks.get(item["item"])
-    guess = visitor.taste.predict([item["item"]])["prediction"][0]
-    facts = {
-        "Ratings": f"{item['ratings']:,}",
-        "Average rating": "None yet" if item["mean"] is None else figure(item["mean"], scale),
-        "Predicted for you" if rating is None else "Your rating": figure(
-            guess if rating is None else rating, scale
-        ),
+def _draw(item: Row | None, visitor: Visitor, text: str) -> board.Regions:
+    found = visitor.model.search(text, 8).to_dicts() if text else []
+    nothing = tag("p.muted", "Nothing by that name.") if text else Html()
+    box = markup.search_box(f"Search for any {visitor.words.noun}; typos are fine")
+    return {
+        "frame": join([box, region("found", "div.chips.found"), region("item")]),
+        "found": join(markup.title(row, "a.chip") for row in found) or nothing,
+        "item": _portrait(visitor, item) if item else _best_known(visitor),
     }
+
+
+def _best_known(visitor: Visitor) -> Html:
+    shown = (
+        cards.card(row, tag("p.guess", tag("b", f"{row['users']:,}"), " users"))
+        for row in visitor.library.best_known
+    )
+    return join([heading("The best known"), tag("ol.cards", *shown)])
+
+
+def _portrait(visitor: Visitor, item: Row) -> Html:
+    scale, mark = visitor.model.scale, visitor.ledger.marks.get(item["item"])
+    facts = {"Ratings": f"{item['ratings']:,}"} if scale else {"Users": f"{item['users']:,}"}
+    if scale:
+        facts["Average rating"] = "None" if item["mean"] is None else figure(item["mean"], scale)
+        if mark and mark.rating is not None:
+            facts["Your rating"] = figure(mark.rating, scale)
+        else:
+            guess = visitor.ledger.taste.predict([item["item"]])["prediction"][0]
+            facts["Predicted for you"] = figure(guess, scale)
     about = tag("p.muted", markup.details(item, 10), cards.imdb(item))
-    controls = cards.controls(item, scale, visitor.marks)
-    similar = [
-        cards.card(row, tag("p.guess.muted.small", tag("b", f"{row['similarity']:.0%}"), " alike"))
-        for row in visitor.model.similar(item["item"], 8).to_dicts()
-    ]
-    return join(
-        [
+    named = tag("div", tag("h1", label(item, whole=True)), about, cards.controls(item, visitor))
+    hero = tag("div.hero", named, markup.facts(facts), data_item=item["item"])
+
+    similar = visitor.model.similar(item["item"], 10).to_dicts()
+    shown = [
+        cards.card(
+            row,
             tag(
-                "div.hero", tag("div", tag("h2", label(item)), about, controls), markup.facts(facts)
+                "p.guess",
+                tag("b", f"{row['similarity']:.0%}"),
+                " alike, by its details" if row["by_details"] else " alike",
             ),
-            heading("More like this", "Chosen and liked by the same people"),
-            tag("ol.cards", *similar),
-        ]
-    )
+        )
+        for row in similar
+    ]
+    lead = "Chosen and liked by the same people" if scale else "Chosen by the same people"
+    if not item["users"]:
+        lead = f"Nobody here has {visitor.words.had} it, so these go by its details alone"
+    elif item["users"] < 5:
+        lead = f"With only {count(item['users'], 'user')}, these go mostly by its details"
+    listed = tag("ol.cards", *shown) if shown else tag("p.empty", "Too little is known of it.")
+    return join([hero, heading("More like this", lead if shown else ""), listed])
 
 
-def _audience(visitor: Visitor, item: dict[str, Any]) -> None:
-    ratings, fans, *profile = st.columns(3 if visitor.model.rank else 2, gap="large")
-    with ratings:
-        st.html(heading("How it was rated", count(item["ratings"], "rating")))
-        charts.show(charts.histogram(item["histogram"]))
+def _audience(library: Library, item: dict[str, Any]) -> None:
+    scale, factors = library.model.scale, item["factors"].head(6).to_dicts()
+    columns = iter(st.columns(1 + bool(item["ratings"]) + bool(factors), gap="large"))
+    if item["ratings"]:
+        with next(columns):
+            st.html(heading("How it was rated", count(item["ratings"], "rating")))
+            ends = [{"rating": end, "count": 0} for end in library.scale or ()]
+            drawing.chart(charts.histogram(ends + item["histogram"]))
+    fans = [
+        [markup.user(user), *([f"{rating:g}"] if scale else [])]
+        for user, rating, _ in item["fans"].rows()[:7]
+        if not scale or (rating is not None and rating >= liked_threshold(scale))
+    ]
     also = ", ".join(map(markup.worded, item["fans_like"]))
-    liked = liked_threshold(visitor.model.scale)
-    keenest = [(user, f"{x:g}") for user, x, _ in item["fans"].rows()[:7] if x >= liked]
-    fans.html(
-        heading("Who likes it", f"People who favour {also}" if also else "Its keenest raters")
-        + (markup.table(["User", "Rating"], keenest) if keenest else tag("p.empty", "Nobody yet."))
+    table = markup.table(["User", "Rating"][: 1 + bool(scale)], fans)
+    next(columns).html(
+        heading("Who likes it", f"People who favour {also}" if also else "Its keenest users")
+        + (table if fans else tag("p.empty", "Nobody yet."))
     )
-    for column in profile:
-        places = markup.sides(item["factors"].head(6).to_dicts(), "points")
-        column.html(heading("Where it stands", "On the strongest tastes") + places)
+    for column in columns:
+        loadings = library.model.item_map().select("^factor \\d+$").to_numpy()
+        places = markup.sides(factors, "points", float(abs(loadings).max()) or 1)
+        column.html(
+            heading("Where it stands", "The ends are as far as well-known ones go") + places
+        )

@@ -2,21 +2,33 @@
 
 from typing import Any
 
-import polars as pl
 import streamlit as st
 
-from recsys.ui import charts, markup
-from recsys.ui.markup import heading
-from recsys.ui.visitor import Library, Visitor
+from recsys import charts
+from recsys.ui import desks, drawing, markup
+from recsys.ui.markup import count, heading, tag
+from recsys.ui.visitor import Library
 
 SLOW_SPECTRUM_FROM = 2_000_000
 _BASELINES = {"biases": "User and item biases", "global_mean": "The mean rating"}
+_UNRATED = (
+    "These events have no ratings, so there is no rating to predict, no rank to choose and no "
+    "error to measure. Lists come from what the same people chose, in what order, and from the "
+    "items' details. How much each of those counts was learned on events that were held back."
+)
 
 
-def show(visitor: Visitor) -> None:
-    summary = visitor.model.summary()
+def show() -> None:
+    library = desks.current().visitor.library
+    summary = library.model.summary()
+    sizes = ("ratings" if summary["scale"] else "events", "users", "items")
+    facts: dict[str, object] = {name.title(): f"{summary[name]:,}" for name in sizes}
+    if not summary["scale"]:
+        st.html(markup.header("Model", "Lists learned from events alone.") + markup.facts(facts))
+        st.html(markup.note(_UNRATED, "The command “recsys evaluate” scores the lists."))
+        return
     lead = "PCA with missing values: a rating is the mean, two biases and a product of factors."
-    facts = {name.title(): f"{summary[name]:,}" for name in ("ratings", "users", "items")} | {
+    facts |= {
         "Cells filled": f"{100 * summary['ratings'] / summary['users'] / summary['items']:.3g}%",
         "Scale": "{:g} to {:g}".format(*summary["scale"]),
         "Rank": summary["rank"],
@@ -26,72 +38,85 @@ def show(visitor: Visitor) -> None:
     if summary["cv"]:
         _validation(summary)
     else:
-        st.html(
-            markup.note("This rank was not cross-validated. “recsys evaluate” gives its error.")
-        )
+        st.html(markup.note("This rank was not validated. “recsys evaluate” gives its error."))
     left, right = st.columns(2, gap="large")
     with left:
         st.html(heading("The ratings", "How often each was given"))
-        charts.show(charts.histogram(summary["histogram"]))
+        drawing.chart(charts.histogram(summary["histogram"]))
     with right:
         _convergence(summary)
-    _scree(visitor.library, summary["ratings"])
+    _scree(library, summary)
 
 
 def _validation(summary: dict[str, Any]) -> None:
     left, right = st.columns(2, gap="large")
-    rank, cv = summary["rank"], pl.DataFrame(summary["cv"])
+    rank, cv = summary["rank"], summary["cv"]
+    why = (
+        f"Rank {rank} is the fewest factors that predict held-out ratings as well as any number "
+        f"up to {cv[-1]['rank']} does, to within a hair."
+    )
     with left:
-        st.html(heading("Choosing the rank", "Cross-validated error for each number of factors"))
-        curve = charts.curve(cv.select(Rank="rank", RMSE="rmse"), "Rank", "RMSE")
-        early = 2 * rank < max(cv["rank"])
-        charts.show(curve + charts.rule(f"Chosen: {rank}", on_left=early, x=rank))
-    ours = min(summary["cv"], key=lambda row: abs(row["rank"] - rank))
-    rows = [
-        (f"This model, rank {rank}", f"{ours['rmse']:.4f}\N{NBSP}±\N{NBSP}{ours['stderr']:.4f}", "")
-    ]
-    for key, name in _BASELINES.items():
-        if error := summary["cv_baselines"].get(key):
-            gain = 1 - ours["rmse"] / error
-            rows.append(
-                (name, f"{error:.4f}", f"{abs(gain):.1%} {'better' if gain > 0 else 'worse'}")
-            )
+        st.html(heading("Choosing the rank", why if len(cv) > 1 else f"Rank {rank} was given."))
+        drawing.chart(charts.rank_curve(cv, rank))
+    errors = {
+        f"{count(rank, 'factor')} alone": min(cv, key=lambda row: abs(row["rank"] - rank))["rmse"]
+    }
+    if parts := " and ".join(part for part in ("drift", "neighbours") if summary.get(part)):
+        held = summary.get("held_out") or {}
+        errors = {f"The factors with {parts}": held.get("model")} | errors
+    errors |= {name: summary["cv_baselines"].get(key) for key, name in _BASELINES.items()}
+    (name, ours), *others = [(name, error) for name, error in errors.items() if error is not None]
+    rows = [(f"{name} (this model)", f"{ours:.4f}", "")]
+    for name, error in others:
+        gain = 1 - ours / (error or 1)
+        rows.append((name, f"{error:.4f}", f"{abs(gain):.1%} {'better' if gain > 0 else 'worse'}"))
+    footnote = (
+        "RMSE is the typical miss, in rating points. Drift is how a person's ratings wander in "
+        "time, and neighbours are close items such as sequels. These ratings also chose the rank, "
+        "so the figure is slightly hopeful; “recsys evaluate” tests on a separate split."
+    )
+    weak = "This model predicts no better than the mean rating. It needs more ratings."
     right.html(
         heading("Held-out error", "On ratings that the fit never saw; lower is better")
-        + markup.table(["Predictor", "RMSE", "Ours is"], rows)
-        + markup.tag(
-            "p.muted.small.footnote",
-            "These ratings also chose the rank, so the figure is slightly hopeful. "
-            "The command “recsys evaluate” tests on a separate split.",
-        )
+        + markup.table(["Predictor", "RMSE", "This model is"], rows)
+        + (markup.problem(weak) if summary.get("beats_mean") is False else "")
+        + tag("p.about.footnote", footnote)
     )
 
 
 def _convergence(summary: dict[str, Any]) -> None:
     objective = summary["objective"]
-    st.html(heading("Convergence", f"The {summary['solver']} solver's objective at each sweep"))
-    if len(objective) < 2:
-        st.html(markup.note("This fit needed no repeated sweeps."))
-        return
-    frame = pl.DataFrame({"Sweep": range(1, len(objective) + 1), "Objective": objective})
-    charts.show(charts.curve(frame, "Sweep", "Objective"))
+    sweeps = count(len(objective), "sweep")
+    verdict = {
+        True: f"It converged: after {sweeps} over the ratings, the fit had all but stopped moving.",
+        False: f"It stopped at its limit of {sweeps}, while the fit was still moving.",
+        None: f"The solver made {sweeps} over the ratings.",
+    }[summary.get("converged")]
+    st.html(heading("Convergence", verdict if len(objective) > 1 else "One pass was enough."))
+    if len(objective) > 1:
+        drawing.chart(charts.convergence(objective))
 
 
-def _scree(library: Library, ratings: int) -> None:
+def _scree(library: Library, summary: dict[str, Any]) -> None:
     st.html(heading("Signal and noise", "Singular values of the ratings less their biases"))
     if library.spectrum is None:
-        if ratings > SLOW_SPECTRUM_FROM and not st.button("Compute them (takes minutes)"):
+        if summary["ratings"] > SLOW_SPECTRUM_FROM and not st.button("Compute (takes minutes)"):
             return
         with st.spinner("Computing the singular values"):
             library.spectrum = library.model.spectrum()
     spectrum = library.spectrum
-    values = spectrum.singular_values
-    frame = pl.DataFrame({"Component": range(1, len(values) + 1), "Singular value": values})
-    floor = charts.rule("Noise floor", y=spectrum.permutation_floor)
-    charts.show(charts.curve(frame, "Component", "Singular value") + floor, 320)
+    values, above = spectrum.singular_values, spectrum.above_permutation
+    floors = spectrum.permutation_floor, spectrum.bernstein_floor
+    drawing.chart(charts.singular_values(values, *floors), 320)
     text = (
-        f"Of the top {len(values)}, {spectrum.above_permutation} lie above the noise floor, which "
-        f"comes from shuffling the residuals, and {spectrum.above_bernstein} above Bernstein's "
-        f"worst-case bound of {spectrum.bernstein_floor:.4g}."
+        f"The noise floor comes from shuffling the ratings, and is passed by {above} of the top "
+        f"{len(values)}; Bernstein's worst-case bound of {floors[1]:.4g} by "
+        f"{spectrum.above_bernstein}."
     )
-    st.html(markup.tag("p.muted.small", text))
+    if above < summary["rank"]:
+        text += (
+            f" That is fewer than the model's {summary['rank']} factors, because this test treats "
+            "every missing rating as a zero and asks each factor to stand out alone, whereas the "
+            "fit uses only the known ratings and can shrink a weak factor rather than drop it."
+        )
+    st.html(tag("p.muted", text))

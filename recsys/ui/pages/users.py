@@ -1,55 +1,91 @@
 """Any trained user: their history, their list and their taste."""
 
 import random
+from functools import partial
 
+import polars as pl
 import streamlit as st
 
+from recsys import RecsysError, Taste
 from recsys.ui import board, cards, markup
-from recsys.ui.markup import figure, heading, join, tag
+from recsys.ui.markup import Html, figure, heading, join, link, region, tag
+from recsys.ui.portrait import differences, portrait
 from recsys.ui.visitor import Visitor
 
-CHOICES, HISTORY = 20, 200
+CHOICES, HISTORY = 10, 100
 
 
-def show(visitor: Visitor) -> None:
-    model = visitor.model
-    board.handle("users", visitor)
-    st.html(markup.header("Users", "See the catalogue through somebody else's eyes."))
-    search, choice, dice = st.columns([2, 2, 1], vertical_alignment="bottom")
-    text = search.text_input("Find a user", key="user", placeholder="An id, or part of one")
-    near = model.search_users(text, CHOICES) if text else model.users.head(CHOICES).to_list()
-    user = choice.selectbox("User", near)
-    dice.button(
-        "Surprise me",
-        on_click=lambda: st.session_state.update(user=random.choice(model.users)),
-        width="stretch",
+def show() -> None:
+    user = st.query_params.get("user", "")
+    board.show(f"users-{user.encode().hex()}", partial(_draw, user))
+
+
+def _draw(user: str, visitor: Visitor, text: str) -> board.Regions:
+    model, body, title = visitor.model, Html(), "Users"
+    if user:
+        try:
+            body, title = _person(visitor, model.taste(user)), f"User {user}"
+        except RecsysError:
+            body, text = markup.problem(f"There is no user {user!r} in this model."), text or user
+    near = model.search_users(text, CHOICES) if text else model.users.head(CHOICES * (not user))
+    anyone = st.session_state.view.setdefault("anyone", random.choice(model.users))
+    chips = [markup.user(one, "a.chip") for one in near]
+    frame = [
+        markup.header(title, "See the catalogue through somebody else's eyes."),
+        markup.search_box(f"Find one of {len(model.users):,} users, by id"),
+        region("found", "div.chips.found"),
+        region("user"),
+    ]
+    chips.append(link("Surprise me", "users", "a.chip", user=anyone))
+    return {"frame": join(frame), "found": join(chips), "user": body}
+
+
+def _person(visitor: Visitor, taste: Taste) -> Html:
+    scale, library = visitor.model.scale, visitor.library
+    history = (
+        taste.events()
+        .group_by("item", maintain_order=True)
+        .agg(
+            pl.first("title", "year", "genres"),
+            pl.col("rating").drop_nulls().first(),
+            times=pl.len(),
+        )
     )
-
-    taste, scale = model.taste(user), model.scale
-    history = taste.ratings()
-    ratings = dict(history.select("item", "rating").rows())
-    facts = {
-        "Ratings": f"{len(ratings):,}",
-        "Average rating": figure(sum(ratings.values()) / len(ratings), scale),
-        "Generosity": f"{taste.generosity:+z.2f}",
-    }
+    history = history.sort("rating", "times", descending=True, nulls_last=True, maintain_order=True)
+    ratings = dict(history.select("item", "rating").drop_nulls().rows())
+    facts = {f"{visitor.words.noun.title()}s": f"{len(history):,}"}
+    if scale and ratings:
+        facts["Average rating"] = figure(sum(ratings.values()) / len(ratings), scale)
+    else:
+        facts["Events"] = f"{history['times'].sum():,}"
     picks = [
-        cards.card(item, cards.pick(item, scale, ratings, "they"))
-        for item in taste.recommend(8, explain=True).to_dicts()
+        cards.card(item, cards.reason(item, scale, ratings, "they"), cards.guess(item, scale))
+        for item in taste.recommend(10, explain=True).to_dicts()
     ]
-    listed = tag("ol.cards", *picks) if picks else tag("p.empty", "They have rated everything.")
-    rated = [
-        cards.row(item, tag("b.score", f"{item['rating']:g}"))
-        for item in history.head(HISTORY).to_dicts()
+    rows = [
+        cards.row(
+            item,
+            tag(
+                "span.score",
+                tag("b", f"{x:g}") if (x := item["rating"]) is not None else f"{item['times']}×",
+            ),
+        )
+        for item in history.head(board.length("history", HISTORY)).to_dicts()
     ]
-    order = f"The highest {HISTORY}" if len(history) > HISTORY else "The highest first"
-    panels = [[heading("What they rated", order), tag("ul.rows.brief", *rated, tabindex=0)]]
-    if model.rank and model.genres:
-        genres = taste.genres().rows()
-        ends = genres if len(genres) <= 16 else genres[:8] + genres[-8:]
-        panels.append([heading("Genres", "Points against the average user"), markup.leanings(ends)])
-    if model.rank:
-        places = markup.sides(taste.factors().head(8).to_dicts(), "place")
-        panels.append([heading("Where they stand", "On the strongest tastes"), places])
-    below = tag("div.panels", *(tag("section", *panel) for panel in panels))
-    board.show("users", join([markup.facts(facts), heading("Their picks"), listed, below]))
+    more = tag("li", markup.more("history", len(rows) < len(history)))
+    title = (
+        ("What they rated", "The highest first")
+        if ratings
+        else ("Their history", "The most often first")
+    )
+    had = tag("section", heading(*title), tag("ul.rows.brief", *rows, more, tabindex=0))
+    words, panels = portrait(library, taste, "They")
+    return join(
+        [
+            tag("div.hero", words, markup.facts(facts)),
+            heading("Their picks"),
+            tag("ol.cards", *picks) if picks else tag("p.empty", "They have had everything."),
+            tag("div.panels", had, *panels),
+            tag("div.panels", *differences(library, taste, "They")),
+        ]
+    )

@@ -1,0 +1,138 @@
+"""Which items go on which shelf. None is on two, and a shelf has one film of any series."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice, zip_longest
+from typing import Any
+
+from recsys import liked_threshold, series_of
+from recsys.ui.markup import Row
+from recsys.ui.visitor import Visitor
+
+WIDTH, FAVOURITES, QUEUE = 4, 3, 6
+SPARE = 4
+"""Items to rate are chosen this many ahead, so that most clicks need not wait for the choice."""
+NEIGHBOURS = 60
+"""So many of a favourite's neighbours are kept: enough to outlast those that were seen."""
+TRIED = 12
+"""The search for favourites that differ gives up after this many."""
+
+
+@dataclass(frozen=True)
+class Shelf:
+    kind: str  # because, gems or watchlist
+    items: list[Row]
+    favourite: Row | None = None
+
+
+@dataclass
+class Shelves:
+    """One view of the page. It remembers what a click leaves unchanged, and holds no model."""
+
+    wishes: dict[str, Any]
+    """Options for a list."""
+    picks: list[Row] = field(default_factory=list)
+    queue: list[Row] = field(default_factory=list)
+    """The items that the person is asked about."""
+    _spare: list[Row] = field(default_factory=list)
+    _neighbours: dict[str, list[Row]] = field(default_factory=dict)
+
+    def fill(self, visitor: Visitor, picks: int, saved: int, only_saved: bool) -> list[Shelf]:
+        """Renew the top `picks` and the queue, and give the shelves that go under them."""
+        ledger, watchlist = visitor.ledger, visitor.ledger.taste.watchlist
+        doubtful = ledger.doubtful
+        if only_saved:
+            self._pick(visitor, picks, among=watchlist, exclude=doubtful)
+        else:
+            self._pick(visitor, picks, exclude=[*doubtful, *watchlist])
+        taken = doubtful | ledger.marks.keys()
+        self._refill_queue(visitor, taken | visitor.skipped)
+        taken.update(row["item"] for row in self.picks + self.queue)
+        return [] if only_saved else [x for x in self._others(visitor, taken, saved) if x.items]
+
+    def _pick(self, visitor: Visitor, n: int, **only: Any) -> None:
+        asked, taste = n + n // 2, visitor.ledger.taste
+        while True:
+            rows = taste.recommend(asked, explain=True, **only, **self.wishes).to_dicts()
+            self.picks = varied(visitor, rows, n)
+            if len(self.picks) == n or len(rows) < asked:
+                return
+            asked *= 2
+
+    def _refill_queue(self, visitor: Visitor, done: set[str]) -> None:
+        """Only the places that were answered, so that nothing moves under a click."""
+        kept = {row["item"] for row in self.queue} - done
+        unwanted = done | kept | {row["item"] for row in self.picks}
+        spare = self._spare = [row for row in self._spare if row["item"] not in unwanted]
+        if len(kept) + len(spare) < QUEUE:
+            wanted = QUEUE + SPARE - len(kept)
+            spare[:] = visitor.ledger.taste.to_rate(wanted, skip=unwanted).to_dicts()
+        places = [
+            row if row and row["item"] in kept else spare.pop(0) if spare else None
+            for row, _ in zip_longest(self.queue, range(QUEUE))
+        ]
+        self.queue = [row for row in places if row]
+
+    def _others(self, visitor: Visitor, taken: set[str], saved: int) -> Iterable[Shelf]:
+        taste, scale = visitor.ledger.taste, visitor.model.scale
+        filters = {name: wish for name, wish in self.wishes.items() if name != "gems"}
+
+        def fresh(rows: Iterable[Row]) -> Iterable[Row]:
+            return (row for row in rows if row["item"] not in taken)
+
+        def shelf(kind: str, rows: Iterable[Row], favourite: Row | None = None) -> Shelf:
+            items = varied(visitor, fresh(rows), WIDTH)
+            taken.update(row["item"] for row in items)
+            return Shelf(kind, items, favourite)
+
+        self._choose_favourites(visitor, filters)
+        near = {item: [*islice(fresh(rows), 3 * WIDTH)] for item, rows in self._neighbours.items()}
+        if scale and (items := [row["item"] for rows in near.values() for row in rows]):
+            guesses = {row["item"]: row for row in taste.predict(items).to_dicts()}
+            for rows in near.values():  # the nearest, unless the person would dislike them
+                guessed = ({**row, **guesses[row["item"]]} for row in rows)
+                rows[:] = [row for row in guessed if row["prediction"] >= sum(scale) / 2]
+        for item, rows in near.items():
+            yield shelf("because", rows, visitor.library.item(item))
+        if self.wishes.get("gems") != 1:
+            gems = taste.recommend(2 * WIDTH, gems=1, exclude=taken, **filters)
+            yield shelf("gems", gems.to_dicts())
+        if taste.watchlist:
+            listed = taste.recommend(saved, among=taste.watchlist, **filters)
+            yield Shelf("watchlist", [*listed.to_dicts()])
+
+    def _choose_favourites(self, visitor: Visitor, filters: dict[str, Any]) -> None:
+        """The best liked items that are not each other's neighbours.
+
+        Among equals one that has a shelf keeps it, and then the latest comes first.
+        """
+        scale, known = visitor.library.scale, self._neighbours
+        least, shelved = scale and liked_threshold(scale), {x: -at for at, x in enumerate(known)}
+        liked = [
+            (mark.rating or 0, shelved.get(item, -TRIED), at, item)
+            for at, (item, mark) in enumerate(visitor.ledger.marks.items())
+            if mark.kind != "watchlist"
+            and (least is None or (mark.rating is not None and mark.rating >= least))
+        ]
+        self._neighbours, covered = {}, set[str]()
+        for *_, item in sorted(liked, reverse=True)[:TRIED]:
+            if len(self._neighbours) < FAVOURITES and item not in covered:
+                if item not in known:
+                    known[item] = [*visitor.model.similar(item, NEIGHBOURS, **filters).to_dicts()]
+                self._neighbours[item] = known[item]
+                covered.update(row["item"] for row in known[item][: NEIGHBOURS // 2])
+
+
+def varied(visitor: Visitor, rows: Iterable[Row], n: int) -> list[Row]:
+    """The first `n`, passing over a film's sequels, and other items of the very same name."""
+    key = _series if visitor.words.noun == "film" else str
+    firsts: dict[object, Row] = {}
+    for row in rows:
+        firsts.setdefault(key(row["title"]) if row["title"] else (row["item"],), row)
+        if len(firsts) == n:
+            break
+    return [*firsts.values()]
+
+
+_series = lru_cache(4096)(series_of)

@@ -1,0 +1,90 @@
+import time
+import weakref
+
+import polars as pl
+import pytest
+
+from recsys import Profile, Recommender, load_ratings
+from recsys.ui import cards, desks
+from recsys.ui.shelves import QUEUE, Shelves
+from recsys.ui.visitor import Library, Visitor
+
+
+@pytest.fixture
+def library(model_path):
+    return Library(Recommender.load(model_path), "model")
+
+
+def test_nothing_is_shown_twice_or_after_it_was_seen(library):
+    visitor, view = Visitor(library), Shelves({})
+    for item, what in {"6": 5, "7": 1, "9": "seen", "10": "later", "11": 4.5}.items():
+        visitor.mark(item, "", what)
+    shelves = view.fill(visitor, 8, 4, False)
+    rows = [*view.picks, *view.queue, *(row for shelf in shelves for row in shelf.items)]
+    items = [row["item"] for row in rows]
+    assert len(items) == len({*items}) and not {*items} & {"6", "7", "9", "11"}
+    assert items[-1] == "10" and [shelf.kind for shelf in shelves[-2:]] == ["gems", "watchlist"]
+    assert shelves[0].favourite["item"] == "6"
+    assert {shelf.favourite["item"] for shelf in shelves[:-2]} <= {"6", "11"}
+
+
+def test_top_picks_are_the_models_list_with_one_film_of_a_series(data):
+    sequel = pl.format("Rocky {} (1990)", pl.col("item") + 2)
+    items = data.items.with_columns(
+        title=pl.when(pl.col("item") < 40).then(sequel).otherwise("title")
+    )
+    model = Recommender.fit(load_ratings(data.ratings, items=items), rank=2)
+    (view := Shelves({})).fill(Visitor(Library(model, "model")), 8, 4, False)
+    whole = model.taste().recommend(70)["item"].to_list()
+    sequels = [item for item in whole if int(item) < 40][1:]
+    assert [row["item"] for row in view.picks] == [x for x in whole if x not in sequels][:8]
+
+
+def test_only_an_answered_place_in_the_queue_is_refilled(library):
+    visitor, view = Visitor(library), Shelves({})
+    view.fill(visitor, 8, 4, False)
+    for _ in range(12):
+        before = view.queue
+        visitor.mark(before[0]["item"], "", 4)
+        view.fill(visitor, 8, 4, False)
+        assert len(view.queue) == QUEUE and view.queue[0] not in before
+        assert view.queue[1:] == before[1:]
+
+
+@pytest.mark.parametrize(
+    ("rating", "popular", "said"),
+    [(5, False, "Because you liked"), (3, False, "Often chosen with"), (5, True, "is popular")],
+)
+def test_a_reason_claims_no_more_than_is_so(rating, popular, said):
+    pick = {"watched": [{"item": "1", "title": "Alien"}], "popular": popular}
+    assert said in cards.reason(pick, (1, 5), {"1": rating})
+
+
+def test_a_damaged_profile_is_reported_and_left_alone(library):
+    path = Profile("me").path
+    path.parent.mkdir(parents=True)
+    path.write_text("not a database" * 20)
+    visitor = Visitor(library, Profile("me"))
+    visitor.mark("6", "", 4)
+    assert "damaged" in visitor.problem
+    assert path.read_text() == "not a database" * 20
+
+
+def test_the_bar_only_advances():
+    training, shares = desks.Training("a.csv"), []
+    for stage, done in [("a", 0), ("a", 0.9), ("a", 0.1), ("b", 0), ("b", 2), ("a", 0.5), ("a", 1)]:
+        training.report(stage, done)
+        shares.append(training.share)
+    assert shares == sorted(shares) and shares[0] == 0 and 0.5 < shares[-1] < 1
+
+
+def test_an_idle_visitors_model_is_freed_but_not_the_local_users(library, model_path, monkeypatch):
+    seats = {"": desks.Desk(library, Profile("me")), "far": desks.Desk(library, None)}
+    monkeypatch.setattr(desks, "_desks", seats)
+    seats["far"].upload = Visitor(Library(Recommender.load(model_path), "upload"))
+    seats["far"].upload.library.warm()
+    model, limit = weakref.ref(seats["far"].upload.model), 60 * desks.KEPT_MINUTES
+    desks.clear_idle(time.monotonic() + limit / 2)
+    assert model()
+    desks.clear_idle(time.monotonic() + limit + 1)
+    assert model() is None and [*seats] == [""]
