@@ -82,16 +82,18 @@ def update(
         trimmed = journal.trim(like=before.events) if trim else 0
     _report(before, after, model, "Trained afresh, and saved" if retrain else "Updated", as_json)
     if trim:
-        notify(f"Deleted {trimmed:,} events from the journal; the model holds them.")
+        notify(f"Deleted from the journal {_counted(trimmed, 'events')} that the model holds.")
 
 
 def _new_events(
     model: "recsys.Recommender", journal: "recsys.Journal", data: str | None, **reading: Any
 ) -> "list[Any]":
-    given = data or reading["items"] or reading["items_query"]
-    events = [sources.read(data, like=model.events, **reading)] if given else []
+    events = [] if data is None else [sources.read(data, like=model.events, **reading)]
+    if data is None and (reading["items"] or reading["items_query"]):
+        events.append(details := recsys.load_ratings(like=model.events, **reading))
+        notify(*details.notices, f"Read {_counted(len(details.items), 'items')}.")
     if (posted := journal.events(like=model.events)) is not None:
-        notify(*posted.notices, f"Read {len(posted):,} events from {journal.path.name}.")
+        notify(*posted.notices, f"Read {_counted(len(posted), 'events')} from the journal.")
         events.append(posted)
     return events
 
@@ -108,13 +110,19 @@ def _report(
     elif after is before:
         say(f"Nothing is new, so {path} is unchanged.")
     else:
-        counts = [f"{n:,} new {name[:-1] if n == 1 else name}" for name, n in added.items()]
-        say(f"Took in {counts[0]}, {counts[1]} and {counts[2]}.", f"{done} {path}.")
+        news = [_counted(count, f"new {name}") for name, count in added.items() if count]
+        if not after.events.items.head(old[2]).equals(before.events.items):
+            news.append("changed details of items")
+        say(*([f"Took in {', '.join(news)}."] if news else []), f"{done} {path}.")
     if since["train_due"]:
         notify(
             f"Training is due: {since['share']:.0%} of the events came after the last one. "
             "Run `recsys update --retrain`, or `recsys train` on the whole table."
         )
+
+
+def _counted(count: int, things: str) -> str:
+    return f"{count:,} {things[:-1] if count == 1 else things}"
 
 
 class _Notices(logging.Handler):

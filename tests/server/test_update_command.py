@@ -20,7 +20,7 @@ def test_it_says_what_it_took_in_and_takes_nothing_twice(
     run, today, journal, shop_model, model_path
 ):
     journal.add([{"user": "u2", "item": "i1", "event": "view"}], like=shop_model.events)
-    assert "3 new events, 1 new user and 1 new item" in run("update", today).stdout
+    assert "3 new events, 1 new user, 1 new item." in run("update", today).stdout
     assert not model_path.stat().st_mode & 0o077  # it now holds the private journal's events
     saved = model_path.read_bytes()
     assert "Nothing is new" in run("update", today).stdout
@@ -28,6 +28,13 @@ def test_it_says_what_it_took_in_and_takes_nothing_twice(
     assert summary["since_training"]["events"] == 3
     assert summary["added"] == {"events": 0, "users": 0, "items": 0}
     assert model_path.read_bytes() == saved
+
+
+def test_new_details_reach_the_filters(run, tmp_path):
+    (tmp_path / "stock.csv").write_text("item,in_stock\ni0,true\ni1,false\n")
+    assert "Took in changed details of items." in run("update", "--items", "stock.csv").stdout
+    picks = Recommender.load().similar("i5", where="in_stock and price < 3")
+    assert sorted(picks["item"]) == ["i0", "i2"]
 
 
 def test_an_event_that_is_both_posted_and_exported_counts_once(
@@ -50,7 +57,7 @@ def test_it_says_when_training_is_due_and_retrains_on_everything(run, journal, s
     posted = shop_model.events.frame().drop("time").with_columns(pl.col("user") + "'s twin")
     journal.add(posted.to_dicts(), like=shop_model.events)
     assert "Training is due: 50%" in run("update").stderr
-    assert "Deleted 2,780" in run("update", "--trim").stderr
+    assert "Deleted from the journal 2,780" in run("update", "--trim").stderr
     result = run("update", "--retrain", "--json")
     assert "is due" not in result.stderr
     assert json.loads(result.stdout)["events"] == 2 * len(shop_model.events)
