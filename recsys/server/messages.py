@@ -1,8 +1,18 @@
 """The shapes and limits of requests and answers. The OpenAPI description is made from them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictFloat, StrictStr
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictFloat,
+    StrictStr,
+    ValidationError,
+)
 
 MOST_BYTES = 2**20
 MOST_N = 1000
@@ -11,6 +21,7 @@ MOST_HISTORY = 1000
 """Items in a basket, and ratings in a query."""
 MOST_ROWS = 10_000
 """Events or pairs in a request, and ids in a filter."""
+_REPEATED = {"user", "item", "basket", "among", "exclude", "genres", "without_genres", "years"}
 
 
 def _as_text(value: object) -> object:
@@ -33,6 +44,32 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt filter must not pass for none
 
 
+class _Parameters(_Request):
+    """Read from the address. FastAPI's own reader inspects every field at every request."""
+
+    @classmethod
+    def described(cls) -> dict[str, Any]:
+        schema = cls.model_json_schema()
+        required = schema.get("required", ())
+        return {
+            "parameters": [
+                {"name": name, "in": "query", "required": name in required, "schema": field}
+                for name, field in schema["properties"].items()
+            ]
+        }
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        given = request.query_params
+        try:
+            return cls.model_validate(
+                {k: given.getlist(k) if k in _REPEATED else given[k] for k in given}
+            )
+        except ValidationError as error:
+            problems = [e | {"loc": ("query", *e["loc"])} for e in error.errors()]
+            raise RequestValidationError(problems) from None
+
+
 class Filtered(_Request):
     n: Annotated[int, Field(ge=1, le=MOST_N, description="The length of the list.")] = 10
     where: Annotated[str | None, _up_to(2000, "A SQL condition on the items' columns.")] = None
@@ -51,7 +88,7 @@ class ListOptions(Filtered):
     explain: Annotated[bool, Field(description="Give each pick's reasons.")] = False
 
 
-class ListParameters(ListOptions):
+class ListParameters(ListOptions, _Parameters):
     user: Annotated[list[Id], _up_to(MOST_USERS, "Several get one list together.")] = []
 
 
@@ -60,7 +97,7 @@ class ListQuery(ListOptions):
     ratings: Annotated[dict[Id, StrictFloat], _up_to(MOST_HISTORY, "By item id.")] = {}
 
 
-class SimilarParameters(Filtered):
+class SimilarParameters(Filtered, _Parameters):
     item: Annotated[list[Id], _up_to(MOST_USERS, "One item, or several together.", 1)]
 
 

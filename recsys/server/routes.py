@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import Body, Depends, FastAPI, Query, Request
+from fastapi import Body, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse, Response
 from fastapi.security import HTTPBearer
@@ -44,10 +44,10 @@ def api(follower: Follower, *, needs_token: bool = False) -> FastAPI:
         """Work that may be slow goes to a thread, so that the other requests need not wait."""
         return await to_thread.run_sync(lambda: _json(work(*given)), limiter=on)
 
-    @app.get("/recommend", response_model=m.Picks)
-    async def recommend(query: Annotated[m.ListParameters, Query()]) -> Response:
+    @app.get("/recommend", response_model=m.Picks, openapi_extra=m.ListParameters.described())
+    async def recommend(request: Request) -> Response:
         """A list for a user, several users or a basket. Anyone unknown gets the popular list."""
-        service = follower.service
+        service, query = follower.service, m.ListParameters.of(request)
         plain = query.model_fields_set <= {"user", "n", "again"} and query.n <= _QUICK_N
         # A plain list takes less time than passing the interpreter between threads would.
         if plain and len(query.user) < 2 and not any(map(service.has_events, query.user)):
@@ -59,9 +59,10 @@ def api(follower: Follower, *, needs_token: bool = False) -> FastAPI:
         """The same for a JSON query, which can also give ratings."""
         return await aside(follower.service.recommend, query.users, query, query.ratings)
 
-    @app.get("/similar", response_model=m.Neighbours)
-    async def similar(query: Annotated[m.SimilarParameters, Query()]) -> Response:
+    @app.get("/similar", response_model=m.Neighbours, openapi_extra=m.SimilarParameters.described())
+    async def similar(request: Request) -> Response:
         """The items most like one, or like several together."""
+        query = m.SimilarParameters.of(request)
         return await aside(follower.service.similar, query.item, query)
 
     @app.post("/similar", response_model=m.Neighbours)

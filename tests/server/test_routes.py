@@ -29,6 +29,7 @@ def test_lists_are_the_librarys(client, shop_model):
     assert answer["items"] == shop_model.recommend("u1", 5).to_dicts()
     assert answer["known_user"] is True
     options = {"n": 4, "where": "in_stock and price < 40", "exclude": ["i31"], "again": True}
+    options |= {"among": [f"i{j}" for j in range(50)], "without_genres": ["comedy"]}
     options |= {"years": (1981, 2005), "genres": ["horror"], "gems": 0.5, "order": "taste"}
     expected = shop_model.recommend(["u1", "u3"], explain=True, **options).to_dicts()
     options["explain"] = True

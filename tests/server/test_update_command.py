@@ -30,10 +30,10 @@ def test_it_says_what_it_took_in_and_takes_nothing_twice(
     assert model_path.read_bytes() == saved
 
 
-def test_new_details_reach_the_filters(run, tmp_path):
+def test_new_details_reach_the_filters(run, model_path, tmp_path):
     (tmp_path / "stock.csv").write_text("item,in_stock\ni0,true\ni1,false\n")
     assert "Took in changed details of items." in run("update", "--items", "stock.csv").stdout
-    picks = Recommender.load().similar("i5", where="in_stock and price < 3")
+    picks = Recommender.load(model_path).similar("i5", where="in_stock and price < 3")
     assert sorted(picks["item"]) == ["i0", "i2"]
 
 
