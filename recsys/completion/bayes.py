@@ -28,8 +28,10 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     """
     grid, (user_features, item_features) = problem.grid, problem.features
     counts = grid.users.counts
-    users = _Side(grid.users, user_features.values, rank)
-    items = _Side(grid.items, item_features.values, rank)
+    first = np.eye(rank + 1)
+    first *= TUNING.thin_start_precision if problem.thin else TUNING.start_precision
+    users = _Side(grid.users, user_features.values, first)
+    items = _Side(grid.items, item_features.values, first)
     relative, held = np.ones(len(counts)), int(held_sweeps)
     noise_precision = np.full(len(counts), TUNING.held_precision if held else 1, np.float32)
     users.table = new_table(len(counts), rank)
@@ -83,14 +85,14 @@ class _Side:
 
     table: np.ndarray
 
-    def __init__(self, rows: Rows, features: np.ndarray, rank: int) -> None:
+    def __init__(self, rows: Rows, features: np.ndarray, precision: np.ndarray) -> None:
         self.rows, self.features = rows, features
         rated = features[rows.counts > 0].astype(np.float64)
         width = features.shape[1]
         self.rated = len(rated)
         self.gram = rated.T @ rated + TUNING.feature_penalty * np.eye(width)
         self.regression = np.linalg.inv(self.gram)
-        self.prior = Prior(np.zeros((width, rank + 1)), TUNING.start_precision * np.eye(rank + 1))
+        self.prior = Prior(np.zeros((width, len(precision))), precision)
 
     def resume(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Learn the prior from an earlier fit's rows, and return them with any new ones added."""

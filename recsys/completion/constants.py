@@ -24,8 +24,10 @@ class Tuning:
     # Variational Bayes
     start_size: float = 0.25
     """Of the items' first factors: about what they end at."""
-    start_precision: float = 4.0
-    """Of the first priors, loose enough for the ratings to take over."""
+    start_precision: float = 10.0
+    """Of the first priors. Looser ones cost a sweep."""
+    thin_start_precision: float = 4.0
+    """With few ratings for each row, tighter ones prune real factors."""
     held_precision: float = 10.0
     """Of the noise, while it is held low so that weak factors can form."""
     feature_penalty: float = 10.0
