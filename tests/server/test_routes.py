@@ -2,7 +2,9 @@ import json
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import httpx
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -208,8 +210,9 @@ def test_generated_requests_give_no_500(client, mode):
         sent.pop("cookies", None)
         if isinstance(sent.get("data"), bytes | str):
             sent["content"] = sent.pop("data")
-        statuses.add(status := client.request(**sent).status_code)
-        assert status < 500
+        with suppress(httpx.InvalidURL):  # too long for the client to send
+            statuses.add(status := client.request(**sent).status_code)
+            assert status < 500
 
     check()
     assert (200 if mode.is_positive else 422) in statuses
