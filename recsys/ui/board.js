@@ -27,6 +27,11 @@ export default function ({ data, parentElement, setStateValue }) {
   }
 
   root.onclick = ({ target, detail }) => {
+    const box = root.querySelector(".search");
+    if (box?.value && target.closest("a")?.pathname === location.pathname) {
+      clearTimeout(root.typing);
+      setStateValue("search", (box.value = ""));
+    }
     const button = target.closest("button");
     // The second half of a double click would land on whatever took the first one's place.
     if (!button || detail > 1) return;

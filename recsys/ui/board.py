@@ -47,7 +47,7 @@ def fixed(key: str, html: Html) -> None:
 
 
 def follow(link: Html) -> None:
-    """Go where a link leads. `st.switch_page` would leave a stray entry in the browser's history."""
+    """Go where a link leads. `st.switch_page` would leave a stray entry in the history."""
     fixed("follow", tag("div.followed", link, hidden=""))
 
 

@@ -28,7 +28,8 @@ net.get_internal_ip = net.get_external_ip = lambda: print("LOOKED UP", flush=Tru
 """
 SERVE = """
 import recsys.ui.launch
-recsys.ui.launch.serve(pathlib.Path(sys.argv[1]), port=int(sys.argv[2]) or free_port(), browser=False)
+port = int(sys.argv[2]) or free_port()
+recsys.ui.launch.serve(pathlib.Path(sys.argv[1]), port=port, browser=False)
 """
 STREAMLIT_RUN = f"""
 import streamlit.web.cli

@@ -29,7 +29,7 @@ def test_nothing_is_shown_twice_or_after_it_was_seen(library):
 
 
 def test_top_picks_are_the_models_list_with_one_film_of_a_series(data):
-    sequel = pl.format("Rocky {} (1990)", pl.col("item") + 2)
+    sequel = pl.format("Rocky: Round {} (1990)", pl.col("item") + 2)
     items = data.items.with_columns(
         title=pl.when(pl.col("item") < 40).then(sequel).otherwise("title")
     )

@@ -31,6 +31,7 @@ def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data,
         tab.sees("Every page now shows it")
         assert Recommender.load(tab.download("Download the model")).summary()["ratings"] == 600
         tab.press("Explore it")
+        tab.sees("Top picks")
         tab.page.reload()
         tab.sees("You are exploring **mine**.csv")
         expect(tab.picks.first).to_contain_text("Item")

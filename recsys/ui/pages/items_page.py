@@ -14,24 +14,23 @@ from recsys.ui.visitor import Library, Visitor
 def show() -> None:
     library, asked = desks.current().visitor.library, st.query_params.get("item")
     item = library.model.about(asked) if asked and asked in library else None
-    if item is None:
-        noun = library.words.noun
-        st.html(markup.header(f"{noun.title()}s", "Look one up, and follow it to others like it."))
-        if asked:
-            st.html(markup.problem(f"There is no {noun} with the id {asked!r} in this model."))
-    else:
+    if item:
         st.set_page_config(page_title=label(item))
-    board.show(f"films-{(asked or '').encode().hex()}", partial(_draw, item))
+    board.show("films", partial(_draw, asked, item))
     if item and item["users"]:
         _audience(library, item)
 
 
-def _draw(item: Row | None, visitor: Visitor, text: str) -> board.Regions:
+def _draw(asked: str | None, item: Row | None, visitor: Visitor, text: str) -> board.Regions:
     found = visitor.model.search(text, 8).to_dicts() if text else []
     nothing = tag("p.muted", "Nothing by that name.") if text else Html()
-    box = markup.search_box(f"Search for any {visitor.words.noun}; typos are fine")
+    noun = visitor.words.noun
+    box = markup.search_box(f"Search for any {noun}; typos are fine")
+    top = [markup.header(f"{noun.title()}s", "Look one up, and follow it to others like it.")]
+    top += [markup.problem(f"There is no {noun} with the id {asked!r} here.")] if asked else []
     return {
-        "frame": join([box, region("found", "div.chips.found"), region("item")]),
+        "frame": join([region("top"), box, region("found", "div.chips.found"), region("item")]),
+        "top": join([] if item else top),
         "found": join(markup.title(row, "a.chip") for row in found) or nothing,
         "item": _portrait(visitor, item) if item else _best_known(visitor),
     }

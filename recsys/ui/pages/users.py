@@ -17,7 +17,7 @@ CHOICES, HISTORY = 10, 100
 
 def show() -> None:
     user = st.query_params.get("user", "")
-    board.show(f"users-{user.encode().hex()}", partial(_draw, user))
+    board.show("users", partial(_draw, user))
 
 
 def _draw(user: str, visitor: Visitor, text: str) -> board.Regions:
@@ -31,13 +31,14 @@ def _draw(user: str, visitor: Visitor, text: str) -> board.Regions:
     anyone = st.session_state.view.setdefault("anyone", random.choice(model.users))
     chips = [markup.user(one, "a.chip") for one in near]
     frame = [
-        markup.header(title, "See the catalogue through somebody else's eyes."),
+        region("top"),
         markup.search_box(f"Find one of {len(model.users):,} users, by id"),
         region("found", "div.chips.found"),
         region("user"),
     ]
     chips.append(link("Surprise me", "users", "a.chip", user=anyone))
-    return {"frame": join(frame), "found": join(chips), "user": body}
+    top = markup.header(title, "See the catalogue through somebody else's eyes.")
+    return {"frame": join(frame), "top": top, "found": join(chips), "user": body}
 
 
 def _person(visitor: Visitor, taste: Taste) -> Html:
