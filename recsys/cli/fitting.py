@@ -18,6 +18,7 @@ from recsys.cli.output import (
     say,
     showing_progress,
 )
+from recsys.cli.serving import save_in_turn
 
 
 def download(
@@ -63,7 +64,7 @@ def train(
         fitted = recsys.Recommender.fit(
             ratings, rank=opt.rank_of(rank), solver=solver, progress=progress, **fitting
         )
-    fitted.save(model)
+    save_in_turn(fitted, model)
     summary = fitted.summary()
     if output:
         schema = {"rank": int, "rmse": float, "stderr": float}

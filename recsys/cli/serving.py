@@ -1,6 +1,7 @@
 """`serve` and `update`."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,7 +27,7 @@ def serve(
         from recsys.server.running import serve
     except ModuleNotFoundError as error:
         raise RecsysError(
-            f"Serving needs {error.name}. Install it with: pip install 'recsys-pca[serve]'"
+            f"Serving needs {error.name}. In the checkout, run: pip install '.[serve]'"
         ) from error
 
     token = token_file.read_text("utf-8-sig", "replace").strip() if token_file else None
@@ -64,7 +65,7 @@ def update(
     if not model.is_file():
         recsys.Recommender.load(model)  # says what is wrong, before a lock is made
     journal = recsys.Journal(model)
-    with turn_at(model, lambda: notify("Waiting for another update to finish...")), journal:
+    with turn_at(model, _waiting), journal:
         while True:
             version, before = version_of(model), recsys.Recommender.load(model)
             events = _new_events(before, journal, data, items=items, **reading)
@@ -83,6 +84,20 @@ def update(
     _report(before, after, model, "Trained afresh, and saved" if retrain else "Updated", as_json)
     if trim:
         notify(f"Deleted from the journal {_counted(trimmed, 'events')} that the model holds.")
+
+
+def save_in_turn(trained: "recsys.Recommender", path: Path) -> None:
+    """Save a model trained afresh, so that no update of the old one can write over it."""
+    from recsys.server.turns import lock_of, turn_at
+
+    with turn_at(path, _waiting) if lock_of(path).exists() else nullcontext():
+        trained.save(path)
+    if (journal := path.with_name(f"{path.name}.journal")).exists():
+        notify(f"The events in {journal} still count in `serve`, and `update` takes them in.")
+
+
+def _waiting() -> None:
+    notify("Waiting for an update to finish...")
 
 
 def _new_events(

@@ -100,9 +100,15 @@ def _from_figures(figures: pl.Series) -> pl.Series:
             dates = _seconds(figures.cast(pl.Int64, strict=False).cast(pl.String), form)
             if dates.count() == figures.is_finite().sum():
                 return dates.fill_null(figures)
-    while max(high, -low) > 1e11:
-        figures, low, high = figures / 1000, low / 1000, high / 1000
-    return figures
+    unit = 1
+    while max(high, -low) > 1e11 * unit:
+        unit *= 1000
+    return _divided(figures, unit)
+
+
+def _divided(figures: pl.Series, unit: float) -> pl.Series:
+    """Polars would multiply by the reciprocal, giving one instant two values in the last bit."""
+    return pl.Series(figures.name, figures.to_numpy() / unit, nan_to_null=True)
 
 
 def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
@@ -123,5 +129,5 @@ def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
 
 
 def _seconds(text: pl.Series, form: str) -> pl.Series:
-    seconds = text.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us") / 1e6
+    seconds = _divided(text.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us"), 1e6)
     return seconds.set((seconds < _YEAR_1800).fill_null(False), None)  # %Y also accepts `24`

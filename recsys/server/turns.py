@@ -17,14 +17,18 @@ def version_of(path: Path) -> tuple[int, ...] | None:
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
+def lock_of(path: Path) -> Path:
+    target = path.resolve()
+    return target.with_name(f".{target.name}.lock")
+
+
 @contextmanager
 def turn_at(path: Path, waiting: Callable[[], None]) -> Iterator[None]:
     """Hold the path's lock. `waiting` is called once if another process has it.
 
     The lock is SQLite's, on an empty file: it works on every system, and ends with its process.
     """
-    target = path.resolve()
-    lock = target.with_name(f".{target.name}.lock")
+    lock = lock_of(path)
     try:
         database = sqlite3.connect(lock, timeout=0.2, isolation_level=None)
         if not _locked(database):
