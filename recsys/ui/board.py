@@ -10,7 +10,7 @@ import streamlit as st
 
 from recsys import RecsysError
 from recsys.ui import desks
-from recsys.ui.markup import Html, button, join, region, tag
+from recsys.ui.markup import Html, button, join, label, region, tag
 from recsys.ui.visitor import Visitor
 
 Regions = dict[str, Html]
@@ -60,10 +60,10 @@ def no_control(option: str) -> None:
     """For `RecsysError.worded`, where the page offers no remedy."""
 
 
-def confirm(change: Any, *extra: Html) -> None:
+def confirm(change: Any, *extra: Html, text: str | None = None) -> None:
     """Say in view what a change of the ledger did, and offer to undo it."""
     undo = button("Undo", "undo", change.id, look="chip") if change.can_undo else ""
-    _toast("div.toast", change.summary, *extra, undo, role="status", data_change=change.id)
+    _toast("div.toast", text or change.summary, *extra, undo, role="status", data_change=change.id)
 
 
 def complain(text: str) -> None:
@@ -102,7 +102,14 @@ def _mark(visitor: Visitor, item: str, token: str, what: str | float) -> None:
     written = st.session_state.setdefault("written", {})
     if written.get(item) == visitor.ledger.token(item):
         token = written[item]
-    confirm(visitor.mark(item, token, what))
+    change, words = visitor.mark(item, token, what), visitor.words
+    said = {
+        "seen": f"marked as {words.had}",
+        "later": f"on your {words.watchlist}",
+        "drop": "removed",
+    }
+    done = said[what] if isinstance(what, str) else f"rated {what:g}"
+    confirm(change, text=f"{label(visitor.library.item(item))}: {done}")
     written[item] = visitor.ledger.token(item)
 
 

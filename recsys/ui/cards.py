@@ -57,7 +57,7 @@ def reason(item: Row, scale: Scale | None, ratings: Row, who: str = "you") -> Ht
     names = listing([title(one) for one in named])
     if item["popular"] or not named:
         return tag("p.why", "Mainly because it is popular")
-    return tag("p.why", f"Because {who} liked " if liked else "Often chosen with ", names)
+    return tag("p.why", f"Because {who} liked " if liked else "Goes with ", names)
 
 
 def controls(item: Row, visitor: Visitor, *other: Html) -> Html:

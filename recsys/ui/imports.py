@@ -67,7 +67,7 @@ def doubt(visitor: Visitor) -> Html:
 
     def choice(item: Row) -> Html:
         known = count(item["ratings"], "rating" if visitor.model.scale else "user")
-        about = " · ".join(filter(None, [markup.details(item, 6), known, f"id {item['item']}"]))
+        about = " · ".join(filter(None, [*item["genres"], known, f"id {item['item']}"]))
         text = join([tag("b", markup.label(item, whole=True)), tag("span.about", about)])
         choose = button(text, "settle", first.key, item["item"], look="choice")
         return tag("div", choose, cards.imdb(item))

@@ -98,9 +98,10 @@ def poles(factor: Row) -> tuple[str, str]:
 
 
 def details(item: Row, genres: int = 3) -> str:
-    """The year, unless the title has it, and the genres."""
+    """The year, unless the title has it, and the genres. With no year, the id parts namesakes."""
     year = item["year"] if f"({item['year']}" not in label(item) else None
-    return " · ".join(map(str, filter(None, [year, *item["genres"][:genres]])))
+    key = item["title"] not in (None, item["item"]) and not item["year"] and f"id {item['item']}"
+    return " · ".join(map(str, filter(None, [year, *item["genres"][:genres], key])))
 
 
 def figure(value: float, scale: tuple[float, float]) -> str:

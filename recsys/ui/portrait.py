@@ -24,9 +24,9 @@ def portrait(library: Library, taste: Taste, who: str) -> tuple[Html, list[Html]
     panels = []
     if any(affinity for _, affinity, _ in genres):
         ends = genres if len(genres) <= 16 else genres[:8] + genres[-8:]
-        unit = "Rating points against" if scale else "Doublings of the share of"
+        lead = "Rating points against the average user" if scale else "+1 is twice the usual share"
         bars = markup.leanings([row[:2] for row in ends], span / 8)
-        panels.append(tag("section", heading("Genres", f"{unit} the average user"), bars))
+        panels.append(tag("section", heading("Genres", lead), bars))
     if factors:
         title = heading(f"Where {who.lower()} stand", "The middle is the average user")
         panels.append(tag("section", title, markup.sides(factors, "place", REACH)))

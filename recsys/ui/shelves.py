@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from recsys import liked_threshold, series_of
@@ -43,22 +43,14 @@ class Shelves:
         ledger, watchlist = visitor.ledger, visitor.ledger.taste.watchlist
         doubtful = ledger.doubtful
         if only_saved:
-            self._pick(visitor, picks, among=watchlist, exclude=doubtful)
+            only = {"among": watchlist, "exclude": doubtful}
         else:
-            self._pick(visitor, picks, exclude=[*doubtful, *watchlist])
+            only = {"exclude": [*doubtful, *watchlist]}
+        self.picks = top(visitor, ledger.taste, picks, explain=True, **only, **self.wishes)
         taken = doubtful | ledger.marks.keys()
         self._refill_queue(visitor, taken | visitor.skipped)
         taken.update(row["item"] for row in self.picks + self.queue)
         return [] if only_saved else [x for x in self._others(visitor, taken, saved) if x.items]
-
-    def _pick(self, visitor: Visitor, n: int, **only: Any) -> None:
-        asked, taste = n + n // 2, visitor.ledger.taste
-        while True:
-            rows = taste.recommend(asked, explain=True, **only, **self.wishes).to_dicts()
-            self.picks = varied(visitor, rows, n)
-            if len(self.picks) == n or len(rows) < asked:
-                return
-            asked *= 2
 
     def _refill_queue(self, visitor: Visitor, done: set[str]) -> None:
         """Only the places that were answered, so that nothing moves under a click."""
@@ -66,8 +58,10 @@ class Shelves:
         unwanted = done | kept | {row["item"] for row in self.picks}
         spare = self._spare = [row for row in self._spare if row["item"] not in unwanted]
         if len(kept) + len(spare) < QUEUE:
-            wanted = QUEUE + SPARE - len(kept)
-            spare[:] = visitor.ledger.taste.to_rate(wanted, skip=unwanted).to_dicts()
+            found = visitor.ledger.taste.to_rate(10 * QUEUE, skip=unwanted).iter_rows(named=True)
+            staying = [row for row in self.queue if row["item"] in kept]
+            offered = varied(visitor, chain(staying, found), QUEUE + SPARE)
+            spare[:] = [row for row in offered if row["item"] not in kept]
         places = [
             row if row and row["item"] in kept else spare.pop(0) if spare else None
             for row, _ in zip_longest(self.queue, range(QUEUE))
@@ -77,13 +71,15 @@ class Shelves:
     def _others(self, visitor: Visitor, taken: set[str], saved: int) -> Iterable[Shelf]:
         taste, scale = visitor.ledger.taste, visitor.model.scale
         filters = {name: wish for name, wish in self.wishes.items() if name != "gems"}
+        titles = {row["title"] for row in self.picks if row["title"]}
 
         def fresh(rows: Iterable[Row]) -> Iterable[Row]:
-            return (row for row in rows if row["item"] not in taken)
+            return (row for row in rows if row["item"] not in taken and row["title"] not in titles)
 
         def shelf(kind: str, rows: Iterable[Row], favourite: Row | None = None) -> Shelf:
             items = varied(visitor, fresh(rows), WIDTH)
             taken.update(row["item"] for row in items)
+            titles.update(row["title"] for row in items if row["title"])
             return Shelf(kind, items, favourite)
 
         self._choose_favourites(visitor, filters)
@@ -96,8 +92,7 @@ class Shelves:
         for item, rows in near.items():
             yield shelf("because", rows, visitor.library.item(item))
         if self.wishes.get("gems") != 1:
-            gems = taste.recommend(2 * WIDTH, gems=1, exclude=taken, **filters)
-            yield shelf("gems", gems.to_dicts())
+            yield shelf("gems", top(visitor, taste, 2 * WIDTH, gems=1, exclude=taken, **filters))
         if taste.watchlist:
             listed = taste.recommend(saved, among=taste.watchlist, **filters)
             yield Shelf("watchlist", [*listed.to_dicts()])
@@ -119,9 +114,29 @@ class Shelves:
         for *_, item in sorted(liked, reverse=True)[:TRIED]:
             if len(self._neighbours) < FAVOURITES and item not in covered:
                 if item not in known:
-                    known[item] = [*visitor.model.similar(item, NEIGHBOURS, **filters).to_dicts()]
+                    known[item] = neighbours(visitor, item, NEIGHBOURS, **filters)
                 self._neighbours[item] = known[item]
                 covered.update(row["item"] for row in known[item][: NEIGHBOURS // 2])
+
+
+def top(visitor: Visitor, people: object, n: int, **options: Any) -> list[Row]:
+    """The first `n` of a list that are `varied`; or fewer, if its head is all of a kind."""
+    for asked in (n + n // 2, 4 * n, 32 * n):
+        found = visitor.model.recommend(people, asked, **options)
+        rows = varied(visitor, found.iter_rows(named=True), n)
+        if len(rows) == n or len(found) < asked:
+            break
+    return rows
+
+
+def neighbours(visitor: Visitor, item: str, n: int, **filters: Any) -> list[Row]:
+    """The most similar items, with one of any title: a shop may have dozens under the same."""
+    found = visitor.model.similar(item, 500, **filters)
+    return [
+        *found.filter(found["title"].is_first_distinct() | found["title"].is_null())
+        .head(n)
+        .to_dicts()
+    ]
 
 
 def varied(visitor: Visitor, rows: Iterable[Row], n: int) -> list[Row]:

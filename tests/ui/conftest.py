@@ -167,7 +167,7 @@ class Tab:
         self.page.get_by_role("searchbox").fill(title)
         expect(self.page.locator("aside").get_by_text("Skip")).to_have_count(0)
         self.press(f"{stars} stars", self.page.locator("aside").get_by_role("group", name=title))
-        expect(self.toast).to_contain_text(re.compile(f"{re.escape(title)}.*: {stars}U"))
+        expect(self.toast).to_contain_text(re.compile(f"{re.escape(title)}.*: rated {stars}U"))
 
     def upload(self, name, text, at=0):
         file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}

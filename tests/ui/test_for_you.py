@@ -55,7 +55,7 @@ def test_a_key_rates_once_and_rows_and_focus_stay_put(public_server, visit):
     queue.locator(".stars [tabindex='0']").first.focus()
     keys.press("ArrowRight")
     keys.down("Enter")
-    expect(tab.toast).to_contain_text(": 3.5")
+    expect(tab.toast).to_contain_text("rated 3.5")
     keys.down("Enter")  # held, so it repeats
     keys.up("Enter")
     keys.press("Enter")
@@ -85,7 +85,7 @@ def test_a_second_tab_cannot_undo_what_it_has_not_seen(public_server, visit):
     two.page.evaluate("window.onfocus = null")
     first = one.picks.first.inner_text()
     one.press("5 stars", one.stars(first))
-    expect(one.toast).to_contain_text(": 5")
+    expect(one.toast).to_contain_text("rated 5")
     two.press("1.5 stars", two.stars(first))
     expect(two.page.get_by_role("alert")).to_contain_text("has changed since it was shown")
     expect(two.page.get_by_role("alert")).to_be_in_viewport()

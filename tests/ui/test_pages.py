@@ -88,7 +88,7 @@ def test_rank_zero_without_titles_on_another_scale(serving, visit, data, tmp_pat
         expect(tab.page.locator("aside .title")).to_have_text(["Item 27"])
         tab.page.locator("aside input[type=range]").fill("-2.5")
         tab.press("Rate")
-        expect(tab.toast).to_contain_text("Item 27: -2.5")
+        expect(tab.toast).to_contain_text("Item 27: rated -2.5")
         tab.page.locator("aside .title").click()
         tab.follow(tab.page.locator(".plain a").first.inner_text())
         tab.sees("What they rated")

@@ -53,7 +53,7 @@ def test_only_an_answered_place_in_the_queue_is_refilled(library):
 
 @pytest.mark.parametrize(
     ("rating", "popular", "said"),
-    [(5, False, "Because you liked"), (3, False, "Often chosen with"), (5, True, "is popular")],
+    [(5, False, "Because you liked"), (3, False, "Goes with"), (5, True, "is popular")],
 )
 def test_a_reason_claims_no_more_than_is_so(rating, popular, said):
     pick = {"watched": [{"item": "1", "title": "Alien"}], "popular": popular}

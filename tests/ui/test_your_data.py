@@ -55,7 +55,7 @@ def test_purchases_work_on_every_page_and_stay_their_visitors_own(public_server,
     tab.press("Had it", tab.page.locator("aside"))
     tab.sees("Because you have had")
     expect(tab.page.locator(".stars, .slider, .range")).to_have_count(0)
-    tab.picks.first.click()
+    tab.page.locator(".shelf h2 a").click()
     tab.follow(tab.page.locator(".plain a").first.inner_text())
     tab.sees("Their history")
     for name, last in [

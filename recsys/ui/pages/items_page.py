@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from recsys import charts, liked_threshold
-from recsys.ui import board, cards, desks, drawing, markup
+from recsys.ui import board, cards, desks, drawing, markup, shelves
 from recsys.ui.markup import Html, Row, count, figure, heading, join, label, region, tag
 from recsys.ui.visitor import Library, Visitor
 
@@ -58,7 +58,7 @@ def _portrait(visitor: Visitor, item: Row) -> Html:
     named = tag("div", tag("h1", label(item, whole=True)), about, cards.controls(item, visitor))
     hero = tag("div.hero", named, markup.facts(facts), data_item=item["item"])
 
-    similar = visitor.model.similar(item["item"], 10).to_dicts()
+    similar = shelves.neighbours(visitor, item["item"], 10)
     shown = [
         cards.card(
             row,

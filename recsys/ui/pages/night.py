@@ -97,7 +97,7 @@ def _picks(visitor: Visitor, people: dict[str, Taste], wishes: dict[str, Any]) -
         )
         return tag("p.empty", text)
     n, scale = board.length("picks", PICKS), visitor.model.scale
-    rows = visitor.model.recommend([*people.values()], 2 * n, **wishes).to_dicts()
+    rows = shelves.top(visitor, [*people.values()], n, **wishes)
 
     def each(item: Row) -> Html:
         if scale is None:
@@ -108,12 +108,12 @@ def _picks(visitor: Visitor, people: dict[str, Taste], wishes: dict[str, Any]) -
         )
         return tag("ul.each", *lines, aria_label="Predicted ratings")
 
-    shown = [cards.card(item, each(item)) for item in shelves.varied(visitor, rows, n)]
+    shown = [cards.card(item, each(item)) for item in rows]
     lead = f"New to all {len(people)}" + ", with each one's predicted rating" * bool(scale)
     return join(
         [
             heading("For all of you", lead + filtered(wishes)),
             tag("ol.cards", *shown) if shown else tag("p.empty", "Nothing is new to everyone."),
-            markup.more("picks", len(rows) == 2 * n, "More picks"),
+            markup.more("picks", len(rows) == n, "More picks"),
         ]
     )

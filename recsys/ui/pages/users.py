@@ -7,7 +7,7 @@ import polars as pl
 import streamlit as st
 
 from recsys import RecsysError, Taste
-from recsys.ui import board, cards, markup
+from recsys.ui import board, cards, markup, shelves
 from recsys.ui.markup import Html, figure, heading, join, link, region, tag
 from recsys.ui.portrait import differences, portrait
 from recsys.ui.visitor import Visitor
@@ -61,7 +61,7 @@ def _person(visitor: Visitor, taste: Taste) -> Html:
         facts["Events"] = f"{history['times'].sum():,}"
     picks = [
         cards.card(item, cards.reason(item, scale, ratings, "they"), cards.guess(item, scale))
-        for item in taste.recommend(10, explain=True).to_dicts()
+        for item in shelves.top(visitor, taste, 10, explain=True)
     ]
     rows = [
         cards.row(

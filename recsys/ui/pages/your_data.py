@@ -114,8 +114,9 @@ def _columns(look: Callable[..., Any], file: Upload, option: str, encoding: str 
     chosen = {}
     for (role, guess), place in zip(guesses.items(), st.columns(6), strict=False):
         name, choices = option.format(role), [None, *rows.columns]
+        blank = {"user": "(choose)", "item": "(choose)", "rating": "(none)"}.get(role, "(auto)")
         chosen[name] = place.selectbox(
-            _COLUMNS[name], choices, choices.index(guess), format_func=lambda x: x or "(none)"
+            _COLUMNS[name], choices, choices.index(guess), format_func=lambda x, b=blank: x or b
         )
     return chosen
 
