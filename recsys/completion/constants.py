@@ -81,6 +81,8 @@ class Tuning:
     """On n held-out ratings, `bayes` must beat the fixed biases' error by (luck / n)² of it."""
     standard_errors: float = 2.0
     """Drift and neighbours must go with the held-out errors by so many."""
+    least_gain: float = 1e-4
+    """A smaller share of the squared error is not worth their time, however sure it is."""
     fewest_held: int = 500
     """On fewer held-out ratings than this, their strengths would be mostly chance."""
 

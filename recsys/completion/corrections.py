@@ -98,10 +98,8 @@ def _strength(before: np.ndarray, after: np.ndarray) -> float:
     """The best multiple of a correction that turned these errors into those; 0 if unproven."""
     correction = before - after
     products = correction * before
-    if len(
-        before
-    ) < TUNING.fewest_held or not products.sum() > TUNING.standard_errors * np.linalg.norm(
-        products
-    ):
+    along, error = float(products.sum()), np.linalg.norm(products)
+    if len(before) < TUNING.fewest_held or not along > TUNING.standard_errors * error:
         return 0.0
-    return float(products.sum() / (correction @ correction))
+    strength = along / float(correction @ correction)
+    return strength if strength * along > TUNING.least_gain * (before @ before) else 0.0
