@@ -23,10 +23,9 @@ class Blend:
 
     @classmethod
     def prior(cls, names: tuple[str, ...], knees: np.ndarray, dated: bool) -> "Blend":
-        """What holds before anything is learned. Repeats get no weight until they are seen."""
-        rows = [
-            column(names, "prior") * serving(names, later and dated, False) for later, _ in USES
-        ]
+        """What holds before anything is learned."""
+        priors = column(names, "prior")
+        rows = [priors * serving(names, later and dated, again) for later, again in USES]
         popular = np.zeros(len(rows[0]))
         popular[-len(POPULARITIES)] = 1
         return cls(names, knees.astype(np.float32), np.array([*rows, popular], np.float32))

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.compute.threads import spans
-from recsys.dataset.history import Histories, kept_starts
+from recsys.dataset.history import Histories
 from recsys.ranking.blend import POPULAR, Blend
 from recsys.ranking.operators import Asked
 from recsys.ranking.query import Query
 from recsys.ranking.recipe import RECIPE
 from recsys.ranking.signals import Signals
+from recsys.ranking.weightings import Pairs
 
 if TYPE_CHECKING:
     from recsys.ranking.lists import Picks
@@ -74,18 +75,16 @@ class InteractionModel:
         return np.divide(odds, odds + odds.sum(axis=1, keepdims=True) / self.horizon, out=odds)
 
     def logits(self, people: Histories, order: str = "score", again: bool = False) -> np.ndarray:
-        signals, uses = self.signals, self._uses(people, order, again)
-        if not self.blend.names:
-            return self.blend.popular(uses, signals.popularities).take(signals.places, axis=1)
-        pairs = signals.pairs(people)
+        signals, pairs = self.signals, self.signals.pairs(people)
+        uses = self._uses(people, pairs, order, again)
         found = self.blend.logits(uses, signals.popularities, lambda n: signals.values(n, pairs))
         return found.take(signals.places, axis=1)
 
     def shares(self, query: Query, picks: "Picks") -> Shares:
         """Each signal's term is split among the person's items by their part in its value."""
         signals, blend, people = self.signals, self.blend, query.people
-        uses = self._uses(people, query.order, query.again)[picks.people]
         places, pairs = signals.places[picks.items], signals.pairs(people)
+        uses = self._uses(people, pairs, query.order, query.again)[picks.people]
         sizes = np.diff(pairs.starts)[picks.people]
         starts = picks.people.searchsorted(np.arange(len(people) + 1)).astype(np.int32)
         asked = Asked(starts, places, np.append(0, sizes.cumsum(dtype=np.int64)))
@@ -112,18 +111,15 @@ class InteractionModel:
         self.signals.check(shape[1])
         self.blend.check()
 
-    def _uses(self, people: Histories, order: str, again: bool) -> np.ndarray:
+    def _uses(self, people: Histories, pairs: Pairs, order: str, again: bool) -> np.ndarray:
         """Each person's row of the blend."""
-
-        def any_of(events: np.ndarray) -> np.ndarray:
-            counts = kept_starts(people.starts, events)
-            return counts[1:] > counts[:-1]
-
-        if not self.blend.names:
-            return np.full(len(people), POPULAR)
-        later = any_of(~np.isnan(people.events.times)) & (order == "score")
-        telling = any_of(self.signals.telling[self.signals.places[people.events.items]])
-        return np.where(telling, later + 2 * again, POPULAR)
+        uses = np.full(len(people), 2 * again)
+        if order == "score":
+            uses[people.owners[~np.isnan(people.events.times)]] += 1
+        telling = np.zeros(len(people), bool)
+        if self.blend.names:
+            telling[pairs.owners[pairs.welcome & self.signals.telling[pairs.items]]] = True
+        return np.where(telling, uses, POPULAR)
 
 
 def blocks_of(people: int, items: int) -> list[slice]:

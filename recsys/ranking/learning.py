@@ -10,11 +10,12 @@ from recsys.dataset.content import content_of
 from recsys.dataset.events import Events
 from recsys.progress import Progress
 from recsys.ranking.blend import Blend
+from recsys.ranking.blend_fit import learned, prior_blend
 from recsys.ranking.implicit_als import ImplicitFactors, fit_als
 from recsys.ranking.interactions import InteractionModel
 from recsys.ranking.linking import Sequences, ease_weights, pruned, smoothed
 from recsys.ranking.recipe import RECIPE
-from recsys.ranking.rehearsal import kind_worths, learned, prior_blend, rehearse
+from recsys.ranking.rehearsal import kind_worths, rehearse
 from recsys.ranking.signals import Signals
 from recsys.ranking.weightings import Weighting
 from recsys.settings import Settings
@@ -29,19 +30,16 @@ def fit_interactions(
     if not settings.ranking:
         return _by_popularity(counted)
     progress(_TUNING, 0)
-    rehearsal = rehearse(events, seed)
-    if counted.content.nnz:
-        hidden = np.random.default_rng([seed, 1]).random(events.shape[1]) < RECIPE.hidden_share
-        rehearsal.shown[hidden[events.rows.items]] = False
+    rehearsal = rehearse(events, seed, hiding=counted.content.nnz > 0)
     shown = replace(events, histories=events.histories.take(rehearsal.shown))
     smaller = Cooccurrence(shown.interactions, RECIPE.trial_ease_items)
     trial = _linked(_recounted(counted, shown), shown, smaller, events.dated, seed, None)
     if len(events.kinds):
-        weighting = replace(counted.weighting, worths=kind_worths(trial, events, rehearsal))
+        weighting = replace(counted.weighting, worths=kind_worths(rehearsal, trial))
         counted, trial = (replace(each, weighting=weighting) for each in (counted, trial))
     progress(_TUNING, 0.4)
     blend = prior_blend(trial, events, shown.histories, seed)
-    blend = learned(blend, trial, events, rehearsal, seed)
+    blend = learned(blend, trial, rehearsal, seed)
     progress(_TUNING, 1)
     return _refitted(trial, counted, blend, events, together, seed, progress)
 

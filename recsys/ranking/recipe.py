@@ -17,6 +17,8 @@ class Signal(NamedTuple):
     """Whether it serves only what comes next."""
     again: bool = False
     """Whether it serves only lists that may hold what the person has had."""
+    size: float = 0.0
+    """What counts as a large value, unless that is measured."""
 
 
 SIGNALS = {
@@ -27,6 +29,8 @@ SIGNALS = {
     "ease amount": Signal(0.1),
     "together all": Signal(0.1),
     "content all": Signal(0.1, least=0.02),  # so that new items are never in a senseless order
+    # Someone who names two horror films wants horror, which no random sample of a history shows.
+    "content copies": Signal(3, least=3, size=3),
     "content liking": Signal(0.05),
     "fresh all": Signal(0.1),
     "cosine medium": Signal(0.3, FREE, dated=True),
@@ -37,10 +41,10 @@ SIGNALS = {
     "smooth short": Signal(0.2, FREE, dated=True),
     "smooth all": Signal(0, FREE, dated=True),
     "content medium": Signal(0.05, dated=True),
-    "own amount": Signal(0.5, FREE, again=True),
+    "own total": Signal(1, again=True),
     "own week": Signal(0, FREE, dated=True, again=True),
-    "own month": Signal(0.3, FREE, dated=True, again=True),
-    "own season": Signal(0, FREE, dated=True, again=True),
+    "own month": Signal(0.3, dated=True, again=True),
+    "own season": Signal(0.3, dated=True, again=True),
 }
 POPULARITIES = {"users": Signal(0.1, least=0.01), "recent": Signal(0.05, FREE, dated=True)}
 
@@ -53,8 +57,14 @@ class Recipe:
     """The `week`, `month` and `season` over which a repeat purchase is remembered."""
     likings: tuple[float, float] = (-2, 1)
     """The range of a standardised rating. A low one says more than a high one."""
+    welcome: tuple[float, float] = (1 / 3, 3 / 4)
+    """Shares of the scale: two stars of five ask for no more of the kind, and four do."""
+    short_length: int = 12
+    """A history of fewer items is short, unless most are."""
     amounts: tuple[float, float] = (0.25, 4)
     """The least and most that an event's weight makes it count, however wild that is."""
+    worths: tuple[float, float] = (0.01, 4)
+    """The least and most that its kind does."""
     kind_evidence: float = 50
     """With this many events, half of what a kind seems to be worth is believed."""
 
@@ -70,8 +80,8 @@ class Recipe:
     """The most had, which embeddings point at in any case."""
     trial_ease_items: int = 2000
     """The blend is learned on a smaller inverse, which takes a third of the time."""
-    ease_links: int = 120
-    """For each item. A thousand gave no better lists."""
+    ease_links: int = 200
+    """For each item. A thousand gave lists under 1% better."""
     links: int = 40
     """For each item, in the counted operators."""
     window: int = 20
@@ -89,7 +99,8 @@ class Recipe:
     fresh_users: int = 2
     """An item with no more users than this still depends on its details."""
 
-    held_share: float = 0.1
+    held_shares: tuple[float, float] = (0.05, 0.1)
+    """Of a person's events: at random, and the latest. Signals weaken as more are held out."""
     hidden_share: float = 0.03
     """Of the items, which the blend meets as new ones."""
     examples: int = 20_000
@@ -98,12 +109,14 @@ class Recipe:
     """People × items scored for each order, which bounds the time on a large catalogue."""
     candidates: int = 160
     """The best by the prior blend. Lists are decided among these."""
+    fresh_candidates: int = 16
+    """The best of the new items, which would seldom be among those."""
     strays: int = 32
     """Random others, which keep the blend from favouring what it never saw."""
-    stray_weight: float = 4.0
-    knees: tuple[float, float] = (2, 8)
+    stray_weight: float = 2.0
+    knees: tuple[float, float] = (1.5, 10)
     """A signal counts as log(1 + knee · x) for each, where x is about 1 among its best items."""
-    ridge: float = 10.0
+    ridge: float = 4.0
     """The pull of the prior weights, in held-out events."""
     horizon: int = 10
     """P(interact) is the chance of being among this many next events."""

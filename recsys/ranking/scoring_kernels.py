@@ -31,7 +31,7 @@ def _same(a: float, b: float) -> bool:
 def weigh(
     starts: np.ndarray,
     items: np.ndarray,
-    likings: np.ndarray,
+    ratings: np.ndarray,
     times: np.ndarray,
     amounts: np.ndarray,
     decays: np.ndarray,
@@ -43,7 +43,7 @@ def weigh(
 ) -> None:
     """Gather events into pairs, the latest first. `slots` starts at -1, and `out` at 0.
 
-    The rows of `out` are the latest liking, the sum of the amounts, that sum decayed by steps
+    The rows of `out` are the latest rating, the sum of the amounts, that sum decayed by steps
     back at each of `decays`, and then by age over each of `spans`. Events at one time share their
     steps equally, and so does a run of undated ones.
     """
@@ -74,7 +74,7 @@ def weigh(
                     pairs += 1
                 pair = slots[item]
                 if out[0, pair] != out[0, pair]:
-                    out[0, pair] = likings[event]
+                    out[0, pair] = ratings[event]
                 for k in range(1, len(out)):
                     out[k, pair] += amounts[event] * now[k]
             stop = start

@@ -1,5 +1,7 @@
 """A listwise softmax with a ridge penalty and lower bounds, by projected Newton steps."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from recsys.compute.threads import parallel, spans
@@ -7,21 +9,26 @@ from recsys.compute.threads import parallel, spans
 _STEPS, _HALVINGS = 20, 10
 _SETTLED = 3e-4
 """A step that gains fewer nats than this for each hit is the last."""
-_PEOPLE = 128
+_PEOPLE = 64
+
+
+class Choices(NamedTuple):
+    features: np.ndarray
+    """People × weights × candidates."""
+    offsets: np.ndarray
+    """People × candidates, added to the logits."""
+    hits: np.ndarray
+    """How much each candidate was chosen."""
 
 
 def fit_softmax(
-    features: np.ndarray,
-    offsets: np.ndarray,
-    hits: np.ndarray,
-    prior: np.ndarray,
-    least: np.ndarray,
-    ridge: float,
+    blocks: list[Choices], prior: np.ndarray, least: np.ndarray, ridge: float
 ) -> np.ndarray:
-    """The w ≥ least minimising ridge·|w − prior|²/2 − Σ hits·log softmax(features·w + offsets).
-
-    `features` is people × candidates × weights, and the next two are people × candidates.
-    """
+    """The w ≥ least minimising ridge·|w − prior|²/2 − Σ hits·log softmax(w·features + offsets)."""
+    weights = np.maximum(prior, least, dtype=np.float64)
+    if not blocks:
+        return weights
+    features, offsets, hits = map(np.concatenate, zip(*blocks, strict=True))
 
     def expanded(weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         away = weights - prior
@@ -33,7 +40,6 @@ def fit_softmax(
         loss, slope, curvature = (np.sum(each, 0) for each in zip(penalty, *parts, strict=True))
         return loss, slope, curvature
 
-    weights = np.maximum(prior, least)
     loss, slope, curvature = expanded(weights)
     for _ in range(_STEPS):
         step = _bounded_step(slope, curvature, least - weights)
@@ -53,17 +59,15 @@ def _expansion(
     features: np.ndarray, offsets: np.ndarray, hits: np.ndarray, weights: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """Some people's loss, with its gradient and its Hessian."""
-    flat, totals = features.reshape(-1, len(weights)), hits.sum(axis=1, keepdims=True)
-    logits = (flat @ weights.astype(np.float32)).reshape(hits.shape) + offsets
+    logits = weights.astype(np.float32) @ features + offsets
     logits -= logits.max(axis=1, keepdims=True)
-    chances = np.exp(logits)
+    chances, totals = np.exp(logits), hits.sum(axis=1, keepdims=True)
     sums = chances.sum(axis=1, keepdims=True)
     chances /= sums
     loss = (hits * (np.log(sums) - logits)).sum(dtype=np.float64)
-    centred = features - chances[:, None] @ features
-    centred *= np.sqrt(totals * chances)[:, :, None]
-    centred = centred.reshape(flat.shape)
-    return float(loss), (totals * chances - hits).ravel() @ flat, centred.T @ centred
+    slope = (features @ (totals * chances - hits)[:, :, None]).sum(axis=(0, 2))
+    centred = (features - features @ chances[:, :, None]) * np.sqrt(totals * chances)[:, None]
+    return float(loss), slope, (centred @ centred.transpose(0, 2, 1)).sum(axis=0)
 
 
 def _bounded_step(slope: np.ndarray, curvature: np.ndarray, least: np.ndarray) -> np.ndarray:
