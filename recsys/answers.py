@@ -15,7 +15,7 @@ _GUESSES = ("prediction", "low", "high")
 def answer(
     model: Model, query: Query, names: pl.Series, explain: bool, allowed: np.ndarray | None = None
 ) -> pl.DataFrame:
-    """`names` has one for each person. `allowed` is what the filters allow, if it is at hand."""
+    """`names` is the `user` column. `allowed` is what the filters allow, if it is at hand."""
     if query.order == "prediction":
         model.rated()
     if allowed is None:
@@ -38,11 +38,11 @@ def _table(model: Model, names: pl.Series, picks: Picks, guesses: list[pl.Series
     ranks = np.arange(1, len(picks.items) + 1) - picks.people.searchsorted(picks.people)
     return pl.DataFrame(
         [
-            names.alias("user").gather(picks.people),
+            names[pl.Series(picks.people.astype(np.uint32))],
             pl.Series("rank", ranks),
-            *model.catalogue.describe(picks.items).get_columns(),
+            *model.catalogue.shown(picks.items),
             *guesses,
-            pl.Series("score", picks.scores, pl.Float64),
+            pl.Series("score", picks.scores.astype(np.float64)),
         ]
     )
 
@@ -68,12 +68,12 @@ def _for_group(
     count, size = len(picks.items), len(names)
     each = Picks(np.arange(size).repeat(count), np.tile(picks.items, size), np.zeros(size * count))
     own = pl.DataFrame(_guesses(model, beliefs, each.people, each.items))
-    own.insert_column(0, names.alias("user").gather(each.people))
+    own.insert_column(0, names.gather(each.people))
     if explain:
         own = own.hstack(_reasons(model, query, beliefs, each))
     places = pl.Series("place", np.tile(np.arange(count), size))
     rows = own.group_by(places, maintain_order=True).agg(
         pl.mean(*_GUESSES), people=pl.struct(own.columns)
     )
-    nobody = pl.Series([None], dtype=pl.String)
+    nobody = pl.Series("user", [None], pl.String)
     return _table(model, nobody, picks, [rows[name] for name in _GUESSES]).hstack([rows["people"]])

@@ -241,7 +241,7 @@ class Recommender:
         histories = Histories.of([person.history for person in people])
         filters = Filters(genres, without_genres, years, among, exclude, where)
         query = Query(histories, n, filters, order, gems, again, together=len(people) > 1)
-        names = pl.Series([person.name for person in people], dtype=pl.String)
+        names = pl.Series("user", [person.name for person in people], pl.String)
         return answer(self._model, query, names, explain)
 
     def recommend_all(

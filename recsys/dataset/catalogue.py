@@ -70,7 +70,12 @@ class Catalogue:
 
     def describe(self, rows: np.ndarray | list[int]) -> pl.DataFrame:
         """What people are shown of these rows."""
-        return self._shown[np.asarray(rows, np.int64)]
+        return pl.DataFrame(self.shown(rows))
+
+    def shown(self, rows: np.ndarray | list[int]) -> list[pl.Series]:
+        """The same as columns. Indexing each is many times quicker than `gather` for a few rows."""
+        places = pl.Series(np.asarray(rows, np.uint32))
+        return [column[places] for column in self._shown]
 
     def merged(self, newer: "Catalogue") -> "Catalogue":
         """With the newer items added. Those it lists take its values, in each column it fills."""
@@ -85,5 +90,5 @@ class Catalogue:
         return Catalogue(pl.DataFrame([c.gather(rows if c.name in filled else old) for c in both]))
 
     @cached_property
-    def _shown(self) -> pl.DataFrame:
-        return self.frame.select(SHOWN)
+    def _shown(self) -> list[pl.Series]:
+        return [self.frame[name] for name in SHOWN]

@@ -80,10 +80,10 @@ def _listed(
     """For each row of `cells`, a list of those cells' items and figures. Cell -1 is left out."""
     kept = cells >= 0
     at = cells[kept]
-    named = model.catalogue.describe(items[at]).get_columns()[:2]
+    named = model.catalogue.shown(items[at])[:2]
     flat = pl.DataFrame([*named, *(pl.Series(k, v[at], pl.Float64) for k, v in figures.items())])
     places = pl.Series(np.where(kept.ravel(), kept.cumsum() - 1, np.nan), nan_to_null=True)
-    padded = flat.to_struct(name).gather(places.cast(pl.UInt32))
+    padded = flat.to_struct(name)[places.cast(pl.UInt32)]
     return padded.reshape(cells.shape).arr.to_list().list.drop_nulls()
 
 

@@ -57,7 +57,7 @@ def read_uri(uri: str, query: str | None) -> pl.DataFrame:
         import connectorx
     except ImportError:
         raise RecsysError(
-            f"Reading {name} needs connectorx. Run `pip install 'recsys-pca[database]'`."
+            f"Reading {name} needs connectorx. In the checkout, run: pip install '.[database]'"
         ) from None
     try:
         return pl.DataFrame(
