@@ -96,7 +96,8 @@ def test_a_script_without_a_main_guard_runs_once(tmp_path):
     (tmp_path / "script.py").write_text(
         f"import sys; sys.path[:0] = {sys.path!r}\n"
         "import recsys\n"
-        f"print(recsys.Recommender.fit('ratings.csv', cluster='local', threads=1, **{SETTINGS}).rank)"
+        f"model = recsys.Recommender.fit('ratings.csv', cluster='local', threads=1, **{SETTINGS})\n"
+        "print(model.rank)"
     )
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
