@@ -170,7 +170,15 @@ def genre_heat_map(points: Mapping[str, Mapping[str, float]]) -> Chart:
     frame = pl.DataFrame(cells, ["Taste", "Genre", "Leaning"], orient="row")
     reach = frame["Leaning"].abs().quantile(0.97) or 1  # one extreme cell would dim the rest
     scale = alt.Scale(domain=[-reach, 0, reach], range="diverging", interpolate="rgb", clamp=True)
-    names = alt.Axis(orient="top", labelAngle=-40, labelAlign="left", labelLimit=260)
+    names = alt.Axis(  # in two lines, and upright where the page is narrow
+        orient="top",
+        labelExpr="split(datum.label, ' vs ')",
+        labelAngle=alt.ExprRef(expr="width < 600 ? -90 : 0"),
+        labelAlign=alt.ExprRef(expr="width < 600 ? 'left' : 'center'"),
+        labelBaseline="bottom",
+        labelLimit=alt.ExprRef(expr=f"width < 600 ? 150 : width / {len(points)} - 6"),
+        labelOverlap=False,
+    )
     tiles = alt.Chart(frame).mark_rect(cornerRadius=3)
     return _layers(
         tiles.encode(

@@ -10,7 +10,7 @@ import streamlit as st
 
 from recsys import RecsysError
 from recsys.ui import desks
-from recsys.ui.markup import Html, button, join, label, region, tag
+from recsys.ui.markup import Html, button, join, label, problem, region, tag
 from recsys.ui.visitor import Visitor
 
 Regions = dict[str, Html]
@@ -24,18 +24,17 @@ def show(key: str, draw: Callable[[Visitor, str], Regions]) -> None:
     Actions are resent until they are acknowledged, so that no quick click is lost. They carry the
     epoch of the page that showed them, so that none is replayed in another session or model.
     """
-    state = st.session_state
-    with desks.current().visitor as visitor:
-        if state.shown != visitor.key:  # another tab has switched models
-            st.rerun()
-        epoch = state.setdefault("session", token_hex(8)) + visitor.key
-        sent = state.get(key, {})
-        if (actions := sent.get("actions")) and actions["epoch"] == epoch:
-            _run(visitor, [one for one in actions["list"] if one[0] > state.get("handled", 0)])
-        try:
+    state, visitor = st.session_state, desks.current().visitor
+    if state.shown != visitor.key:  # another tab has switched models
+        st.rerun()
+    epoch, sent = state.setdefault("session", token_hex(8)) + visitor.key, state.get(key, {})
+    try:
+        with visitor:
+            if (actions := sent.get("actions")) and actions["epoch"] == epoch:
+                _run(visitor, [one for one in actions["list"] if one[0] > state.get("handled", 0)])
             regions = draw(visitor, (sent.get("search") or "").strip())
-        except RecsysError as error:
-            regions = {"frame": tag("div.note.problem", error.worded(no_control), role="alert")}
+    except RecsysError as error:
+        regions = {"frame": problem(error.worded(no_control))}
     regions["frame"] = join([regions["frame"], region("toast", aria_live="polite")])
     regions["toast"] = state.get("toast", Html())
     _mount(key, regions, epoch)

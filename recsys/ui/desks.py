@@ -87,8 +87,8 @@ class Desk:
         try:
             events = load()
             model = Recommender.fit(events, progress=training.report)
-            training.report("Finishing", 0)
             (library := Library(model, training.name)).warm()
+            training.report("Finishing", 0)
             self.notices = [*events.notices]
             if self._file:
                 self._keep(model, self._file)

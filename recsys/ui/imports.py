@@ -1,6 +1,7 @@
 """Taking in an export: the form, the titles in doubt, and the report."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from recsys.ui.markup import Html, Row, button, count, join, link, tag
 from recsys.ui.visitor import Visitor
 
 _CONTROLS = {"scale": "“Lowest rating” and “Highest rating”", "encoding": "“Text encoding”"}
+_COLUMNS = ("In the file", "In the catalogue", "The file says", "You had")
 _ROWS = 25
 
 
@@ -37,6 +39,7 @@ def uploader(name: str, take_in: Callable[[Visitor, Upload, dict[str, Any]], Non
     with st.container(key=f"holds-{key}", width="content"), st.popover(name, key=f"in-{key}"):
         text = "A Letterboxd, IMDb, Trakt or Goodreads export, or any table of titles and ratings"
         files = st.file_uploader(text, key=key, accept_multiple_files=True)
+        st.caption("Only if the file needs them, set these first:")
         options = scale_and_encoding(key)
     if not files:
         return
@@ -91,12 +94,18 @@ def report(visitor: Visitor, change: int) -> Html:
         "Matched": (~clashes & (status == "matched"), ""),
     }
 
+    def linked(item: Row) -> object:
+        """The import may have been into another catalogue, with other ids."""
+        library = visitor.library
+        here = item["item"] in library and library.item(item["item"])["title"] == item["title"]
+        return markup.title(item) if here else markup.label(item)
+
     def cells(row: Row) -> list[object]:
         name = markup.label(row, whole=True)
         if row["year"] and f"({row['year']}" not in name:
             name += f" ({row['year']})"
         items = [{"item": row["item"], "title": row["matched"]}] if row["item"] else []
-        found = markup.listing([markup.title(one) for one in items or row["candidates"]])
+        found = markup.listing([linked(one) for one in items or row["candidates"]])
         now, was = (
             kind if value is None else f"{value:g}"
             for kind, value in ((row["kind"], row["value"]), (row["was"], row["was_value"]))
@@ -106,11 +115,12 @@ def report(visitor: Visitor, change: int) -> Html:
     parts = [markup.note(*import_notices(rows, visitor.model.items))]
     for name, (test, lead) in groups.items():
         if len(group := rows.filter(test)):
-            shown = group.head(board.length(name, _ROWS))
-            columns = ["In the file", "In the catalogue", "The file says", "You had"]
+            shown = [*map(cells, group.head(board.length(name, _ROWS)).to_dicts())]
+            used = [any(column) for column in zip(*shown, strict=True)]
+            table = ([*compress(row, used)] for row in shown)
             parts += [
                 markup.heading(f"{name}: {len(group):,}", lead),
-                markup.table(columns, map(cells, shown.to_dicts())),
+                markup.table([*compress(_COLUMNS, used)], table),
                 markup.more(name, len(shown) < len(group)),
             ]
     return join(parts)

@@ -35,18 +35,22 @@ def portrait(library: Library, taste: Taste, who: str) -> tuple[Html, list[Html]
     liked = [name for name, x, had in genres if had and x > NOTABLE_GENRE * span][:3]
     disliked = [name for name, x, _ in genres[::-1] if x < -NOTABLE_GENRE * span][:2]
     if usual := [name for name, _, had in sorted(genres, key=lambda row: -row[2])[:2] if had > 1]:
-        lines.append(join([f"{who} choose ", _stressed(usual), " most often."]))
-    if liked:
-        lines.append(join([f"{who} go for ", _stressed(liked), " more than others."]))
-    if disliked:
-        lines.append(join([f"{who} seem less keen on ", _stressed(disliked), "."]))
+        lines.append(join([f"{who} have {library.words.had} ", _stressed(usual), " most often."]))
+    verb, ways = ("rate", ("higher", "lower")) if scale else ("choose", ("more", "less"))
+    for names, way in zip((liked, disliked), ways, strict=True):
+        if names:
+            lines.append(join([f"{who} {verb} ", _stressed(names), f" {way} than most people do."]))
     for factor in sorted(factors, key=lambda row: -abs(row["place"]))[:2]:
         if abs(factor["place"]) >= NOTABLE_PLACE:
             near, far = markup.poles(factor)[:: 1 if factor["place"] > 0 else -1]
             lines.append(join([f"{who} would take ", tag("b", near), f" over {far}."]))
     if scale and abs(extra := taste.generosity or 0) > NOTABLE_POINTS * span:
         way = "higher" if extra > 0 else "lower"
-        lines.append(join([f"{who} rate {figure(abs(extra), scale)} points {way} than most."]))
+        lines.append(
+            join(
+                [f"Overall {who.lower()} rate {figure(abs(extra), scale)} points {way} than most."]
+            )
+        )
     words = [tag("p", line) for line in lines or [f"So far {who.lower()} are close to average."]]
     return tag("div.words", *words), panels
 

@@ -103,7 +103,10 @@ def _banners(desk: desks.Desk) -> list[markup.Html]:
     if st.session_state.path == "your-data":
         return banners
     if desk.exploring:
-        text, action = f"You are exploring {desk.visitor.library.name}. ", "Switch back"
+        text, action = (
+            f"You are exploring {desk.visitor.library.name}. ",
+            "Keep, leave or discard it",
+        )
     elif desk.unseen:
         text, action = "Your model is ready. ", "Open it"
     elif desk.failure:

@@ -136,10 +136,12 @@ def test_an_import_is_reported_and_a_restart_replays_nothing(serving, visit, sav
         tab.rate("M*A*S*H", 4)
     assert saved(server) == {"6": 5, "5": 1.5, "0": 4}
 
+    tab.page.locator(".card .stars button").first.evaluate("star => star.click()")
     # With the rating gone, its token is the one that the tab's last click carried.
     monkeypatch.setenv("RECSYS_HOME", str(server.home))
     Profile("me").undo()
     with serving(home=server.home, port=server.url.rpartition(":")[2]):
+        tab.sees("your last click was not saved")
         tab.sees("From your 2 ratings")
         tab.page.get_by_role("searchbox").fill("Thing")
         expect(tab.page.locator("aside .title").first).to_have_text("The Thing (1982)")

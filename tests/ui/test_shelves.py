@@ -78,6 +78,19 @@ def test_the_bar_only_advances():
     assert shares == sorted(shares) and shares[0] == 0 and 0.5 < shares[-1] < 1
 
 
+def test_a_stopped_training_leaves_nothing(library, data):
+    desk = desks.Desk(library, None)
+
+    def load():
+        desk.training.stopped = True
+        return load_ratings(data.ratings)
+
+    desk.train("a.csv", load)
+    while desk.training:
+        time.sleep(0.01)
+    assert desk.upload is None and desk.failure is None
+
+
 def test_an_idle_visitors_model_is_freed_but_not_the_local_users(library, model_path, monkeypatch):
     seats = {"": desks.Desk(library, Profile("me")), "far": desks.Desk(library, None)}
     monkeypatch.setattr(desks, "_desks", seats)

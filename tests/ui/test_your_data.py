@@ -68,7 +68,7 @@ def test_purchases_work_on_every_page_and_stay_their_visitors_own(public_server,
         tab.open(name)
         tab.sees(last)
     tab.page.locator(".found a").first.click()
-    tab.sees("New to all 2")
+    tab.sees("New to everyone")
     assert "till.csv" not in visit(public_server).page.inner_text("body")
     assert not [file for file in public_server.home.rglob("*") if file.is_file()]
 

@@ -56,8 +56,9 @@ def _validation(summary: dict[str, Any]) -> None:
         f"up to {cv[-1]['rank']} does, to within a hair."
     )
     with left:
-        st.html(heading("Choosing the rank", why if len(cv) > 1 else f"Rank {rank} was given."))
-        drawing.chart(charts.rank_curve(cv, rank))
+        st.html(heading("Choosing the rank", why if len(cv) > 1 else f"Rank {rank} was asked for."))
+        if len(cv) > 1:
+            drawing.chart(charts.rank_curve(cv, rank))
     errors = {
         f"{count(rank, 'factor')} alone": min(cv, key=lambda row: abs(row["rank"] - rank))["rmse"]
     }

@@ -109,11 +109,11 @@ def _picks(visitor: Visitor, people: dict[str, Taste], wishes: dict[str, Any]) -
         return tag("ul.each", *lines, aria_label="Predicted ratings")
 
     shown = [cards.card(item, each(item)) for item in rows]
-    lead = f"New to all {len(people)}" + ", with each one's predicted rating" * bool(scale)
+    lead = "New to everyone" + ", with each one's predicted rating" * bool(scale)
     return join(
         [
             heading("For all of you", lead + filtered(wishes)),
-            tag("ol.cards", *shown) if shown else tag("p.empty", "Nothing is new to everyone."),
+            tag("ol.cards", *shown) if shown else tag("p.empty", "Nothing is left to recommend."),
             markup.more("picks", len(rows) == n, "More picks"),
         ]
     )

@@ -29,7 +29,7 @@ def show() -> None:
             st.html(tag("div.tastes", *rest))
     _map(visitor, factors)
     if factors[0]["genres"]:
-        lead = "Gold genres go with the first name of a taste, and blue with the second."
+        lead = "Gold genres go with a taste's first name, and blue with its second."
         st.html(heading("Tastes and genres", lead))
         _genres(factors[:MOST_COLUMNS])
 
@@ -81,4 +81,4 @@ def _genres(factors: list[dict]) -> None:
     strength = {g: max(abs(f["genres"][g]) for f in factors) for g in factors[0]["genres"]}
     genres = sorted(sorted(strength, key=lambda genre: -strength[genre])[:MOST_GENRES])
     values = {_name(f): {genre: f["genres"][genre] for genre in genres} for f in factors}
-    drawing.chart(charts.genre_heat_map(values), 260 + 24 * len(genres))
+    drawing.chart(charts.genre_heat_map(values), 200 + 24 * len(genres))

@@ -21,12 +21,13 @@ def show() -> None:
 
 
 def _draw(user: str, visitor: Visitor, text: str) -> board.Regions:
-    model, body, title = visitor.model, Html(), "Users"
+    model, body, problem, title = visitor.model, Html(), Html(), "Users"
     if user:
         try:
             body, title = _person(visitor, model.taste(user)), f"User {user}"
         except RecsysError:
-            body, text = markup.problem(f"There is no user {user!r} in this model."), text or user
+            problem = markup.problem(f"There is no user {user!r} in this model. These are near.")
+            text = text or user
     near = model.search_users(text, CHOICES) if text else model.users.head(CHOICES * (not user))
     anyone = st.session_state.view.setdefault("anyone", random.choice(model.users))
     chips = [markup.user(one, "a.chip") for one in near]
@@ -38,7 +39,7 @@ def _draw(user: str, visitor: Visitor, text: str) -> board.Regions:
     ]
     chips.append(link("Surprise me", "users", "a.chip", user=anyone))
     top = markup.header(title, "See the catalogue through somebody else's eyes.")
-    return {"frame": join(frame), "top": top, "found": join(chips), "user": body}
+    return {"frame": join(frame), "top": join([top, problem]), "found": join(chips), "user": body}
 
 
 def _person(visitor: Visitor, taste: Taste) -> Html:

@@ -84,7 +84,7 @@ def progress() -> None:
         st.rerun()
     bar = tag("progress", value=f"{training.share:.3f}", aria_label="Training")
     stage = "Stopping" if training.stopped else training.stage
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="training"):
         st.html(tag("div.training", f"Training on {training.name}: {stage}", bar))
         training.stopped |= st.button("Stop")
 
@@ -136,7 +136,7 @@ def _result(desk: desks.Desk, library: Library) -> None:
     )
     with st.container(horizontal=True):
         explore = st.button("Explore it", type="primary")
-        if explore or (desk.exploring and st.button("Switch back")):
+        if explore or (desk.exploring and st.button("Leave it for now")):
             desk.exploring = explore
             st.switch_page(st.session_state.pages[""])
         saved = partial(_saved, ref(library))
@@ -144,7 +144,7 @@ def _result(desk: desks.Desk, library: Library) -> None:
         if st.button("Discard it"):
             desk.discard()
             st.rerun()
-    inside = "The model file contains your data. The app opens it as its model.recsys."
+    inside = "The model file contains your data. Any recsys command can open it."
     st.html(markup.note(*desk.notices, inside))
 
 

@@ -18,7 +18,7 @@ def show() -> None:
     desk = desks.current()
     kept = f"Kept for this browser until {desks.KEPT_MINUTES} minutes after your last click."
     with st.container(horizontal=True, vertical_alignment="bottom", key="top"):
-        lead = "Saved on this computer." if desk.profile else kept
+        lead = "Saved on this computer." if desk.visitor.ledger.profile.name else kept
         st.html(markup.header(title(desk.visitor), lead))
         imports.uploader("Import", imports.into_profile)
     board.show("ratings", _report if "report" in st.query_params else _draw)
@@ -63,7 +63,7 @@ def _marks(visitor: Visitor, search: str) -> Html:
 def _log(visitor: Visitor) -> Html:
     profile, n = visitor.ledger.profile, board.length("changes", CHANGES)
     files = [
-        tag("li.row", link(one.summary, "ratings", report=one.id), tag("p.about", one.date[:10]))
+        tag("li.row", link(one.summary, "ratings", report=one.id), tag("time.quiet", one.date[:10]))
         for one in profile.changes(n, imports=True)
     ]
     changes = [
