@@ -30,6 +30,7 @@ from recsys.storage import model_file
 from recsys.taste import Taste
 
 if TYPE_CHECKING:
+    from recsys.charts.plots import Chart
     from recsys.compute.spectrum import Spectrum
     from recsys.personal.matching import Matcher
     from recsys.reading.table import Frame, Source
@@ -336,6 +337,14 @@ class Recommender:
 
         item = self.matcher.find(as_id(title_or_id))
         return self._items.row(item, named=True) | audience(self._model, self._summary(), item)
+
+    def rank_curve(self) -> "Chart":
+        """The held-out error at each rank, as an Altair chart."""
+        from recsys import charts
+
+        if len(curve := self._model.training["cv"]) < 2:
+            raise RecsysError("This model's rank was not chosen by cross-validation.")
+        return charts.rank_curve(curve, self.rank or 0)
 
     def spectrum(self, count: int = 40) -> "Spectrum":
         """Singular values of the ratings less their biases, against the noise floors."""
