@@ -19,7 +19,11 @@ from recsys.settings import Settings
 TRAIN_DUE = 0.25
 """Once this share of the events came by updates, the rank and the blend need choosing again."""
 _KEPT = ("solver", "penalty", "plain", "sweeps", "features", "ranking", "seed")
-_UNRATED: dict[str, Any] = {"solver": None, "cv": [], "cv_baselines": {}, "objective": []}
+_UNRATED: dict[str, Any] = {
+    **dict.fromkeys(("solver", "beats_mean", "converged")),
+    **{"cv": [], "cv_baselines": {}, "objective": [], "drift": False, "neighbours": False},
+    "held_out": {"factors": None, "model": None},
+}
 
 
 def train(events: Events, settings: Settings, progress: Progress) -> Model:

@@ -55,7 +55,6 @@ def train(
     fitting: dict[str, Any],
 ) -> None:
     """Train a model, choosing its rank by cross-validation."""
-
     recsys.Settings(opt.rank_of(rank), solver, **fitting)
     recsys.check_model_path(model)
     ratings = sources.read(data, items=items, **reading)
@@ -119,15 +118,15 @@ def _print_training(summary: dict[str, Any], path: Path) -> None:
             "",
             f"On those ratings the global mean scores {mean:.4f}, and biases {biases:.4f}.",
         )
-    parts = " and ".join(part for part in ("drift", "neighbours") if summary.get(part))
-    if (held := summary.get("held_out")) and held["model"] is not None:
+    parts = " and ".join(part for part in ("drift", "neighbours") if summary[part])
+    if (held := summary["held_out"])["model"] is not None:
         whole = (
             f", and with {parts} {held['model']:.4f}" if parts else ", and they are the whole model"
         )
         say(f"The factors alone score {held['factors']:.4f}{whole}.")
     if summary["scale"][0] == summary["scale"][1]:
         say(f"Every rating is {summary['scale'][0]:g}, so the predicted ratings tell nothing.")
-    elif summary.get("beats_mean") is False:
+    elif summary["beats_mean"] is False:
         say("The model does not beat the mean rating, so its predicted ratings tell little.")
     tuned = [
         f", {name} {summary[name]:.3g}" for name in ("penalty", "multiplier") if name in summary

@@ -22,7 +22,9 @@ _ALIGNMENT = 64
 _TYPES = {"|u1", "|b1", "<i2", "<u2", "<f2", "<i4", "<i8", "<f4", "<f8"}
 
 
-def write(file: BinaryIO, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+def write(file: BinaryIO, entries: dict[str, Any]) -> None:
+    arrays = {name: value for name, value in entries.items() if isinstance(value, np.ndarray)}
+    values = {name: value for name, value in entries.items() if name not in arrays}
     index, offset = {}, 0
     for name, array in arrays.items():
         index[name] = {"type": array.dtype.str, "shape": array.shape, "offset": offset}

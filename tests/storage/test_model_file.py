@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +13,95 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from recsys import Recommender, RecsysError
-from recsys.storage import archive
+from recsys import Recommender, RecsysError, load_ratings
+from recsys.storage import archive, schema
+from tests.planted import films
 
 KEPT = Path(__file__).with_name("model-v1.recsys")
 
 
-def test_a_version_1_file_opens_whole():
-    model = Recommender.load(KEPT)
-    expected = json.loads(KEPT.with_suffix(".json").read_text())
-    assert len(model.ratings) == model.summary()["ratings"] == expected["ratings"]
-    for user, picks in (("u1", expected["trained"]), (None, expected["newcomer"])):
-        taste = model.taste(user)
-        taste.rate("i0", 5)
-        found = taste.recommend(3, explain=True).select(*picks[0])
-        assert_frame_equal(found, pl.DataFrame(picks), rel_tol=1e-4)
+@pytest.mark.parametrize("kept", sorted(KEPT.parent.glob("model-v*.recsys")), ids=lambda p: p.stem)
+def test_a_file_of_each_format_opens_whole(kept, tmp_path):
+    """Beside each is what the release that wrote it answered."""
+    expected, old = json.loads(kept.with_suffix(".json").read_text()), Recommender.load(kept)
+    old.save(tmp_path / "again")
+    for model in (old, Recommender.load(tmp_path / "again")):
+        assert model.summary().items() >= expected["summary"].items()
+        assert model.events.frame()["user", "item", "rating"].rows() == [
+            *map(tuple, expected["ratings"])
+        ]
+        assert model.items["title"].to_list() == expected["titles"]
+        pairs = pl.DataFrame(expected["pairs"])
+        assert_frame_equal(model.predict(pairs["user", "item"]), pairs, abs_tol=1e-5)
+        taste, guesses = model.taste(), pl.DataFrame(expected["newcomer"])
+        taste.rate_many({"i0": 5, "i1": 1})
+        assert_frame_equal(taste.predict(guesses["item"]), guesses, abs_tol=1e-5)
+        assert model.recommend("u1", 3, explain=True)["genres"].to_list() == [["Horror"]] * 3
+    assert "new" in old.update(pl.DataFrame({"user": "new", "item": "i0", "rating": 5})).users
+
+
+def test_the_schema_lists_every_field():
+    def check(part):
+        if is_dataclass(part.build):
+            assert {field.name for field in fields(part.build)} == {
+                *part.entries.split(),
+                *part.parts,
+            }
+        for inner in part.parts.values():
+            check(inner)
+
+    check(schema.RATINGS)
+    check(schema.INTERACTIONS)
+
+
+def test_an_entry_that_a_file_lacks_takes_its_default(film_model, tmp_path):
+    entries = schema.entries_of(film_model._model)
+    del entries["interactions.horizon"]
+    with (tmp_path / "m").open("wb") as file:
+        archive.write(file, entries | {"interactions.of_a_later_release": 1})
+    assert_frame_equal(Recommender.load(tmp_path / "m").recommend("u0"), film_model.recommend("u0"))
+
+
+def test_every_row_and_column_survives(tmp_path):
+    rows = {
+        "user": [*"aaabbc"] * 3,
+        "item": [*"xxyxzz", *"uvwuvw", *"wvuyyx"],
+        "rating": [1, 4, None, 2, None, 5] + [3, 4, 2] * 4,
+        "timestamp": [1_600_000_000 + at if at % 7 else None for at in range(18)],
+        "quantity": range(1, 19),
+        "event": ["view", "purchase", None] * 6,
+    }
+    items = pl.DataFrame(
+        {"item": [*"uvwxyz"], "title": [*"UVWXYZ"], "price": 1.5, "sold out": True}
+    )
+    events = load_ratings(pl.DataFrame(rows), items=items, weight_column="quantity")
+    Recommender.fit(events).save(tmp_path / "m")
+    kept = Recommender.load(tmp_path / "m").events
+    assert_frame_equal(kept.frame(), events.frame())
+    assert kept.frame().count().row(0) == (18, 18, 16, 15, 18, 12)
+    assert_frame_equal(kept.items[items.columns], items)
+
+
+def test_a_model_is_as_private_as_its_events(tmp_path):
+    def mode_after(source_mode):
+        (tmp_path / "r.csv").chmod(source_mode)
+        Recommender.fit(tmp_path / "r.csv", rank=1, ranking=False).save(tmp_path / "m")
+        return (tmp_path / "m").stat().st_mode & 0o777
+
+    films(40, 20)[0].write_csv(tmp_path / "r.csv")
+    assert mode_after(0o644) == (tmp_path / "r.csv").stat().st_mode & 0o777
+    assert mode_after(0o600) == 0o600
+    (tmp_path / "m").chmod(0o640)
+    assert mode_after(0o600) == 0o640
+    Recommender.load(tmp_path / "m").save(tmp_path / "copy")
+    assert (tmp_path / "copy").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_loaded_model_outlives_its_file(film_model, tmp_path):
+    film_model.save(tmp_path / "m")
+    loaded = Recommender.load(tmp_path / "m")
+    (tmp_path / "m").write_bytes(b"")
+    assert_frame_equal(loaded.recommend("u0"), film_model.recommend("u0"))
 
 
 @given(st.integers(0, KEPT.stat().st_size - 1), st.integers(0, 255))
@@ -54,12 +129,21 @@ def test_a_newer_version_says_to_upgrade(film_model, tmp_path, monkeypatch):
         Recommender.load(tmp_path / "m")
 
 
-@pytest.mark.parametrize("name", ["ratings.indices", "watch.order", "factors.items", "users"])
-def test_wrong_contents_under_a_right_checksum_are_refused(tmp_path, name):
-    values, arrays = archive.read(KEPT)
-    arrays[name] = arrays[name] + np.int32(1000) if "indices" in name else arrays[name][:-1]
+@pytest.mark.parametrize(
+    "name",
+    [
+        "events.items",
+        "events.times",
+        "interactions.signals.order",
+        "ratings.factors.items",
+        "users",
+    ],
+)
+def test_wrong_contents_under_a_right_checksum_are_refused(film_model, tmp_path, name):
+    entries = schema.entries_of(film_model._model)
+    entries[name] = entries[name] + np.int32(1000) if name == "events.items" else entries[name][:-1]
     with (tmp_path / "m").open("wb") as file:
-        archive.write(file, values, arrays)
+        archive.write(file, entries)
     with pytest.raises(RecsysError, match="damaged"):
         Recommender.load(tmp_path / "m")
 
