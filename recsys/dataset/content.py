@@ -8,8 +8,8 @@ from recsys.dataset.catalogue import Catalogue
 
 MOST_TERMS = 64
 """From one cell, so that a long description costs no more than a short one."""
-WORD_WEIGHT = 0.5
-"""A shared word says less than a shared tag, category or author."""
+WORD_WEIGHT, DECADE_WEIGHT = 0.35, 0.5
+"""Against 1 for a genre, tag, author or category, which say more of what an item is."""
 _PROSE_WORDS = 6
 """Cells of more words than this, on average, are text and not the names of categories."""
 
@@ -17,7 +17,7 @@ _PROSE_WORDS = 6
 def content_of(catalogue: Catalogue) -> csr_array:
     """Items × terms, by tf-idf. A row has unit length, or is empty if it shares no term."""
     frame = catalogue.frame
-    labels = [frame["genres"], frame["tags"], frame["authors"], frame["year"] // 10]
+    labels = [frame["genres"], frame["tags"], frame["authors"]]
     texts = [frame["title"].str.replace(r"\(\d{4}\)\s*$", "")]
     for column in catalogue.details:
         if column.dtype == pl.String and _is_prose(column):
@@ -26,6 +26,7 @@ def content_of(catalogue: Catalogue) -> csr_array:
             labels.append(column)
     words = [text.str.to_lowercase().str.extract_all(r"\w{2,}") for text in texts]
     parts = [_terms(column, 1) for column in labels] + [_terms(w, WORD_WEIGHT) for w in words]
+    parts.append(_terms(frame["year"] // 10, DECADE_WEIGHT))
 
     firsts = np.cumsum([0, *(terms.max(initial=-1) + 1 for _, terms, _ in parts)])
     rows, terms, weights = map(np.concatenate, zip(*parts, strict=True))

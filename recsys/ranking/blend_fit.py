@@ -91,11 +91,14 @@ def _choices(
             )
             if not USES[use][1]:
                 logits[pairs.owners, pairs.items] = _NEVER
-            places, offsets = _candidates(logits, values.get("fresh all"), rng)
-            hits = np.take_along_axis(wanted, places, 1) * np.exp(offsets) * voices[rows, None]
+            places, counted = _candidates(logits, values.get("fresh all"), signals.users, rng)
+            hits = np.take_along_axis(wanted, places, 1)
+            if not USES[use][1]:
+                hits = np.minimum(hits, 1)  # an item is new only once
+            hits *= counted * voices[rows, None]
             kept = np.flatnonzero(hits.any(axis=1))
             features = _features(blend, use, signals, values, kept, places[kept])
-            found.append(Choices(features, offsets[kept], hits[kept]))
+            found.append(Choices(features, np.where(counted[kept], 0, _NEVER), hits[kept]))
         return found
 
     blocks = parallel(block, blocks_of(len(users), len(signals.order)))
@@ -103,9 +106,9 @@ def _choices(
 
 
 def _candidates(
-    logits: np.ndarray, fresh: np.ndarray | None, rng: np.random.Generator
+    logits: np.ndarray, fresh: np.ndarray | None, users: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each person's places, and the log of how many items each stands for."""
+    """Each person's places, and whether each counts: it must be allowed, and there only once."""
 
     def best(scores: np.ndarray, count: int) -> np.ndarray:
         return np.sort(np.argpartition(scores, -count, axis=1)[:, -count:], axis=1)
@@ -115,11 +118,12 @@ def _candidates(
     new = top[:, :0] if fresh is None else best(fresh, min(RECIPE.fresh_candidates, items))
     strays = (items ** rng.random((people, RECIPE.strays))).astype(np.int64) - 1
     places = np.hstack([top, new, strays])
-    rough, offsets = np.take_along_axis(logits, places, 1), np.zeros(places.shape, np.float32)
-    offsets[:, -RECIPE.strays :] = np.log(RECIPE.stray_weight)
-    tops, others = np.hsplit(rough, [top.shape[1]])
-    offsets[:, top.shape[1] :][others >= tops.min(axis=1, keepdims=True)] = _NEVER
-    return places, np.where(rough > _NEVER, offsets, _NEVER)
+    rough = np.take_along_axis(logits, places, 1)
+    counted, (tops, others) = rough > _NEVER, np.hsplit(rough, [top.shape[1]])
+    counted[:, top.shape[1] :] &= others < tops.min(axis=1, keepdims=True)
+    # Strays favour the first places, where a hidden item is far better liked than a new one is.
+    counted[:, -RECIPE.strays :] &= users[strays] > 0
+    return places, counted
 
 
 def _features(

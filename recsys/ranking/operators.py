@@ -107,6 +107,8 @@ class Overlap:
 
     sources: csr_array
     targets: csr_array
+    squared: bool = False
+    """Whether a history's sum is squared, which brings out the terms that its items share."""
 
     @cached_property
     def _holders(self) -> csr_array:
@@ -116,11 +118,15 @@ class Overlap:
         terms = _spread(people, self.sources)
         cells, width = np.flatnonzero(terms != 0), terms.shape[1]
         starts = cells.searchsorted(np.arange(len(terms) + 1) * width).astype(np.int32)
-        return _spread((starts, (cells % width).astype(np.int32), terms.take(cells)), self._holders)
+        sums = terms.take(cells) ** (1 + self.squared)
+        return _spread((starts, (cells % width).astype(np.int32), sums), self._holders)
 
     def parts(self, people: Rows, asked: Asked) -> np.ndarray:
-        targets = rows_of(self.targets[asked.items])
-        return _matched(people, asked, self.sources, targets, self.sources.shape[1])
+        targets = self.targets[asked.items]
+        if self.squared:
+            owners = np.arange(len(asked.starts) - 1).repeat(np.diff(targets.indptr[asked.starts]))
+            targets.data *= _spread(people, self.sources)[owners, targets.indices]
+        return _matched(people, asked, self.sources, rows_of(targets), self.sources.shape[1])
 
 
 Operator = Links | Embedding | Overlap

@@ -30,7 +30,7 @@ SIGNALS = {
     "together all": Signal(0.1),
     "content all": Signal(0.1, least=0.02),  # so that new items are never in a senseless order
     # Someone who names two horror films wants horror, which no random sample of a history shows.
-    "content copies": Signal(3, least=3, size=3),
+    "theme copies": Signal(3, least=3, size=1),
     "content liking": Signal(0.05),
     "fresh all": Signal(0.1),
     "cosine medium": Signal(0.3, FREE, dated=True),
@@ -46,7 +46,11 @@ SIGNALS = {
     "own month": Signal(0.3, dated=True, again=True),
     "own season": Signal(0.3, dated=True, again=True),
 }
-POPULARITIES = {"users": Signal(0.1, least=0.01), "recent": Signal(0.05, FREE, dated=True)}
+POPULARITIES = {
+    "users": Signal(0.1, least=0.01),
+    "recent": Signal(0.05, FREE, dated=True),
+    "rising": Signal(0, dated=True),
+}
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,7 @@ class Recipe:
     """Seconds: events within about this of each other belong to one sitting."""
     damping: tuple[float, float] = (0.6, 0.2)
     """A counted link is divided by these powers of its source's and its target's counts."""
-    recent_share: float = 0.05
+    recent_share: float = 0.02
     """Recent popularity fades by e over this share of the events."""
     fresh_users: int = 2
     """An item with no more users than this still depends on its details."""
@@ -113,7 +117,6 @@ class Recipe:
     """The best of the new items, which would seldom be among those."""
     strays: int = 32
     """Random others, which keep the blend from favouring what it never saw."""
-    stray_weight: float = 2.0
     knees: tuple[float, float] = (1.5, 10)
     """A signal counts as log(1 + knee · x) for each, where x is about 1 among its best items."""
     ridge: float = 4.0

@@ -43,7 +43,9 @@ class Signals:
     @cached_property
     def popularities(self) -> np.ndarray:
         """A row for each of `POPULARITIES`."""
-        return np.log1p(np.stack([self.users, self.recent]), dtype=np.float32)
+        users, recent = np.log1p(np.stack([self.users, self.recent]), dtype=np.float32)
+        usual = self.users * np.float32(self.recent.sum() / max(1, self.users.sum()))
+        return np.stack([users, recent, recent - np.log1p(usual, dtype=np.float32)])
 
     @cached_property
     def telling(self) -> np.ndarray:
@@ -62,6 +64,7 @@ class Signals:
             "als": self.als.whitened,
             "cosine": self.als.cosine,
             "content": Overlap(terms, terms) if terms.nnz else None,
+            "theme": Overlap(terms, terms, squared=True) if terms.nnz else None,
             "fresh": Overlap(terms, masked(fresh, users <= self.fresh_users))
             if terms.nnz
             else None,
