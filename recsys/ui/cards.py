@@ -76,7 +76,7 @@ def _buttons(kind: str | None, had: str, watchlist: str | None) -> Html:
     later = watchlist and tag("button.quiet", f"+ {watchlist.title()}", name="later")
     drop = tag("button.quiet", "Remove", name="drop")
     saved = tag("button.quiet.state", f"✓ {(watchlist or 'saved').title()}", name="drop")
-    states = {
+    states: dict[str | None, list[str]] = {
         None: [seen, later or ""],
         "rated": [drop],
         "watched": [tag("span.state", f"✓ {had.title()}"), drop],

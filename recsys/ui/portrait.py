@@ -51,8 +51,8 @@ def portrait(library: Library, taste: Taste, who: str) -> tuple[Html, list[Html]
                 [f"Overall {who.lower()} rate {figure(abs(extra), scale)} points {way} than most."]
             )
         )
-    words = [tag("p", line) for line in lines or [f"So far {who.lower()} are close to average."]]
-    return tag("div.words", *words), panels
+    average = tag("p", f"So far {who.lower()} are close to average.")
+    return tag("div.words", join(tag("p", line) for line in lines) or average), panels
 
 
 def differences(library: Library, taste: Taste, who: str) -> list[Html]:

@@ -113,11 +113,11 @@ def _columns(look: Callable[..., Any], file: Upload, option: str, encoding: str 
     st.html(tag("p.about", file.name) + markup.table(rows.columns, rows.rows()))
     chosen = {}
     for (role, guess), place in zip(guesses.items(), st.columns(6), strict=False):
-        name, choices = option.format(role), [None, *rows.columns]
+        name = option.format(role)
         blank = {"user": "(choose)", "item": "(choose)", "rating": "(none)"}.get(role, "(auto)")
-        chosen[name] = place.selectbox(
-            _COLUMNS[name], choices, choices.index(guess), format_func=lambda x, b=blank: x or b
-        )
+        choices = [blank, *rows.columns]
+        column = place.selectbox(_COLUMNS[name], choices, choices.index(guess or blank))
+        chosen[name] = None if column == blank else column
     return chosen
 
 

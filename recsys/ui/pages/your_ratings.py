@@ -48,7 +48,7 @@ def _marks(visitor: Visitor, search: str) -> Html:
     """The latest first. While the page is open a row keeps its place, even once it is removed."""
     order = st.session_state.view.setdefault("order", {})
     order.update(dict.fromkeys(reversed(visitor.ledger.marks)))
-    n, rows = board.length("marks", MARKS), []
+    n, rows = board.length("marks", MARKS), list[Html]()
     for item in map(visitor.library.item, order):
         if len(rows) > n:
             break
