@@ -176,6 +176,7 @@ def genre_heat_map(points: Mapping[str, Mapping[str, float]]) -> Chart:
         labelAngle=alt.ExprRef(expr="width < 600 ? -90 : 0"),
         labelAlign=alt.ExprRef(expr="width < 600 ? 'left' : 'center'"),
         labelBaseline="bottom",
+        labelPadding=22,
         labelLimit=alt.ExprRef(expr=f"width < 600 ? 150 : width / {len(points)} - 6"),
         labelOverlap=False,
     )
