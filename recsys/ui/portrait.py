@@ -22,8 +22,8 @@ def portrait(library: Library, taste: Taste, who: str) -> tuple[Html, list[Html]
     genres = taste.genres().select("genre", "affinity", "items").rows()
     factors = taste.factors().head(8).to_dicts()
     panels = []
-    if any(affinity for _, affinity, _ in genres):
-        ends = genres if len(genres) <= 16 else genres[:8] + genres[-8:]
+    if leaning := [row for row in genres if round(row[1], 2)]:
+        ends = leaning if len(leaning) <= 16 else leaning[:8] + leaning[-8:]
         lead = "Rating points against the average user" if scale else "+1 is twice the usual share"
         bars = markup.leanings([row[:2] for row in ends], span / 8)
         panels.append(tag("section", heading("Genres", lead), bars))
@@ -40,10 +40,12 @@ def portrait(library: Library, taste: Taste, who: str) -> tuple[Html, list[Html]
     for names, way in zip((liked, disliked), ways, strict=True):
         if names:
             lines.append(join([f"{who} {verb} ", _stressed(names), f" {way} than most people do."]))
+    named: set[str] = set()  # two tastes may share a name, and would seem to contradict each other
     for factor in sorted(factors, key=lambda row: -abs(row["place"]))[:2]:
-        if abs(factor["place"]) >= NOTABLE_PLACE:
-            near, far = markup.poles(factor)[:: 1 if factor["place"] > 0 else -1]
+        near, far = markup.poles(factor)[:: 1 if factor["place"] > 0 else -1]
+        if abs(factor["place"]) >= NOTABLE_PLACE and not named & {near, far}:
             lines.append(join([f"{who} would take ", tag("b", near), f" over {far}."]))
+            named |= {near, far}
     if scale and abs(extra := taste.generosity or 0) > NOTABLE_POINTS * span:
         way = "higher" if extra > 0 else "lower"
         lines.append(
@@ -63,7 +65,7 @@ def differences(library: Library, taste: Taste, who: str) -> list[Html]:
             cards.row(item, tag("span.about", markup.count(item["users"], "user")))
             for item in sorted(had, key=lambda item: item["users"])[:_SHOWN]
         ]
-        return [_panel("Least usual choices", "Few others have had these", rows)]
+        return [_panel("Least usual choices", "Those that the fewest others have had", rows)]
     rated = taste.ratings()
     usual = library.model.taste().predict(rated["item"])["prediction"]
     rated = rated.with_columns(usual=usual, gap=pl.col("rating") - usual)

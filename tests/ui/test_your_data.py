@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from recsys import Recommender
+from recsys import Recommender, Upload, preview
 from tests import planted
 
 # Training waits for a file, so that there is time to leave the page.
@@ -85,3 +85,9 @@ def test_errors_are_in_view_and_name_the_forms_controls(public_server, visit, da
     tab.rest()
     tab.press("Train")
     tab.sees("Your model is ready")
+
+
+def test_a_preview_guesses_only_the_clear_columns():
+    rows, guesses = preview(Upload("a.csv", b"who;Movie;Stars\n007;x;4\n7;y;3\n"))
+    assert rows.rows() == [("007", "x", "4"), ("7", "y", "3")]
+    assert {role: x for role, x in guesses.items() if x} == {"item": "Movie", "rating": "Stars"}
