@@ -31,17 +31,17 @@ class Blend:
         return cls(names, knees.astype(np.float32), np.array([*rows, popular], np.float32))
 
     def logits(
-        self, uses: np.ndarray, popularities: np.ndarray, values: Callable[[str], np.ndarray]
+        self, uses: np.ndarray, popular: np.ndarray, values: Callable[[str], np.ndarray]
     ) -> np.ndarray:
-        """People × places, given each person's use and a way to get each signal's values."""
-        out = self.popular(np.unique(uses), popularities)[np.unique(uses).searchsorted(uses)]
+        """People × places, given each person's use, and a way to get each signal's values."""
+        out = popular[uses]
         for signal, weights in self.active(uses):
             self.add(signal, values(self.names[signal]), weights, out)
         return out
 
-    def popular(self, uses: np.ndarray, popularities: np.ndarray) -> np.ndarray:
+    def popular(self, popularities: np.ndarray) -> np.ndarray:
         """Uses × places: the part of the logit that is the same for everybody."""
-        return (self.weights[uses, -len(POPULARITIES) :, None] * popularities).sum(axis=1)
+        return (self.weights[:, -len(POPULARITIES) :, None] * popularities).sum(axis=1)
 
     def active(self, uses: np.ndarray) -> list[tuple[int, np.ndarray]]:
         """Each signal that any of these uses needs, with its two weights in each."""

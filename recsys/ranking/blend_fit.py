@@ -15,7 +15,7 @@ from recsys.ranking.signals import Signals
 from recsys.ranking.softmax import Choices, fit_softmax
 
 _NEVER = np.float32(-1e9)
-_GAUGED_PEOPLE, _GAUGED_ITEMS = 64, 100
+_GAUGED_PEOPLE, _GAUGED_ITEMS, _GAUGED_CELLS = (16, 64), 100, 2_000_000
 
 
 def prior_blend(signals: Signals, events: Events, people: Histories, seed: int) -> Blend:
@@ -26,13 +26,14 @@ def prior_blend(signals: Signals, events: Events, people: Histories, seed: int) 
     names = tuple(
         name
         for name, signal in SIGNALS.items()
-        if name.split()[0] in signals.operators
+        if signals.offers(name)
         and not lacking.get(name.split()[1])
         and (repeats or not signal.again)
         and (signals.forward or not signal.dated)
     )
     some = np.random.default_rng(seed).permutation(np.flatnonzero(people.counts))
-    pairs = signals.pairs(people.people(some[:_GAUGED_PEOPLE]))
+    enough = np.clip(_GAUGED_CELLS // len(signals.order), *_GAUGED_PEOPLE)
+    pairs = signals.pairs(people.people(some[:enough]))
 
     def size(name: str) -> float:
         """The root mean square of the signal's largest values, among items that it may list."""
@@ -42,7 +43,7 @@ def prior_blend(signals: Signals, events: Events, people: Histories, seed: int) 
         if np.count_nonzero(values) > np.count_nonzero(values[pairs.owners[had], pairs.items[had]]):
             values[pairs.owners[had], pairs.items[had]] = 0
         count = min(_GAUGED_ITEMS, len(signals.order), values.shape[1])
-        best = np.partition(values, -count, axis=1)[:, -count:]
+        best = np.sort(values, axis=1)[:, -count:]
         return float(np.sqrt(np.square(best, dtype=np.float64).sum() / max(1, best.size))) or 1.0
 
     sizes = np.maximum(parallel(lambda name: SIGNALS[name].size or size(name), names), 1e-9)
@@ -59,6 +60,9 @@ def learned(prior: Blend, signals: Signals, rehearsal: Rehearsal, seed: int) -> 
             used = serving(names, *USES[use])
             least = column(names, "least")[used]
             weights[use, used] = fit_softmax(choices, prior.weights[use, used], least, RECIPE.ridge)
+    pairs = weights[:, : 2 * len(names)]
+    weak = np.abs(pairs).reshape(len(weights), -1, 2).sum(axis=2) < RECIPE.least_weight
+    pairs[weak.repeat(2, axis=1) & (column(names, "least")[: 2 * len(names)] <= 0)] = 0
     # A use that these events do not have takes the weights of its nearest.
     dated = True in rehearsal.held
     weights[: len(USES)] = weights[
@@ -77,6 +81,7 @@ def _choices(
     people = histories.people(users).take(rehearsal.shown[theirs])
     served = serving(blend.names, *USES[uses[-1]])
     names = [name for signal, name in enumerate(blend.names) if served[2 * signal]]
+    popular = blend.popular(signals.popularities)
     # A busy person counts for more than a quiet one, but not in proportion.
     busy = np.sqrt(np.diff(targets.indptr), dtype=np.float32)
     voices = np.float32(np.square(busy).sum() / (busy.sum() or 1)) / busy
@@ -86,9 +91,7 @@ def _choices(
         values = {name: signals.values(name, pairs) for name in names}
         rng, found = np.random.default_rng([seed, rows.start]), []
         for use in uses:
-            logits = blend.logits(
-                np.full(len(pairs), use), signals.popularities, values.__getitem__
-            )
+            logits = blend.logits(np.full(len(pairs), use), popular, values.__getitem__)
             if not USES[use][1]:
                 logits[pairs.owners, pairs.items] = _NEVER
             places, counted = _candidates(logits, values.get("fresh all"), signals.users, rng)
@@ -109,13 +112,11 @@ def _candidates(
     logits: np.ndarray, fresh: np.ndarray | None, users: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each person's places, and whether each counts: it must be allowed, and there only once."""
-
-    def best(scores: np.ndarray, count: int) -> np.ndarray:
-        return np.sort(np.argpartition(scores, -count, axis=1)[:, -count:], axis=1)
-
     people, items = logits.shape
-    top = best(logits, min(RECIPE.candidates, items))
-    new = top[:, :0] if fresh is None else best(fresh, min(RECIPE.fresh_candidates, items))
+    top = _best(logits, min(RECIPE.candidates, items))
+    new = (
+        top[:, :0] if fresh is None else _best(fresh, min(RECIPE.fresh_candidates, fresh.shape[1]))
+    )
     strays = (items ** rng.random((people, RECIPE.strays))).astype(np.int64) - 1
     places = np.hstack([top, new, strays])
     rough = np.take_along_axis(logits, places, 1)
@@ -124,6 +125,14 @@ def _candidates(
     # Strays favour the first places, where a hidden item is far better liked than a new one is.
     counted[:, -RECIPE.strays :] &= users[strays] > 0
     return places, counted
+
+
+def _best(scores: np.ndarray, count: int) -> np.ndarray:
+    from recsys.ranking.fitting_kernels import highest
+
+    found = np.empty((len(scores), count), np.int32)
+    highest(scores, found)
+    return found
 
 
 def _features(

@@ -1,4 +1,4 @@
-"""The compiled loops that make sparse operators. They check no bounds."""
+"""The compiled loops of the lists' fit. They check no bounds."""
 
 import numpy as np
 from numba import float32, float64, int32, int64
@@ -35,9 +35,26 @@ def strongest(columns: np.ndarray, rows: np.ndarray, kept: np.ndarray, weights: 
         _keep(columns, rows[row], len(columns), kept[row], weights[row])
 
 
+@kernel(reads(float32, 2), writes(int32, 2))
+def highest(rows: np.ndarray, out: np.ndarray) -> None:
+    """The columns of each row's highest cells, by insertion: quick if those tend to come first."""
+    count = out.shape[1]
+    for row in range(len(rows)):
+        values, kept, bar = rows[row], out[row], np.float32(-np.inf)
+        for column in range(len(values)):
+            if values[column] > bar or column < count:
+                at = min(column, count - 1)
+                while at and values[kept[at - 1]] < values[column]:
+                    kept[at] = kept[at - 1]
+                    at -= 1
+                kept[at] = column
+                if column + 1 >= count:
+                    bar = values[kept[count - 1]]
+
+
 @kernel(
     *(reads(int32), reads(int32), reads(int32), reads(int64), reads(int32), reads(float64)),
-    *(reads(float32), reads(float32), reads(float32), float64, reads(float32)),
+    *(reads(float32), reads(float32), reads(float32), float64, int64, reads(float32)),
     *(writes(int32, 2), writes(float32, 2)),
 )
 def count_pairs(
@@ -51,6 +68,7 @@ def count_pairs(
     tied: np.ndarray,
     later: np.ndarray,
     patience: float,
+    most: int,
     scales: np.ndarray,
     kept: np.ndarray,
     weights: np.ndarray,
@@ -59,13 +77,15 @@ def count_pairs(
 
     Another event counts `earlier` or `later` at the gap between their `places`, or `tied` at the
     size of their tie. Past the end of these it counts nothing. With `patience`, it also counts
-    (1 + seconds apart / patience)^−¼. Each item's total is multiplied by its scale.
+    (1 + seconds apart / patience)^−¼. Each item's total is multiplied by its scale. A source with
+    over `most` events is sampled.
     """
     totals = np.zeros(len(scales), np.float32)
     found, values = np.empty(len(scales) + 1, np.int32), np.empty(len(scales), np.float32)
     for source in range(len(kept)):
-        count = 0
-        for event in events[starts[source] : starts[source + 1]]:
+        count, stride = 0, 1 + (starts[source + 1] - starts[source]) // most
+        for listed in range(starts[source], starts[source + 1], stride):
+            event = events[listed]
             if ties[event] >= len(tied):
                 continue
             own, place, time = items[event], places[event], times[event]
@@ -86,5 +106,6 @@ def count_pairs(
                         totals[item] += weight
                     other += step
         for cell in range(count):
-            values[cell], totals[found[cell]] = totals[found[cell]] * scales[found[cell]], 0
+            target = found[cell]
+            values[cell], totals[target] = stride * totals[target] * scales[target], 0
         _keep(found, values, count, kept[source], weights[source])

@@ -58,16 +58,20 @@ class ImplicitFactors:
 
 
 def fit_als(pattern: csr_array, reach: int, seed: int, start: np.ndarray | None) -> ImplicitFactors:
-    """Of a 0/1 matrix of users × items, from the items' factors of an earlier fit if any."""
-    sides = pattern, pattern.T.tocsr()
-    had = [max(1, int(np.count_nonzero(np.diff(side.indptr)))) for side in sides]
+    """Of a 0/1 matrix of users × items, from the items' factors of an earlier fit if any.
+
+    The items past `reach` would barely move the users, so they are solved only once, at the end.
+    """
+    by_item = pattern.T.tocsr()
+    had = [max(1, int(np.count_nonzero(np.diff(side.indptr)))) for side in (pattern, by_item)]
     penalty = RECIPE.als_penalty * sum((max(1, pattern.nnz) / count) ** 0.5 for count in had)
-    factors = start
-    if factors is None:
-        shape = pattern.shape[1], slabs.WIDTH
-        factors = np.random.default_rng(seed).standard_normal(shape, np.float32)
-        factors *= (penalty / len(factors)) ** 0.5
-    for side in sides * RECIPE.als_sweeps[start is not None]:
+    if start is None:
+        factors = np.random.default_rng(seed).standard_normal((reach, slabs.WIDTH), np.float32)
+        factors *= (penalty / reach) ** 0.5
+    else:
+        factors = start[:reach]
+    sides = [pattern[:, :reach], by_item[:reach]] * RECIPE.als_sweeps[start is not None]
+    for side in [*sides[:-1], by_item]:
         factors = _half_sweep(side, factors, penalty)
     return ImplicitFactors.of(factors, penalty, reach)
 

@@ -77,7 +77,7 @@ class InteractionModel:
     def logits(self, people: Histories, order: str = "score", again: bool = False) -> np.ndarray:
         signals, pairs = self.signals, self.signals.pairs(people)
         uses = self._uses(people, pairs, order, again)
-        found = self.blend.logits(uses, signals.popularities, lambda n: signals.values(n, pairs))
+        found = self.blend.logits(uses, self._popular, lambda n: signals.values(n, pairs))
         return found.take(signals.places, axis=1)
 
     def shares(self, query: Query, picks: "Picks") -> Shares:
@@ -91,6 +91,8 @@ class InteractionModel:
         lifts = np.zeros(asked.cells[-1], np.float32)
         for signal, weights in blend.active(uses):
             operator, histories = signals.named(blend.names[signal], pairs)
+            if not histories[2].any():
+                continue
             parts = operator.parts(histories, asked)
             values, terms = np.zeros((2, len(places), 1), np.float32)
             values[sizes > 0, 0] = np.add.reduceat(parts, asked.cells[:-1][sizes > 0])
@@ -101,15 +103,20 @@ class InteractionModel:
             sizes
         )
         cells = lifts, signals.order[pairs.items][sources], asked.cells
-        popular = blend.popular(np.arange(POPULAR + 1), signals.popularities[:, places])
         return Shares(
-            csr_array(cells, (len(places), len(signals.order))), popular[uses, np.arange(len(uses))]
+            csr_array(cells, (len(places), len(signals.order))), self._popular[uses, places]
         )
 
     def check(self, shape: tuple[int, int]) -> None:
         """Raise ValueError if compiled code would read out of bounds for users × items."""
         self.signals.check(shape[1])
         self.blend.check()
+        if not all(map(self.signals.offers, self.blend.names)):
+            raise ValueError("its blend needs an operator that it does not have")
+
+    @cached_property
+    def _popular(self) -> np.ndarray:
+        return self.blend.popular(self.signals.popularities)
 
     def _uses(self, people: Histories, pairs: Pairs, order: str, again: bool) -> np.ndarray:
         """Each person's row of the blend."""

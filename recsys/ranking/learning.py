@@ -13,7 +13,7 @@ from recsys.ranking.blend import Blend
 from recsys.ranking.blend_fit import learned, prior_blend
 from recsys.ranking.implicit_als import ImplicitFactors, fit_als
 from recsys.ranking.interactions import InteractionModel
-from recsys.ranking.linking import Sequences, ease_weights, pruned, smoothed
+from recsys.ranking.linking import Sequences, companions, ease_weights, pruned, smoothed
 from recsys.ranking.recipe import RECIPE
 from recsys.ranking.rehearsal import kind_worths, rehearse
 from recsys.ranking.signals import Signals
@@ -26,22 +26,11 @@ _TUNING, _FITTING = "Tuning the lists", "Fitting the lists"
 def fit_interactions(
     events: Events, together: Cooccurrence, settings: Settings, progress: Progress
 ) -> InteractionModel:
-    counted, seed = _unlinked(events), settings.seed
+    counted = _unlinked(events)
     if not settings.ranking:
         return _by_popularity(counted)
-    progress(_TUNING, 0)
-    rehearsal = rehearse(events, seed, hiding=counted.content.nnz > 0)
-    shown = replace(events, histories=events.histories.take(rehearsal.shown))
-    smaller = Cooccurrence(shown.interactions, RECIPE.trial_ease_items)
-    trial = _linked(_recounted(counted, shown), shown, smaller, events.dated, seed, None)
-    if len(events.kinds):
-        weighting = replace(counted.weighting, worths=kind_worths(rehearsal, trial))
-        counted, trial = (replace(each, weighting=weighting) for each in (counted, trial))
-    progress(_TUNING, 0.4)
-    blend = prior_blend(trial, events, shown.histories, seed)
-    blend = learned(blend, trial, rehearsal, seed)
-    progress(_TUNING, 1)
-    return _refitted(trial, counted, blend, events, together, seed, progress)
+    trial = _rehearsed(counted, events, settings.seed, progress)
+    return _refitted(trial, counted, events, together, settings.seed, progress)
 
 
 def update_interactions(
@@ -52,13 +41,9 @@ def update_interactions(
     progress: Progress,
 ) -> InteractionModel:
     """The same blend, over signals made again from `events`, which extend the model's own."""
-    weighting = model.signals.weighting
-    new_kinds = np.ones(len(events.kinds) + 1 - len(weighting.worths), np.float32)
-    weighting = replace(weighting, worths=np.insert(weighting.worths, -1, new_kinds))
-    counted = replace(_unlinked(events), weighting=weighting)
     if not model.blend.names:
-        return replace(model, signals=counted)
-    return _refitted(model.signals, counted, model.blend, events, together, settings.seed, progress)
+        return _by_popularity(_unlinked(events))
+    return _refitted(model, _unlinked(events), events, together, settings.seed, progress)
 
 
 def adopted(
@@ -94,14 +79,14 @@ def _reach(signals: Signals) -> int:
     return min(max(int(known), RECIPE.dense_items), len(signals.order))
 
 
-def _recounted(signals: Signals, events: Events) -> Signals:
+def _recounted(signals: Signals, events: Events, now: float = np.inf) -> Signals:
     rows, items = events.rows, events.shape[1]
     users = np.bincount(events.interactions.indices, minlength=items)
     recent = np.zeros_like(users)
-    if events.dated:
+    dated = rows.times <= now
+    if events.dated and dated.any():
         # An event's age is the share of events that came after it, whatever the clock's pace.
-        dated, shares = ~np.isnan(rows.times), np.linspace(0, 1, 201)
-        times = rows.times[dated]
+        times, shares = rows.times[dated], np.linspace(0, 1, 201)
         ages = 1 - np.interp(
             times, np.quantile(times[:: 1 + len(times) // 500_000], shares), shares
         )
@@ -112,22 +97,42 @@ def _recounted(signals: Signals, events: Events) -> Signals:
     )
 
 
+def _rehearsed(counted: Signals, events: Events, seed: int, progress: Progress) -> InteractionModel:
+    """Signals that were not shown some events, and the blend that best foretells those."""
+    progress(_TUNING, 0)
+    rehearsal = rehearse(events, seed, hiding=counted.content.nnz > 0)
+    shown = replace(events, histories=events.histories.take(rehearsal.shown))
+    smaller = Cooccurrence(shown.interactions, RECIPE.trial_ease_items)
+    counted = _recounted(counted, shown, rehearsal.now)
+    signals = _linked(counted, shown, smaller, events.dated, seed, None)
+    if len(events.kinds):
+        worths = kind_worths(rehearsal, signals)
+        signals = replace(signals, weighting=replace(signals.weighting, worths=worths))
+    progress(_TUNING, 0.4)
+    blend = learned(prior_blend(signals, events, shown.histories, seed), signals, rehearsal, seed)
+    progress(_TUNING, 1)
+    return InteractionModel(signals, blend)
+
+
 def _refitted(
-    earlier: Signals,
+    earlier: InteractionModel,
     counted: Signals,
-    blend: Blend,
     events: Events,
     together: Cooccurrence,
     seed: int,
     progress: Progress,
 ) -> InteractionModel:
-    assert earlier.als
+    """An earlier model's blend and weighting, over operators made from all of `events`."""
     progress(_FITTING, 0)
-    start = np.zeros((events.shape[1], len(earlier.als.scales)), np.float32)
-    start[counted.places[earlier.order]] = earlier.als.factors
-    signals = _linked(counted, events, together, bool(earlier.forward), seed, start)
+    old, weighting = earlier.signals, earlier.signals.weighting
+    new_kinds = np.ones(len(events.kinds) + 1 - len(weighting.worths), np.float32)
+    weighting = replace(weighting, worths=np.insert(weighting.worths, -1, new_kinds))
+    start = np.zeros((events.shape[1], earlier.embedding.shape[1]), np.float32)
+    start[counted.places[: len(old.order)]] = earlier.embedding
+    counted = replace(counted, weighting=weighting)
+    signals = _linked(counted, events, together, bool(old.forward), seed, start)
     progress(_FITTING, 1)
-    return InteractionModel(signals, blend)
+    return InteractionModel(signals, earlier.blend)
 
 
 def _linked(
@@ -146,7 +151,7 @@ def _linked(
         signals,
         als=fit_als(pattern, reach, seed, start),
         ease=pruned(ease_weights(together.precision), places[together.covered], items),
-        together=Sequences.of(pattern.indptr, pattern.indices, None, items).together(),
+        together=companions(pattern),
     )
     if not dated:
         return signals

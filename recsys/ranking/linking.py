@@ -1,7 +1,6 @@
 """Making the sparse operators: EASE, and counts of the items that come near each other."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -13,7 +12,7 @@ from recsys.compute.threads import parallel, spans
 from recsys.ranking.operators import Embedding, Links, unit_rows
 from recsys.ranking.recipe import RECIPE
 
-_SOURCES = 512
+_SOURCES, _PIECES = 256, 128
 _SMOOTHING_ROUNDS = 2
 
 
@@ -39,6 +38,13 @@ def pruned(weights: np.ndarray, covered: np.ndarray, items: int) -> Links:
     return Links.of(covered[order], targets[order], kept[order], items)
 
 
+def companions(pattern: csr_array) -> Links:
+    """What shares a short history with each item, from a 0/1 matrix of users × items."""
+    short = pattern[np.flatnonzero(np.diff(pattern.indptr) <= RECIPE.longest_together)]
+    ties = Sequences.of(short.indptr, short.indices, np.zeros(short.nnz), pattern.shape[1])
+    return ties.counted(0.5, RECIPE.longest_together)
+
+
 @dataclass(frozen=True)
 class Sequences:
     """Everyone's events end to end. Those of one person at one time are a tie, with no order."""
@@ -54,40 +60,36 @@ class Sequences:
 
     @classmethod
     def of(
-        cls, starts: np.ndarray, items: np.ndarray, times: np.ndarray | None, width: int
+        cls, starts: np.ndarray, items: np.ndarray, times: np.ndarray, width: int
     ) -> "Sequences":
-        """Without times, each history is one tie."""
-        times = np.zeros(len(items)) if times is None else np.nan_to_num(times)
-        edges = np.append(True, np.append(times[1:] != times[:-1], True))[: len(items) + 1]
-        edges[starts] = True
-        bounds = np.flatnonzero(edges)
-        sizes, owners = np.diff(bounds), starts.searchsorted(bounds[:-1], "right")
-        places = bounds[:-1] + bounds[1:] + owners * (2 * RECIPE.window + 1)
+        times = np.nan_to_num(times) if np.isnan(times).any() else times
         cells = np.ones(len(items), bool), items, np.arange(len(items) + 1, dtype=np.int32)
         by_item = csr_array(cells, (len(items), width)).T.tocsr()
-        return cls(
-            items, times, sizes.astype(np.int32).repeat(sizes), places.repeat(sizes), by_item
-        )
+        edges = np.ones(len(items) + 1, bool)
+        edges[1:-1] = times[1:] != times[:-1]
+        edges[starts] = True
+        bounds = np.flatnonzero(edges).astype(np.int32)
+        sizes = np.diff(bounds)
+        places = (np.arange(len(starts) - 1) * (2 * RECIPE.window + 1)).repeat(np.diff(starts))
+        places += bounds[:-1].repeat(sizes)
+        places += bounds[1:].repeat(sizes)
+        return cls(items, times, sizes.repeat(sizes), places, by_item)
 
     def forward(self) -> Links:
-        """What follows each item, by 1 / gap."""
-        return self._counted(1, RECIPE.largest_tie, both_ways=False)
+        """What follows each item."""
+        return self.counted(1, RECIPE.largest_tie, both_ways=False)
 
     def near(self) -> Links:
-        """What comes just before or after it, the more so in the same sitting."""
-        return self._counted(0.5, RECIPE.largest_tie, patience=RECIPE.patience)
+        """What comes just before or after it, the more so on the same day."""
+        return self.counted(0.5, RECIPE.largest_tie, patience=RECIPE.patience)
 
-    def together(self) -> Links:
-        """What shares a short history with it. For sequences without times."""
-        return self._counted(0.5, RECIPE.longest_together)
-
-    def _counted(
+    def counted(
         self, power: float, largest: int, both_ways: bool = True, patience: float = 0
     ) -> Links:
+        """Each pair of events counts gap^−power, unless they are in a tie of over `largest`."""
         from recsys.ranking.fitting_kernels import count_pairs
 
-        gaps = np.maximum(np.arange(2 * RECIPE.window + 1, dtype=np.float32) / 2, 0.5)
-        later = gaps**-power
+        later = np.maximum(np.arange(2 * RECIPE.window + 1, dtype=np.float32) / 2, 1) ** -power
         # In a tie of n, two events are (n + 1) / 3 apart on average, and as often each way round.
         tied = np.maximum((np.arange(largest + 1, dtype=np.float32) + 1) / 3, 1) ** -power
         by_gap = (later, tied, later) if both_ways else (later[:1], tied / 2, later)
@@ -96,17 +98,14 @@ class Sequences:
         of_source, of_target = (counts**-damping for damping in RECIPE.damping)
         shape = len(counts), RECIPE.links
         targets, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-        given = events, self.items, self.places, self.ties, self.times, *by_gap, patience, of_target
+        given = events, self.items, self.places, self.ties, self.times, *by_gap, patience
 
         def count(rows: slice) -> None:
-            count_pairs(starts[rows.start : rows.stop + 1], *given, targets[rows], weights[rows])
+            bounds, most = starts[rows.start : rows.stop + 1], RECIPE.sampled_events
+            count_pairs(bounds, *given, most, of_target, targets[rows], weights[rows])
             weights[rows] *= of_source[rows, None]
 
-        # Items come from the most had down, so the first pieces are the short ones.
-        edges = np.unique(
-            np.append(starts.searchsorted(np.linspace(0, len(events), 33)[:-1]), len(counts))
-        )
-        parallel(count, [slice(*edge) for edge in pairwise(edges)])
+        parallel(count, spans(len(counts), max(_SOURCES, len(counts) // _PIECES)))
         return Links.of(np.arange(len(counts)), targets, weights, len(counts))
 
 

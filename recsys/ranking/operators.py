@@ -40,11 +40,11 @@ class Links:
         cls, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, items: int
     ) -> "Links":
         """From a row of targets and weights for each of some sources, which ascend."""
-        weights = weights.astype(np.float16)
         kept, counts = weights != 0, np.zeros(items + 1, np.int32)
         counts[sources + 1] = kept.sum(axis=1)
         narrow = np.uint16 if items <= 1 << 16 else np.int32
-        return cls(counts.cumsum(dtype=np.int32), targets[kept].astype(narrow), weights[kept])
+        cells = targets[kept].astype(narrow), weights[kept].astype(np.float16)
+        return cls(counts.cumsum(dtype=np.int32), *cells)
 
     @cached_property
     def matrix(self) -> csr_array:
@@ -111,15 +111,16 @@ class Overlap:
     """Whether a history's sum is squared, which brings out the terms that its items share."""
 
     @cached_property
-    def _holders(self) -> csr_array:
-        return self.targets.T.tocsr()
+    def _holders(self) -> Rows:
+        return rows_of(self.targets.T.tocsr())
 
     def apply(self, people: Rows) -> np.ndarray:
+        from recsys.ranking.scoring_kernels import spread_dense
+
         terms = _spread(people, self.sources)
-        cells, width = np.flatnonzero(terms != 0), terms.shape[1]
-        starts = cells.searchsorted(np.arange(len(terms) + 1) * width).astype(np.int32)
-        sums = terms.take(cells) ** (1 + self.squared)
-        return _spread((starts, (cells % width).astype(np.int32), sums), self._holders)
+        out = np.zeros((len(terms), self.targets.shape[0]), np.float32)
+        spread_dense(np.square(terms) if self.squared else terms, *self._holders, out)
+        return out
 
     def parts(self, people: Rows, asked: Asked) -> np.ndarray:
         targets = self.targets[asked.items]

@@ -25,23 +25,24 @@ SIGNALS = {
     "als fitted": Signal(0.5),
     "cosine all": Signal(0.5),
     "ease all": Signal(0.5),
-    "ease liking": Signal(0.1, least=0.02),
+    "ease liking": Signal(0.1),
     "ease amount": Signal(0.1),
     "together all": Signal(0.1),
     "content all": Signal(0.1, least=0.02),  # so that new items are never in a senseless order
     # Someone who names two horror films wants horror, which no random sample of a history shows.
-    "theme copies": Signal(3, least=3, size=1),
-    "content liking": Signal(0.05),
+    "theme copies": Signal(3, size=1),
     "fresh all": Signal(0.1),
     "cosine medium": Signal(0.3, FREE, dated=True),
     "forward short": Signal(0.2, FREE, dated=True),
     "forward medium": Signal(0.2, FREE, dated=True),
     "near short": Signal(0.05, FREE, dated=True),
     "near medium": Signal(0.05, FREE, dated=True),
+    "onward short": Signal(0.1, FREE, dated=True),
     "smooth short": Signal(0.2, FREE, dated=True),
     "smooth all": Signal(0, FREE, dated=True),
     "content medium": Signal(0.05, dated=True),
     "own total": Signal(1, again=True),
+    "own amount": Signal(0, again=True),
     "own week": Signal(0, FREE, dated=True, again=True),
     "own month": Signal(0.3, dated=True, again=True),
     "own season": Signal(0.3, dated=True, again=True),
@@ -90,13 +91,15 @@ class Recipe:
     """For each item, in the counted operators."""
     window: int = 20
     """Events further apart than this are not a pair."""
+    sampled_events: int = 1000
+    """Of each item. More would hardly change its strongest links."""
     largest_tie: int = 60
     """More events than this at one time are an import, and not a basket."""
     longest_together: int = 100
     """Longer histories cost their square, and say little of any one pair."""
-    patience: float = 600.0
-    """Seconds: events within about this of each other belong to one sitting."""
-    damping: tuple[float, float] = (0.6, 0.2)
+    patience: float = 86_400.0
+    """Seconds: events further apart than about this are less of a pair."""
+    damping: tuple[float, float] = (0.5, 0.3)
     """A counted link is divided by these powers of its source's and its target's counts."""
     recent_share: float = 0.02
     """Recent popularity fades by e over this share of the events."""
@@ -121,6 +124,8 @@ class Recipe:
     """A signal counts as log(1 + knee · x) for each, where x is about 1 among its best items."""
     ridge: float = 4.0
     """The pull of the prior weights, in held-out events."""
+    least_weight: float = 0.08
+    """A signal that earns less is dropped, as it is not worth its time."""
     horizon: int = 10
     """P(interact) is the chance of being among this many next events."""
 

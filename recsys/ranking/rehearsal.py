@@ -19,6 +19,8 @@ class Rehearsal:
     """A mask of the events that the signals are made from."""
     held: dict[bool, np.ndarray]
     """The positions of the events to foretell: the latest under True, random ones under False."""
+    now: float
+    """When the latest typically begin. What was popular after that could not have been known."""
 
     def targets(self, later: bool, places: np.ndarray) -> tuple[np.ndarray, csr_array]:
         """The users who gave up events, and how many each gave up on the item at each place."""
@@ -37,7 +39,7 @@ def rehearse(events: Events, seed: int, hiding: bool) -> Rehearsal:
     starts, counts, times = histories.starts, histories.counts, histories.events.times
     at_random, latest = (np.ceil(share * counts).astype(np.int64) for share in RECIPE.held_shares)
     able = rng.permutation(np.flatnonzero(counts > 1))
-    shown, held = np.ones(len(events), bool), {}
+    shown, held, now = np.ones(len(events), bool), {}, np.inf
 
     def events_of(people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The positions and owners of the events still shown, of enough of the first people."""
@@ -54,6 +56,7 @@ def rehearse(events: Events, seed: int, hiding: bool) -> Rehearsal:
         )
         held[True] = positions[times[positions] >= cuts[owners]]
         shown[held[True]] = False
+        now = float(np.median(cuts[owners])) if len(owners) else now
     positions, owners = events_of(able[::-1])
     quotas = np.minimum(at_random, np.bincount(owners, minlength=len(counts)) - 1)
     shuffled = positions[np.argsort(owners + rng.random(len(owners)) / 2, kind="stable")]
@@ -61,13 +64,14 @@ def rehearse(events: Events, seed: int, hiding: bool) -> Rehearsal:
     shown[held[False]] = False
     if hiding:
         shown &= (rng.random(events.shape[1]) >= RECIPE.hidden_share)[events.rows.items]
-    return Rehearsal(events, shown, held)
+    return Rehearsal(events, shown, held, now)
 
 
 def kind_worths(rehearsal: Rehearsal, signals: Signals) -> np.ndarray:
     """How like its person's held-out items each kind's item is, against the average event's."""
     assert signals.als
     events, vectors = rehearsal.events, signals.als.cosine.vectors
+    vectors = vectors - np.float32(signals.users / max(1, signals.users.sum())) @ vectors
     users, targets = rehearsal.targets(False, signals.places)
     wanted, owners = targets @ vectors / targets.sum(axis=1)[:, None], events.histories.owners
     some = np.flatnonzero(rehearsal.shown & np.isin(owners, users))

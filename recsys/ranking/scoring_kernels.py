@@ -24,7 +24,8 @@ def _same(a: float, b: float) -> bool:
 
 
 @kernel(
-    *(reads(int32), reads(int32), reads(float32), reads(float64), reads(float32)),
+    *(reads(int32), reads(int32), reads(float32), reads(float64)),
+    *(reads(float32), reads(float32)),
     *(reads(float64), reads(float64), writes(int32), writes(int32), writes(int32)),
     writes(float32, 2),
 )
@@ -33,7 +34,8 @@ def weigh(
     items: np.ndarray,
     ratings: np.ndarray,
     times: np.ndarray,
-    amounts: np.ndarray,
+    sizes: np.ndarray,
+    worths: np.ndarray,
     decays: np.ndarray,
     spans: np.ndarray,
     slots: np.ndarray,
@@ -43,11 +45,11 @@ def weigh(
 ) -> None:
     """Gather events into pairs, the latest first. `slots` starts at -1, and `out` at 0.
 
-    The rows of `out` are the latest rating, the sum of the amounts, that sum decayed by steps
-    back at each of `decays`, and then by age over each of `spans`. Events at one time share their
-    steps equally, and so does a run of undated ones.
+    The first row of `out` is the latest rating. The others are sums of the events' worths: times
+    their sizes, as they are, decayed by steps back at each of `decays`, and by age over each of
+    `spans`. Events at one time share their steps equally, and so does a run of undated ones.
     """
-    pairs, aged = 0, 2 + len(decays)
+    pairs, aged = 0, 3 + len(decays)
     powers, now = np.empty(len(decays)), np.empty(len(out))
     for person in range(len(starts) - 1):
         first, stop, latest, age = starts[person], starts[person + 1], np.nan, 0.0
@@ -60,10 +62,10 @@ def weigh(
             if time == time:
                 latest = latest if latest == latest else time
                 age = max(latest - time, 0.0)
-            now[1] = 1
+            now[2] = 1
             for k in range(len(decays)):
                 rest = powers[k] * decays[k] ** (stop - start)
-                now[2 + k] = (powers[k] - rest) / (1 - decays[k]) / (stop - start)
+                now[3 + k] = (powers[k] - rest) / (1 - decays[k]) / (stop - start)
                 powers[k] = rest if rest > 0.01 else 0
             for k in range(len(spans)):
                 now[aged + k] = np.exp(-age / spans[k]) if age < 7 * spans[k] else 0
@@ -75,10 +77,18 @@ def weigh(
                 pair = slots[item]
                 if out[0, pair] != out[0, pair]:
                     out[0, pair] = ratings[event]
+                now[1] = sizes[event]
                 for k in range(1, len(out)):
-                    out[k, pair] += amounts[event] * now[k]
+                    out[k, pair] += worths[event] * now[k]
             stop = start
         pair_starts[person + 1] = pairs
+
+
+@inner
+def _add_row(row: int, weight: float, matrix: tuple[np.ndarray, ...], total: np.ndarray) -> None:
+    starts, columns, values = matrix
+    for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        total[np.uint32(columns[cell])] += weight * values[cell]
 
 
 @kernel(*SPARSE, *SPARSE, writes(float32, 2))
@@ -87,7 +97,7 @@ def spread(
     sources: np.ndarray,
     weights: np.ndarray,
     rows: np.ndarray,
-    targets: np.ndarray,
+    columns: np.ndarray,
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -95,10 +105,20 @@ def spread(
     for person in range(len(out)):
         total = out[person]
         for pair in range(starts[person], starts[person + 1]):
-            source, weight = sources[pair], weights[pair]
-            if weight != 0:
-                for cell in range(np.uint64(rows[source]), np.uint64(rows[source + 1])):
-                    total[np.uint32(targets[cell])] += weight * values[cell]
+            if weights[pair] != 0:
+                _add_row(sources[pair], weights[pair], (rows, columns, values), total)
+
+
+@kernel(reads(float32, 2), *SPARSE, writes(float32, 2))
+def spread_dense(
+    weights: np.ndarray, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, out: np.ndarray
+) -> None:
+    """out += weights · a sparse matrix, where most weights are 0."""
+    for person in range(len(out)):
+        total, own = out[person], weights[person]
+        for row in range(len(own)):
+            if own[row] != 0:
+                _add_row(row, own[row], (rows, columns, values), total)
 
 
 @kernel(*SPARSE, reads(float32, 3), reads(float32, 3), writes(float32, 3))

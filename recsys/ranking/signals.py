@@ -57,20 +57,26 @@ class Signals:
         if self.als is None:
             return {}
         terms, places = self.content[self.order], np.arange(len(self.order))
-        users = self.users.repeat(np.diff(terms.indptr))
-        fresh = terms.copy()
-        fresh.data /= 1 + users
-        found = {name: getattr(self, name) for name in _STORED} | {
-            "als": self.als.whitened,
-            "cosine": self.als.cosine,
-            "content": Overlap(terms, terms) if terms.nnz else None,
-            "theme": Overlap(terms, terms, squared=True) if terms.nnz else None,
-            "fresh": Overlap(terms, masked(fresh, users <= self.fresh_users))
-            if terms.nnz
-            else None,
-            "own": Links.of(places, places[:, None], np.ones((len(places), 1)), len(places)),
-        }
-        return {name: operator for name, operator in found.items() if operator is not None}
+        found = {name: part for name in _STORED if (part := getattr(self, name))}
+        found["als"], found["cosine"] = self.als.whitened, self.als.cosine
+        found["own"] = Links.of(places, places[:, None], np.ones((len(places), 1)), len(places))
+        if self.near:
+            near = self.near.matrix.copy()
+            near.resize((len(places), len(places)))
+            found["onward"] = Overlap(near, near.T.tocsr())
+        if terms.nnz:
+            users, fresh = self.users.repeat(np.diff(terms.indptr)), terms.copy()
+            fresh.data /= 1 + users
+            found["content"], found["theme"] = Overlap(terms, terms), Overlap(terms, terms, True)
+            found["fresh"] = Overlap(terms, masked(fresh, users <= self.fresh_users))
+        return found
+
+    def offers(self, name: str) -> bool:
+        """Whether a signal's operator is here."""
+        operator = name.split()[0].replace("onward", "near")
+        if operator in _STORED:
+            return bool(getattr(self, operator))
+        return bool(self.als) and (operator not in _OF_CONTENT or self.content.nnz > 0)
 
     def pairs(self, people: Histories) -> Pairs:
         pairs = self.weighting.pairs(people, self.places)
@@ -87,7 +93,7 @@ class Signals:
     def values(self, name: str, pairs: Pairs) -> np.ndarray:
         """People × the first places."""
         operator, people = self.named(name, pairs)
-        return operator.apply(people)
+        return operator.apply(people) if people[2].any() else np.zeros((len(pairs), 1), np.float32)
 
     def check(self, items: int) -> None:
         shapes = {array.shape for array in (self.order, self.users, self.recent)}
@@ -100,6 +106,7 @@ class Signals:
                 part.check(items)
 
 
+_OF_CONTENT = ("content", "theme", "fresh")
 _STORED = ("ease", "together", "forward", "near", "smooth")
 
 

@@ -16,7 +16,7 @@ class Choices(NamedTuple):
     features: np.ndarray
     """People × weights × candidates."""
     offsets: np.ndarray
-    """People × candidates, added to the logits."""
+    """People × candidates, added to the logits: far below 0 for one that does not count."""
     hits: np.ndarray
     """How much each candidate was chosen."""
 

@@ -63,13 +63,14 @@ class Weighting:
         events = people.events
         amounts = np.log2(1 + np.fmax(events.weights, 0) / np.float32(self.usual_weight))
         starts, items = np.zeros(len(people) + 1, np.int32), np.empty(len(events), np.int32)
-        sums = np.zeros((2 + len(_DECAYED), len(events)), np.float32)
+        sums = np.zeros((3 + len(_DECAYED), len(events)), np.float32)
         weigh(
             people.starts.astype(np.int32, copy=False),
             places[events.items],
             (events.ratings - self.mean_rating).astype(np.float32),
             np.ascontiguousarray(events.times),
-            np.clip(amounts, *self.amounts) * self.worths[events.kinds],
+            np.clip(amounts, *self.amounts),
+            self.worths[events.kinds],
             np.array(self.decays, np.float64),
             np.array(self.days, np.float64) * 86_400,
             np.full(len(places), -1, np.int32),
@@ -77,7 +78,7 @@ class Weighting:
             items,
             sums,
         )
-        ratings, amount, *decayed = sums[:, : starts[-1]]
+        ratings, amount, total, *decayed = sums[:, : starts[-1]]
         counts = starts[1:] - starts[:-1]
         owners, unrated = np.arange(len(people)).repeat(counts), np.isnan(ratings)
         welcome = np.where(unrated, 1, np.interp(ratings + self.mean_rating, self.welcome, (0, 1)))
@@ -85,13 +86,14 @@ class Weighting:
         lengths = np.maximum(counts, self.usual_length)
         copies = (lengths - counts) / np.maximum(np.bincount(owners, welcome, len(people)), 1)
         each = ((1 + welcome * copies[owners]) / np.sqrt(lengths)[owners]).astype(np.float32)
+        each *= np.minimum(total, self.worths.max())
         liking = np.where(unrated, 0, np.clip(ratings / self.rating_deviation, *self.likings))
         weights = {
             "all": each,
             "liking": liking
             * (np.sqrt(lengths) / np.maximum(counts, 1)).astype(np.float32)[owners],
             "copies": (welcome * (copies / lengths)[owners]).astype(np.float32),
-            "total": amount,
+            "total": total,
             "amount": np.log1p(amount) * each,
             **dict(zip(_DECAYED, decayed, strict=True)),
         }

@@ -1,0 +1,41 @@
+"""Small event tables, and lists from them, without the readers or the rating model."""
+
+import numpy as np
+import polars as pl
+
+from recsys.compute.cooccurrence import Cooccurrence
+from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.events import Events
+from recsys.dataset.history import Histories, History
+from recsys.dataset.ids import IdMap
+from recsys.progress import silent
+from recsys.ranking.learning import fit_interactions
+from recsys.ranking.lists import top_lists
+from recsys.ranking.query import Query
+from recsys.settings import Settings
+
+
+def events_of(users, items, width=None, details=None, **columns):
+    """Users and items are numbers, which are also their rows."""
+    users, width = np.asarray(users, np.int32), width or max(items) + 1
+    ids = [f"{number:05}" for number in range(max(width, users.max() + 1))]
+    catalogue = Catalogue.of(pl.DataFrame({"item": ids[:width], **(details or {})}))
+    return Events.of(
+        IdMap.of(ids[: users.max() + 1]), catalogue, users, History.of(items, **columns)
+    )
+
+
+def fitted(events, **settings):
+    return fit_interactions(events, Cooccurrence(events.interactions), Settings(**settings), silent)
+
+
+def listed(model, *histories, n=10, **options):
+    query = Query(Histories.of(histories), n, **options)
+    return top_lists(query, np.ones(len(model.users), bool), model, None).items
+
+
+def clubs(users=300, items=120, count=4, length=14, seed=0):
+    """Each user keeps to the items whose number is like theirs, modulo `count`."""
+    rng = np.random.default_rng(seed)
+    picks = [rng.permutation(items // count)[:length] * count + u % count for u in range(users)]
+    return np.arange(users).repeat(length), np.concatenate(picks)
