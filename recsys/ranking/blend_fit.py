@@ -23,11 +23,12 @@ def prior_blend(signals: Signals, events: Events, people: Histories, seed: int) 
     repeats = len(events) > events.interactions.nnz
     amounts = repeats or len(events.kinds) or (events.rows.weights != 1).any()
     lacking = {"liking": events.scale is None, "amount": not amounts}
+    lacking |= dict.fromkeys(("content", "theme", "fresh"), not signals.content.nnz)
     names = tuple(
         name
         for name, signal in SIGNALS.items()
         if signals.offers(name)
-        and not lacking.get(name.split()[1])
+        and not any(map(lacking.get, name.split()))
         and (repeats or not signal.again)
         and (signals.forward or not signal.dated)
     )

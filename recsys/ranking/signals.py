@@ -64,19 +64,16 @@ class Signals:
             near = self.near.matrix.copy()
             near.resize((len(places), len(places)))
             found["onward"] = Overlap(near, near.T.tocsr())
-        if terms.nnz:
-            users, fresh = self.users.repeat(np.diff(terms.indptr)), terms.copy()
-            fresh.data /= 1 + users
-            found["content"], found["theme"] = Overlap(terms, terms), Overlap(terms, terms, True)
-            found["fresh"] = Overlap(terms, masked(fresh, users <= self.fresh_users))
+        users, fresh = self.users.repeat(np.diff(terms.indptr)), terms.copy()
+        fresh.data /= 1 + users
+        found["content"], found["theme"] = Overlap(terms, terms), Overlap(terms, terms, True)
+        found["fresh"] = Overlap(terms, masked(fresh, users <= self.fresh_users))
         return found
 
     def offers(self, name: str) -> bool:
-        """Whether a signal's operator is here."""
+        """Whether a signal's operator is here, without the work of making it ready."""
         operator = name.split()[0].replace("onward", "near")
-        if operator in _STORED:
-            return bool(getattr(self, operator))
-        return bool(self.als) and (operator not in _OF_CONTENT or self.content.nnz > 0)
+        return bool(self.als and (operator not in _STORED or getattr(self, operator)))
 
     def pairs(self, people: Histories) -> Pairs:
         pairs = self.weighting.pairs(people, self.places)
@@ -106,7 +103,6 @@ class Signals:
                 part.check(items)
 
 
-_OF_CONTENT = ("content", "theme", "fresh")
 _STORED = ("ease", "together", "forward", "near", "smooth")
 
 

@@ -126,12 +126,13 @@ def test_a_kind_that_tells_nothing_is_worth_little():
 
 def test_an_update_keeps_the_blend_and_takes_in_new_items():
     users, items = clubs()
-    model = fitted(events_of(users, items))
+    model = fitted(events_of(users, items, details={"tags": [[f"{j % 7}"] for j in range(120)]}))
     fans = np.arange(2, 300, 4)
     events = events_of(np.append(users, fans), np.append(items, [120] * len(fans)))
     newer = update_interactions(
         model, events, Cooccurrence(events.interactions), Settings(), silent
     )
+    newer.check(events.shape)  # though the tags have gone
     assert newer.blend is model.blend
     assert 120 in listed(newer, History.of([2, 6, 10]), n=3)
     assert 120 not in listed(newer, History.of([1, 5, 9]))
