@@ -35,22 +35,29 @@ class Shelves:
     picks: list[Row] = field(default_factory=list)
     queue: list[Row] = field(default_factory=list)
     """The items that the person is asked about."""
+    _basis: object = None
     _spare: list[Row] = field(default_factory=list)
     _neighbours: dict[str, list[Row]] = field(default_factory=dict)
 
-    def fill(self, visitor: Visitor, picks: int, saved: int, only_saved: bool) -> list[Shelf]:
-        """Renew the top `picks` and the queue, and give the shelves that go under them."""
+    def fill(self, visitor: Visitor, picks: int, only_saved: bool = False) -> None:
+        """Renew the top `picks` and the queue, if anything that they rest on has changed."""
         ledger, watchlist = visitor.ledger, visitor.ledger.taste.watchlist
+        if (basis := (ledger.revision, len(visitor.skipped), picks, only_saved)) == self._basis:
+            return
         doubtful = ledger.doubtful
         if only_saved:
             only = {"among": watchlist, "exclude": doubtful}
         else:
             only = {"exclude": [*doubtful, *watchlist]}
         self.picks = top(visitor, ledger.taste, picks, explain=True, **only, **self.wishes)
-        taken = doubtful | ledger.marks.keys()
-        self._refill_queue(visitor, taken | visitor.skipped)
+        self._refill_queue(visitor, doubtful | ledger.marks.keys() | visitor.skipped)
+        self._basis = basis
+
+    def others(self, visitor: Visitor, saved: int) -> list[Shelf]:
+        """The shelves that go under the top picks, with `saved` items of the watchlist."""
+        taken = visitor.ledger.doubtful | visitor.ledger.marks.keys()
         taken.update(row["item"] for row in self.picks + self.queue)
-        return [] if only_saved else [x for x in self._others(visitor, taken, saved) if x.items]
+        return [shelf for shelf in self._others(visitor, taken, saved) if shelf.items]
 
     def _refill_queue(self, visitor: Visitor, done: set[str]) -> None:
         """Only the places that were answered, so that nothing moves under a click."""

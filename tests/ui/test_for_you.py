@@ -15,7 +15,7 @@ def listed(model_path, ratings, **wishes):
     visitor = Visitor(Library(Recommender.load(model_path), "model"))
     for item, rating in ratings.items():
         visitor.ledger.rate(item, rating)
-    (view := Shelves(wishes)).fill(visitor, 8, 4, False)
+    (view := Shelves(wishes)).fill(visitor, 8)
     return [label(item) for item in view.picks]
 
 
@@ -38,7 +38,10 @@ def test_each_change_is_confirmed_in_view_and_can_be_undone(public_server, visit
         tab.rate("Casablanca", stars)
         expect(tab.toast).to_be_in_viewport()
         expect(tab.picks).to_have_text(listed(model_path, {6: stars}))
-        assert bool(tab.page.get_by_text("Because you liked Casablanca").count()) == (stars > 4)
+        expect(tab.page.locator("h2", has_text="you liked Casablanca")).to_have_count(
+            int(stars > 4)
+        )
+        assert bool(tab.page.locator(".why", has_text="Casablanca").count()) == (stars > 4)
     tab.press("Undo")
     expect(tab.stars("Casablanca")).to_have_accessible_name(re.compile("now rated 4.5"))
     tab.press("Remove")

@@ -19,7 +19,8 @@ def test_nothing_is_shown_twice_or_after_it_was_seen(library):
     visitor, view = Visitor(library), Shelves({})
     for item, what in {"6": 5, "7": 1, "9": "seen", "10": "later", "11": 4.5}.items():
         visitor.mark(item, "", what)
-    shelves = view.fill(visitor, 8, 4, False)
+    view.fill(visitor, 8)
+    shelves = view.others(visitor, 4)
     rows = [*view.picks, *view.queue, *(row for shelf in shelves for row in shelf.items)]
     items = [row["item"] for row in rows]
     assert len(items) == len({*items}) and not {*items} & {"6", "7", "9", "11"}
@@ -34,7 +35,7 @@ def test_top_picks_are_the_models_list_with_one_film_of_a_series(data):
         title=pl.when(pl.col("item") < 40).then(sequel).otherwise("title")
     )
     model = Recommender.fit(load_ratings(data.ratings, items=items), rank=2)
-    (view := Shelves({})).fill(Visitor(Library(model, "model")), 8, 4, False)
+    (view := Shelves({})).fill(Visitor(Library(model, "model")), 8)
     whole = model.taste().recommend(70)["item"].to_list()
     sequels = [item for item in whole if int(item) < 40][1:]
     assert [row["item"] for row in view.picks] == [x for x in whole if x not in sequels][:8]
@@ -42,11 +43,11 @@ def test_top_picks_are_the_models_list_with_one_film_of_a_series(data):
 
 def test_only_an_answered_place_in_the_queue_is_refilled(library):
     visitor, view = Visitor(library), Shelves({})
-    view.fill(visitor, 8, 4, False)
+    view.fill(visitor, 8)
     for _ in range(12):
         before = view.queue
         visitor.mark(before[0]["item"], "", 4)
-        view.fill(visitor, 8, 4, False)
+        view.fill(visitor, 8)
         assert len(view.queue) == QUEUE and view.queue[0] not in before
         assert view.queue[1:] == before[1:]
 

@@ -66,11 +66,16 @@ def _table(view: shelves.Shelves) -> bytes:
 
 def _draw(view: shelves.Shelves, only: bool, visitor: Visitor, search: str) -> board.Regions:
     n = board.length("picks", PICKS)
-    others = view.fill(visitor, n, board.length("saved", shelves.WIDTH), only)
+    view.fill(visitor, n, only)
+    others = [] if only else view.others(visitor, board.length("saved", shelves.WIDTH))
     wishes = filtered(view.wishes) + f" · only your {visitor.words.watchlist}" * only
     box = markup.search_box(f"Search for any {visitor.words.noun}")
     panel = tag("aside", heading("Know these?"), box, region("queue"))
-    main = tag("div", region("picks", "section"), *(region(x, "section.shelf") for x in _SHELVES))
+    main = tag(
+        "div",
+        region("picks", "section"),
+        *(region(x, "section.shelf") for x in _SHELVES),
+    )
     return {
         "frame": join([region("doubt"), tag("div.board", panel, main)]),
         "doubt": imports.doubt(visitor),
