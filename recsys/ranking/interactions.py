@@ -75,6 +75,7 @@ class InteractionModel:
         return np.divide(odds, odds + odds.sum(axis=1, keepdims=True) / self.horizon, out=odds)
 
     def logits(self, people: Histories, order: str = "score", again: bool = False) -> np.ndarray:
+        """People × items: the blend's sums, of which `scores` takes the softmax."""
         signals, pairs = self.signals, self.signals.pairs(people)
         uses = self._uses(people, pairs, order, again)
         found = self.blend.logits(uses, self._popular, lambda n: signals.values(n, pairs))

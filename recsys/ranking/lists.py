@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys.completion.fold_in import FoldIn
-from recsys.dataset.history import Histories
 from recsys.ranking.interactions import InteractionModel, blocks_of
 from recsys.ranking.query import Query
 from recsys.ranking.top import best_under
 
 GEM_FLOOR = 0.02
 """An item with under this share of the top item's users gains little more for being obscure."""
-GEM_POWER = 1.0
 
 
 @dataclass(frozen=True)
@@ -33,14 +31,14 @@ def top_lists(
 
     def bounds_of(block: slice) -> np.ndarray:
         """What no score exceeds: P(interact), and −∞ for an item that may not be listed."""
-        people: Histories = everyone.people(block) if len(blocks) > 1 else everyone
+        people = everyone.people(block) if len(blocks) > 1 else everyone
         if by_rating:
             bounds = np.full((len(people), len(allowed)), np.inf, np.float32)
         else:
             bounds = interactions.scores(people, query.order, query.again)
         if query.gems:
             fame = interactions.users / interactions.users.max() + GEM_FLOOR
-            bounds *= (fame ** (-GEM_POWER * query.gems)).astype(np.float32)
+            bounds *= (fame**-query.gems).astype(np.float32)
         if not allowed.all():
             np.copyto(bounds, -np.inf, where=~allowed)
         if not query.again:

@@ -1,4 +1,4 @@
-"""The signals that lists are made of, and the constants of their fit. `docs/lists.md` has why."""
+"""The signals that lists are made of, and the constants of their fit. See `docs/lists.md`."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
