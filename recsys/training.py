@@ -20,9 +20,8 @@ TRAIN_DUE = 0.25
 """Once this share of the events came by updates, the rank and the blend need choosing again."""
 _KEPT = ("solver", "penalty", "plain", "sweeps", "features", "ranking", "seed")
 _UNRATED: dict[str, Any] = {
-    **dict.fromkeys(("solver", "beats_mean", "converged")),
+    **dict.fromkeys(("solver", "held_out", "beats_mean", "converged")),
     **{"cv": [], "cv_baselines": {}, "objective": [], "drift": False, "neighbours": False},
-    "held_out": {"factors": None, "model": None},
 }
 
 

@@ -261,6 +261,11 @@ def test_a_reason_is_never_something_disliked(film_model):
         == {"i0", "i2"}
     )
     assert film_model.taste().recommend(explain=True)["popular"].all()
+    for gems in (0, 0.1):
+        famous_horror = film_model.recommend(
+            basket=["i20", "i22"], among="i1", gems=gems, explain=True
+        )
+        assert famous_horror["popular", "watched"].row(0) == (True, [])
     assert not picks["popular"][0]
 
 

@@ -19,7 +19,7 @@ from recsys.cli.output import (
     say,
     showing_progress,
 )
-from recsys.settings import SOLVER_NAMES
+from recsys import SOLVER_NAMES
 
 Table = Annotated[Path, Argument(help="A row for each case, and a column for each measurement.")]
 _FIELDS = "solver rank iterations converged mse held_out_rmse column_means_rmse tried cv objective"

@@ -119,7 +119,7 @@ def _print_training(summary: dict[str, Any], path: Path) -> None:
             f"On those ratings the global mean scores {mean:.4f}, and biases {biases:.4f}.",
         )
     parts = " and ".join(part for part in ("drift", "neighbours") if summary[part])
-    if (held := summary["held_out"])["model"] is not None:
+    if held := summary["held_out"]:
         whole = (
             f", and with {parts} {held['model']:.4f}" if parts else ", and they are the whole model"
         )

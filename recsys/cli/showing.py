@@ -45,9 +45,8 @@ def _print_why(heading: str, row: Row) -> None:
     )
     if row["popular"]:
         say("   Listed mainly because it is popular")
-    if row["watched"]:
-        sources = "; ".join(map(label, row["watched"]))
-        say(f"   {'It also goes' if row['popular'] else 'Goes'} with {sources}")
+    elif row["watched"]:
+        say(f"   Goes with {'; '.join(map(label, row['watched']))}")
     if row["baseline"] is None:
         return
     drift = row["baseline_drift"]

@@ -15,6 +15,10 @@ from recsys.ranking.query import Query
 RAISING, LOWERING, WATCHED = 3, 2, 3
 LEAST_SHARE = 0.3
 """An event is named only if it lifted the pick by this share of what the strongest one did."""
+PERSONAL_LEAD = 2.0
+"""A pick is personal if the person is this many times likelier to choose it than anyone is."""
+WELL_KNOWN = 0.2
+"""Popularity is a cause only for an item with this share of the top item's users."""
 
 
 def reasons(model: Model, query: Query, beliefs: FoldIn | None, picks: Picks) -> list[pl.Series]:
@@ -29,11 +33,20 @@ def _of_choice(model: Model, query: Query, picks: Picks) -> list[pl.Series]:
     welcome = ~(ratings[owners, lifts.indices] < _dislike(model))
     cells = _largest(lifts, lifts.data * welcome, WATCHED)
     lift = np.append(lifts.data, 0)[cells]
-    popular = lifts.sum(axis=1) < shares.popularity / 2
-    popular |= lifts.sum(axis=1) <= 0
-    floor = np.maximum(LEAST_SHARE * lift[:, 0], popular * shares.popularity / 4)
-    cells[lift < floor[:, None]] = -1
+    popular = _popular(model, query, picks, lifts.sum(axis=1) < shares.popularity)
+    cells[(lift < LEAST_SHARE * lift[:, :1]) | popular[:, None]] = -1
     return [_listed(model, "watched", cells, lifts.indices), pl.Series("popular", popular)]
+
+
+def _popular(model: Model, query: Query, picks: Picks, outweighed: np.ndarray) -> np.ndarray:
+    """Any history lifts the items that everyone has, so what tells is the lead over anyone else."""
+    counts, chances = model.item_counts, picks.chances
+    if chances is None:
+        every = model.interactions.scores(query.people, query.order, query.again)
+        chances = every[picks.people, picks.items]
+    odds = model.interactions.horizon * counts[picks.items] / counts.sum()
+    impersonal = outweighed | (chances < PERSONAL_LEAD * odds / (1 + odds))
+    return impersonal & (counts[picks.items] >= WELL_KNOWN * counts.max())
 
 
 def _of_prediction(model: Model, beliefs: FoldIn | None, picks: Picks) -> list[pl.Series]:

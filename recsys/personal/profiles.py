@@ -85,8 +85,7 @@ class Profile:
         if not self.exists():
             others = f"Choose from {', '.join(_names())}, or create" if _names() else "Create"
             raise RecsysError(
-                f"There is no profile {self.name!r}. {others} it with "
-                f"`recsys import FILE --profile NAME`."
+                f"There is no profile {self.name!r}. {others} it by rating or importing a film."
             )
 
     @contextmanager

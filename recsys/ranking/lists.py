@@ -21,6 +21,8 @@ class Picks:
     """Whose list, by place in the query; 0 throughout if they asked for one together."""
     items: np.ndarray
     scores: np.ndarray
+    chances: np.ndarray | None = None
+    """P(interact), where it is at hand."""
 
 
 def top_lists(
@@ -57,9 +59,10 @@ def top_lists(
         return liking(people, np.tile(items, len(everyone))).reshape(len(everyone), -1).min(axis=0)
 
     def lists_of(block: slice) -> tuple[np.ndarray, ...]:
-        first = block.start
-        rows, *rest = best_under(bounds_of(block), lambda r, i: liking(r + first, i), query.n)
-        return rows + first, *rest
+        first, bounds = block.start, bounds_of(block)
+        rows, items, scores = best_under(bounds, lambda r, i: liking(r + first, i), query.n)
+        found = rows + first, items, scores
+        return found if by_rating or query.gems else (*found, bounds[rows, items])
 
     if query.together:
         bounds = _geometric_mean([bounds_of(block) for block in blocks])

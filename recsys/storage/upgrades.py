@@ -52,7 +52,7 @@ def _first_lists(old: Entries, events: Events) -> InteractionModel:
 
 def _first_record(old: Entries) -> Entries:
     record = old["training"]
-    unknown = {"held_out": {"factors": None, "model": None}, "beats_mean": None, "converged": None}
+    unknown = dict.fromkeys(("held_out", "beats_mean", "converged"))
     return (
         record
         | unknown
