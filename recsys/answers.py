@@ -24,7 +24,7 @@ def answer(
     picks = top_lists(query, allowed, model.interactions, beliefs)
     if query.together:
         return _for_group(model, query, names, explain, beliefs, picks)
-    table = _table(model, names, picks, _guesses(model, beliefs, picks.people, picks.items))
+    table = _table(model, names, picks, _guesses(model, beliefs, picks))
     return table.hstack(_reasons(model, query, beliefs, picks)) if explain else table
 
 
@@ -34,26 +34,28 @@ def _reasons(model: Model, query: Query, beliefs: FoldIn | None, picks: Picks) -
     return reasons(model, query, beliefs, picks)
 
 
-def _table(model: Model, names: pl.Series, picks: Picks, guesses: list[pl.Series]) -> pl.DataFrame:
+def _table(model: Model, names: pl.Series, picks: Picks, guesses: np.ndarray) -> pl.DataFrame:
     ranks = np.arange(1, len(picks.items) + 1) - picks.people.searchsorted(picks.people)
-    return pl.DataFrame(
-        [
-            names[pl.Series(picks.people.astype(np.uint32))],
-            pl.Series("rank", ranks),
-            *model.catalogue.shown(picks.items),
-            *guesses,
-            pl.Series("score", picks.scores.astype(np.float64)),
-        ]
+    rank, people = _columns(np.array([ranks, picks.people]), ("rank", ""))
+    figures = _columns(
+        np.vstack([guesses, picks.scores]), (*_GUESSES, "score"), model.ratings is None
     )
+    return pl.DataFrame([names[people], rank, *model.catalogue.shown(picks.items), *figures])
 
 
-def _guesses(
-    model: Model, beliefs: FoldIn | None, people: np.ndarray, items: np.ndarray
-) -> list[pl.Series]:
+def _columns(rows: np.ndarray, names: tuple[str, ...], holes: bool = False) -> list[pl.Series]:
+    """A column for each row. They are cut from one, as making a Series takes longer than a cut."""
+    whole, count = pl.Series(rows.ravel(), nan_to_null=holes), rows.shape[1]
+    return [whole.slice(at * count, count).alias(name) for at, name in enumerate(names)]
+
+
+def _guesses(model: Model, beliefs: FoldIn | None, picks: Picks) -> np.ndarray:
+    """A row for each of `_GUESSES`."""
     if beliefs is None:
-        return [pl.Series(name, [None] * len(items), pl.Float64) for name in _GUESSES]
-    guesses = interval(*beliefs.distribution(people, items), model.rated()[1])
-    return [pl.Series(name, values) for name, values in guesses.items()]
+        return np.full((len(_GUESSES), len(picks.items)), np.nan)
+    return np.array(
+        [*interval(*beliefs.distribution(picks.people, picks.items), model.rated()[1]).values()]
+    )
 
 
 def _for_group(
@@ -67,13 +69,11 @@ def _for_group(
     """The prediction is the group's mean, and `people` has each one's own, with their reasons."""
     count, size = len(picks.items), len(names)
     each = Picks(np.arange(size).repeat(count), np.tile(picks.items, size), np.zeros(size * count))
-    own = pl.DataFrame(_guesses(model, beliefs, each.people, each.items))
-    own.insert_column(0, names.gather(each.people))
+    guesses = _guesses(model, beliefs, each)
+    own = pl.DataFrame([names.gather(each.people), *_columns(guesses, _GUESSES, holes=True)])
     if explain:
         own = own.hstack(_reasons(model, query, beliefs, each))
-    places = pl.Series("place", np.tile(np.arange(count), size))
-    rows = own.group_by(places, maintain_order=True).agg(
-        pl.mean(*_GUESSES), people=pl.struct(own.columns)
-    )
-    nobody = pl.Series("user", [None], pl.String)
-    return _table(model, nobody, picks, [rows[name] for name in _GUESSES]).hstack([rows["people"]])
+    by_pick = np.arange(size * count).reshape(size, count).T.ravel()
+    people = own[by_pick].to_struct("people").reshape((count, size)).arr.to_list()
+    means = guesses.reshape(len(guesses), size, count).mean(axis=1)
+    return _table(model, pl.Series("user", [None], pl.String), picks, means).hstack([people])

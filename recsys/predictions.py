@@ -12,27 +12,40 @@ from recsys.dataset.ids import as_id
 from recsys.errors import RecsysError
 from recsys.model import Model
 
-Ids = pl.Series | list[str]
+_SCHEMA = pl.Schema(
+    [
+        *((name, pl.String()) for name in ("user", "item")),
+        *((name, pl.Float64()) for name in ("prediction", "low", "high")),
+        *((name, pl.Boolean()) for name in ("known_user", "known_item")),
+    ]
+)
 
 
-def predictions(model: Model, users: Ids, items: Ids, times: np.ndarray | None) -> pl.DataFrame:
-    (ratings, scale), known = model.rated(), model.events
-    rows, columns = known.user_ids.rows(users), known.catalogue.ids.rows(items)
-    guesses = interval(*ratings.predict(known.histories, rows, columns, times), scale)
-    flags = {"known_user": rows >= 0, "known_item": columns >= 0}
-    ids = [pl.Series("user", users, pl.String), pl.Series("item", items, pl.String)]
-    return pl.DataFrame([*ids, *(pl.Series(*column) for column in (guesses | flags).items())])
+def of_table(model: Model, pairs: pl.DataFrame) -> pl.DataFrame:
+    times = pairs["time"].to_numpy() if "time" in pairs.columns else None
+    users, items = pairs["user"], pairs["item"]
+    return pl.DataFrame([users, items, *_figures(model, users, items, times)], _SCHEMA)
 
 
-def columns_of(pairs: tuple[Any, ...] | list[Any]) -> tuple[list[str], list[str], np.ndarray]:
-    """The users, items and times of one tuple, or of many."""
-    one = len(pairs) and not isinstance(pairs[0], tuple | list)
-    rows = [pairs] if one else pairs
+def of_tuples(model: Model, pairs: tuple[Any, ...] | list[Any]) -> pl.DataFrame:
+    """For one tuple or many. A few rows make a frame sooner than its columns would."""
+    rows = [pairs] if len(pairs) and not isinstance(pairs[0], tuple | list) else pairs
     for row in rows:
         if not isinstance(row, tuple | list) or len(row) not in (2, 3):
             raise RecsysError(f"A pair is (user, item) or (user, item, time), not {row!r}.")
+    users, items = [as_id(row[0]) for row in rows], [as_id(row[1]) for row in rows]
     times = np.array([seconds(row[2]) if len(row) == 3 else np.nan for row in rows], np.float64)
-    return [as_id(row[0]) for row in rows], [as_id(row[1]) for row in rows], times
+    figures = (column.tolist() for column in _figures(model, users, items, times))
+    return pl.DataFrame([*zip(users, items, *figures, strict=True)], _SCHEMA, orient="row")
+
+
+def _figures(
+    model: Model, users: object, items: object, times: np.ndarray | None
+) -> list[np.ndarray]:
+    (ratings, scale), known = model.rated(), model.events
+    rows, columns = known.user_ids.rows(users), known.catalogue.ids.rows(items)
+    guesses = interval(*ratings.predict(known.histories, rows, columns, times), scale)
+    return [*guesses.values(), rows >= 0, columns >= 0]
 
 
 def seconds(when: Any) -> float:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from recsys import predictions
 from recsys.answers import answer
 from recsys.compute.threads import parallel, spans, using_threads
 from recsys.dataset.events import Events
@@ -21,7 +22,6 @@ from recsys.explain.factor_summary import FactorSummary
 from recsys.explain.similar import Likeness
 from recsys.explain.tastes import AXES
 from recsys.model import Model
-from recsys.predictions import columns_of, predictions
 from recsys.progress import Progress, silent
 from recsys.ranking.filters import Filters, Years
 from recsys.ranking.query import Query
@@ -200,7 +200,7 @@ class Recommender:
         Unknown ids are answered from the priors, and flagged.
         """
         if isinstance(pairs, tuple | list):
-            return predictions(self._model, *columns_of(pairs))
+            return predictions.of_tuples(self._model, pairs)
         from recsys.reading.load import load_pairs
 
         self._model.rated()
@@ -212,8 +212,7 @@ class Recommender:
             like=self.events,
             encoding=encoding,
         )
-        times = asked["time"].to_numpy() if "time" in asked.columns else None
-        return predictions(self._model, asked["user"], asked["item"], times)
+        return predictions.of_table(self._model, asked)
 
     def recommend(
         self,

@@ -1,23 +1,29 @@
 """The steps from events to a model: P(like) from the ratings, and P(interact) from all events."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from recsys.completion import estimation
+from recsys.completion.rating_model import RatingModel
 from recsys.compute.cooccurrence import Cooccurrence
-from recsys.compute.threads import using_threads
+from recsys.compute.threads import side_by_side, thread_count, using_threads
 from recsys.dataset.events import Events
 from recsys.dataset.scale import histogram, off_scale
 from recsys.errors import RecsysError
 from recsys.model import Model
 from recsys.progress import Progress
 from recsys.ranking import learning
+from recsys.ranking.interactions import InteractionModel
 from recsys.settings import Settings
 
 TRAIN_DUE = 0.25
 """Once this share of the events came by updates, the rank and the blend need choosing again."""
+Fitted = tuple[RatingModel | None, dict[str, Any]]
+_SIDE_BY_SIDE = 5_000_000
 _KEPT = ("solver", "penalty", "plain", "sweeps", "features", "ranking", "seed")
 _UNRATED: dict[str, Any] = {
     **dict.fromkeys(("solver", "held_out", "beats_mean", "converged")),
@@ -26,11 +32,13 @@ _UNRATED: dict[str, Any] = {
 
 
 def train(events: Events, settings: Settings, progress: Progress) -> Model:
-    together, ratings, record = Cooccurrence(events.interactions), None, _UNRATED
-    with using_threads(settings.threads):
-        if events.scale:
-            ratings, record = estimation.fit_ratings(events, together, settings, progress)
-        interactions = learning.fit_interactions(events, together, settings, progress)
+    given = events, Cooccurrence(events.interactions), settings
+    (ratings, record), interactions = _both(
+        partial(estimation.fit_ratings, *given) if events.scale else None,
+        partial(learning.fit_interactions, *given),
+        *given,
+        progress,
+    )
     kept = {name: np.asarray(getattr(settings, name)).item() for name in _KEPT}  # plain values
     return Model(events, ratings, interactions, _recorded(events, record | {"settings": kept}, 0))
 
@@ -44,14 +52,39 @@ def update(model: Model, newer: list[Events], threads: int | None, progress: Pro
     if events.histories is old.histories and events.items.equals(old.items):
         return model
     settings = replace(Settings(**model.training["settings"]), threads=threads)
-    ratings, record = model.ratings, model.training
-    given = events, Cooccurrence(events.interactions), settings, progress
-    with using_threads(threads):
-        if ratings:
-            ratings, record = estimation.update_ratings(ratings, record, *given)
-        interactions = learning.update_interactions(model.interactions, *given)
+    given = events, Cooccurrence(events.interactions), settings
+    (ratings, record), interactions = _both(
+        partial(estimation.update_ratings, model.ratings, model.training, *given)
+        if model.ratings
+        else None,
+        partial(learning.update_interactions, model.interactions, *given),
+        *given,
+        progress,
+    )
     added = model.training["since_training"]["events"] + len(events) - len(old)
     return Model(events, ratings, interactions, _recorded(events, model.training | record, added))
+
+
+def _both(
+    fit_ratings: Callable[[Progress], Fitted] | None,
+    fit_lists: Callable[[Progress], InteractionModel],
+    events: Events,
+    together: Cooccurrence,
+    settings: Settings,
+    progress: Progress,
+) -> tuple[Fitted, InteractionModel]:
+    """Side by side where memory allows, so that each fit's serial steps leave no core idle."""
+
+    def lists(report: Progress) -> InteractionModel:
+        together.precision  # noqa: B018 - first, as the ratings' neighbours will wait for it
+        return fit_lists(report)
+
+    with using_threads(settings.threads):
+        if fit_ratings is None:
+            return (None, _UNRATED), fit_lists(progress)
+        if thread_count() == 1 or len(events) > _SIDE_BY_SIDE or not settings.ranking:
+            return fit_ratings(progress), fit_lists(progress)
+        return side_by_side(fit_ratings, lists, progress)
 
 
 def _recorded(events: Events, record: dict[str, Any], added: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import recsys
+from recsys import SOLVER_NAMES
 from recsys.cli import options as opt
 from recsys.cli import sources
 from recsys.cli.output import (
@@ -19,7 +20,6 @@ from recsys.cli.output import (
     say,
     showing_progress,
 )
-from recsys import SOLVER_NAMES
 
 Table = Annotated[Path, Argument(help="A row for each case, and a column for each measurement.")]
 _FIELDS = "solver rank iterations converged mse held_out_rmse column_means_rmse tried cv objective"

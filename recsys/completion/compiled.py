@@ -58,6 +58,11 @@ class Compiled:
         pair_kernels.guess(self._scorer, folded, *pairs, marks, out)
         return out
 
+    def chances(self, guesses: np.ndarray, cut: float) -> np.ndarray:
+        out = np.empty(guesses.shape[1])
+        pair_kernels.exceed(guesses, cut, out)
+        return out
+
     def effects(
         self, folded: Folded, people: np.ndarray, items: np.ndarray
     ) -> tuple[csr_array, np.ndarray]:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import ndtr
 
 from recsys.dataset.history import Histories
 
@@ -64,7 +63,7 @@ class FoldIn:
             return np.ones(len(items))
         found = self._guess(people, items)
         cut = (self._model.liked_cut - factors.offset) / factors.spread
-        return np.maximum(ndtr((found[0] - cut) / np.sqrt(found[1])), 1e-12)
+        return self._compiled.chances(found, cut)
 
     def terms(
         self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None

@@ -4,6 +4,8 @@ They are quickest where a person's pairs come together. `marks` is scratch space
 zeros. It has (1, the error) for each item that the person at hand has rated.
 """
 
+import math
+
 import numpy as np
 from numba import float32, float64, int32, int64
 
@@ -146,3 +148,10 @@ def agree(
             for cell in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
                 out[cell, 0] += marks[np.uint32(sources[cell]), 0]
                 out[cell, 1] += marks[np.uint32(sources[cell]), 1] * error
+
+
+@kernel(reads(float64, 2), float64, writes(float64))
+def exceed(guesses: np.ndarray, cut: float, out: np.ndarray) -> None:
+    """The chance that each Gaussian, of the mean and variance in its column, is above `cut`."""
+    for at in range(len(out)):
+        out[at] = max(math.erfc((cut - guesses[0, at]) / math.sqrt(2 * guesses[1, at])) / 2, 1e-12)

@@ -3,13 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
 import polars as pl
+
+from recsys.progress import Progress
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -60,6 +62,33 @@ def parallel(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> li
     if thread_count() == 1 or len(pieces) == 1:
         return [function(piece) for piece in pieces]
     return list(_pool(thread_count(), os.getpid()).map(function, pieces))
+
+
+def side_by_side(
+    first: Callable[[Progress], Piece], second: Callable[[Progress], Result], progress: Progress
+) -> tuple[Piece, Result]:
+    """Two jobs at once. Progress comes from the calling thread: the first's, then the second's.
+
+    If the first fails or is interrupted, the second stops at its next report.
+    """
+    reports: list[tuple[str, float]] = []
+    stopped = threading.Event()
+
+    def note(stage: str, done: float) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        reports.append((stage, done))
+
+    with ThreadPoolExecutor(1, "recsys-second") as runner:
+        later = runner.submit(copy_context().run, second, note)
+        try:
+            found = first(progress)
+            while wait([later], timeout=0.1).not_done:
+                if reports:
+                    progress(*reports[-1])
+            return found, later.result()
+        finally:
+            stopped.set()
 
 
 def spans(length: int, step: int) -> list[slice]:

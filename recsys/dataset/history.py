@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -102,7 +103,7 @@ class Histories:
     @classmethod
     def of(cls, people: Sequence[History]) -> "Histories":
         return cls(
-            np.cumsum([0, *map(len, people)], dtype=np.int32),
+            np.array([0, *accumulate(map(len, people))], np.int32),
             people[0] if len(people) == 1 else History.joined(people),
             np.array([person.user for person in people], np.int32),
             all(person.trained for person in people),
@@ -136,7 +137,7 @@ class Histories:
 
     @property
     def counts(self) -> np.ndarray:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @property
     def owners(self) -> np.ndarray:

@@ -15,16 +15,19 @@ PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufef
 
 def as_id(value: object) -> str:
     """The one spelling of an id: 318, 318.0 and " 318" are "318", and accents are composed."""
-    if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
+    if not isinstance(value, str | bool) and isinstance(value, Real) and value % 1 == 0:
         return str(int(value))  # type: ignore[call-overload]
     return unicodedata.normalize("NFC", str(value).strip(PADDING))
 
 
 def as_ids(values: object) -> list[str]:
     """One id or many. A string is one id, never its letters."""
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        return [as_id(values)]
-    return [as_id(value) for value in values]
+    return [*map(as_id, _listed(values))]
+
+
+def _listed(values: object) -> Iterable[object]:
+    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    return values if several else [values]  # type: ignore[return-value]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,8 @@ class IdMap:
 
     def row(self, value: object) -> int:
         """The row of an id, or -1 if it has none."""
+        if isinstance(value, str) and value in self._rows:
+            return self._rows[value]
         text = as_id(value)
         row = self._rows.get(text, -1)
         if row < 0 and text.endswith(".0"):  # a whole number that was saved as a float
@@ -60,7 +65,7 @@ class IdMap:
             distinct = values.unique()
             rows = values.replace_strict(distinct, self.rows(distinct.to_list()))
             return rows.to_numpy().astype(np.int32)
-        return np.array([self.row(text) for text in as_ids(values)], np.int32)
+        return np.array([*map(self.row, _listed(values))], np.int32)
 
     def extended(self, other: "IdMap") -> "IdMap":
         new = other.ids.filter(self.rows(other.ids) < 0)

@@ -45,9 +45,9 @@ class Filters:
             if ids is not None:
                 allowed[catalogue.ids.rows(ids)] = verdict
         tests = []
-        if self.genres is not None and (wanted := as_ids(self.genres)):
+        if wanted := _named(self.genres):
             tests.append(_has_genre(catalogue, wanted))
-        if self.without_genres is not None and (unwanted := as_ids(self.without_genres)):
+        if unwanted := _named(self.without_genres):
             tests.append(~_has_genre(catalogue, unwanted))
         if self.years is not None and self.years != (None, None):
             tests.append(_in_years(catalogue, self.years))
@@ -56,6 +56,10 @@ class Filters:
         for test in tests:
             allowed[:-1] &= test.fill_null(False).to_numpy()
         return allowed[:-1]
+
+
+def _named(genres: object) -> list[str]:
+    return [] if genres is None or genres is Filters.genres else as_ids(genres)
 
 
 def _has_genre(catalogue: Catalogue, genres: list[str]) -> pl.Series:

@@ -122,7 +122,7 @@ class InteractionModel:
     def _uses(self, people: Histories, pairs: Pairs, order: str, again: bool) -> np.ndarray:
         """Each person's row of the blend."""
         uses = np.full(len(people), 2 * again)
-        if order == "score":
+        if order == "score" and self.signals.forward:
             uses[people.owners[~np.isnan(people.events.times)]] += 1
         telling = np.zeros(len(people), bool)
         if self.blend.names:

@@ -8,7 +8,7 @@ that their scores are the same to the bit in any company.
 # (mypy cannot follow Numba's intrinsics)
 
 import numpy as np
-from numba import float32, float64, int32
+from numba import float32, int32
 
 from recsys.compute.jit import inner, kernel, reads, writes
 from recsys.compute.lanes import load, splat, store
@@ -16,72 +16,6 @@ from recsys.compute.slabs import WIDTH
 
 SPARSE = reads(int32), reads(int32), reads(float32)
 _LN2 = float(np.log(2))
-
-
-@inner
-def _same(a: float, b: float) -> bool:
-    return a == b or (a != a and b != b)
-
-
-@kernel(
-    *(reads(int32), reads(int32), reads(float32), reads(float64)),
-    *(reads(float32), reads(float32)),
-    *(reads(float64), reads(float64), writes(int32), writes(int32), writes(int32)),
-    writes(float32, 2),
-)
-def weigh(
-    starts: np.ndarray,
-    items: np.ndarray,
-    ratings: np.ndarray,
-    times: np.ndarray,
-    sizes: np.ndarray,
-    worths: np.ndarray,
-    decays: np.ndarray,
-    spans: np.ndarray,
-    slots: np.ndarray,
-    pair_starts: np.ndarray,
-    pair_items: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Gather events into pairs, the latest first. `slots` starts at -1, and `out` at 0.
-
-    The first row of `out` is the latest rating. The others are sums of the events' worths: times
-    their sizes, as they are, decayed by steps back at each of `decays`, and by age over each of
-    `spans`. Events at one time share their steps equally, and so does a run of undated ones.
-    """
-    pairs, aged = 0, 3 + len(decays)
-    powers, now = np.empty(len(decays)), np.empty(len(out))
-    for person in range(len(starts) - 1):
-        first, stop, latest, age = starts[person], starts[person + 1], np.nan, 0.0
-        for k in range(len(decays)):
-            powers[k] = 1
-        while stop > first:
-            start, time = stop - 1, times[stop - 1]
-            while start > first and _same(times[start - 1], time):
-                start -= 1
-            if time == time:
-                latest = latest if latest == latest else time
-                age = max(latest - time, 0.0)
-            now[2] = 1
-            for k in range(len(decays)):
-                rest = powers[k] * decays[k] ** (stop - start)
-                now[3 + k] = (powers[k] - rest) / (1 - decays[k]) / (stop - start)
-                powers[k] = rest if rest > 0.01 else 0
-            for k in range(len(spans)):
-                now[aged + k] = np.exp(-age / spans[k]) if age < 7 * spans[k] else 0
-            for event in range(stop - 1, start - 1, -1):
-                item = items[event]
-                if slots[item] < pair_starts[person]:
-                    slots[item], pair_items[pairs], out[0, pairs] = pairs, item, np.nan
-                    pairs += 1
-                pair = slots[item]
-                if out[0, pair] != out[0, pair]:
-                    out[0, pair] = ratings[event]
-                now[1] = sizes[event]
-                for k in range(1, len(out)):
-                    out[k, pair] += worths[event] * now[k]
-            stop = start
-        pair_starts[person + 1] = pairs
 
 
 @inner

@@ -1,6 +1,8 @@
 """How much each item of a history counts: by liking, by amount, and by how lately it was had."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -58,46 +60,42 @@ class Weighting:
 
     def pairs(self, people: Histories, places: np.ndarray) -> Pairs:
         """Of histories in catalogue rows, with each item named by its entry in `places`."""
-        from recsys.ranking.scoring_kernels import weigh
+        from recsys.ranking.weighting_kernels import gather, weigh
 
-        events = people.events
-        amounts = np.log2(1 + np.fmax(events.weights, 0) / np.float32(self.usual_weight))
-        starts, items = np.zeros(len(people) + 1, np.int32), np.empty(len(events), np.int32)
-        sums = np.zeros((3 + len(_DECAYED), len(events)), np.float32)
-        weigh(
-            people.starts.astype(np.int32, copy=False),
-            places[events.items],
-            (events.ratings - self.mean_rating).astype(np.float32),
-            np.ascontiguousarray(events.times),
-            np.clip(amounts, *self.amounts),
-            self.worths[events.kinds],
-            np.array(self.decays, np.float64),
-            np.array(self.days, np.float64) * 86_400,
-            np.full(len(places), -1, np.int32),
-            starts,
-            items,
-            sums,
+        events, count = people.events, len(people.events)
+        starts, (items, owners) = (
+            np.zeros(len(people) + 1, np.int32),
+            np.empty((2, count), np.int32),
         )
-        ratings, amount, total, *decayed = sums[:, : starts[-1]]
-        counts = starts[1:] - starts[:-1]
-        owners, unrated = np.arange(len(people)).repeat(counts), np.isnan(ratings)
-        welcome = np.where(unrated, 1, np.interp(ratings + self.mean_rating, self.welcome, (0, 1)))
-        welcome[welcome < 1e-3] = 0  # rounding
-        lengths = np.maximum(counts, self.usual_length)
-        copies = (lengths - counts) / np.maximum(np.bincount(owners, welcome, len(people)), 1)
-        each = ((1 + welcome * copies[owners]) / np.sqrt(lengths)[owners]).astype(np.float32)
-        each *= np.minimum(total, self.worths.max())
-        liking = np.where(unrated, 0, np.clip(ratings / self.rating_deviation, *self.likings))
-        weights = {
-            "all": each,
-            "liking": liking
-            * (np.sqrt(lengths) / np.maximum(counts, 1)).astype(np.float32)[owners],
-            "copies": (welcome * (copies / lengths)[owners]).astype(np.float32),
-            "total": total,
-            "amount": np.log1p(amount) * each,
-            **dict(zip(_DECAYED, decayed, strict=True)),
-        }
-        return Pairs(starts, items[: starts[-1]], owners, welcome > 0, weights)
+        sums, out = (
+            np.zeros((3 + len(_DECAYED), count), np.float32),
+            np.empty((5, count), np.float32),
+        )
+        gather(
+            people.starts.astype(np.int32, copy=False),
+            places.take(events.items),
+            *map(np.ascontiguousarray, events.columns[1:]),
+            *self._of_events,
+            np.full(len(places), -1, np.int32),
+            *(starts, items, sums),
+        )
+        weigh(starts, sums, self._of_pairs, owners, out)
+        kept = starts[-1]
+        weights = dict(zip(("total", *_DECAYED), sums[2:, :kept], strict=True))
+        weights.update(zip(("all", "liking", "copies", "amount"), out[1:, :kept], strict=True))
+        return Pairs(starts, items[:kept], owners[:kept], out[0, :kept] > 0, weights)
+
+    @cached_property
+    def _of_events(self) -> tuple[Any, ...]:
+        spans = np.array(self.days, np.float64) * 86_400
+        sizing = (float(self.usual_weight), *map(float, self.amounts))
+        return self.mean_rating, sizing, self.worths, np.array(self.decays, np.float64), spans
+
+    @cached_property
+    def _of_pairs(self) -> tuple[float, ...]:
+        unwanted, wanted = (rating - self.mean_rating for rating in self.welcome)
+        figures = unwanted, wanted, self.rating_deviation, *self.likings
+        return tuple(map(float, (*figures, self.usual_length, self.worths.max())))
 
     def check(self) -> None:
         if len(self.decays) + len(self.days) != len(_DECAYED) or self.worths.dtype != np.float32:
