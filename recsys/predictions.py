@@ -23,8 +23,8 @@ _SCHEMA = pl.Schema(
 
 def of_table(model: Model, pairs: pl.DataFrame) -> pl.DataFrame:
     times = pairs["time"].to_numpy() if "time" in pairs.columns else None
-    users, items = pairs["user"], pairs["item"]
-    return pl.DataFrame([users, items, *_figures(model, users, items, times)], _SCHEMA)
+    columns = pairs["user"], pairs["item"], *_figures(model, pairs["user"], pairs["item"], times)
+    return pl.DataFrame(dict(zip(_SCHEMA, columns, strict=True)))
 
 
 def of_tuples(model: Model, pairs: tuple[Any, ...] | list[Any]) -> pl.DataFrame:

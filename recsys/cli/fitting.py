@@ -124,8 +124,8 @@ def _print_training(summary: dict[str, Any], path: Path) -> None:
             f", and with {parts} {held['model']:.4f}" if parts else ", and they are the whole model"
         )
         say(f"The factors alone score {held['factors']:.4f}{whole}.")
-    if summary["scale"][0] == summary["scale"][1]:
-        say(f"Every rating is {summary['scale'][0]:g}, so the predicted ratings tell nothing.")
+    if len(levels := summary["histogram"]) == 1:
+        say(f"Every rating is {levels[0]['rating']:g}, so the predicted ratings tell nothing.")
     elif summary["beats_mean"] is False:
         say("The model does not beat the mean rating, so its predicted ratings tell little.")
     tuned = [

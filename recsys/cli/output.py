@@ -36,6 +36,10 @@ def notify(*notices: str) -> None:
         print(*map(printable, notice.split("\n")), sep="\n", file=sys.stderr)
 
 
+def counted(count: int, things: str) -> str:
+    return f"{count:,} {things[:-1] if count == 1 else things}"
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns, never wrapped or cut short. Columns with nothing in them are left out."""
     cells = [

@@ -10,7 +10,7 @@ from typer import Argument, Option
 import recsys
 from recsys.cli import options as opt
 from recsys.cli import sources
-from recsys.cli.output import notify, print_json, say, showing_progress
+from recsys.cli.output import counted, notify, print_json, say, showing_progress
 from recsys.errors import RecsysError
 
 
@@ -83,7 +83,7 @@ def update(
         trimmed = journal.trim(like=before.events) if trim else 0
     _report(before, after, model, "Trained afresh, and saved" if retrain else "Updated", as_json)
     if trim:
-        notify(f"Deleted from the journal {_counted(trimmed, 'events')} that the model holds.")
+        notify(f"Deleted from the journal {counted(trimmed, 'events')} that the model holds.")
 
 
 def save_in_turn(trained: "recsys.Recommender", path: Path) -> None:
@@ -106,9 +106,9 @@ def _new_events(
     events = [] if data is None else [sources.read(data, like=model.events, **reading)]
     if data is None and (reading["items"] or reading["items_query"]):
         events.append(details := recsys.load_ratings(like=model.events, **reading))
-        notify(*details.notices, f"Read {_counted(len(details.items), 'items')}.")
+        notify(*details.notices, f"Read {counted(len(details.items), 'items')}.")
     if (posted := journal.events(like=model.events)) is not None:
-        notify(*posted.notices, f"Read {_counted(len(posted), 'events')} from the journal.")
+        notify(*posted.notices, f"Read {counted(len(posted), 'events')} from the journal.")
         events.append(posted)
     return events
 
@@ -125,7 +125,7 @@ def _report(
     elif after is before:
         say(f"Nothing is new, so {path} is unchanged.")
     else:
-        news = [_counted(count, f"new {name}") for name, count in added.items() if count]
+        news = [counted(count, f"new {name}") for name, count in added.items() if count]
         if not after.events.items.head(old[2]).equals(before.events.items):
             news.append("changed details of items")
         say(*([f"Took in {', '.join(news)}."] if news else []), f"{done} {path}.")
@@ -134,10 +134,6 @@ def _report(
             f"Training is due: {since['share']:.0%} of the events came after the last one. "
             "Run `recsys update --retrain`, or `recsys train` on the whole table."
         )
-
-
-def _counted(count: int, things: str) -> str:
-    return f"{count:,} {things[:-1] if count == 1 else things}"
 
 
 class _Notices(logging.Handler):

@@ -30,23 +30,25 @@ def print_reasons(picks: pl.DataFrame, everyone: bool) -> None:
     for row in picks.to_dicts():
         heading = f"For {row['user']}: " * everyone + f"{row['rank']}. {label(row)}"
         if "people" not in row:
-            _print_why(heading, row)
+            _print_why(heading, row["item"], row)
         else:
             say(heading)
             for person in row["people"]:
-                _print_why(f" For {person['user'] or 'you'}", person)
+                _print_why(f" For {person['user'] or 'you'}", row["item"], person)
         say("")
 
 
-def _print_why(heading: str, row: Row) -> None:
+def _print_why(heading: str, item: str, row: Row) -> None:
     say(
         heading
         + (": predicted {}, likely {}".format(*guess(row)) if row["prediction"] is not None else "")
     )
     if row["popular"]:
         say("   Listed mainly because it is popular")
-    elif row["watched"]:
-        say(f"   Goes with {'; '.join(map(label, row['watched']))}")
+    if any(source["item"] == item for source in row["watched"]):
+        say("   Had before")
+    if others := [label(source) for source in row["watched"] if source["item"] != item]:
+        say(f"   Goes with {'; '.join(others)}")
     if row["baseline"] is None:
         return
     drift = row["baseline_drift"]

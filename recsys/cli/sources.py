@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import recsys
 from recsys.cli.options import Group
-from recsys.cli.output import notify
+from recsys.cli.output import counted, notify
 
 Data = Annotated[
     str | None,
@@ -59,10 +59,12 @@ READING: Group = {
 def read(source: str | Path | None, **options: Any) -> "recsys.Events":
     """`load_ratings`, with its notices and a line on what was read."""
     events = recsys.load_ratings(source, **options)
-    what = f"{len(events):,} events"
+    what = counted(len(events), "events")
     if events.scale:
-        ratings = f"{events.matrix.nnz:,} ratings from {events.scale[0]:g} to {events.scale[1]:g}"
-        what = ratings if events.matrix.nnz == len(events) else f"{what} with {ratings}"
-    users, items = events.shape
-    notify(*events.notices, f"Read {what}, by {users:,} users, in a catalogue of {items:,} items.")
+        count, (low, high) = events.matrix.nnz, events.scale
+        ratings = f"{counted(count, 'ratings')} from {low:g} to {high:g}"
+        what = ratings if count == len(events) else f"{what} with {ratings}"
+    users, items = map(counted, events.shape, ("users", "items"))
+    where = "on" if options.get("like") else "in a catalogue of"
+    notify(*events.notices, f"Read {what}, by {users}, {where} {items}.")
     return events

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,8 @@ class Events:
     kinds: IdMap = field(default_factory=IdMap.of)
     """Names such as "view" and "purchase"."""
     why_no_times: str = "the events have no dates"
+    conventions: dict[str, Any] = field(default_factory=dict)
+    """How the source wrote "no value" and its dates. Further events are read likewise."""
     notices: tuple[str, ...] = ()
     """What the reader understood and what it dropped, for the user's eyes."""
     files: tuple[Path, ...] = ()
@@ -83,7 +86,7 @@ class Events:
     def matrix(self) -> csr_array:
         """Users × items, with the latest rating of each pair. A stored 0 is a rating."""
         cells = self.histories.rated
-        return csr_array((self.rows.ratings[cells.data], cells.indices, cells.indptr), self.shape)
+        return csr_array((self.histories.ratings, cells.indices, cells.indptr), self.shape)
 
     @cached_property
     def interactions(self) -> csr_array:
@@ -133,9 +136,18 @@ class Events:
             kinds=np.append(kinds.rows(newer.kinds.ids), -1).astype(np.int16)[newer.rows.kinds],
         )
         owners = user_ids.rows(newer.users)[newer.histories.owners]
-        histories = self.histories.plus(owners, rows, len(user_ids))
+        known = self.histories if self.dated else self.histories.less_dated(owners, rows)
+        histories = known.plus(owners, rows, len(user_ids))
         scale, private = self.scale or newer.scale, self.private or newer.private
-        return Events(user_ids, catalogue, histories, scale, kinds, private=private)
+        return Events(
+            user_ids,
+            catalogue,
+            histories,
+            scale,
+            kinds,
+            conventions=self.conventions,
+            private=private,
+        )
 
 
 def _range(values: np.ndarray) -> tuple[float, float] | None:

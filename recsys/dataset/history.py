@@ -158,22 +158,38 @@ class Histories:
     def plus(self, owners: np.ndarray, newer: History, people: int) -> "Histories":
         """With further events, of which those without a date count as the latest.
 
-        An event that is here already is not counted again, and if all are, nothing changes.
+        An event that is here already is not counted again. If all are, nothing changes, unless
+        one is an undated rating that a person has come back to.
         """
         old_owners = self.owners
         again = _repeated(old_owners, self.events, owners, newer)
-        if again.sum() == len(newer):
+        nothing_new = again.sum() == len(newer)
+        if nothing_new and not (np.isnan(newer.times) & ~np.isnan(newer.ratings)).any():
             return self
         # An undated event stays where it is: just after the dated one before it.
         since = pl.DataFrame({"owner": old_owners, "time": self.events.times}, nan_to_null=True)
         old_times = since.select(pl.col("time").forward_fill().over("owner").fill_null(-np.inf))
         times = old_times.to_series().to_numpy()[~again], np.nan_to_num(newer.times, nan=np.inf)
-        return Histories.gathered(
+        both = Histories.gathered(
             np.concatenate([old_owners[~again], owners]),
             History.joined([self.events.take(~again), newer]),
             people,
             by=[np.concatenate(times)],
         )
+        return self if nothing_new and np.array_equal(both.ratings, self.ratings) else both
+
+    def less_dated(self, owners: np.ndarray, newer: History) -> "Histories":
+        """Without the undated events that come again with dates, if most of them do."""
+        if np.isnan(newer.times).all() or 2 * len(newer) < len(self.events):
+            return self
+        undated = replace(newer, times=np.full(len(newer), np.nan))
+        again = _repeated(self.owners, self.events, owners, undated)
+        return self.take(~again) if again.mean() > 0.5 else self
+
+    @property
+    def ratings(self) -> np.ndarray:
+        """Each pair's latest, in the order of `rated`."""
+        return self.events.ratings[self.rated.data]
 
     @cached_property
     def rated(self) -> csr_array:

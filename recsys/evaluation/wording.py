@@ -67,6 +67,8 @@ def _lists_words(result: Result) -> str:
     which = "that may repeat what was had" if result["again"] else "of new items"
     order, users = _ORDERS[result["order"]], result["scored_users"]
     words = f"Top {result['k']} {which}, in {order}, for {users:,} users."
+    if not users:
+        words = "No trained user has a relevant test item, so the lists cannot be scored."
     if theirs := result.get("against"):
         verdict = (
             "ahead"

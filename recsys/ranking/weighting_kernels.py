@@ -2,7 +2,7 @@
 
 import numpy as np
 from numba import float32, float64, int16, int32
-from numba.types import UniTuple
+from numba.core.types import UniTuple
 
 from recsys.compute.jit import inner, kernel, reads, writes
 

@@ -204,6 +204,8 @@ def _by_place(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
         places["event" if kinds else "rating"] = third[0]
     if fourth and _mostly_dates(table.first(fourth[0])):
         places["time"] = fourth[0]
+    if [chosen.get("item"), chosen.get("user")] == table.columns[:2]:
+        places |= {role: chosen[role] for role in ("user", "item")}
     if any(places.get(role) != chosen[role] for role in ("user", "item") if role in chosen):
         return {}
     if fourth and "time" not in places and not {"user", "item"} <= set(chosen):

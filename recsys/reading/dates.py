@@ -40,10 +40,17 @@ class Dates:
     """Another reading, where there is a problem."""
     in_doubt: bool = False
     """Whether nothing tells day-first from month-first, so that `times` cannot be relied on."""
+    day_first: bool | None = None
+    """Which of the two it is, where the dates showed it."""
 
 
-def read_dates(table: Table, column: str, figures: pl.Series | None = None) -> Dates:
-    """Dates in any usual spelling. `figures` is the column from `Table.scan`, if it is at hand."""
+def read_dates(
+    table: Table, column: str, figures: pl.Series | None = None, day_first: bool | None = None
+) -> Dates:
+    """Dates in any usual spelling. `figures` is the column from `Table.scan`, if it is at hand.
+
+    `day_first` is what an earlier file showed. It holds unless these dates show otherwise.
+    """
     if table.typed is not None and table.typed[column].alias("").dtype in (pl.Date, pl.Datetime):
         return Dates(table.typed[column].dt.epoch("us").to_numpy() / 1e6)
     if figures is not None and figures.is_finite().sum() == len(figures):
@@ -59,10 +66,12 @@ def read_dates(table: Table, column: str, figures: pl.Series | None = None) -> D
     )
     rest = spellings.set(clear.is_not_null(), None)
     orders = [clear.fill_null(_parse(rest, forms)) for forms in (_DAY_FIRST, _MONTH_FIRST)]
-    one, other = sorted(orders, key=pl.Series.null_count)
+    if (shown := orders[1].null_count() - orders[0].null_count()) != 0:
+        day_first = shown > 0
+    one, other = orders[::-1] if day_first is False else orders
     unread = one.is_null() & other.is_null()
     mixed = one.is_null() & ~unread
-    either = one.ne_missing(other) & (one.null_count() == other.null_count())
+    either = one.ne_missing(other) & (day_first is None)
 
     def by_row(seconds: pl.Series) -> np.ndarray:
         return text.replace_strict(
@@ -80,8 +89,8 @@ def read_dates(table: Table, column: str, figures: pl.Series | None = None) -> D
             why = f"{place}: {spelling[:80]!r} {problem}; write dates as 2024-01-31"
             # An unreadable date counts as the earliest, but may be the latest.
             rival = (one if wrong is unread else other).fill_null(_FAR)
-            return Dates(by_row(one), why, by_row(rival), in_doubt=wrong is not unread)
-    return Dates(by_row(one))
+            return Dates(by_row(one), why, by_row(rival), wrong is not unread, day_first)
+    return Dates(by_row(one), day_first=day_first)
 
 
 def _from_figures(figures: pl.Series) -> pl.Series:

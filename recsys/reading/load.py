@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from recsys.reading.columns import ALL_USUAL, choose_columns
 from recsys.reading.dates import read_dates
 from recsys.reading.header import EmptyTable
 from recsys.reading.items import items_within, read_items
-from recsys.reading.missing import Missing
+from recsys.reading.missing import Missing, stated_codes
 from recsys.reading.rows import item_ids, read_rows
 from recsys.reading.strays import checked_scale
 from recsys.reading.table import Frame, Source, Table, read_table
@@ -72,6 +72,8 @@ def load_ratings(
     if items is None and items_query:
         items = source
     source, table, columns = open_events(source, stated, encoding, query, like is not None)
+    numbers, words = stated_codes(missing)
+    missing = [*map(str, numbers), *words] or (like.conventions.get("missing", []) if like else [])
     rows = read_rows(table, columns, missing, checked_scale(scale), like)
     users, used, kinds, history = rows.events()
     if not len(history) and like is None:
@@ -104,9 +106,10 @@ def load_ratings(
     notices += known.notices + ([] if like else known.unlisted(used.ids))
     places = catalogue.ids.ids.search_sorted(used.ids.ids).to_numpy().astype(np.int32)
     history = replace(history, items=places[history.items])
-    facts = {"kinds": kinds, "scale": rows.scale, "why_no_times": rows.why_no_times}
+    facts: dict[str, Any] = {"kinds": kinds, "scale": rows.scale, "why_no_times": rows.why_no_times}
+    facts["conventions"] = {"missing": missing, "day_first": rows.day_first}
     del table, rows, used  # the file's bytes are the bulk of the memory in use
-    events = replace(Events.of(users.ids, catalogue, users.rows, history), **facts)  # type: ignore[arg-type]
+    events = replace(Events.of(users.ids, catalogue, users.rows, history), **facts)
     ratings_read = np.count_nonzero(~np.isnan(history.ratings))
     del history
     if ratings_read and (repeats := ratings_read - events.histories.rated.nnz):
@@ -151,7 +154,9 @@ def load_pairs(
     pairs = read_pairs(table, columns, like)
     if "time" in columns:
         figures = table.scan({}, {"time": columns["time"]}).to_series()
-        dates = read_dates(table, columns["time"], figures)
+        dates = read_dates(
+            table, columns["time"], figures, like.conventions.get("day_first") if like else None
+        )
         if not dates.in_doubt and not np.isnan(dates.times).all():
             return pairs.with_columns(time=dates.times)
     return pairs

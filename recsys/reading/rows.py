@@ -9,6 +9,7 @@ from recsys.dataset.events import Events
 from recsys.dataset.history import History
 from recsys.dataset.ids import IdMap
 from recsys.dataset.scale import Scale
+from recsys.errors import RecsysError
 from recsys.reading.codes import Coded, read_ids, refuse_nameless
 from recsys.reading.columns import TITLES
 from recsys.reading.dates import Dates, read_dates
@@ -36,6 +37,7 @@ class Rows:
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
     scale: Scale | None = None
+    day_first: bool | None = None
     why_no_times: str = Events.why_no_times
     kept: np.ndarray | slice = field(default_factory=lambda: slice(None))
     """The rows that are events, as a mask or in a new order."""
@@ -101,8 +103,18 @@ def read_rows(
     if gone.any():
         rows.kept = np.flatnonzero(~gone)
     if "time" in columns:
-        _read_times(rows, read_dates(table, columns["time"], frame.drop_in_place("time")), rated)
+        _read_times(
+            rows, _dates_like(table, columns["time"], frame.drop_in_place("time"), like), rated
+        )
     return rows
+
+
+def _dates_like(table: Table, column: str, figures: pl.Series, like: Events | None) -> Dates:
+    """Further events for a dated model must have their dates, or they would not be told apart."""
+    dates = read_dates(table, column, figures, like.conventions.get("day_first") if like else None)
+    if dates.in_doubt and like is not None and like.dated:
+        raise RecsysError(f"{dates.problem}.")
+    return dates
 
 
 def item_ids(table: Table, column: str, items: Coded, known: IdMap | None) -> Coded:
@@ -168,6 +180,7 @@ def _read_times(rows: Rows, dates: Dates, rated: np.ndarray) -> None:
         kept = np.arange(len(rated))[rows.kept]
         rows.kept = kept[np.argsort(np.nan_to_num(dates.times[kept], nan=-np.inf), kind="stable")]
         return
+    rows.day_first = dates.day_first
     rows.times, undated = dates.times, np.isnan(dates.times)
     rows.why_no_times = dates.problem or "every event has the same date"
     if dates.problem:

@@ -117,6 +117,7 @@ def entries_of(model: Model) -> Entries:
         "items": _as_bytes(events.items),
         "kinds": events.kinds.ids.to_list(),
         "scale": events.scale,
+        "conventions": events.conventions,
         "training": model.training,
         "events.starts": events.histories.starts,
     }
@@ -150,7 +151,8 @@ def events_of(entries: Entries) -> Events:
     ):
         raise ValueError("its events' columns do not fit together")
     histories = Histories(starts, rows, np.arange(len(users), dtype=np.int32), trained=True)
-    return Events(users, catalogue, histories, entries["scale"] and tuple(entries["scale"]), kinds)
+    scale = entries["scale"] and tuple(entries["scale"])
+    return Events(users, catalogue, histories, scale, kinds, conventions=entries["conventions"])
 
 
 def _as_bytes(frame: pl.DataFrame) -> np.ndarray:

@@ -24,7 +24,7 @@ _FIRST_NAMES = {
 
 def from_first(old: Entries) -> Entries:
     """Format 1 has one undated rating for each pair, and the factors alone."""
-    entries: Entries = {"kinds": []}
+    entries: Entries = {"kinds": [], "conventions": {}}
     for name, value in old.items():
         start = next((start for start in _FIRST_NAMES if name.startswith(start)), "")
         entries[_FIRST_NAMES.get(start, "") + name.removeprefix(start)] = value

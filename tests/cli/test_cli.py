@@ -138,7 +138,8 @@ def test_a_shops_queries(run):
     assert [(pick["item"], pick["prediction"]) for pick in picks[2:]] == [("p5", None)]
     alike = run("similar", "p13", "p16", *filters, "--without-genre", "garden", "--json")
     assert {row["item"] for row in alike} == {"p7", "p10"}
-    assert "Goes with Product" in run("recommend", "--user", "c1", "--explain", "--again")
+    assert "Goes with Product" in run("recommend", "--user", "c1", "--explain")
+    assert "Had before" in run("recommend", "--user", "c1", "--explain", "--again")
     assert "times the usual share" in run("factors", "--user", "c1")
     assert "by details" in run("similar", "p59")
     assert "without ratings" in run("predict", "orders.csv", fails=True)
@@ -158,6 +159,11 @@ def test_several_profiles_and_users_make_a_group(run):
     assert not {"i0", "i1"} & {pick["item"] for pick in picks}
     assert "for bob" in run("recommend", *group)
     assert "For bob" in run("recommend", *group, "--explain")
+
+
+def test_ratings_that_tell_nothing_say_so(run):
+    Path("same.csv").write_text("".join(f"u{n % 7},i{n % 5},4\n" for n in range(30)))
+    assert "Every rating is 4, so the predicted ratings tell nothing" in run("train", "same.csv")
 
 
 def test_the_version(run):

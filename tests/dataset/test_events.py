@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 import polars as pl
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from recsys.dataset.catalogue import Catalogue
@@ -64,10 +64,11 @@ def test_some_events_are_as_if_read_alone(rows, random):
 def test_merging_counts_nothing_twice_and_moves_no_row(old_rows, new_rows):
     old, new = events_of(old_rows), events_of(new_rows)
     both = old.merged(new)
+    assume(old.dated or not new.dated)
     assert Counter(rows_of(both)) == Counter(old_rows) | Counter(new_rows)
     assert both.users.head(len(old.users)).equals(old.users)
     assert both.items["item"].head(len(old.items)).equals(old.items["item"])
-    assert both.merged(new).histories is both.merged(old).histories is both.histories
+    assert both.merged(new).histories is both.histories
     for person in range(len(both.users)):
         times = both.histories[person].times
         assert (np.diff(times[~np.isnan(times)]) >= 0).all()
@@ -75,10 +76,17 @@ def test_merging_counts_nothing_twice_and_moves_no_row(old_rows, new_rows):
 
 def test_a_later_rating_wins_whether_or_not_either_has_a_date():
     events = events_of([("a", "x", 1.0, None), ("a", "y", 1.0, 5.0)])
-    for rating, time in ((2.0, 6.0), (3.0, None), (4.0, 7.0)):
+    for rating, time in ((2.0, 6.0), (3.0, None), (1.0, None), (4.0, 7.0)):
         events = events.merged(events_of([("a", "x", rating, time)]))
         assert events.matrix[0, 0] == rating
     assert events.merged(events_of([("a", "x", 5.0, 6.5)])).matrix[0, 0] == 4
+
+
+def test_a_table_that_comes_again_with_its_dates_is_not_counted_twice():
+    dated = [("a", "x", 1.0, 1.0), ("a", "y", 3.5, 2.0), ("b", "x", 0.0, 3.0)]
+    undated = events_of([(*row[:3], None) for row in dated])
+    assert rows_of(undated.merged(events_of(dated))) == dated
+    assert len(undated.merged(events_of(dated[:1]))) == 4
 
 
 def test_newer_details_replace_only_what_they_state():

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from recsys.compute.cooccurrence import Cooccurrence
+from recsys.compute.threads import using_threads
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories, History
@@ -25,8 +26,10 @@ def events_of(users, items, width=None, details=None, **columns):
     )
 
 
-def fitted(events, **settings):
-    return fit_interactions(events, Cooccurrence(events.interactions), Settings(**settings), silent)
+def fitted(events, threads=1, **settings):
+    with using_threads(threads):
+        together = Cooccurrence(events.interactions)
+        return fit_interactions(events, together, Settings(**settings), silent)
 
 
 def listed(model, *histories, n=10, **options):

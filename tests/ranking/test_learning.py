@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from recsys.compute.cooccurrence import Cooccurrence
-from recsys.compute.threads import using_threads
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap
 from recsys.progress import silent
@@ -70,8 +69,7 @@ def test_threads_and_row_order_change_nothing(walks):
     events, model = walks
     order = np.random.default_rng(0).permutation(len(events))
     owners, rows = events.histories.owners[order], events.rows.take(order)
-    with using_threads(3):
-        again = fitted(events.of(events.user_ids, events.catalogue, owners, rows))
+    again = fitted(events.of(events.user_ids, events.catalogue, owners, rows), threads=3)
     assert np.array_equal(again.blend.weights, model.blend.weights)
     assert np.array_equal(again.scores(events.histories), model.scores(events.histories))
 

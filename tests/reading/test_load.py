@@ -339,3 +339,21 @@ def test_any_bytes_give_ratings_or_a_message(start, rest):
         assert len(load_ratings(Upload("r.csv", start + rest))) > 0
     except RecsysError as error:
         assert "r.csv" in str(error)
+
+
+@pytest.mark.parametrize(("telling", "month"), [("25/12/2010", 3), ("12/25/2010", 1)])
+def test_further_events_keep_the_first_files_conventions(telling, month):
+    first = load(f"{HEADER}a,x,4,{telling}\na,y,-1,01/01/2011\nb,x,2,02/02/2011\n", missing=-1)
+    later = load(f"{HEADER}a,z,-1,01/03/2011\nb,y,3,01/03/2011\n", like=first).frame()
+    assert (later["rating"].to_list(), later["time"][0].month) == ([None, 3], month)
+
+
+def test_further_dates_that_nothing_settles_are_refused():
+    first = load(f"{HEADER}a,x,4,2010-12-25\nb,x,2,2011-02-02\n")
+    with pytest.raises(RecsysError, match="day-first or month-first"):
+        load(f"{HEADER}a,z,3,01/03/2011\n", like=first)
+
+
+def test_the_first_two_columns_can_be_swapped():
+    events = load("x,a,4\ny,a,2\n", user_column="2", item_column="1")
+    assert events.frame().rows() == [("a", "x", 4), ("a", "y", 2)]
