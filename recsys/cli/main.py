@@ -62,6 +62,7 @@ def main() -> None:
     if home := os.environ.get("RECSYS_HOME"):
         os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(home).expanduser() / "cache"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
+    gc.set_threshold(50_000)  # imports make many objects and little garbage
     atexit.register(gc.freeze)  # collecting Numba's objects would delay the exit by half a second
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     try:

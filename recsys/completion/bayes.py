@@ -16,6 +16,7 @@ from recsys.completion.problem import Posterior, Problem, Report, Solution
 from recsys.completion.start import starting_items
 from recsys.compute.blocks import Rows
 from recsys.compute.halfsweep import Prior, Totals, half_sweep, means_of, new_table, table_of
+from recsys.dataset.splits import SMALL
 
 MOST_PRECISION = 1e4
 """Beyond this, noiseless ratings exhaust float32."""
@@ -45,8 +46,12 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         items.table = table_of(starting_items(problem, rank))
     objective: list[float] = []
     item_energy = done = 0.0
-    # With more numbers to fit than ratings, the last sweeps mostly shrink factors that are spare.
-    tolerance = TUNING.tolerance * (max(1, (rank + 1) / problem.density) if problem.rough else 1)
+    slack = 1.0
+    if problem.ratings.nnz > SMALL and not problem.thin and (problem.rough or problem.start):
+        slack = TUNING.large_slack
+    if problem.rough:  # with more numbers than ratings, the last sweeps just shrink spare factors
+        slack = max(slack, (rank + 1) / problem.density)
+    tolerance = slack * TUNING.tolerance
 
     for sweep in count():
         totals = users.solve(items, row_weights=noise_precision)

@@ -41,6 +41,8 @@ class Tuning:
     """The same for a precision that rises, as spare factors die slowly."""
     tolerance: float = 5e-4
     """Once a sweep lowers the free energy by less for each rating, held-out error has settled."""
+    large_slack: float = 3.0
+    """On large data the refit goes on from validation's fit, so each may stop this much sooner."""
     most_sweeps: int = 60
     """Few fits need half as many."""
 
