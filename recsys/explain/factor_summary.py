@@ -81,8 +81,8 @@ class FactorSummary:
 
         def name(factor: int, sign: int) -> str:
             order = self._order(factor, sign)
-            first = display_title(self.model.labels(self._known[order[:1]])[0])
-            return namer.name(order, self._shown, first.split(" (")[0])
+            shown = self.model.labels(self._known[order[: self._shown]])
+            return namer.name(order, [display_title(title).split(" (")[0] for title in shown])
 
         ends = {f"{end}_name": [name(k, sign) for k in range(count)] for end, sign in _ENDS.items()}
         return pl.DataFrame(ends, dict.fromkeys(ends, pl.String)).select(

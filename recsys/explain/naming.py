@@ -27,12 +27,13 @@ class Namer:
         self._has[cells["index"].to_numpy(), cells["column"].to_numpy()] = True
         self._usual = self._has.mean(axis=0)
 
-    def name(self, order: np.ndarray, shown: int, example: str) -> str:
-        """For places among the known items, the nearest first, of which some are `shown`.
+    def name(self, order: np.ndarray, titles: list[str]) -> str:
+        """For places among the known items, the nearest first, of which some are shown as `titles`.
 
         The words fit most of those, and are the most unusually common among the nearest. Where
-        they say little, as "1990s" does in a catalogue of that time, an `example` joins them.
+        they say little, as "1990s" does in a catalogue of that time, an example joins them.
         """
+        shown = len(titles)
         nearest = self._has[order[: max(shown, min(NEAREST, len(order) // 4))]]
         share, in_shown = nearest.mean(axis=0), nearest[:shown].mean(axis=0)
         excess = ((share + in_shown) / 2 - self._usual) / np.sqrt(self._usual + 0.05)
@@ -45,9 +46,10 @@ class Namer:
                 return self._joined(words)
         else:  # two words may cover between them what neither does alone
             words = [word for word in ranked if in_shown[word] > 0.3][:2]
-        if nearest[:shown, words].any(axis=1).mean() > 0.5:
-            return f"{self._joined(words)} like {example}"
-        return f"Like {example}"
+        borne = nearest[:shown, words].sum(axis=1)
+        if np.mean(borne > 0) > 0.5:
+            return f"{self._joined(words)} like {titles[borne.argmax()]}"
+        return f"Like {titles[0]}"
 
     def _joined(self, columns: list[int]) -> str:
         """As in "1980s Horror", "Animation/Musical" and "1940s/1950s"."""

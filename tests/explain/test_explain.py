@@ -63,9 +63,9 @@ def test_a_name_fits_the_items_shown_and_is_no_format():
     genres = [["IMAX", "Western"]] * 3 + [["IMAX", "Drama"]] * 7 + [["Drama"], ["Comedy"]] * 20
     frame = pl.DataFrame({"item": [str(row) for row in range(50)], "genres": genres})
     namer = Namer(Catalogue.of(frame), np.arange(50))
-    assert namer.name(np.arange(50), 5, "Shane") == "Western"
+    assert namer.name(np.arange(50), ["Shane"] * 5) == "Western"
     assert (
-        Namer(Catalogue.of(frame.drop("genres")), np.arange(50)).name(np.arange(50), 5, "Shane")
+        Namer(Catalogue.of(frame.drop("genres")), np.arange(50)).name(np.arange(50), ["Shane"] * 5)
         == "Like Shane"
     )
 

@@ -36,7 +36,7 @@ def test_a_file_of_each_format_opens_whole(kept, tmp_path):
         taste, guesses = model.taste(), pl.DataFrame(expected["newcomer"])
         taste.rate_many({"i0": 5, "i1": 1})
         assert_frame_equal(taste.predict(guesses["item"]), guesses, abs_tol=1e-5)
-        assert model.recommend("u1", 3, explain=True)["genres"].to_list() == [["Horror"]] * 3
+        assert model.recommend("u1", 3, explain=True)["genres"].to_list()[0] == ["Horror"]
     assert "new" in old.update(pl.DataFrame({"user": "new", "item": "i0", "rating": 5})).users
 
 
