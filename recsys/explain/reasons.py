@@ -15,9 +15,6 @@ from recsys.ranking.query import Query
 RAISING, LOWERING, WATCHED = 3, 2, 3
 LEAST_SHARE = 0.3
 """An event is named only if it lifted the pick by this share of what the strongest one did."""
-PERSONAL_LEAD = 6.0
-"""The top item is a personal pick if the person is 1 + this many times likelier to choose it than
-anyone is. A less known item needs less, in proportion."""
 WELL_KNOWN = 0.2
 """Popularity is a cause only for an item with this share of the top item's users."""
 
@@ -45,10 +42,11 @@ def _popular(model: Model, query: Query, picks: Picks, outweighed: np.ndarray) -
     if chances is None:
         every = model.interactions.scores(query.people, query.order, query.again)
         chances = every[picks.people, picks.items]
-    odds = model.interactions.horizon * counts[picks.items] / counts.sum()
-    fame = counts[picks.items] / counts.max()
-    impersonal = outweighed | (chances < (1 + PERSONAL_LEAD * fame) * odds / (1 + odds))
-    return impersonal & (fame >= WELL_KNOWN)
+    own = counts[picks.items]
+    # The further an item stands above the average one, the larger the lead that it needs.
+    lead = np.sqrt(own / counts[counts > 0].mean())
+    odds = lead * model.interactions.horizon * own / counts.sum()
+    return (outweighed | (chances < odds / (1 + odds))) & (own >= WELL_KNOWN * counts.max())
 
 
 def _of_prediction(model: Model, beliefs: FoldIn | None, picks: Picks) -> list[pl.Series]:

@@ -26,7 +26,7 @@ from recsys.completion.problem import Problem
 from recsys.completion.solvers import SOLVERS
 from recsys.compute.threads import using_threads
 
-QUICK_FITS = [(8, 3, 24), (12, 3, 32), (16, 4, 48), (24, 5, 64), (32, 8, 112), (32, 15, 112)]
+QUICK_FITS = [(8, 3, 24), (16, 4, 32), (25, 5, 48), (32, 8, 112)]
 """Rank, sweeps and features."""
 CALLS = 300
 Row = dict[str, Any]
