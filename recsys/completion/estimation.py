@@ -19,6 +19,7 @@ from recsys.compute.blocks import Engine, LocalEngine
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
 from recsys.dataset.scale import liked_cut
+from recsys.dataset.splits import SMALL
 from recsys.errors import RecsysError
 from recsys.progress import Progress
 from recsys.settings import Settings
@@ -35,7 +36,7 @@ def fit_ratings(
     with _engine(settings) as engine:
         problem = _problem(events, settings, engine)
         plan = _plan(events, problem, together, settings, progress)
-        model, fitted = _fit(events, problem, plan, "Fitting", progress)
+        model, fitted = _fit(events, problem, plan, together, "Fitting", progress)
     return model, {"solver": settings.solver} | _UNVALIDATED | plan.record | fitted
 
 
@@ -52,14 +53,15 @@ def update_ratings(
     if (solver.learns_noise and old.item_variances is None) or not old.spread:
         solver = BIASES
     setting = record.get(solver.setting or "", solver.first_guess)
-    links = candidates(together) if model.neighbours else None
-    plan = Plan(
-        solver, old.rank, setting, old.newcomer.noise, old, model.drift, model.neighbours, links
-    )
+    plan = Plan(solver, old.rank, setting, old.newcomer.noise, old, model.drift, model.neighbours)
     with _engine(settings) as engine:
         problem = _problem(events, settings, engine)
         memory.require(solver, problem, old.rank)
-        model, fitted = _fit(events, problem, plan, "Updating", progress)
+        if brief := solver.learns_noise and problem.ratings.nnz > SMALL:
+            problem = replace(problem, sweeps=1)  # on large data, a second gains little
+        model, fitted = _fit(events, problem, plan, together, "Updating", progress)
+    if brief:  # the earlier fit's convergence is what counts
+        fitted |= {key: record[key] for key in ("objective", "converged")}
     return model, _UNVALIDATED | record | fitted
 
 
@@ -98,7 +100,12 @@ def _plan(
 
 
 def _fit(
-    events: Events, problem: Problem, plan: Plan, doing: str, progress: Progress
+    events: Events,
+    problem: Problem,
+    plan: Plan,
+    together: Cooccurrence,
+    doing: str,
+    progress: Progress,
 ) -> tuple[RatingModel, Record]:
     assert events.scale
     problem = replace(problem, start=plan.start)
@@ -106,8 +113,9 @@ def _fit(
     solution = plan.solver.fit(problem, plan.rank, plan.setting, report)
     cut = liked_cut(problem.ratings.data, events.scale)
     model = RatingModel(finish(problem, solution, plan.noise), cut, plan.drift)
-    if plan.neighbours and plan.links is not None:
-        weights = corrections.neighbour_weights(model, events.histories, plan.links)
+    if plan.neighbours:  # last, so that the sweeps need not wait for the inverse
+        links = candidates(together) if plan.links is None else plan.links
+        weights = corrections.neighbour_weights(model, events.histories, links)
         model = replace(model, neighbours=replace(plan.neighbours, weights=weights))
     return model, {
         "objective": [float(value) for value in solution.objective],

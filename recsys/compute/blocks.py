@@ -61,12 +61,13 @@ class Block:
         cells = origins.repeat(self.counts) + self.columns
         return cells.searchsorted(origins + edges).astype(np.int32)
 
-    def times(self, table: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """This block, with `weights` in its cells, times a table; slabs in and out."""
+    def times(self, table: np.ndarray, weights: np.ndarray, rows: int | None = None) -> np.ndarray:
+        """This block or its first `rows`, with `weights` in its cells, times a table; in slabs."""
         from recsys.compute.kernels import accumulate  # Numba loads only when there is work for it
 
-        out = slabs.empty(len(self), len(table) * slabs.WIDTH)
-        accumulate(self.bounds, self.columns, weights, table, out)
+        bounds = np.ascontiguousarray(self.bounds[:, :rows])
+        out = slabs.empty(bounds.shape[1], len(table) * slabs.WIDTH)
+        accumulate(bounds, self.columns, weights, table, out)
         return out
 
 

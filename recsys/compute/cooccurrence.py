@@ -36,19 +36,22 @@ class Cooccurrence:
         normal.flat[:: len(normal) + 1] += max(self.pattern.nnz**0.5, lowest)
         root, _ = lapack.spotrf(normal.T, lower=True, overwrite_a=True)
         half, _ = lapack.spotri(root, lower=True, overwrite_c=True)
-        whole = half + half.T
-        np.fill_diagonal(whole, half.diagonal())
+        whole = half.T
+        for strip in spans(len(whole), slabs.WIDTH):  # strip by strip, to stay in the cache
+            whole[strip, strip] += np.triu(whole[strip, strip], 1).T
+            whole[strip.stop :, strip] = whole[strip, strip.stop :].T
         return whole
 
 
 def _gram(pattern: csr_array) -> np.ndarray:
-    """How many users have each pair of items, a slab of columns at a time."""
+    """How many users have each pair of items, a slab of columns at a time; the upper half."""
     raters, columns = Block.of(pattern.T.tocsr()), pattern.tocsc()
-    gram = np.empty((len(raters), len(raters)), np.float32)
+    gram = np.zeros((len(raters), len(raters)), np.float32)
 
     def fill(strip: slice) -> None:
-        product = raters.times(slabs.cut(columns[:, strip].toarray(order="C")), raters.values)
-        gram[:, strip] = product[0, :, : strip.stop - strip.start]
+        table = slabs.cut(columns[:, strip].toarray(order="C"))
+        product = raters.times(table, raters.values, rows=strip.stop)
+        gram[: strip.stop, strip] = product[0, :, : strip.stop - strip.start]
 
     parallel(fill, spans(len(gram), slabs.WIDTH))
     return gram

@@ -81,8 +81,15 @@ class History:
 
     def plus(self, newer: "History") -> "History":
         """With further events; see `Histories.plus`."""
+        if not len(newer):
+            return self
+        latest = np.fmax.reduce(self.times, initial=-np.inf)
+        times = np.append(latest, np.where(np.isnan(newer.times), np.inf, newer.times))
+        new = (newer.times > latest) | ~np.isin(newer.items, self.items)
+        if new.all() and (times[1:] >= times[:-1]).all():  # as nearly every request's are
+            return replace(History.joined([self, newer]), user=self.user)
         own = Histories.of([self])
-        both = own.plus(np.zeros(len(newer), np.int32), newer, 1) if len(newer) else own
+        both = own.plus(np.zeros(len(newer), np.int32), newer, 1)
         return self if both is own else replace(both.events, user=self.user)
 
     def latest_ratings(self) -> dict[int, float]:
@@ -167,9 +174,10 @@ class Histories:
         if nothing_new and not (np.isnan(newer.times) & ~np.isnan(newer.ratings)).any():
             return self
         # An undated event stays where it is: just after the dated one before it.
-        since = pl.DataFrame({"owner": old_owners, "time": self.events.times}, nan_to_null=True)
-        old_times = since.select(pl.col("time").forward_fill().over("owner").fill_null(-np.inf))
-        times = old_times.to_series().to_numpy()[~again], np.nan_to_num(newer.times, nan=np.inf)
+        places = np.where(np.isnan(self.events.times), 0, np.arange(1, len(self.events) + 1))
+        before = np.maximum.accumulate(places)
+        since = np.where(before > self.starts[old_owners], self.events.times[before - 1], -np.inf)
+        times = since[~again], np.where(np.isnan(newer.times), np.inf, newer.times)
         both = Histories.gathered(
             np.concatenate([old_owners[~again], owners]),
             History.joined([self.events.take(~again), newer]),

@@ -28,7 +28,7 @@ CMFREC_TUNED = {
 SURPRISE_PROCESS = """
 import sys
 from surprise import SVD, Dataset, Reader
-reader = Reader("user item rating", sep=",", skip_lines=1)
+reader = Reader(line_format="user item rating", sep=",", skip_lines=1)
 SVD().fit(Dataset.load_from_file(sys.argv[1], reader).build_full_trainset())
 """
 """Reads a CSV file of ratings and fits it, with nothing validated or saved."""

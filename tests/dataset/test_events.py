@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
-from recsys.dataset.history import History
+from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap, as_id
 
 ROW = st.tuples(
@@ -72,6 +72,17 @@ def test_merging_counts_nothing_twice_and_moves_no_row(old_rows, new_rows):
     for person in range(len(both.users)):
         times = both.histories[person].times
         assert (np.diff(times[~np.isnan(times)]) >= 0).all()
+
+
+@given(ROWS, ROWS)
+def test_one_history_grows_as_many_do(old_rows, new_rows):
+    def columns(rows):
+        _, items, ratings, times = zip(*rows, strict=True)
+        return History.of([*map(ord, items)], np.array(ratings, float), np.array(times, float))
+
+    old, new = columns(sorted(old_rows, key=lambda row: row[3] or 0)), columns(new_rows[:2])
+    many = Histories.of([old]).plus(np.zeros(len(new), np.int32), new, 1)
+    assert np.array_equal(old.plus(new).columns, many.events.columns, equal_nan=True)
 
 
 def test_a_later_rating_wins_whether_or_not_either_has_a_date():
