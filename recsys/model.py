@@ -36,7 +36,7 @@ class Model:
     @cached_property
     def item_counts(self) -> np.ndarray:
         """How many users have an event on each item."""
-        return np.bincount(self.events.interactions.indices, minlength=len(self.catalogue))
+        return self.interactions.users.astype(np.int64)
 
     @cached_property
     def matcher(self) -> "Matcher":

@@ -15,7 +15,7 @@ from recsys.answers import answer
 from recsys.compute.threads import parallel, spans, using_threads
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
-from recsys.dataset.ids import as_id, as_ids
+from recsys.dataset.ids import as_id, as_ids, one_or_many
 from recsys.errors import RecsysError
 from recsys.explain import parameters
 from recsys.explain.factor_summary import FactorSummary
@@ -358,8 +358,7 @@ class Recommender:
     def _people(
         self, user: object, basket: object, ratings: Mapping[Any, float] | None
     ) -> list[Taste]:
-        several = isinstance(user, Iterable) and not isinstance(user, str | bytes)
-        given = [*user] if several else [] if user is None else [user]  # type: ignore[misc]
+        given = () if user is None else one_or_many(user)
         people = [one if isinstance(one, Taste) else self.taste(one) for one in given]
         if any(person.recommender is not self for person in people):
             raise RecsysError("That taste belongs to another model. Make it from this one.")

@@ -21,11 +21,12 @@ def as_id(value: object) -> str:
 
 
 def as_ids(values: object) -> list[str]:
-    """One id or many. A string is one id, never its letters."""
-    return [*map(as_id, _listed(values))]
+    """`as_id` for one id, or for each of many."""
+    return [*map(as_id, one_or_many(values))]
 
 
-def _listed(values: object) -> Iterable[object]:
+def one_or_many(values: object) -> Iterable[object]:
+    """A string is one value, never its letters."""
     several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
     return values if several else [values]  # type: ignore[return-value]
 
@@ -65,7 +66,7 @@ class IdMap:
             distinct = values.unique()
             rows = values.replace_strict(distinct, self.rows(distinct.to_list()))
             return rows.to_numpy().astype(np.int32)
-        return np.array([*map(self.row, _listed(values))], np.int32)
+        return np.array([*map(self.row, one_or_many(values))], np.int32)
 
     def extended(self, other: "IdMap") -> "IdMap":
         new = other.ids.filter(self.rows(other.ids) < 0)

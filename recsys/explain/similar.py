@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from recsys.model import Model
+from recsys.ranking.operators import unit_rows
 
 EVIDENCE = 5.0
 """With this many users, half of what they say of an item's likeness to another is believed."""
@@ -17,7 +18,7 @@ class Likeness:
     def __init__(self, model: Model, loadings: np.ndarray) -> None:
         self._model, counts = model, model.item_counts
         spaces = [model.interactions.embedding, *([loadings] if model.ratings else [])]
-        spaces = [_unit_rows(space) for space in spaces if space.any()]
+        spaces = [unit_rows(space) for space in spaces if space.any()]
         # A product of two of these rows is the mean of the cosines in each space.
         self._vectors = np.hstack([np.empty((len(counts), 0), np.float32), *spaces])
         self._vectors /= np.sqrt(len(spaces) or 1)
@@ -41,8 +42,3 @@ class Likeness:
         by_details = pl.Series("by_details", (counts[rows] == 0) | (not counts[items].any()))
         found = pl.Series("similarity", similarity[rows] / len(items))
         return self._model.catalogue.describe(rows).hstack([found, by_details])
-
-
-def _unit_rows(space: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(space.astype(np.float64), axis=1, keepdims=True)
-    return (space / np.maximum(lengths, 1e-300)).astype(np.float32)
