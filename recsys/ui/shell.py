@@ -36,7 +36,7 @@ _first_training = Lock()
 @cache
 def shared(path: Path) -> Library:
     library = Library(Recommender.load(path), path.name)
-    Thread(target=library.warm, daemon=True).start()
+    Thread(target=library.warm).start()  # no daemon: an exit in mid-compile would crash
     return library
 
 
