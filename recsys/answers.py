@@ -5,9 +5,9 @@ import polars as pl
 
 from recsys.completion.factors import interval
 from recsys.completion.fold_in import FoldIn
+from recsys.lists.query import Query
 from recsys.model import Model
 from recsys.ranking.lists import Picks, top_lists
-from recsys.ranking.query import Query
 
 _GUESSES = ("prediction", "low", "high")
 

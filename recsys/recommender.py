@@ -21,10 +21,10 @@ from recsys.explain import parameters
 from recsys.explain.factor_summary import FactorSummary
 from recsys.explain.similar import Likeness
 from recsys.explain.tastes import AXES
+from recsys.lists.filters import Filters, Years
+from recsys.lists.query import Query
 from recsys.model import Model
 from recsys.progress import Progress, silent
-from recsys.ranking.filters import Filters, Years
-from recsys.ranking.query import Query
 from recsys.settings import Settings, require_choice, require_count
 from recsys.storage import model_file
 from recsys.taste import Taste

@@ -13,8 +13,8 @@ from recsys.completion.fold_in import FoldIn
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import as_id, as_ids
 from recsys.errors import RecsysError
+from recsys.lists.filters import Years
 from recsys.model import Model
-from recsys.ranking.filters import Years
 from recsys.settings import require_count
 
 if TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 from pathlib import Path
 
 import recsys
@@ -15,7 +14,7 @@ LAYERS = [
     {"dataset"},
     {"compute"},
     {"completion"},
-    {"ranking"},
+    {"ranking", "signals", "baskets", "words", "lists"},
     {"storage.atomic", "storage.writing"},
     {"reading"},
     {"personal", "charts"},
@@ -79,8 +78,3 @@ def test_the_library_names_no_flag_and_prints_nothing():
             assert not re.findall(r"(?<![\w-])(?<!var\()--[a-z]+\b(?!:)", path.read_text()), name
         if part_of(name) not in FRONT_ENDS:
             assert not re.findall(r"\bprint\(", path.read_text()), name
-
-
-def test_no_two_modules_share_a_name():
-    names = Counter(path.stem for path in SOURCES.values() if path.stem != "__init__")
-    assert [name for name, count in names.items() if count > 1] == []

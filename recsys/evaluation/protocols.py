@@ -12,9 +12,9 @@ from recsys.errors import RecsysError
 from recsys.evaluation import held_out, newcomers
 from recsys.evaluation.scores import metric_names, summarise
 from recsys.evaluation.trial import Asked, Trial, run_trial
+from recsys.lists.query import ORDERS
 from recsys.predictions import seconds
 from recsys.progress import Progress, silent
-from recsys.ranking.query import ORDERS
 from recsys.reading.id_files import load_lists
 from recsys.reading.load import load_ratings
 from recsys.reading.table import Frame, Source

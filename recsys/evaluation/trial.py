@@ -8,7 +8,7 @@ from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.evaluation.baselines import baseline_lists, with_baselines
 from recsys.evaluation.judging import Verdict, judge, relevant
-from recsys.ranking.filters import Filters
+from recsys.lists.filters import Filters
 from recsys.recommender import Recommender
 
 

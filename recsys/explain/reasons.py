@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 from recsys.completion.fold_in import FoldIn
 from recsys.compute.jit import kernel, reads, writes
 from recsys.dataset.history import Histories
+from recsys.lists.query import Query
 from recsys.model import Model
 from recsys.ranking.lists import Picks
-from recsys.ranking.query import Query
 
 RAISING, LOWERING, WATCHED = 3, 2, 3
 LEAST_SHARE = 0.3

@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from recsys.compute.threads import spans
 from recsys.dataset.history import Histories
+from recsys.lists.query import Query
 from recsys.ranking.blend import POPULAR, Blend
 from recsys.ranking.operators import Asked
-from recsys.ranking.query import Query
 from recsys.ranking.recipe import RECIPE
 from recsys.ranking.signals import Signals
 from recsys.ranking.weightings import Pairs

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys.completion.fold_in import FoldIn
+from recsys.lists.query import Query
 from recsys.ranking.interactions import InteractionModel, blocks_of
-from recsys.ranking.query import Query
 from recsys.ranking.top import best_under
 
 GEM_FLOOR = 0.02

@@ -9,10 +9,10 @@ from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap
+from recsys.lists.query import Query
 from recsys.progress import silent
 from recsys.ranking.learning import fit_interactions
 from recsys.ranking.lists import top_lists
-from recsys.ranking.query import Query
 from recsys.settings import Settings
 
 

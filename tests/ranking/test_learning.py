@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap
+from recsys.lists.query import Query
 from recsys.progress import silent
 from recsys.ranking.learning import update_interactions
 from recsys.ranking.lists import top_lists
-from recsys.ranking.query import Query
 from recsys.settings import Settings
 from tests.ranking.making import clubs, events_of, fitted, listed
 

@@ -5,7 +5,7 @@ from numbers import Real
 
 from recsys.dataset.history import Histories
 from recsys.errors import RecsysError
-from recsys.ranking.filters import Filters
+from recsys.lists.filters import Filters
 from recsys.settings import require_choice, require_count, require_flag
 
 ORDERS = ("score", "taste", "prediction")

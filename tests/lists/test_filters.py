@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from recsys import RecsysError
 from recsys.dataset.catalogue import Catalogue
-from recsys.ranking.filters import Filters
+from recsys.lists.filters import Filters
 
 SHOP = Catalogue.of(
     pl.DataFrame(
