@@ -1,0 +1,66 @@
+"""Which items are the same kind of thing, and which have the same title."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from recsys.dataset.catalogue import Catalogue
+
+_CATEGORY_NAME = re.compile(
+    r"categor(?!ical)|(type|class|department|aisle|commodity|family|group|taxonomy)"
+    r"[\W_]*(id|code|name|desc|description|\d)?$"
+)
+_SHARED = 0.7
+"""Where fewer of the items share their label with another, it is a name and not a category."""
+_COARSEST = 0.3
+"""Labels that two random items share more often than this, such as film or show, are no types."""
+
+
+def item_types(catalogue: Catalogue) -> np.ndarray:
+    """A number from 0 for each item's type, and -1 for an item that has none.
+
+    A type is the finest category of the items file that many items share. Columns are found by
+    their headings, as brands and sizes look like categories in every other way. Each one divides
+    the types of the coarser ones, so "other" among soups is not "other" among soaps. Genres are
+    not types, as one film is no substitute for another of its genre.
+    """
+    named = [column for column in catalogue.details if _CATEGORY_NAME.search(column.name.lower())]
+    types = np.full(len(catalogue), -1, np.int32)
+    for labels in sorted(map(_labels, named), key=lambda labels: labels.max(initial=0)):
+        pairs = (types.astype(np.int64) + 1) << 32 | (labels + 1)
+        finer = _numbered(pl.Series(pairs).replace(0, None))
+        sizes = np.bincount(finer[finer >= 0])
+        if sizes[sizes > 1].sum() >= _SHARED * sizes.sum():
+            types = finer
+    sizes = np.bincount(types[types >= 0])
+    coarse = sizes @ (sizes - 1) > _COARSEST * sizes.sum() * (sizes.sum() - 1)
+    return np.full_like(types, -1) if coarse else types
+
+
+def title_codes(catalogue: Catalogue) -> np.ndarray:
+    """A number from 0 for each item, which items share only if their titles read the same.
+
+    Case, spacing and punctuation make no difference. An item with no title has its own number.
+    """
+    titles = catalogue.frame["title"]
+    typed = titles.drop_nulls().unique()
+    plain = typed.str.to_lowercase().str.extract_all(r"[\w+#]+").list.join(" ")
+    numbers = pl.Series(_numbered(plain.replace("", None)))
+    codes = titles.replace_strict(typed, numbers, default=-1).to_numpy(writable=True)
+    untitled = codes < 0
+    codes[untitled] = codes.max(initial=-1) + 1 + np.arange(untitled.sum())
+    return codes
+
+
+def _labels(column: pl.Series) -> np.ndarray:
+    if column.dtype == pl.List:
+        column = column.list.join("|")
+    return _numbered(column.cast(pl.String).replace("", None))
+
+
+def _numbered(values: pl.Series) -> np.ndarray:
+    """Equal values get equal numbers, in sorted order, and nulls get -1."""
+    distinct = values.drop_nulls().unique().sort()
+    numbers = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
+    return values.replace_strict(distinct, numbers, default=-1, return_dtype=pl.Int32).to_numpy()
