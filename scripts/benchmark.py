@@ -2,11 +2,13 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
 import typer
 from benchmarks.measure import Split
 
 app = typer.Typer(help=__doc__, add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+Names = Annotated[list[str] | None, typer.Argument()]
 
 
 @app.command()
@@ -46,6 +48,14 @@ def accuracy(
     from benchmarks.accuracy import run
 
     run(Split(data, test, items, cutoff), myfm, again, unseen)
+
+
+@app.command()
+def figures(data: Path, sets: Names = None, plain: bool = False) -> None:
+    """recsys's own RMSE and NDCG@10 on the named sets, or on all. --plain adds that fit's RMSE."""
+    from benchmarks.figures import run
+
+    run(data, sets or [], plain)
 
 
 @app.command()
