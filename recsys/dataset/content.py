@@ -1,4 +1,10 @@
-"""What the catalogue says of each item, as a sparse vector of terms."""
+"""What the catalogue says of each item, as named terms.
+
+Content signals, the rating model's features, the names of tastes and requests all read these.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -6,34 +12,80 @@ from scipy.sparse import csr_array
 
 from recsys.dataset.catalogue import Catalogue
 
+LABELS = ("genre", "tag", "author", "category", "decade")
+"""The kinds of term that are a whole cell, as against one word of a title or a description."""
+KINDS = (*LABELS, "word")
 MOST_TERMS = 64
 """From one cell, so that a long description costs no more than a short one."""
-WORD_WEIGHT, DECADE_WEIGHT = 0.35, 0.5
+_WEIGHTS = {"word": 0.35, "decade": 0.5}
 """Against 1 for a genre, tag, author or category, which say more of what an item is."""
 _PROSE_WORDS = 6
 """Cells of more words than this, on average, are text and not the names of categories."""
 
 
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """A catalogue's terms, and the items that have each."""
+
+    table: pl.DataFrame
+    """A row for each term: its `name`, `kind`, the `column` it is from, and how many `items`."""
+    members: csr_array
+    """Terms × items, of ones."""
+
+    def where(self, *conditions: pl.Expr) -> "Terms":
+        """The terms whose rows of the table meet all of these `conditions`."""
+        kept = self.table.with_row_index().filter(*conditions)
+        return Terms(kept.drop("index"), self.members[kept["index"].to_numpy()])
+
+
+def terms_of(catalogue: Catalogue, kinds: Collection[str] = KINDS) -> Terms:
+    """Every term of these `kinds` in the `catalogue`, by column and then by name."""
+    tables, rows = [], []
+    for kind, column in _columns(catalogue, kinds):
+        cells = column.alias("name").to_frame().with_row_index("row")
+        if column.dtype == pl.List:
+            cells = cells.with_columns(pl.col("name").list.head(MOST_TERMS)).explode("name")
+        cells = cells.cast({"name": pl.String}).filter(pl.col("name") != "")
+        terms = cells.group_by("name").agg(pl.col("row").unique(maintain_order=True)).sort("name")
+        about = {"kind": pl.lit(kind), "column": pl.lit(column.name)}
+        tables.append(terms.select("name", **about, items=pl.col("row").list.len()))
+        rows.append(terms["row"].explode().drop_nulls().to_numpy())
+    table, items = pl.concat(tables), np.concatenate(rows, dtype=np.int32)
+    starts = np.append(0, table["items"].to_numpy().cumsum()).astype(np.int32)
+    cells = np.ones(len(items), np.float32), items, starts
+    return Terms(table, csr_array(cells, (len(table), len(catalogue))))
+
+
 def content_of(catalogue: Catalogue) -> csr_array:
-    """Items × terms, by tf-idf. A row has unit length, or is empty if it shares no term."""
+    """Items × terms of a `catalogue`, by tf-idf. A row has unit length, or shares no term."""
+    terms = terms_of(catalogue).where(pl.col("items").is_between(2, len(catalogue) - 1))
+    worth = terms.table["kind"].replace_strict(_WEIGHTS, default=1.0, return_dtype=pl.Float64)
+    content = terms.members.T.tocsr()
+    weights = worth.to_numpy() * np.log(len(catalogue) / terms.table["items"].to_numpy())
+    lengths = np.sqrt(content @ np.square(weights))
+    content.data[:] = weights[content.indices] / lengths.repeat(np.diff(content.indptr))
+    return content
+
+
+def describing_columns(catalogue: Catalogue) -> list[tuple[str, pl.Series]]:
+    """The columns of a `catalogue` that say what an item is, each after its kind of term."""
     frame = catalogue.frame
-    labels = [frame["genres"], frame["tags"], frame["authors"]]
-    texts = [frame["title"].str.replace(r"\(\d{4}\)\s*$", "")]
+    labels = [(kind, frame[f"{kind}s"]) for kind in ("genre", "tag", "author")]
+    texts = [("word", frame["title"].str.replace(r"\(\d{4}\)\s*$", ""))]
     for column in catalogue.details:
         if column.dtype == pl.String and _is_prose(column):
-            texts.append(column)
+            texts.append(("word", column))
         elif _is_label(column):
-            labels.append(column)
-    words = [text.str.to_lowercase().str.extract_all(r"\w{2,}") for text in texts]
-    parts = [_terms(column, 1) for column in labels] + [_terms(w, WORD_WEIGHT) for w in words]
-    parts.append(_terms(frame["year"] // 10, DECADE_WEIGHT))
+            labels.append(("category", column))
+    return [*labels, *texts, ("decade", (frame["year"] // 10).cast(pl.String) + "0s")]
 
-    firsts = np.cumsum([0, *(terms.max(initial=-1) + 1 for _, terms, _ in parts)])
-    rows, terms, weights = map(np.concatenate, zip(*parts, strict=True))
-    terms = terms + firsts[:-1].repeat([len(part[0]) for part in parts])
-    weights /= np.sqrt(np.bincount(rows, np.square(weights)))[rows]
-    cells = rows.astype(np.int32), terms.astype(np.int32)
-    return csr_array((weights.astype(np.float32), cells), (len(frame), firsts[-1]))
+
+def _columns(catalogue: Catalogue, kinds: Collection[str]) -> Iterator[tuple[str, pl.Series]]:
+    for kind, column in describing_columns(catalogue):
+        if kind == "word" and kind in kinds:
+            yield kind, column.str.to_lowercase().str.extract_all(r"\w{2,}")
+        elif kind in kinds:
+            yield kind, column
 
 
 def _is_prose(column: pl.Series) -> bool:
@@ -48,16 +100,3 @@ def _is_label(column: pl.Series) -> bool:
     if column.dtype.is_integer():
         return column.name.lower().endswith(("_id", " id")) or column.name.endswith(("Id", "ID"))
     return column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.List(pl.String))
-
-
-def _terms(column: pl.Series, weight: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row, number and weight of each term that some items have, but not all."""
-    cells = column.alias("term").to_frame().with_row_index("row")
-    if column.dtype == pl.List:
-        cells = cells.with_columns(pl.col("term").list.head(MOST_TERMS)).explode("term")
-    cells = cells.drop_nulls().cast({"term": pl.String}).unique()
-    cells = cells.with_columns(items=pl.len().over("term"))
-    cells = cells.filter(pl.col("items").is_between(2, len(column) - 1), pl.col("term") != "")
-    cells = cells.select("row", pl.col("term").rank("dense"), "items").sort("row", "term")
-    rows, terms, items = (part.to_numpy().astype(np.int64) for part in cells)
-    return rows, terms - 1, weight * np.log(len(column) / items)
