@@ -1,5 +1,6 @@
 """Who did what to which item, and when. Every matrix is derived from this table."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,11 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from recsys.dataset.baskets import Grouping, grouping
 from recsys.dataset.catalogue import Catalogue
-from recsys.dataset.history import Histories, History
-from recsys.dataset.ids import IdMap
+from recsys.dataset.history import Histories, History, is_blank
+from recsys.dataset.ids import GUEST, IdMap, as_id, label
+from recsys.dataset.meanings import Meaning, event_meanings, kind_meanings
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +24,15 @@ class Events:
     user_ids: IdMap
     catalogue: Catalogue
     histories: Histories
-    """One for each user, none of them empty."""
+    """One for each user, none of them empty but in `counted`."""
     scale: tuple[float, float] | None = None
     """The lowest and highest possible rating; None without ratings."""
     kinds: IdMap = field(default_factory=IdMap.of)
     """Names such as "view" and "purchase"."""
     why_no_times: str = "the events have no dates"
     conventions: dict[str, Any] = field(default_factory=dict)
-    """How the source wrote "no value" and its dates. Further events are read likewise."""
+    """How the source wrote "no value" and its dates, and the `meanings` that were stated for its
+    kinds. Further events are read likewise."""
     notices: tuple[str, ...] = ()
     """What the reader understood and what it dropped, for the user's eyes."""
     files: tuple[Path, ...] = ()
@@ -38,10 +42,11 @@ class Events:
 
     @classmethod
     def of(
-        cls, user_ids: IdMap, catalogue: Catalogue, users: np.ndarray, rows: History
+        cls, user_ids: IdMap, catalogue: Catalogue, users: np.ndarray, rows: History, **facts: Any
     ) -> "Events":
-        """From rows in a file's order, with each one's user. The scale is the observed one.
+        """From rows in a file's order, with each one's user, and any other fields by name.
 
+        The scale is the observed one unless it is given, and the events take their meanings.
         Undated events go first. Events at one time go by item, so that row order matters only
         between two ratings of one pair that no date tells apart.
         """
@@ -49,7 +54,8 @@ class Events:
         if not np.isnan(rows.times).all():
             keys.insert(0, np.nan_to_num(rows.times, nan=-np.inf))
         histories = Histories.gathered(users, rows, len(user_ids), by=keys)
-        return cls(user_ids, catalogue, histories, _range(rows.ratings))
+        facts = {"scale": _range(rows.ratings)} | facts
+        return cls(user_ids, catalogue, histories, **facts).settled()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -82,20 +88,105 @@ class Events:
         first, last = _range(self.rows.times) or (0, 0)
         return first < last
 
+    @property
+    def counted(self) -> "Events":
+        """The same users and catalogue, with only the events that teach taste."""
+        return self if self.histories.counted is self.histories else self._counted
+
+    @cached_property
+    def _counted(self) -> "Events":
+        return replace(self, histories=self.histories.counted)
+
     @cached_property
     def matrix(self) -> csr_array:
-        """Users × items, with the latest rating of each pair. A stored 0 is a rating."""
+        """Users × items, with the latest counted rating of each pair. A stored 0 is a rating."""
+        if self.counted is not self:
+            return self.counted.matrix
         cells = self.histories.rated
         return csr_array((self.histories.ratings, cells.indices, cells.indptr), self.shape)
 
     @cached_property
     def interactions(self) -> csr_array:
-        """Users × items, with a 1 for each pair that has any event."""
+        """Users × items, with a 1 for each pair that has any counted event."""
+        if self.counted is not self:
+            return self.counted.interactions
         cells = self.histories.pairs(np.ones(len(self), bool))
         return csr_array((np.ones(cells.nnz, np.float32), cells.indices, cells.indptr), self.shape)
 
+    @cached_property
+    def grouping(self) -> Grouping | None:
+        """The counted events' baskets, with their owners and times; None if the data has none."""
+        if self.counted is not self:
+            return self.counted.grouping
+        return grouping(self.histories, len(self.catalogue), self.dated)
+
+    @property
+    def baskets(self) -> csr_array | None:
+        """Baskets × items, with a 1 for each item that a basket holds; None if there are none."""
+        return self.grouping.matrix if self.grouping else None
+
+    @cached_property
+    def guests(self) -> np.ndarray:
+        """A mask of the users who are only a basket."""
+        return self.user_ids.ids.str.starts_with(GUEST).to_numpy()
+
+    @cached_property
+    def meanings(self) -> dict[str, Meaning]:
+        """What each kind is taken for."""
+        return self._meanings_of(self.kinds.ids.to_list())
+
+    def meaning_of(self, kind: str | None) -> Meaning:
+        """What a kind is taken for beside these events, even if none of them has it."""
+        if not kind:
+            return Meaning.HAD
+        known = self.meanings
+        return known[kind] if kind in known else self._meanings_of([*known, kind])[kind]
+
+    def _meanings_of(self, kinds: list[str]) -> dict[str, Meaning]:
+        found = kind_meanings(kinds, self.conventions.get("meanings", {}), self._had_without_kind)
+        return dict(zip(kinds, found, strict=True))
+
+    @cached_property
+    def _had_without_kind(self) -> bool:
+        return bool(((self.rows.kinds < 0) & (self.rows.meanings == Meaning.HAD)).any())
+
+    def settled(self) -> "Events":
+        """With each event's meaning as its kind, rating and quantity make it."""
+        rows = _with_meanings(self.rows, self.meanings)
+        if rows is self.rows:
+            return self
+        return replace(self, histories=replace(self.histories, events=rows))
+
+    def history_of(self, events: Iterable[Mapping[str, Any]]) -> History:
+        """One person's further events, in the order given, less those on unknown items.
+
+        Each maps `item`, and perhaps `rating`, `time` (epoch seconds), `weight`, `event` (its
+        kind), `basket` and `id`, to its value.
+        """
+        rows = [row for row in events if self.catalogue.ids.row(row["item"]) >= 0]
+
+        def column(name: str, blank: object = None) -> list[Any]:
+            return [blank if row.get(name) is None else row[name] for row in rows]
+
+        def labelled(name: str) -> list[int] | None:
+            found = [*map(label, column(name))]
+            return found if max(found, default=-1) >= 0 else None
+
+        kinds = [*map(as_id, column("event", ""))]
+        history = History.of(
+            self.catalogue.ids.rows(column("item")),
+            *(column("rating", np.nan), column("time", np.nan), column("weight", 1)),
+            self.kinds.rows(kinds),
+            baskets=labelled("basket"),
+            ids=labelled("id"),
+        )
+        of_kinds = {kind: self.meaning_of(kind) for kind in {*kinds}}
+        usual = np.array([of_kinds[kind] for kind in kinds], np.uint8)
+        meanings = event_meanings(usual, history.ratings, history.weights)
+        return replace(history, meanings=meanings) if meanings.any() else history
+
     def frame(self) -> pl.DataFrame:
-        """`user`, `item`, and those of `rating`, `time`, `weight` and `event` that were given."""
+        """`user` and `item`, and of `rating`, `time`, `weight`, `event` and `basket` any given."""
         rows = self.rows
         columns = [
             self.users.gather(self.histories.owners),
@@ -107,6 +198,8 @@ class Events:
             columns.append(pl.Series("weight", rows.weights))
         if len(self.kinds):
             columns.append(self.kinds.ids.alias("event").extend_constant(None, 1)[rows.kinds])
+        if not is_blank(rows.baskets):
+            columns.append(pl.Series("basket", rows.baskets).replace(-1, None))
         return pl.DataFrame(
             [column for at, column in enumerate(columns) if at < 2 or column.count()]
         )
@@ -126,28 +219,41 @@ class Events:
             scale=observed if self.scale == _range(self.rows.ratings) else observed and self.scale,
         )
 
+    def without_users(self, users: np.ndarray) -> "Events":
+        """Without the users in these rows. The others close up, and all else stays as it is."""
+        kept = np.setdiff1d(np.arange(len(self.user_ids)), users)
+        histories = replace(self.histories.people(kept), users=np.arange(len(kept), dtype=np.int32))
+        return replace(self, user_ids=IdMap(self.user_ids.ids.gather(kept)), histories=histories)
+
     def merged(self, newer: "Events") -> "Events":
         """With newer events, users, items and details. No row of a user or an item moves."""
-        user_ids = self.user_ids.extended(newer.user_ids)
-        catalogue, kinds = self.catalogue.merged(newer.catalogue), self.kinds.extended(newer.kinds)
-        rows = replace(
-            newer.rows,
-            items=catalogue.ids.rows(newer.items["item"])[newer.rows.items],
-            kinds=np.append(kinds.rows(newer.kinds.ids), -1).astype(np.int16)[newer.rows.kinds],
-        )
-        owners = user_ids.rows(newer.users)[newer.histories.owners]
-        known = self.histories if self.dated else self.histories.less_dated(owners, rows)
-        histories = known.plus(owners, rows, len(user_ids))
-        scale, private = self.scale or newer.scale, self.private or newer.private
-        return Events(
-            user_ids,
-            catalogue,
-            histories,
-            scale,
-            kinds,
-            conventions=self.conventions,
-            private=private,
-        )
+        stated = self.conventions.get("meanings", {}) | newer.conventions.get("meanings", {})
+        both = Events(
+            self.user_ids.extended(newer.user_ids),
+            self.catalogue.merged(newer.catalogue),
+            self.histories,
+            self.scale or newer.scale,
+            self.kinds.extended(newer.kinds),
+            conventions=self.conventions | ({"meanings": stated} if stated else {}),
+            private=self.private or newer.private,
+        ).settled()
+        kinds = np.append(both.kinds.rows(newer.kinds.ids), -1).astype(np.int16)
+        items = both.catalogue.ids.rows(newer.items["item"])
+        rows = replace(newer.rows, items=items[newer.rows.items], kinds=kinds[newer.rows.kinds])
+        rows = _with_meanings(rows, both.meanings)
+        owners = both.user_ids.rows(newer.users)[newer.histories.owners]
+        known = both.histories if self.dated else both.histories.less_dated(owners, rows)
+        return replace(both, histories=known.plus(owners, rows, len(both.user_ids))).settled()
+
+
+def _with_meanings(rows: History, of_kinds: Mapping[str, Meaning]) -> History:
+    """The same rows if no meaning changes. An event with no kind starts from the one it has."""
+    if not of_kinds and rows.weights.min(initial=1) > 0:
+        return rows
+    usual = np.array([*of_kinds.values(), Meaning.HAD], np.uint8)[rows.kinds]
+    kept = (rows.kinds < 0) | ((rows.meanings == Meaning.VOID) & (usual == Meaning.UNDO))
+    meanings = event_meanings(np.where(kept, rows.meanings, usual), rows.ratings, rows.weights)
+    return rows if np.array_equal(meanings, rows.meanings) else replace(rows, meanings=meanings)
 
 
 def _range(values: np.ndarray) -> tuple[float, float] | None:

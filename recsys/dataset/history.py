@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, product
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
+
+from recsys.dataset.meanings import Meaning
+from recsys.dataset.standing import Standing, standing
 
 COLUMNS = {
     "items": (np.int32, 0),
@@ -16,8 +19,17 @@ COLUMNS = {
     "times": (np.float64, np.nan),
     "weights": (np.float32, 1),
     "kinds": (np.int16, -1),
+    "meanings": (np.uint8, Meaning.HAD),
+    "baskets": (np.int64, -1),
+    "ids": (np.int64, -1),
 }
 """The type of each column of events, and what stands in it where nothing was given."""
+_LABELS = ("baskets", "ids")
+_SELDOM_GIVEN = {
+    name: np.broadcast_to(np.array(COLUMNS[name][1], COLUMNS[name][0]), 2**40)
+    for name in ("meanings", *_LABELS)
+}
+"""A blank column of these is a slice of one value seen many times over, and takes no memory."""
 _SORTED_AT_ONCE = 2**17
 
 
@@ -32,9 +44,15 @@ class History:
     times: np.ndarray
     """Epoch seconds; NaN for an event without a date."""
     weights: np.ndarray
-    """A count, quantity or duration."""
+    """A count, quantity or duration. That of a return may be negative."""
     kinds: np.ndarray
     """Rows of `Events.kinds`, or -1."""
+    meanings: np.ndarray
+    """Each one's `Meaning`."""
+    baskets: np.ndarray
+    """The `label` of its order or session, or -1."""
+    ids: np.ndarray
+    """The `label` of the id that its sender gave it, or -1."""
     user: int = -1
     """The person's row in the model, or -1 for a stranger."""
     trained: bool = False
@@ -42,24 +60,26 @@ class History:
 
     @classmethod
     def of(
-        cls,
-        items: ArrayLike = (),
-        ratings: ArrayLike | None = None,
-        times: ArrayLike | None = None,
-        weights: ArrayLike | None = None,
-        kinds: ArrayLike | None = None,
+        cls, items: ArrayLike = (), *others: ArrayLike | None, **named: ArrayLike | None
     ) -> "History":
-        """Events in the order given."""
-        count, given = len(np.asarray(items)), (items, ratings, times, weights, kinds)
-        columns = [
-            np.full(count, blank, kind) if values is None else np.asarray(values, kind)
-            for values, (kind, blank) in zip(given, COLUMNS.values(), strict=True)
-        ]
-        return cls(*columns)  # type: ignore[arg-type]
+        """Events in the order given. Any of the other `COLUMNS` follow, in order or by name."""
+        count = len(np.asarray(items))
+        given = dict(zip(COLUMNS, (items, *others), strict=False)) | named
+        columns = {
+            name: _blank(name, count) if values is None else np.asarray(values, COLUMNS[name][0])
+            for name, values in (dict.fromkeys(COLUMNS) | given).items()
+        }
+        return cls(**columns)  # type: ignore[arg-type]
 
     @classmethod
     def joined(cls, histories: Sequence["History"]) -> "History":
-        return cls.of(*map(np.concatenate, zip(*(h.columns for h in histories), strict=True)))
+        """The events of one after another, as a stranger's."""
+        count = sum(map(len, histories))
+        columns = (
+            _blank(name, count) if all(map(is_blank, parts)) else np.concatenate(parts)
+            for name, *parts in zip(COLUMNS, *(h.all_columns for h in histories), strict=True)
+        )
+        return cls(*columns)  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self.items)
@@ -71,9 +91,24 @@ class History:
     def columns(self) -> tuple[np.ndarray, ...]:
         return self.items, self.ratings, self.times, self.weights, self.kinds
 
+    @property
+    def all_columns(self) -> tuple[np.ndarray, ...]:
+        """In the order of `COLUMNS`."""
+        return *self.columns, self.meanings, self.baskets, self.ids
+
+    @property
+    def counted(self) -> "History":
+        """See `Histories.counted`."""
+        return self if is_blank(self.meanings) else Histories.of([self]).counted[0]
+
     def take(self, which: np.ndarray | slice) -> "History":
         """Some of the events, as the same person's."""
-        return History(*(column[which] for column in self.columns), user=self.user)  # type: ignore[misc, arg-type]
+        items = self.items[which]
+        others = (
+            _blank(name, len(items)) if is_blank(column) else column[which]
+            for name, column in zip([*COLUMNS][1:], self.all_columns[1:], strict=True)
+        )
+        return History(items, *others, user=self.user)  # type: ignore[misc, arg-type]
 
     def without(self, items: np.ndarray) -> "History":
         gone = np.isin(self.items, items)
@@ -93,8 +128,10 @@ class History:
         return self if both is own else replace(both.events, user=self.user)
 
     def latest_ratings(self) -> dict[int, float]:
-        rated = ~np.isnan(self.ratings)
-        return dict(zip(self.items[rated].tolist(), self.ratings[rated].tolist(), strict=True))
+        """By item, of the events that count."""
+        items, ratings = self.counted.columns[:2]
+        rated = ~np.isnan(ratings)
+        return dict(zip(items[rated].tolist(), ratings[rated].tolist(), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +176,7 @@ class Histories:
 
     def __getitem__(self, person: int) -> History:
         span = slice(self.starts[person], self.starts[person + 1])
-        columns = (column[span] for column in self.events.columns)
+        columns = (column[span] for column in self.events.all_columns)
         return History(*columns, user=int(self.users[person]), trained=self.trained)  # type: ignore[misc, arg-type]
 
     @property
@@ -150,6 +187,43 @@ class Histories:
     def owners(self) -> np.ndarray:
         """Whose each event is."""
         return np.arange(len(self), dtype=np.int32).repeat(self.counts)
+
+    @property
+    def counted(self) -> "Histories":
+        """The same people with the events that teach taste: had and interest, after undos."""
+        return self if is_blank(self.events.meanings) or self._counted is None else self._counted
+
+    def barred(self, again: bool) -> np.ndarray:
+        """A mask of the events whose item may not be listed for their person.
+
+        Those are the standing dislikes, and unless `again`, whatever was had and not taken back.
+        """
+        if is_blank(self.events.meanings):
+            return np.full(len(self.events), not again)
+        counted, _, disliked = self._standing
+        return disliked if again else disliked | (counted & (self.events.meanings == Meaning.HAD))
+
+    def shown(self, n_items: int) -> csr_array:
+        """People × items, with how often each was shown."""
+        keep = self.events.meanings == Meaning.SHOWN
+        items = self.events.items[keep]
+        cells = np.ones(len(items), np.int32), items, kept_starts(self.starts, keep)
+        counts = csr_array(cells, (len(self), n_items))
+        counts.sum_duplicates()
+        return counts
+
+    @cached_property
+    def _standing(self) -> Standing:
+        return standing(self.owners, self.events)
+
+    @cached_property
+    def _counted(self) -> "Histories | None":
+        """None if every event counts, since an object that held itself would be freed late."""
+        keep, weights, _ = self._standing
+        if keep.all():
+            return None
+        events = replace(self.events, weights=weights).take(keep)
+        return Histories(kept_starts(self.starts, keep), events, self.users, self.trained)
 
     def people(self, which: np.ndarray | slice) -> "Histories":
         """Some people's whole histories."""
@@ -165,13 +239,23 @@ class Histories:
     def plus(self, owners: np.ndarray, newer: History, people: int) -> "Histories":
         """With further events, of which those without a date count as the latest.
 
-        An event that is here already is not counted again. If all are, nothing changes, unless
-        one is an undated rating that a person has come back to.
+        An event that is here already is not counted again. If all are, nothing changes, unless one
+        brings its basket or id, or is an undated rating or dislike that a person has come back to.
         """
         old_owners = self.owners
-        again = _repeated(old_owners, self.events, owners, newer)
-        nothing_new = again.sum() == len(newer)
-        if nothing_new and not (np.isnan(newer.times) & ~np.isnan(newer.ratings)).any():
+        old, new = _repeats(old_owners, self.events, owners, newer)
+        again, nothing_new = np.zeros(len(self.events), bool), len(new) == len(newer)
+        again[old] = True
+        for name in _LABELS:
+            if len(old) and not (
+                is_blank(getattr(self.events, name)) and is_blank(getattr(newer, name))
+            ):
+                held, labels = getattr(self.events, name)[old], getattr(newer, name).copy()
+                nothing_new &= bool((labels[new] <= held).all())
+                labels[new] = np.maximum(labels[new], held)
+                newer = replace(newer, **{name: labels})
+        opinions = ~np.isnan(newer.ratings) | (newer.meanings >= Meaning.DISLIKE)
+        if nothing_new and not (np.isnan(newer.times) & opinions).any():
             return self
         # An undated event stays where it is: just after the dated one before it.
         places = np.where(np.isnan(self.events.times), 0, np.arange(1, len(self.events) + 1))
@@ -184,14 +268,20 @@ class Histories:
             people,
             by=[np.concatenate(times)],
         )
-        return self if nothing_new and np.array_equal(both.ratings, self.ratings) else both
+        same = nothing_new and np.array_equal(both.ratings, self.ratings)
+        return self if same and np.array_equal(both._dislikes(), self._dislikes()) else both
+
+    def _dislikes(self) -> np.ndarray:
+        disliked = self.barred(again=True)
+        return np.sort(self.owners[disliked].astype(np.int64) << 32 | self.events.items[disliked])
 
     def less_dated(self, owners: np.ndarray, newer: History) -> "Histories":
         """Without the undated events that come again with dates, if most of them do."""
         if np.isnan(newer.times).all() or 2 * len(newer) < len(self.events):
             return self
         undated = replace(newer, times=np.full(len(newer), np.nan))
-        again = _repeated(self.owners, self.events, owners, undated)
+        again = np.zeros(len(self.events), bool)
+        again[_repeats(self.owners, self.events, owners, undated)[0]] = True
         return self.take(~again) if again.mean() > 0.5 else self
 
     @property
@@ -216,6 +306,16 @@ class Histories:
         return cells if last.all() else masked(cells, last)
 
 
+def is_blank(column: np.ndarray) -> bool:
+    """Whether a column is known, without a look at its values, to have nothing given in it."""
+    return column.strides == (0,)
+
+
+def _blank(name: str, count: int) -> np.ndarray:
+    kind, blank = COLUMNS[name]
+    return _SELDOM_GIVEN[name][:count] if name in _SELDOM_GIVEN else np.full(count, blank, kind)
+
+
 def kept_starts(starts: np.ndarray, keep: np.ndarray) -> np.ndarray:
     before = np.zeros(len(keep) + 1, starts.dtype)
     np.cumsum(keep, out=before[1:])
@@ -228,19 +328,44 @@ def masked(matrix: csr_array, keep: np.ndarray) -> csr_array:
     return csr_array(cells, matrix.shape)
 
 
-def _repeated(owners: np.ndarray, old: History, new_owners: np.ndarray, new: History) -> np.ndarray:
-    """A mask of the old events that a new one equals, pairing them off one for one."""
+def _repeats(
+    owners: np.ndarray, old: History, new_owners: np.ndarray, new: History
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of old events and of the new ones that equal them, paired off one for one.
+
+    Events in different baskets, or with different ids, are different. One that lacks a basket or
+    an id may be one that has it, as when an export holds what was also sent to the service.
+    """
 
     def pair(owners: np.ndarray, events: History) -> pl.Series:
         return pl.Series(owners.astype(np.int64) << 32 | events.items)
 
-    def numbered(owners: np.ndarray, events: History) -> pl.DataFrame:
-        rows = pl.DataFrame([owners, *events.columns])
-        return rows.with_columns(copy=pl.int_range(pl.len()).over(rows.columns))
+    def frame(owners: np.ndarray, events: History, rows: np.ndarray) -> pl.DataFrame:
+        some = events.take(rows)
+        return pl.DataFrame(
+            {"row": rows, "owner": owners[rows]} | {n: getattr(some, n) for n in names}
+        )
 
-    again = pair(owners, old).is_in(pair(new_owners, new).implode()).to_numpy(writable=True)
-    if again.any():
-        ours, theirs = numbered(owners[again], old.take(again)), numbered(new_owners, new)
-        found = ours.with_row_index().join(theirs, on=theirs.columns, how="semi")["index"]
-        again[again] = np.isin(np.arange(len(ours)), found)
-    return again
+    near = np.flatnonzero(pair(owners, old).is_in(pair(new_owners, new).implode()))
+    if not len(near):
+        return near, near
+    names = [n for n in COLUMNS if not (is_blank(getattr(old, n)) and is_blank(getattr(new, n)))]
+    sides = [frame(owners, old, near), frame(new_owners, new, np.arange(len(new)))]
+    labels, found = [name for name in _LABELS if name in names], []
+    # Each label is either the same on both sides (None), or absent from the old (0) or the new (1).
+    for absent in product((None, 0, 1), repeat=len(labels)):
+        lacks = dict(zip(labels, absent, strict=True))
+        keys = ["owner", *(name for name in names if lacks.get(name) is None)]
+        ours, theirs = (
+            side.filter(True, *(pl.col(name) < 0 for name in labels if lacks[name] == which))
+            for which, side in enumerate(sides)
+        )
+        if len(ours) and len(theirs):
+            copy = pl.int_range(pl.len()).over(keys).alias("copy")
+            both = ours.with_columns(copy).join(theirs.with_columns(copy), [*keys, "copy"])
+            found.append(rows := both.select("row", "row_right"))
+            sides = [
+                s.remove(pl.col("row").is_in(r.implode())) for s, r in zip(sides, rows, strict=True)
+            ]
+    pairs = pl.concat(found).to_numpy()
+    return pairs[:, 0], pairs[:, 1]

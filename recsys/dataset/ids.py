@@ -1,5 +1,6 @@
 """Text ids, and the rows that they name."""
 
+import hashlib
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ import polars as pl
 
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 """What may stand unseen around a cell's text."""
+GUEST = "(guest) "
+"""The id of a user who is only a basket is this, and then the basket's name."""
+_LABEL_DIGITS = 18
 
 
 def as_id(value: object) -> str:
@@ -23,6 +27,31 @@ def as_id(value: object) -> str:
 def as_ids(values: object) -> list[str]:
     """`as_id` for one id, or for each of many."""
     return [*map(as_id, one_or_many(values))]
+
+
+def label(name: object) -> int:
+    """A number for the name of a basket or an event, the same on every machine; -1 for None.
+
+    Such names are many, and are only ever compared, so models keep these in place of the text. A
+    whole number is its own label, so a table that shows labels reads back to the same ones.
+    """
+    if name is None or not (text := as_id(name)):
+        return -1
+    if text.isdecimal() and len(text) <= _LABEL_DIGITS and str(int(text)) == text:
+        return int(text)
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest) % 10**_LABEL_DIGITS
+
+
+def labels(names: pl.Series) -> np.ndarray:
+    """`label` for each of many names that are spelled as `as_id` spells them."""
+    texts = names.cast(pl.String)
+    numbers = texts.cast(pl.Int64, strict=False)
+    own = (numbers.cast(pl.String) == texts) & numbers.is_between(0, 10**_LABEL_DIGITS - 1)
+    others = texts.filter(~own.fill_null(False)).drop_nulls().unique()
+    hashed = pl.Series([*map(label, others)], dtype=pl.Int64)
+    found = texts.replace_strict(others, hashed, default=numbers, return_dtype=pl.Int64)
+    return found.fill_null(-1).to_numpy()
 
 
 def one_or_many(values: object) -> Iterable[object]:

@@ -109,7 +109,7 @@ def load_ratings(
     facts: dict[str, Any] = {"kinds": kinds, "scale": rows.scale, "why_no_times": rows.why_no_times}
     facts["conventions"] = {"missing": missing, "day_first": rows.day_first}
     del table, rows, used  # the file's bytes are the bulk of the memory in use
-    events = replace(Events.of(users.ids, catalogue, users.rows, history), **facts)
+    events = Events.of(users.ids, catalogue, users.rows, history, **facts)
     ratings_read = np.count_nonzero(~np.isnan(history.ratings))
     del history
     if ratings_read and (repeats := ratings_read - events.histories.rated.nnz):

@@ -1,0 +1,186 @@
+"""What kinds mean, what is left after undos and dislikes, and which events are the same."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.events import Events
+from recsys.dataset.history import Histories, History
+from recsys.dataset.ids import IdMap, label, labels
+from recsys.dataset.meanings import Meaning, kind_meanings, known_meaning
+from recsys.storage.event_entries import entries_of_events, events_of
+
+ITEMS = IdMap.of("abcd")
+
+
+def made(*lines: str, **facts) -> Events:
+    """Each line is "user item", then any of kind, time, weight, basket and id; "-" is none."""
+    cells = [[None if c == "-" else c for c in [*line.split(), *"-----"][:7]] for line in lines]
+    users, items, kinds, times, weights, baskets, ids = zip(*cells, strict=True)
+    user_ids, kind_ids = IdMap.of(users), IdMap.of(kinds)
+    rows = History.of(
+        ITEMS.rows(items),
+        times=[float(time or "nan") for time in times],
+        weights=[float(weight or 1) for weight in weights],
+        kinds=kind_ids.rows(kinds),
+        baskets=[*map(label, baskets)],
+        ids=[*map(label, ids)],
+    )
+    catalogue = Catalogue.of(ITEMS.ids.to_frame("item"))
+    return Events.of(user_ids, catalogue, user_ids.rows(users), rows, kinds=kind_ids, **facts)
+
+
+def left(events: Events) -> list[tuple[str, float]]:
+    rows = events.counted.rows
+    return [(ITEMS[item], weight) for item, weight in zip(rows.items, rows.weights, strict=True)]
+
+
+def barred(people: Histories, again: bool) -> set[str]:
+    return {ITEMS[item] for item in people.events.items[people.barred(again)]}
+
+
+@pytest.mark.parametrize(
+    "meaning, kinds",
+    {
+        "had": "purchase,BUY,transaction,Order Completed,play,Like,thumbs_up,rating,watched,"
+        "checkout_completed,partially_refunded,review",
+        "interest": "view,PageView,pv,click,read,AddToCart,addtocart,add-to-cart,Product Added,"
+        "add_to_wishlist,view_item,begin_checkout,watchlist,bookmark,add_payment_info",
+        "shown": "impression,Impressions,shown,not clicked,view_item_list,no_click,display",
+        "dislike": "dislike,Not Interested,not_interested,notinterested,NOT-INTERESTED,hide,skip,"
+        "skipped,thumbs down,ThumbsDown,thumbsdown,downvote",
+        "undo": "return,Refund,Order Refunded,cancelled,canceled,order_cancellation,unlike,voided",
+        "ignore": "remove_from_cart,RemoveFromCart,removefromcart,Product Removed,cart_remove",
+        "undislike": "undislike,undo dislike,unhide,undo_not_interested",
+    }.items(),
+)
+def test_usual_words_have_their_meanings_in_any_spelling(meaning, kinds):
+    found = {kind: known_meaning(kind, {}) for kind in kinds.split(",")}
+    assert found == dict.fromkeys(found, Meaning[meaning.upper()])
+
+
+def test_something_is_always_what_people_chose():
+    def words(*kinds, stated=None, had=False):
+        return " ".join(meaning.word for meaning in kind_meanings(kinds, stated or {}, had))
+
+    assert words("buy", "zap", "view") == "had interest interest"
+    assert words("zap", "view") == "had interest"
+    assert words("view", "impression") == "had shown"
+    assert words("view", had=True) == words("view", stated={"view": "interest"}) == "interest"
+    assert words("Zap", "buy", stated={"zap": "dislike"}) == "dislike had"
+
+
+def test_views_stop_being_choices_when_the_first_purchase_comes():
+    views = made("u a view 1", "u b view 2")
+    assert barred(views.histories, again=False) == {"a", "b"}
+    both = views.merged(made("u c buy 3", "u a view 1"))
+    assert barred(both.histories, again=False) == {"c"} and len(both) == 3
+
+
+def test_a_return_takes_back_the_latest_purchases_as_far_as_its_quantity_goes():
+    bought = made("u a - 1 2", "u a - 2 3", "u b - 2 1", "v a - 2 1", "u a - 9 7")
+    assert left(bought.merged(made("u a - 5 -4"))) == [("a", 1), ("b", 1), ("a", 7), ("a", 1)]
+    returned = bought.merged(made("u b refund 5 6", "u c refund 5"))
+    assert barred(returned.histories, again=False) == {"a"}
+    assert returned.merged(made("u b refund 5 6")).histories is returned.histories
+    assert left(made("u a return 1", "u a buy 1", "u b buy 1")) == [("b", 1)]
+    assert left(made("u a return", "u a buy", "u b buy")) == [("b", 1)]
+
+
+def test_undos_agree_with_a_count_of_single_units():
+    rng = np.random.default_rng(0)
+    steps = zip(*rng.integers([0, 0, -3], [3, 4, 4], (400, 3)).T, strict=True)
+    lines, units = [], {}
+    for time, (user, item, quantity) in enumerate(steps):
+        lines.append(f"{user} {ITEMS[item]} - {time} {quantity}")
+        held = units.setdefault((user, item), [])
+        held[:] = held[:quantity] if quantity < 0 else held + [time] * quantity
+    rows = made(*lines).counted.rows
+    assert sorted(rows.times.repeat(rows.weights.astype(int))) == sorted(
+        time for held in units.values() for time in held
+    )
+
+
+def test_a_cancelled_order_takes_back_no_other_order():
+    events = made("u a - 1 1 o1", "u b - 1 1 o1", "u a cancelled 2 1 o2", "u b cancelled 3 1 o1")
+    void = np.where(events.rows.meanings == Meaning.UNDO, Meaning.VOID, Meaning.HAD)
+    rows = replace(events.rows, meanings=void.astype(np.uint8))
+    assert left(replace(events, histories=replace(events.histories, events=rows)).settled()) == [
+        ("a", 1)
+    ]
+
+
+def test_a_dislike_of_an_unseen_kind_bars_its_item_until_it_is_undone():
+    events = made("u a buy 1", "u b view 2", "u c impression 3", "u c impression 4")
+    history = events.histories[0]
+    assert events.histories.shown(4).toarray().tolist() == [[0, 0, 2, 0]]
+    for kind in ["Not interested", "undislike"] * 2:
+        history = history.plus(events.history_of([{"item": "b", "event": kind}]))
+        disliked = set() if kind == "undislike" else {"b"}
+        assert barred(Histories.of([history]), again=True) == disliked
+        assert barred(Histories.of([history]), again=False) == {"a"} | disliked
+        assert {ITEMS[item] for item in history.counted.items} == {"a", "b"} - disliked
+
+
+def test_events_in_other_baskets_or_with_other_ids_are_never_repeats():
+    for first, second in [("- 1001", "- 1002"), ("- - x", "- - y")]:
+        events = made("u b").merged(made(f"u a - - {first}")).merged(made(f"u a - - {second}"))
+        assert len(events) == 3
+        assert events.merged(made(f"u a - - {first}")).histories is events.histories
+        assert events.merged(made("u a", "u a")).histories is events.histories
+
+
+def test_an_exported_event_stands_for_only_one_that_was_sent():
+    events = made("u a - 5 - o1", "u b - 6").merged(made("u a - 5 - - x"))
+    assert len(events) == 2 and (events.rows.baskets[0], events.rows.ids[0]) == (
+        label("o1"),
+        label("x"),
+    )
+    assert len(events.merged(made("u a - 5 - - y"))) == 3
+
+
+def test_baskets_come_from_their_names_or_from_equal_times():
+    events = made("u a - 1 1 x", "u b - 2 1 y", "u c - 3 1 x", "v a - 4", "v d - 4", "v b - 5")
+    found = zip(
+        events.grouping.owners, events.grouping.times, events.baskets.toarray(), strict=True
+    )
+    assert sorted((o, t, "".join(ITEMS.ids.filter(row > 0))) for o, t, row in found) == [
+        (0, 1, "ac"),
+        (0, 2, "b"),
+        (1, 4, "ad"),
+        (1, 5, "b"),
+    ]
+    assert made("u a - 1", "u b - 2").baskets is None and made("u a", "u b").baskets is None
+    timed = made("u a - 1", "u b - 1", "u c - 2")
+    rated = replace(timed.histories, events=replace(timed.rows, ratings=np.ones(3)))
+    assert timed.baskets is not None and replace(timed, histories=rated).baskets is None
+
+
+def test_labels_are_the_same_one_by_one_and_together():
+    names = ["1001", "01001", "-5", "+5", "#1060", None, "9" * 18, "9" * 19, "é", "0"]
+    assert labels(pl.Series(names)).tolist() == [*map(label, names)]
+    assert len({*map(label, names)}) == len(names) and label(label("#1060")) == label("#1060")
+
+
+def test_columns_in_which_nothing_was_given_take_no_memory():
+    people = Histories.of([History.of([1, 2]), History.of([3])]).people(np.array([1, 0, 0]))
+    assert [column.strides for column in people.events.all_columns[5:]] == [(0,)] * 3
+    assert people.counted is people
+
+
+def test_saved_events_keep_their_meanings_and_older_ones_take_theirs():
+    events = made("u a buy 1 1 o1 x", "u b hide 2", "v c impression 3", "v d buy 4")
+    entries = entries_of_events(events)
+    for _ in range(2):
+        opened = events_of(entries)
+        assert left(opened) == [("a", 1), ("d", 1)] and opened.frame().equals(events.frame())
+        entries.pop("events.meanings", None)
+
+
+def test_erased_users_leave_the_others_as_they_were():
+    events = made("u a buy 1", "v b buy 2", "w c view 3")
+    fewer = events.without_users(np.array([1]))
+    assert fewer.frame().equals(events.frame().remove(user="v")) and fewer.shape == (2, 4)
