@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from recsys.personal.exports import read_export
@@ -31,6 +32,14 @@ def test_the_sample_is_whole(sample):
     assert (len(sample), *sample.matrix.shape, sample.scale) == (100_004, 671, 9066, (0.5, 5))
     title, year, genres = sample.items.filter(item="2571").select("title", "year", "genres").row(0)
     assert (title, year, genres) == ("Matrix, The (1999)", 1999, ["Action", "Sci-Fi", "Thriller"])
+
+
+def test_the_sample_has_tags_and_not_who_wrote_them(sample):
+    assert sample.items.filter(item="1")["tags"].to_list() == [["pixar", "fun"]]
+    assert sample.items.filter(item="143410")["title"].item() == "Hyena Road"
+    assert [*pl.read_parquet_schema(SAMPLE / "movies.parquet")] == [
+        *("movieId", "title", "genres", "tags")
+    ]
 
 
 def test_an_export_matches_by_title(sample):
