@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from recsys.completion.constants import TUNING
 from recsys.completion.drift import Drift
-from recsys.completion.fold_in import FoldIn
 from recsys.completion.neighbours import Neighbours, weighed
 from recsys.completion.rating_model import RatingModel, batches
 from recsys.completion.search import descend
@@ -89,7 +88,7 @@ def with_neighbours(holdouts: list[Holdout], links: csr_array) -> list[Holdout]:
 
 def neighbour_weights(model: RatingModel, people: Histories, links: csr_array) -> csr_array:
     def agreements(batch: slice) -> np.ndarray:
-        return FoldIn(model, people, np.arange(batch.start, batch.stop)).agreements(links)
+        return model.fold_in(people, np.arange(batch.start, batch.stop)).agreements(links)
 
     return weighed(links, parallel(agreements, batches(people.counts)))
 

@@ -1,4 +1,4 @@
-"""People rate in moods: a bias that wanders with time, as three Ornstein–Uhlenbeck processes.
+"""A person's bias wanders with time, as three Ornstein–Uhlenbeck processes.
 
     cov(t, t′) = Σ variance · exp(−|t − t′| / lifetime)
 
@@ -7,6 +7,8 @@ It is a Gaussian process on what the factors leave, in the spirit of the driftin
 """
 
 from dataclasses import dataclass, replace
+
+PROCESSES = 3
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,16 @@
 """The Kalman smoother behind `drift.py`, for one person at a time. The noise's variance is 1.
 
 With K the drift's covariance at the times of the errors e, and α = (K + I)⁻¹e, the drift at time t
-is Σ α[j] · cov(t, t[j]). `moods[j, 0]` holds each process's share of that sum at t[j] from the
-ratings up to j, and `moods[j, 1]` from j onwards. Ratings without a date come first, at −∞.
+is Σ α[j] · cov(t, t[j]). `drifts[j, 0]` holds each process's share of that sum at t[j] from the
+ratings up to j, and `drifts[j, 1]` from j onwards. Ratings without a date come first, at −∞.
 """
 
 from math import exp
 
 import numpy as np
 
+from recsys.completion.drift import PROCESSES
 from recsys.compute.jit import inner
-
-PROCESSES = 3
 
 
 @inner
@@ -20,12 +19,12 @@ def smooth(
     lifetimes: np.ndarray,
     times: np.ndarray,
     errors: np.ndarray,
-    moods: np.ndarray,
+    drifts: np.ndarray,
     work: np.ndarray,
 ) -> None:
-    """Fill `moods`, and take the drift from `errors`, which leaves α there.
+    """Fill `drifts`, and take the drift from `errors`, which leaves α there.
 
-    This is the disturbance smoother of de Jong (1989). `work` is scratch space, 5 × 3.
+    This is the disturbance smoother of de Jong (1989). `work` is scratch space, at least 5 × 3.
     """
     first, count = 0, len(times)
     while first < count and times[first] == -np.inf:
@@ -34,70 +33,65 @@ def smooth(
     for a in range(PROCESSES):
         for b in range(PROCESSES + 1):
             work[b, a] = 0
-    for j in range(first, count):  # filter; `moods` holds the decays and the gains for now
+    for j in range(first, count):  # filter; `drifts` holds the decays and the gains for now
         gap = times[j] - times[j - 1] if j > first else np.inf
         for a in range(PROCESSES):
-            moods[j, 0, a] = exp(-gap / lifetimes[a]) if gap else 1.0
+            drifts[j, 0, a] = exp(-gap / lifetimes[a]) if gap else 1.0
         surprise, total = errors[j], 1.0
         for a in range(PROCESSES):
-            work[state, a] *= moods[j, 0, a]
+            work[state, a] *= drifts[j, 0, a]
             for b in range(PROCESSES):
-                work[a, b] *= moods[j, 0, a] * moods[j, 0, b]
-            work[a, a] += variances[a] * (1 - moods[j, 0, a] ** 2)
+                work[a, b] *= drifts[j, 0, a] * drifts[j, 0, b]
+            work[a, a] += variances[a] * (1 - drifts[j, 0, a] ** 2)
             work[gain, a] = work[a, 0] + work[a, 1] + work[a, 2]
             surprise -= work[state, a]
             total += work[gain, a]
         errors[j] = surprise / total
         for a in range(PROCESSES):
-            moods[j, 1, a] = work[gain, a] / total
+            drifts[j, 1, a] = work[gain, a] / total
             work[state, a] += work[gain, a] * errors[j]
             for b in range(PROCESSES):
-                work[a, b] -= moods[j, 1, a] * work[gain, b]
+                work[a, b] -= drifts[j, 1, a] * work[gain, b]
 
     for a in range(PROCESSES):
         work[state, a] = 0
     for j in range(count - 1, first - 1, -1):
         for a in range(PROCESSES):
-            errors[j] -= moods[j, 1, a] * work[state, a]
+            errors[j] -= drifts[j, 1, a] * work[state, a]
         for a in range(PROCESSES):
-            moods[j, 1, a] = variances[a] * (work[state, a] + errors[j])
-            work[state, a] = moods[j, 0, a] * (work[state, a] + errors[j])
+            drifts[j, 1, a] = variances[a] * (work[state, a] + errors[j])
+            work[state, a] = drifts[j, 0, a] * (work[state, a] + errors[j])
     for j in range(first, count):
         for a in range(PROCESSES):
-            before = moods[j, 0, a] * moods[j - 1, 0, a] if j > first else 0.0
-            moods[j, 0, a] = before + variances[a] * errors[j]
+            before = drifts[j, 0, a] * drifts[j - 1, 0, a] if j > first else 0.0
+            drifts[j, 0, a] = before + variances[a] * errors[j]
 
 
 @inner
 def drift_at(
-    variances: np.ndarray,
-    lifetimes: np.ndarray,
-    times: np.ndarray,
-    moods: np.ndarray,
-    first: int,
-    last: int,
-    time: float,
+    variances: np.ndarray, lifetimes: np.ndarray, times: np.ndarray, drifts: np.ndarray, time: float
 ) -> tuple[float, float]:
     """The drift of the person with these ratings, and how much of its variance they pin down.
 
     A process counts as pinned down as far as it lasts from the rating before to the one after.
     """
-    if first == last or times[last - 1] == -np.inf:
+    count = len(times)
+    if not count or times[count - 1] == -np.inf:
         return 0.0, 0.0
     if time != time:  # no date means later on, when only the slowest process is still the same
-        return moods[last - 1, 0, PROCESSES - 1], 0.0
-    after, end = first, last
+        return drifts[count - 1, 0, PROCESSES - 1], 0.0
+    after, end = 0, count
     while after < end:
         middle = (after + end) // 2
         after, end = (middle + 1, end) if times[middle] <= time else (after, middle)
     drift = known = 0.0
     for a in range(PROCESSES):
         past = future = 0.0
-        if after > first and times[after - 1] > -np.inf:
+        if after and times[after - 1] > -np.inf:
             past = exp((times[after - 1] - time) / lifetimes[a])
-            drift += past * moods[after - 1, 0, a]
-        if after < last:
+            drift += past * drifts[after - 1, 0, a]
+        if after < count:
             future = exp((time - times[after]) / lifetimes[a])
-            drift += future * moods[after, 1, a]
+            drift += future * drifts[after, 1, a]
         known += variances[a] * past * future
     return drift, known

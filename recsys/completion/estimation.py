@@ -33,6 +33,7 @@ _UNVALIDATED: Record = {"cv": [], "cv_baselines": {}, "held_out": None, "beats_m
 def fit_ratings(
     events: Events, together: Cooccurrence, settings: Settings, progress: Progress
 ) -> tuple[RatingModel, Record]:
+    events = events.counted
     with _engine(settings) as engine:
         problem = _problem(events, settings, engine)
         plan = _plan(events, problem, together, settings, progress)
@@ -49,7 +50,7 @@ def update_ratings(
     progress: Progress,
 ) -> tuple[RatingModel, Record]:
     """The model after more events. It goes on from where it is, and nothing is chosen again."""
-    old, solver = model.factors, SOLVERS[record["solver"]]
+    events, old, solver = events.counted, model.factors, SOLVERS[record["solver"]]
     if (solver.learns_noise and old.item_variances is None) or not old.spread:
         solver = BIASES
     setting = record.get(solver.setting or "", solver.first_guess)

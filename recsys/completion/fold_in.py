@@ -1,17 +1,35 @@
-"""People's posteriors, which follow their ratings while the shared model stays as it is."""
+"""People's posteriors, which follow their ratings while the shared model stays as it is.
 
+This is the one caller of the kernels: it gives their arrays the right shapes and types. Importing
+it loads Numba, so the rest of the package imports it only when there is work.
+"""
+
+import threading
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.completion import fold_kernels, pair_kernels
+from recsys.completion.layouts import Folded, Priors, Scorer
 from recsys.dataset.history import Histories
 
-if TYPE_CHECKING:
-    from recsys.completion.rating_model import RatingModel
-
+_as = np.ascontiguousarray
 _UNDATED = np.empty(0)
+_scratch = threading.local()
+
+
+class Predictions(NamedTuple):
+    """Each has a value for every pair of a person and an item."""
+
+    mean: np.ndarray
+    """The predicted rating, before it is clipped to the scale."""
+    deviation: np.ndarray
+    liking: np.ndarray
+    """P(like). It is never quite zero, so that surely disliked items keep an order."""
+    drift: np.ndarray
+    """The part of the mean that is the person's drift."""
 
 
 @dataclass(frozen=True)
@@ -27,71 +45,101 @@ class Terms:
 
 
 class FoldIn:
-    """What the rating model believes of some people, who are named by their place among them.
+    """The posteriors of some people. Get one from `RatingModel.fold_in`.
 
-    With `which`, they are those of `people`, and -1 is someone of whom nothing is known. With
-    `roots`, each one is solved and their precision kept. In pairs, item -1 is an unknown one.
+    Pairs are two arrays: `people`, by their position here, and `items`, where -1 is an unknown
+    one. Nothing but `information_gain` takes time in proportion to the catalogue.
     """
 
     def __init__(
-        self,
-        model: "RatingModel",
-        people: Histories,
-        which: np.ndarray | None = None,
-        roots: bool = False,
+        self, priors: Priors, scorer: Scorer, people: Histories, which: np.ndarray | None
     ) -> None:
-        self._model, self._people, self._compiled = model, people, model.compiled
-        self._which = np.arange(len(people)) if which is None else which
-        self._folded = self._compiled.fold(people, self._which, roots)
+        self._priors, self._scorer, self._people = priors, scorer, people
+        self._which = np.arange(len(people)) if which is None else _as(which, np.int64)
+        room = len(people.events) if which is None else self._events_of(which)
+        self._folded = self._fold(self._which, room, roots=False)
 
     @property
     def means(self) -> np.ndarray:
         """A row of (bias, factors) for each person."""
         return self._folded.means
 
+    def predict(
+        self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
+    ) -> Predictions:
+        """It is quickest where each person's pairs come together. `times` are epoch seconds."""
+        out = np.empty((len(Predictions._fields), len(items)))
+        dates = _UNDATED if times is None else _as(times, np.float64)
+        pairs = _as(people, np.int64), _as(items, np.int64), dates
+        pair_kernels.predict(self._scorer, self._folded, *pairs, self._marks(), out)
+        return Predictions(out[0], out[1], out[2], out[3])
+
     def distribution(
         self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The unclipped mean and standard deviation of each pair's rating."""
-        factors, found = self._model.factors, self._guess(people, items, times)
-        return factors.offset + factors.spread * found[0], factors.spread * np.sqrt(found[1])
+        """The mean and the deviation of `predict`."""
+        return self.predict(people, items, times)[:2]
 
     def liking(self, people: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """P(like) for each pair; never quite zero, so that surely disliked items keep an order."""
-        factors = self._model.factors
-        if not factors.spread:
-            return np.ones(len(items))
-        found = self._guess(people, items)
-        cut = (self._model.liked_cut - factors.offset) / factors.spread
-        return self._compiled.chances(found, cut)
+        return self.predict(people, items).liking
 
     def terms(
         self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
     ) -> Terms:
-        factors, found = self._model.factors, self._guess(people, items, times)
-        distinct, places = np.unique(people, return_inverse=True)
-        solved = self._compiled.fold(self._people, self._which[distinct], roots=True)
-        effects, ratings = self._compiled.effects(solved, places, items)
-        effects.data *= factors.spread
-        drift = factors.spread * found[2]
-        whole = factors.offset + factors.spread * found[0]
-        return Terms(whole - drift - effects.sum(axis=1), drift, effects, ratings)
+        distinct, positions = np.unique(people, return_inverse=True)
+        solved, (n_items, size) = self._with_roots(distinct), self._scorer.items.shape
+        counts = solved.starts[1:] - solved.starts[:-1]
+        owners = np.arange(len(counts)).repeat(counts)
+        by_item = np.argsort(owners << 32 | solved.items[: len(owners)])
+        pair = np.arange(len(items)).repeat(counts[positions])
+        starts = np.append(0, counts[positions].cumsum())
+        cells = by_item[np.arange(len(pair)) + (solved.starts[positions] - starts[:-1])[pair]]
+        effects, work = np.empty(len(cells)), (self._marks(), np.empty(size))
+        pair_kernels.effects(
+            self._scorer, solved, positions, _as(items, np.int64), cells, work, effects
+        )
+        found = self.predict(people, items, times)
+        baseline = found.mean - found.drift - np.bincount(pair, effects, len(items))
+        matrix = csr_array((effects, solved.items[cells], starts), (len(items), n_items))
+        return Terms(baseline, found.drift, matrix, solved.ratings[cells])
 
     def information_gain(self, person: int) -> np.ndarray:
         """How much a rating of each item would tell about this person, in nats."""
-        factors = self._model.factors
-        solved = self._compiled.fold(self._people, self._which[[person]], roots=True)
-        whitened = factors.regressors @ np.linalg.inv(np.tril(solved.roots[0])).T.astype(np.float32)
+        solved, rows = self._with_roots(np.array([person])), self._scorer.items
+        inverse = np.linalg.inv(np.tril(solved.roots[0])).T.astype(np.float32)
+        whitened = inverse[0] + rows[:, 1:] @ inverse[1:]
         variance = np.einsum("ik,ik->i", whitened, whitened)
-        return np.log1p(variance / (solved.noise[0] + factors.item_noise)) / 2
+        return np.log1p(variance / (solved.noise[0] + self._scorer.item_noise)) / 2
 
     def agreements(self, links: csr_array) -> np.ndarray:
         """For each link between two items: how many here rated both, and Σ error × error."""
-        return self._compiled.agreements(self._folded, links)
+        out = np.zeros((links.nnz, 2), np.float32)
+        cells = _as(links.indptr, np.int32), _as(links.indices, np.int32)
+        pair_kernels.agree(self._folded, *cells, self._marks(), out)
+        return out
 
-    def _guess(
-        self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
-    ) -> np.ndarray:
-        return self._compiled.guess(
-            self._folded, people, items, _UNDATED if times is None else times
+    def _with_roots(self, people: np.ndarray) -> Folded:
+        """Some of the people solved afresh, with the Cholesky factor of each one's precision."""
+        which = self._which[people]
+        return self._fold(which, self._events_of(which), roots=True)
+
+    def _events_of(self, which: np.ndarray) -> int:
+        starts = self._people.starts
+        return int(np.maximum(starts[which + 1] - starts[which], 0).sum())
+
+    def _fold(self, which: np.ndarray, room: int, roots: bool) -> Folded:
+        people, rows = self._people, self._people.events
+        out = Folded.empty(self._scorer, len(which), room, roots)
+        histories = (
+            *(_as(people.starts, np.int32), _as(people.users, np.int32)),
+            *(_as(rows.items, np.int32), _as(rows.ratings), _as(rows.times)),
         )
+        trained = people.trained and not roots
+        fold_kernels.fold(self._priors, self._scorer, histories, which, trained, self._marks(), out)
+        return out
+
+    def _marks(self) -> np.ndarray:
+        """This thread's two zeros for each item. Every kernel leaves them as it found them."""
+        if len(getattr(_scratch, "marks", ())) < len(self._scorer.items):
+            _scratch.marks = np.zeros((len(self._scorer.items), 2), np.float32)
+        return _scratch.marks

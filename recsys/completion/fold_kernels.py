@@ -6,11 +6,14 @@
 from math import log1p, sqrt
 
 import numpy as np
-from numba import boolean, float64, int32, int64
+from numba import boolean, float32, float64, int32, int64, types
 
 from recsys.completion.drift_kernels import smooth
 from recsys.completion.layouts import Folded, Priors, Scorer
 from recsys.compute.jit import bundle, inner, kernel, reads, writes
+
+_HISTORIES = types.Tuple((*[reads(int32)] * 3, *[reads(float64)] * 2))
+"""The starts and the users of some `Histories`, then their events' items, ratings and times."""
 
 
 @inner
@@ -46,17 +49,16 @@ def _cholesky(a: np.ndarray) -> None:
 
 
 @inner
-def _solve(
-    priors: Priors, scorer: Scorer, out: Folded, person: int, user: int, work: np.ndarray
-) -> None:
-    """Solve a person's row, given their noise. `work` is scratch space of four rows.
+def _solve(priors: Priors, scorer: Scorer, out: Folded, person: int, user: int) -> None:
+    """Solve a person's row, given their noise.
 
     A stranger's equations are a mix of a newcomer's and a trained user's, with the weight
     `settled` on the latter.
     """
     first, last, noise = out.starts[person], out.starts[person + 1], out.noise[person]
-    rows, spreads, pull, size = scorer.items, priors.item_variances, priors.pull, work.shape[1]
-    a, h, z = out.roots[person % len(out.roots)], work[0], work[1]
+    rows, spreads, pull, work = scorer.items, priors.item_variances, priors.pull, out.work
+    size, unit = rows.shape[1], scorer.spread or 1.0
+    a, h, z = out.roots[person % len(out.roots)], work[0, :size], work[1]
     count = last - first
     settled = 1.0 if user >= 0 else min(count / priors.settled_count, 1.0) ** 2
     for k in range(size):
@@ -82,7 +84,7 @@ def _solve(
     for j in range(first, last):
         item = out.items[j]
         weight = (1 - settled) / (noise + scorer.item_noise[item]) + settled / noise
-        out.pulls[j] = weight * ((out.ratings[j] - priors.offset) / priors.spread - rows[item, 0])
+        out.pulls[j] = weight * ((out.ratings[j] - scorer.offset) / unit - rows[item, 0])
         for k in range(size):
             z[k] = rows[item, k]
         z[0] = 1
@@ -119,39 +121,33 @@ def _own_noise(priors: Priors, scorer: Scorer, out: Folded, person: int) -> floa
 
 
 @kernel(
-    *(bundle(Priors), bundle(Scorer), reads(int32), reads(int32), reads(float64), reads(float64)),
-    *(reads(int32), reads(int64), boolean, bundle(Folded), writes(int32), writes(float64, 2)),
-    writes(float64, 2),
+    *(bundle(Priors), bundle(Scorer), _HISTORIES, reads(int64), boolean),
+    *(writes(float32, 2), bundle(Folded)),
 )
 def fold(
     priors: Priors,
     scorer: Scorer,
-    starts: np.ndarray,
-    items: np.ndarray,
-    ratings: np.ndarray,
-    times: np.ndarray,
-    users: np.ndarray,
+    histories: tuple[np.ndarray, ...],
     which: np.ndarray,
     trained: bool,
+    marks: np.ndarray,
     out: Folded,
-    latest: np.ndarray,
-    work: np.ndarray,
-    filter_work: np.ndarray,
 ) -> None:
-    """Solve the people `which` of some `Histories`; -1 is someone with no events.
+    """Solve the people `which` of some histories; -1 is someone with no events.
 
-    If they are `trained`, their rows are looked up. The last three arguments are scratch space.
+    If they are `trained`, their rows are looked up. `marks` counts an item's ratings still to come.
     """
+    starts, users, items, ratings, times = histories
     last = out.starts[0] = 0
     for person in range(len(which)):
         source, first = which[person], last
         user = users[source] if source >= 0 else -1
         events = range(starts[source], starts[source + 1]) if source >= 0 else range(0, 0)
         for event in events:
-            if ratings[event] == ratings[event]:
-                latest[items[event]] = event
+            marks[items[event], 0] += ratings[event] == ratings[event]
         for event in events:
-            if ratings[event] == ratings[event] and latest[items[event]] == event:
+            marks[items[event], 0] -= ratings[event] == ratings[event]
+            if ratings[event] == ratings[event] and not marks[items[event], 0]:
                 time, j = times[event] if times[event] == times[event] else -np.inf, last
                 while j > first and out.times[j - 1] > time:  # seldom: histories are in order
                     out.items[j], out.ratings[j] = out.items[j - 1], out.ratings[j - 1]
@@ -169,14 +165,14 @@ def fold(
                 out.noise[person] = _own_noise(priors, scorer, out, person)
             if trained and user >= 0:
                 out.novelty[person] = 0
-                for k in range(work.shape[1]):
+                for k in range(scorer.items.shape[1]):
                     out.means[person, k] = priors.means[user, k]
                     out.variances[person, k] = priors.variances[user, k]
             else:
-                _solve(priors, scorer, out, person, user, work)
+                _solve(priors, scorer, out, person, user)
             for j in range(first, last):
-                value = (out.ratings[j] - priors.offset) / priors.spread
+                value = (out.ratings[j] - scorer.offset) / (scorer.spread or 1.0)
                 out.errors[j] = value - estimate(scorer.items, out.items[j], out.means, person)
         if len(scorer.drift_variances):
-            own = out.times[first:last], out.errors[first:last], out.moods[first:last]
-            smooth(scorer.drift_variances, scorer.lifetimes, own[0], own[1], own[2], filter_work)
+            own = out.times[first:last], out.errors[first:last], out.drifts[first:last]
+            smooth(scorer.drift_variances, scorer.lifetimes, own[0], own[1], own[2], out.work)

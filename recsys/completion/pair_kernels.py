@@ -1,13 +1,12 @@
 """Compiled loops over pairs of a solved person and an item. They check no bounds.
 
-They are quickest where a person's pairs come together. `marks` is scratch space that starts as
-zeros. It has (1, the error) for each item that the person at hand has rated.
+`marks` is scratch space, a row for each item, that starts and ends as zeros.
 """
 
-import math
+from math import erfc, sqrt
 
 import numpy as np
-from numba import float32, float64, int32, int64
+from numba import float32, float64, int32, int64, types
 
 from recsys.completion.drift_kernels import drift_at
 from recsys.completion.fold_kernels import estimate, substitute
@@ -18,18 +17,14 @@ _PAIRS = (bundle(Scorer), bundle(Folded), reads(int64), reads(int64))
 
 
 @inner
-def _mark(
-    starts: np.ndarray, items: np.ndarray, errors: np.ndarray, old: int, new: int, marks: np.ndarray
-) -> None:
-    if len(marks):
-        for j in range(starts[old], starts[old + 1]):
-            marks[items[j], 0] = marks[items[j], 1] = 0
-        for j in range(starts[new], starts[new + 1]):
-            marks[items[j], 0], marks[items[j], 1] = 1, errors[j]
+def _mark(items: np.ndarray, errors: np.ndarray, marks: np.ndarray, value: float) -> None:
+    """Give each rated item (1, its error), or with a `value` of 0 clear them again."""
+    for j in range(len(items)):
+        marks[items[j], 0], marks[items[j], 1] = value, errors[j] if value else 0.0
 
 
 @kernel(*_PAIRS, reads(float64), writes(float32, 2), writes(float64, 2))
-def guess(
+def predict(
     scorer: Scorer,
     folded: Folded,
     people: np.ndarray,
@@ -38,18 +33,25 @@ def guess(
     marks: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Rows of `out`: the whole mean, its variance, and the drift.
-
-    Item -1 is unknown. Without `times`, no pair has a date.
-    """
+    """The rows of `out` are those of `Predictions`. With `times` empty, no pair has a date."""
     rows, means, variances = scorer.items, folded.means, folded.variances
     starts, sources, weights = scorer.neighbour_starts, scorer.neighbours, scorer.neighbour_weights
-    size = rows.shape[1]
+    size, first, last = rows.shape[1], 0, 0
+    drift = known = 0.0
     for pair in range(len(people)):
         person, item = people[pair], items[pair]
-        if pair == 0 or person != people[pair - 1]:
-            _mark(
-                folded.starts, folded.items, folded.errors, people[max(pair - 1, 0)], person, marks
+        another = pair == 0 or person != people[pair - 1]
+        if another:
+            _mark(folded.items[first:last], folded.errors[first:last], marks, 0.0)
+            first, last = folded.starts[person], folded.starts[person + 1]
+            _mark(folded.items[first:last], folded.errors[first:last], marks, 1.0)
+        if len(scorer.drift_variances) and (another or len(times)):
+            drift, known = drift_at(
+                scorer.drift_variances,
+                scorer.lifetimes,
+                folded.times[first:last],
+                folded.drifts[first:last],
+                times[pair] if len(times) else np.nan,
             )
         variance, correction = np.float64(variances[person, 0]), 0.0
         if item >= 0:
@@ -59,7 +61,7 @@ def guess(
             for k in range(1, size):
                 spread += rows[item, k] * rows[item, k] * variances[person, k]
             variance += spread + scorer.item_noise[item]
-            if len(marks):
+            if len(sources):
                 total = error = np.float32(0)
                 for cell in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
                     total += weights[cell] * marks[np.uint32(sources[cell]), 0]
@@ -72,43 +74,29 @@ def guess(
                 mean += x * scorer.obscure_mean[i]
                 for k in range(size):
                     variance += x * scorer.obscure_covariance[i, k] * (means[person, k] if k else 1)
-        drift = known = 0.0
-        if len(scorer.drift_variances):
-            first, last = folded.starts[person], folded.starts[person + 1]
-            drift, known = drift_at(
-                scorer.drift_variances,
-                scorer.lifetimes,
-                folded.times,
-                folded.moods,
-                first,
-                last,
-                times[pair] if len(times) else np.nan,
-            )
-        out[0, pair] = mean + drift + correction
-        out[1, pair] = variance + folded.noise[person] / (1 + scorer.pinning * known)
-        out[2, pair] = drift
+        variance += folded.noise[person] / (1 + scorer.pinning * known)
+        out[0, pair] = rating = scorer.offset + scorer.spread * (mean + drift + correction)
+        out[1, pair] = deviation = scorer.spread * sqrt(variance)
+        chance = erfc((scorer.liked_cut - rating) / (sqrt(2) * deviation)) / 2 if deviation else 1.0
+        out[2, pair], out[3, pair] = max(chance, 1e-12), scorer.spread * drift
+    _mark(folded.items[first:last], folded.errors[first:last], marks, 0.0)
 
 
-@kernel(
-    *_PAIRS, reads(int64), writes(float32), *[writes(float64)] * 2, writes(int32), writes(float64)
-)
+@kernel(*_PAIRS, reads(int64), types.Tuple((writes(float32, 2), writes(float64))), writes(float64))
 def effects(
     scorer: Scorer,
     folded: Folded,
     people: np.ndarray,
     items: np.ndarray,
     order: np.ndarray,
-    marks: np.ndarray,
-    along: np.ndarray,
+    work: tuple[np.ndarray, np.ndarray],
     out: np.ndarray,
-    columns: np.ndarray,
-    ratings: np.ndarray,
 ) -> None:
-    """What each of the person's ratings adds, pair after pair, with the ratings in this `order`.
+    """What each of the person's ratings adds, pair after pair. `order` names each one's rating.
 
-    Here `marks` has the weight of each of the item's neighbours. `along` is scratch space.
+    `work` is the marks, which here take the weights of the item's neighbours, and one spare row.
     """
-    rows, at = scorer.items, 0
+    (marks, along), rows, at = work, scorer.items, 0
     starts, sources, weights = scorer.neighbour_starts, scorer.neighbours, scorer.neighbour_weights
     for pair in range(len(people)):
         person, item = people[pair], items[pair]
@@ -117,22 +105,21 @@ def effects(
             along[k] = rows[item, k] if item >= 0 else scorer.obscure_mean[k]
         along[0] = 1
         substitute(folded.roots[person], along)
-        cells = range(starts[item], starts[item + 1]) if len(marks) and item >= 0 else range(0, 0)
+        cells = range(starts[item], starts[item + 1]) if len(sources) and item >= 0 else range(0, 0)
         for cell in cells:
-            marks[sources[cell]] = weights[cell]
+            marks[sources[cell], 0] = weights[cell]
         total = scorer.damping
-        for j in range(first, last if len(marks) else first):
-            total += marks[folded.items[j]]
-        for j in order[first:last]:
+        for j in range(first, last):
+            total += marks[folded.items[j], 0]
+        for j in order[at : at + last - first]:
             source, effect = folded.items[j], along[0]
             for k in range(1, len(along)):
                 effect += along[k] * rows[source, k]
-            out[at], columns[at], ratings[at] = effect * folded.pulls[j], source, folded.ratings[j]
-            if len(marks):
-                out[at] += scorer.strength / total * marks[source] * folded.errors[j]
+            as_neighbour = scorer.strength / total * marks[source, 0] * folded.errors[j]
+            out[at] = scorer.spread * (effect * folded.pulls[j] + as_neighbour)
             at += 1
         for cell in cells:
-            marks[sources[cell]] = 0
+            marks[sources[cell], 0] = 0
 
 
 @kernel(bundle(Folded), reads(int32), reads(int32), writes(float32, 2), writes(float32, 2))
@@ -142,16 +129,11 @@ def agree(
     """For each cell of a CSR matrix of items × items, add up who rated both, and their errors'
     products."""
     for person in range(len(folded.noise)):
-        _mark(folded.starts, folded.items, folded.errors, max(person - 1, 0), person, marks)
-        for j in range(folded.starts[person], folded.starts[person + 1]):
+        first, last = folded.starts[person], folded.starts[person + 1]
+        _mark(folded.items[first:last], folded.errors[first:last], marks, 1.0)
+        for j in range(first, last):
             item, error = folded.items[j], np.float32(folded.errors[j])
             for cell in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
                 out[cell, 0] += marks[np.uint32(sources[cell]), 0]
                 out[cell, 1] += marks[np.uint32(sources[cell]), 1] * error
-
-
-@kernel(reads(float64, 2), float64, writes(float64))
-def exceed(guesses: np.ndarray, cut: float, out: np.ndarray) -> None:
-    """The chance that each Gaussian, of the mean and variance in its column, is above `cut`."""
-    for at in range(len(out)):
-        out[at] = max(math.erfc((cut - guesses[0, at]) / math.sqrt(2 * guesses[1, at])) / 2, 1e-12)
+        _mark(folded.items[first:last], folded.errors[first:last], marks, 0.0)

@@ -1,20 +1,20 @@
 """P(like): what is kept of the ratings, and how it answers for any history."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from recsys.completion.drift import Drift
 from recsys.completion.factors import Factors
-from recsys.completion.fold_in import FoldIn
 from recsys.completion.neighbours import Neighbours
 from recsys.compute.threads import parallel
 from recsys.dataset.history import Histories
 
 if TYPE_CHECKING:
-    from recsys.completion.compiled import Compiled
+    from recsys.completion.fold_in import FoldIn
 
 BATCH = 200_000
 """People are solved about this many events at a time."""
@@ -30,14 +30,24 @@ class RatingModel:
     drift: Drift | None = None
     neighbours: Neighbours | None = None
 
+    def fold_in(self, people: Histories, which: np.ndarray | None = None) -> "FoldIn":
+        """The posteriors of the `people`, or of those at the positions `which`.
+
+        Position -1 is someone of whom nothing is known. Only the events that count are read.
+        """
+        return self._fold_in(people.counted, which)
+
     @cached_property
-    def compiled(self) -> "Compiled":
-        from recsys.completion.compiled import Compiled  # Numba loads only when there is work
+    def _fold_in(self) -> Callable[[Histories, np.ndarray | None], "FoldIn"]:
+        from recsys.completion.fold_in import FoldIn  # Numba loads only when there is work
+        from recsys.completion.layouts import Priors, Scorer
 
-        return Compiled(self.factors, self.drift, self.neighbours)
+        scorer = Scorer.of(self.factors, self.liked_cut, self.drift, self.neighbours)
+        return partial(FoldIn, Priors.of(self.factors), scorer)
 
-    def fold_in(self, people: Histories) -> FoldIn:
-        return FoldIn(self, people)
+    def __getstate__(self) -> dict[str, object]:
+        """Copies of the kernels' arrays would be writeable, which is another type to Numba."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def predict(
         self,
@@ -48,7 +58,7 @@ class RatingModel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """`FoldIn.distribution` for any number of pairs of rows, where -1 is an unknown id."""
         if len(users) <= 1:
-            return FoldIn(self, trained, users).distribution(np.arange(len(users)), items, times)
+            return self.fold_in(trained, users).distribution(np.arange(len(users)), items, times)
         order = np.argsort(users, kind="stable")
         distinct, counts = np.unique(users, return_counts=True)
         firsts, out = np.append(0, counts.cumsum()), np.empty((2, len(users)))
@@ -56,8 +66,8 @@ class RatingModel:
         def fill(batch: slice) -> None:
             pairs = order[firsts[batch.start] : firsts[batch.stop]]
             people = np.arange(batch.stop - batch.start).repeat(counts[batch])
-            beliefs = FoldIn(self, trained, distinct[batch])
-            out[:, pairs] = beliefs.distribution(
+            posteriors = self.fold_in(trained, distinct[batch])
+            out[:, pairs] = posteriors.distribution(
                 people, items[pairs], None if times is None else times[pairs]
             )
 
