@@ -28,7 +28,8 @@ for command in (
     *(fitting.app, fitting.download, fitting.train, evaluating.evaluate),
     *(using.predict, using.recommend, using.similar, interpreting.factors),
     *(serving.serve, serving.update),
-    *(own_ratings.import_, own_ratings.suggest, analysis.pca, analysis.complete),
+    *(own_ratings.import_, own_ratings.dislike, own_ratings.suggest),
+    *(analysis.pca, analysis.complete),
 ):
     app.command(command.__name__.rstrip("_"))(command)
 # A negative rating is not an option.

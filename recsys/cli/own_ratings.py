@@ -1,4 +1,4 @@
-"""`import`, `rate`, `suggest` and `profile`: a person's own ratings."""
+"""`import`, `rate`, `dislike`, `suggest` and `profile`: a person's own ratings."""
 
 from pathlib import Path
 from shlex import quote
@@ -21,8 +21,9 @@ Number = Annotated[
 
 
 def import_(
-    file: Annotated[
-        Path, Argument(help="A Letterboxd, IMDb, Trakt, MovieLens or Goodreads export, or a list.")
+    files: Annotated[
+        list[Path],
+        Argument(help="Letterboxd, IMDb, Trakt, MovieLens or Goodreads exports, or plain lists."),
     ],
     profile: Annotated[str | None, Option(metavar="NAME", help="Keep the films here.")] = None,
     model: opt.ModelPath = opt.MODEL,
@@ -32,10 +33,10 @@ def import_(
     encoding: sources.Encoding = None,
 ) -> None:
     """Match your own ratings to the model's catalogue, and keep them in a profile."""
-    check_output(output, file, model)
+    check_output(output, *files, model)
     recommender = recsys.Recommender.load(model)
     ledger = recsys.Ledger(recommender, profile)
-    report = ledger.report(ledger.import_file(file, scale=scale, encoding=encoding).id)
+    report = ledger.report(ledger.import_file([*files], scale=scale, encoding=encoding).id)
     _show(report, as_json, output)
     notify(*recsys.import_notices(report, recommender.items))
     if profile is None:
@@ -87,16 +88,45 @@ def _candidate(item: dict[str, Any]) -> str:
 def rate(
     title_or_id: Annotated[str, Argument(help="An item's title or id.")],
     rating: Annotated[str, Argument(help="A number, or `watched`, `watchlist` or `remove`.")],
+    absent: Annotated[
+        bool, Option("--absent", help="Keep a title that the model's catalogue lacks.")
+    ] = False,
     profile: Annotated[str, Option(metavar="NAME", help="Where to keep it.")] = "me",
     model: opt.ModelPath = opt.MODEL,
 ) -> None:
     """Add, change or remove one rating in a profile."""
     ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
-    marks = {"watched": ledger.mark_seen, "watchlist": ledger.add_to_watchlist}
-    action = (marks | {"remove": ledger.remove}).get(word := rating.lower())
-    item = ledger.find(title_or_id, stored=word == "remove")
+    actions = {"watched": ledger.mark_seen, "watchlist": ledger.add_to_watchlist}
+    action = (actions | {"remove": ledger.remove}).get(word := rating.lower())
+    try:
+        item = (
+            ledger.lacking(title_or_id)
+            if absent
+            else ledger.find(title_or_id, stored=word == "remove")
+        )
+    except RecsysError as error:
+        if not absent and word != "remove":
+            error.remedies["absent"] = "\nIf the catalogue lacks it, keep it all the same"
+        raise
     change = action(item) if action else ledger.rate(item, _number(rating))
     say(f"{change.summary}, in the profile {profile}.")
+
+
+def dislike(
+    items: Annotated[list[str], Argument(metavar="ITEM...", help="Titles or ids.")],
+    undo: Annotated[bool, Option("--undo", help="Let them be listed again.")] = False,
+    profile: Annotated[str, Option(metavar="NAME", help="Where to keep it.")] = "me",
+    model: opt.ModelPath = opt.MODEL,
+) -> None:
+    """Say "not interested", so that these items are never listed for you."""
+    ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
+    found = dict.fromkeys(str(ledger.find(item)) for item in items)
+    for item in found:
+        if undo and not (item in ledger.marks and ledger.marks[item].kind == "disliked"):
+            raise RecsysError(f"The profile {profile} does not say “not interested” of {item!r}.")
+    for item in found:
+        change = ledger.remove(item) if undo else ledger.dislike(item)
+        say(f"{change.summary}, in the profile {profile}.")
 
 
 def _number(rating: str) -> float:
@@ -180,18 +210,21 @@ def report(
 
 
 def settle(
-    title: Annotated[str, Argument(help="An ambiguous title, as it was imported.")],
-    item: Annotated[str, Argument(help="The id of the item that it is, or `none`.")],
+    title: Annotated[str, Argument(help="An ambiguous or absent title, as it was imported.")],
+    item: Annotated[str, Argument(help="The id or title of the item that it is, or `none`.")],
     profile: Annotated[str, Option(metavar="NAME", help="Where it is kept.")] = "me",
     model: opt.ModelPath = opt.MODEL,
 ) -> None:
-    """Say which item an ambiguous title is."""
+    """Say which item an ambiguous or absent title is."""
     ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
-    doubts = [doubt for doubt in ledger.doubts if doubt.entry.is_called(title)]
+    doubts = [doubt for doubt in (*ledger.doubts, *ledger.absent) if doubt.entry.is_called(title)]
     if len(doubts) != 1:
         waiting = "".join(f"\n  {doubt.entry.label}" for doubt in doubts or ledger.doubts)
-        raise RecsysError(f"Name one of these:{waiting}" if waiting else "No title is in doubt.")
-    say(f"{ledger.settle(doubts[0].key, None if item.lower() == 'none' else item).summary}.")
+        unknown = f"No ambiguous or absent title is called {title!r}."
+        raise RecsysError(f"Name one of these:{waiting}" if waiting else unknown)
+    chosen = None if item.lower() == "none" else ledger.model.matcher.find(item)
+    known = None if chosen is None else ledger.model.matcher.ids[chosen]
+    say(f"{ledger.settle(doubts[0].key, known).summary}.")
 
 
 def delete_profile(name: Name) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from recsys.personal.titles import display_title, name_and_year, split_year
 
-KINDS = ("watchlist", "watched", "rated")  # each says more than the one before
+KINDS = ("watchlist", "disliked", "watched", "rated")  # each says more than the one before
 DATE = "%Y-%m-%d %H:%M:%S%.3f"
 
 
@@ -63,7 +63,7 @@ class Entry(NamedTuple):
         return name == ours and year in (None, made)
 
     def gives_way_to(self, later: "Entry") -> bool:
-        """A rating beats a viewing, and that a wish. Then the newer wins, or the later stored."""
+        """The kind that says more wins; then the newer entry, or else the one stored later."""
         if self.kind != later.kind:
             return KINDS.index(self.kind) < KINDS.index(later.kind)
         return not (self.date and later.date) or self.date <= later.date

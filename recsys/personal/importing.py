@@ -27,7 +27,6 @@ def plan_import(
     matcher: Matcher, stored: dict[int, Entry], found: dict[int, Found], new: Sequence[Entry]
 ) -> tuple[list[Step], list[dict[str, Any]]]:
     """The steps that take `new` into the `stored` entries, and a report's row for each."""
-    matcher.check(new, matcher.scale)
     results = matcher.resolver.resolve(new)
     pinned = list(map(matcher.pinned, new, results))
     twins = defaultdict(list)
@@ -90,6 +89,19 @@ def plan_import(
         if entries
     ]
     return steps, report
+
+
+def merged(files: Sequence[Sequence[Entry]]) -> list[Entry]:
+    """The entries of several files, with one for a thing that more than one of them lists."""
+    entries: list[Entry] = []
+    for file in files:
+        earlier = {entry.identity: at for at, entry in enumerate(entries)}
+        for entry in file:
+            if (at := earlier.pop(entry.identity, None)) is None:
+                entries.append(entry)
+            else:
+                entries[at] = standing([entries[at], entry])
+    return entries
 
 
 def _of_a_kind(matcher: Matcher, old: Entry, found: Found, new: Entry) -> bool:

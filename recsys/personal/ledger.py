@@ -1,8 +1,9 @@
 """One person's marks under one model: the only place where a profile is edited."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,26 +12,30 @@ import polars as pl
 
 from recsys.dataset.history import History
 from recsys.dataset.ids import as_id
+from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
 from recsys.personal.films import Entry, answering, as_item, entries_of, standing
-from recsys.personal.importing import plan_import
+from recsys.personal.importing import merged, plan_import
 from recsys.personal.lookup import Found
 from recsys.personal.origins import Kinship
 from recsys.personal.profiles import Profile
 from recsys.personal.resolving import closest
 from recsys.personal.scales import converted
 from recsys.personal.store import Change, Step, Store, now
-from recsys.personal.titles import display_title
+from recsys.personal.titles import display_title, plain
+from recsys.personal.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from recsys.reading.table import Source
     from recsys.recommender import Recommender
     from recsys.taste import Taste
 
+_MEANINGS = {"disliked": Meaning.DISLIKE}
+
 
 class Mark(NamedTuple):
-    kind: str  # rated, watched or watchlist
+    kind: str  # rated, watched, watchlist or disliked
     rating: float | None  # on the model's scale
     date: str | None
     token: str
@@ -38,7 +43,7 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class Doubt:
-    """An imported entry that could be any of its `candidates`, or none."""
+    """An imported entry that could be any of its `candidates`, or none. It may have none."""
 
     key: str
     entry: Entry
@@ -56,6 +61,7 @@ class Ledger:
     def __init__(self, model: "Recommender", profile: Profile | str | None = None) -> None:
         self.model, self._matcher = model, model.matcher
         self.profile = profile if isinstance(profile, Profile) else Profile(profile)
+        self.vocabulary = Vocabulary.of(self._matcher.events, self._matcher.origins.medium)
         self.revision = -1
         """Another number after every change, whoever made it."""
         self.marks: dict[str, Mark] = {}
@@ -86,10 +92,12 @@ class Ledger:
         if "taste" not in self._views:
             taste = self._views["taste"] = self.model.taste(name=self.profile.name)
             marks = self.marks.items()
-            had = [
-                (self._rows[item], mark.rating) for item, mark in marks if mark.kind != "watchlist"
-            ]
-            taste.history = History.of(*zip(*had, strict=True))
+            events = {self._rows[item]: mark for item, mark in marks if mark.kind != "watchlist"}
+            meanings = [_MEANINGS.get(mark.kind, Meaning.HAD) for mark in events.values()]
+            ratings: list[Any] = [mark.rating for mark in events.values()]
+            taste.history = History.of(
+                [*events], ratings, meanings=meanings if any(meanings) else None
+            )
             taste.watchlist = [item for item, mark in marks if mark.kind == "watchlist"]
         return self._views["taste"]
 
@@ -101,6 +109,14 @@ class Ledger:
                 for at, found in self._in_doubt().items()
             ]
         return self._views["doubts"]
+
+    @property
+    def absent(self) -> list[Doubt]:
+        """The entries that this catalogue lacks, the latest last. `settle` links one to an item."""
+        if "absent" not in self._views:
+            entries = (self._entries[at] for at in self._absent())
+            self._views["absent"] = [Doubt(_token(entry), entry, []) for entry in entries]
+        return self._views["absent"]
 
     @property
     def doubtful(self) -> set[str]:
@@ -126,20 +142,53 @@ class Ledger:
             )
         return self._matcher.ids[row]
 
+    def lacking(self, title: str) -> Entry:
+        """An entry for a `title` that the catalogue lacks, to rate or mark as an item is.
+
+        It is the profile's own, if that has one. Under a catalogue that has the title, it counts.
+        """
+        stored = [one.entry for one in self.absent]
+        named = [entry for entry in stored if entry.label == title]
+        if named := named or [entry for entry in stored if entry.is_called(title)]:
+            if len({entry.label for entry in named}) > 1:
+                raise RecsysError(f"{title!r} names several of your entries. Add its year.")
+            return named[-1]
+        if not title.strip():
+            raise RecsysError("Give a title.")
+        entry = Entry(title.strip(), origin=self._matcher.origins.by_names)
+        (found,) = self._matcher.resolver.resolve([entry])
+        if found.sure and found.rows:
+            raise RecsysError(
+                f"The catalogue has {self._label(found.rows[0])}. For another, add its year."
+            )
+        return self._rejecting(entry, found.rows) if found.rows else entry
+
+    def search(self, text: str, titles: Iterable[str]) -> list[bool]:
+        """Whether each of some `titles` has the words of `text`, but for accents and spacing."""
+        words = plain(text).split()
+        return [all(word in _squeezed(title) for word in words) for title in titles]
+
     def rate(self, item: object, rating: float, *, token: str | None = None) -> Change:
+        """Give a `rating`, on the model's scale, to an item's id or to an entry from `lacking`."""
         return self._mark(item, "rated", rating, token)
 
     def mark_seen(self, item: object, *, token: str | None = None) -> Change:
+        """Say that the person has had an `item`, without rating it."""
         return self._mark(item, "watched", None, token)
 
     def add_to_watchlist(self, item: object, *, token: str | None = None) -> Change:
+        """Save an `item` for later."""
         return self._mark(item, "watchlist", None, token)
+
+    def dislike(self, item: object, *, token: str | None = None) -> Change:
+        """Say "not interested". The `item` is not listed again until this is removed or undone."""
+        return self._mark(item, "disliked", None, token)
 
     def remove(self, item: object, *, token: str | None = None) -> Change:
         """Remove an item's entry, or an `Entry` that `find` or a doubt gave."""
         with self._editing() as store:
             if isinstance(item, Entry):
-                gone = {at: entry for at, entry in self._entries.items() if entry == item}
+                gone = self._stored(item)
                 label, steps = display_title(item.label), [Step(gone, [])]
             else:
                 row = self._row(item)
@@ -155,34 +204,56 @@ class Ledger:
             return self._apply(store, f"{label}: removed", steps)
 
     def settle(self, key: str, item: object | None) -> Change:
-        """Say which item a doubt is, or with None that it is none of its candidates."""
+        """Say which `item` the doubt or absent entry with this `key` is.
+
+        None says that it is none of its candidates.
+        """
         with self._editing() as store:
-            doubts = {_token(self._entries[at]): at for at in self._in_doubt()}
-            if key not in doubts:
+            places = {_token(self._entries[at]): at for at in (*self._in_doubt(), *self._absent())}
+            if key not in places:
                 raise RecsysError("That title has been settled or changed since it was shown.")
-            entry = self._entries[at := doubts[key]]
-            label = display_title(entry.label)
+            entry = self._entries[at := places[key]]
             if item is None:
                 step = Step({at: entry}, [self._rejecting(entry, self._found[at].rows)])
-                return self._apply(store, f"{label}: not in this catalogue", [step])
-            row = self._row(item)
-            held, described = self._held(row, None), self._matcher.entry(row)
-            rivals = [one for _, one in sorted((held | {at: entry}).items())]
-            settled = answering(as_item(standing(rivals), described), rivals)
-            step = Step(held | {at: entry}, [settled], described)
-            return self._apply(store, f"{label}: settled as item {described.id}", [step])
+                said = "not in this catalogue"
+            else:
+                row = self._row(item)
+                held, described = self._held(row, None), self._matcher.entry(row)
+                rivals = [one for _, one in sorted((held | {at: entry}).items())]
+                settled = answering(as_item(standing(rivals), described), rivals)
+                step = Step(held | {at: entry}, [settled], described)
+                said = f"linked to {self._label(row)}"
+            return self._apply(store, f"{display_title(entry.label)}: {said}", [step], settles=at)
 
     def import_file(
-        self, source: "Source", *, encoding: str | None = None, scale: Scale | None = None
+        self,
+        source: "Source | list[Source]",
+        *,
+        encoding: str | None = None,
+        scale: Scale | None = None,
     ) -> Change:
-        """Take in an export, as one change. `report` says what became of each row."""
-        from recsys.personal.exports import read_export
+        """Take in an export, or a list of them, as one change. See `report` for what it did.
+
+        `encoding` and `scale` are as in `read_export`. If any file cannot be used, none is
+        imported, and the error names each that cannot.
+        """
         from recsys.reading.unpack import name_of
 
-        new = entries_of(read_export(source, encoding=encoding, scale=scale))
+        sources = source if isinstance(source, list) else [source]
+        names = [Path(name_of(one)).name for one in sources]
+        files, causes, remedies = [], [], {}
+        for one, name in zip(sources, names, strict=True):
+            try:
+                files.append(self._read(one, encoding, scale))
+            except RecsysError as error:
+                causes.append(error.cause if name in error.cause else f"{name}: {error.cause}")
+                remedies |= error.remedies
+        if causes or not files:
+            whole = ["Nothing was imported."] * (len(sources) != 1)
+            raise RecsysError(" ".join([*whole, *causes]), **remedies)
         with self._editing() as store:
-            steps, report = plan_import(self._matcher, self._entries, self._found, new)
-            return self._apply(store, f"Import of {Path(name_of(source)).name}", steps, report)
+            steps, report = plan_import(self._matcher, self._entries, self._found, merged(files))
+            return self._apply(store, f"Import of {', '.join(names)}", steps, report=report)
 
     def report(self, change: int | None = None) -> pl.DataFrame:
         """See `Profile.report`."""
@@ -194,16 +265,31 @@ class Ledger:
         self.refresh()
         return undone
 
+    def _read(self, source: "Source", encoding: str | None, scale: Scale | None) -> list[Entry]:
+        from recsys.personal.exports import read_export
+
+        entries = entries_of(read_export(source, encoding=encoding, scale=scale))
+        self._matcher.check(entries, self._matcher.scale)
+        for entry in entries:  # this refuses a rating whose scale nothing tells
+            if entry.rating is not None and self._matcher.scale is None:
+                self._matcher.pinned(entry, Found([]))
+        return entries
+
     def _mark(self, item: object, kind: str, rating: float | None, token: str | None) -> Change:
-        row = self._row(item)
-        entry, label = self._matcher.entry(row, kind, rating), self._label(row)
+        if isinstance(item, Entry):
+            said = self._matcher.entry(0, kind, rating)
+            entry = item._replace(kind=kind, rating=said.rating, low=said.low, high=said.high)
+            label = display_title(item.label)
+        else:
+            row = self._row(item)
+            entry, label = self._matcher.entry(row, kind, rating), self._label(row)
         with self._editing() as store:
-            held = self._held(row, token)
+            held = self._stored(item) if isinstance(item, Entry) else self._held(row, token)
             if kind != "rated" and any(old.kind == "rated" for old in held.values()):
                 raise RecsysError(f"{label} has a rating, which would be lost. Remove it first.")
             entry = answering(entry._replace(date=now()), [*held.values()])
-            said = kind if entry.rating is None else f"{entry.rating:g}"
-            return self._apply(store, f"{label}: {said}", [Step(held, [entry])])
+            summary = f"{label}: {self.vocabulary.done(kind, entry.rating)}"
+            return self._apply(store, summary, [Step(held, [entry])])
 
     @contextmanager
     def _editing(self) -> Iterator[Store]:
@@ -218,10 +304,8 @@ class Ledger:
                 self.refresh()
             raise
 
-    def _apply(
-        self, store: Store, summary: str, steps: list[Step], report: object = None
-    ) -> Change:
-        change, added = store.record(summary, steps, report)
+    def _apply(self, store: Store, summary: str, steps: list[Step], **more: Any) -> Change:
+        change, added = store.record(summary, steps, **more)
         self._update([at for step in steps for at in step.before], added, store.revision())
         return change
 
@@ -270,10 +354,20 @@ class Ledger:
         results = zip(places, closest([self._found[at] for at in places]), strict=True)
         return {at: found for at, found in results if found.is_doubt}
 
+    def _absent(self) -> list[int]:
+        return [at for at, found in self._found.items() if not found.rows and self._is_ours(at)]
+
+    def _stored(self, entry: Entry) -> dict[int, Entry]:
+        """The entries for the same thing as one that no item stands for."""
+        same = ((at, one) for at, one in self._entries.items() if one.title == entry.title)
+        return {at: x for at, x in same if (x.identity, x.origin) == (entry.identity, entry.origin)}
+
     def _is_ours(self, at: int) -> bool:
         """Whether an entry is about such things as this catalogue has."""
-        kinship = self._matcher.origins.kinship(self._entries[at].origin)
-        return kinship >= Kinship.ALIKE or self._found[at].status == "matched"
+        entry = self._entries[at]
+        least = Kinship.UNKNOWN if entry.is_bare else Kinship.SAME_MEDIUM
+        akin = self._matcher.origins.kinship(entry.origin) >= least
+        return akin or self._found[at].status == "matched"
 
     def _rejecting(self, entry: Entry, rows: list[int]) -> Entry:
         keys = [*(entry.rejected or "").split(), *map(self._matcher.resolver.key, rows)]
@@ -287,6 +381,11 @@ class Ledger:
     def _label(self, row: int) -> str:
         title = self._matcher.items["title"][row]
         return display_title(title) if title else f"Item {self._matcher.ids[row]}"
+
+
+@lru_cache(8192)
+def _squeezed(title: str) -> str:
+    return plain(title).replace(" ", "")
 
 
 def _token(*entries: Entry) -> str:

@@ -21,6 +21,7 @@ from recsys.dataset.events import Events
 from recsys.personal.titles import YEAR
 
 _FACTS = 24
+_FILM_GENRES = {"Animation", "Documentary", "Film-Noir"}
 _HASH = np.dtype("<u4")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 / golden ratio, as in Fibonacci hashing
 
@@ -28,8 +29,9 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 / golden ratio, as in Fibonacci h
 class Kinship(IntEnum):
     FOREIGN = 0  # nothing of it is here
     UNKNOWN = 1  # a title alone is not enough
-    ALIKE = 2  # titles mean the same
-    SAME = 3  # and so do ids
+    SAME_MEDIUM = 2  # nor is it here, though both seem to hold films, or both books
+    ALIKE = 3  # titles mean the same
+    SAME = 4  # and so do ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,9 @@ class Origins:
             return "film"
         if items["isbn"].count() or items["authors"].explode().count():
             return "book"
-        return "film" if {"Comedy", "Drama"} <= {*items["genres"].explode().unique()} else "other"
+        # Books and plays are comedies and dramas too.
+        genres = {*items["genres"].explode().unique()}
+        return "film" if {"Comedy", "Drama"} <= genres and genres & _FILM_GENRES else "other"
 
     @cached_property
     def names(self) -> pl.Series:
@@ -83,10 +87,14 @@ class Origins:
         names, pairs = np.array_split(hashes, 2) if facts == "titles" else (hashes, hashes[:0])
         if len(pairs) and _mostly_in(pairs, self._title_facts[1]):
             return Kinship.SAME
-        if "other" not in (medium, self.medium):
-            return Kinship.ALIKE if medium == self.medium else Kinship.FOREIGN
-        alike = len(names) and _mostly_in(names, self._title_facts[0])
-        return Kinship.ALIKE if alike else Kinship.UNKNOWN
+        if "other" not in (medium, self.medium) and medium != self.medium:
+            return Kinship.FOREIGN
+        if len(names) and _mostly_in(names, self._title_facts[0]):
+            return Kinship.ALIKE
+        if medium != self.medium or medium == "other":
+            return Kinship.UNKNOWN
+        # A catalogue's medium is a guess, so it cannot vouch for a title as a service's does.
+        return Kinship.SAME_MEDIUM if facts else Kinship.ALIKE
 
     @cached_property
     def _judged(self) -> dict[str, Kinship]:

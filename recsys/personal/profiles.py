@@ -68,7 +68,10 @@ class Profile:
             return pl.DataFrame(store.report(change), REPORT_SCHEMA)
 
     def undo(self, change: int | None = None) -> Change:
-        """Take back a change, or else the latest. What has been changed again since is left."""
+        """Take back the `change` with this id, or else the latest.
+
+        An import takes its settled titles with it. What has been changed again since is left.
+        """
         self.require()
         with self.opened(write=True) as store:
             return store.undo(change)
@@ -135,7 +138,7 @@ class Profile:
 
 def list_profiles() -> pl.DataFrame:
     """Each profile's `name` and counts, or the `problem` that keeps it from being read."""
-    kinds = ("rated", "watched", "watchlist")
+    kinds = ("rated", "watched", "watchlist", "disliked")
     rows: list[dict[str, object]] = []
     for name in _names():
         try:

@@ -38,7 +38,7 @@ class Resolver:
         results = [self._resolve(entry) for entry in entries]
         unknown = defaultdict(list)
         for at, entry in enumerate(entries):
-            if self.origins.kinship(entry.origin) == Kinship.UNKNOWN:
+            if Kinship.FOREIGN < self.origins.kinship(entry.origin) < Kinship.ALIKE:
                 unknown[entry.origin].append(at)
         for places in unknown.values():
             # An export of which most titles are here is about such things as the catalogue has.
@@ -61,6 +61,7 @@ class Resolver:
             if (row in same_year and not found.looseness and ours and theirs)
             or (entry.is_bare and row == self._own(entry))
             or row in self._by_number(entry)
+            or (entry.author and _wrote(entry.author, self.items["authors"][row].to_list()))
         ]
         if agreed:
             return replace(found, rows=agreed)

@@ -1,6 +1,5 @@
 """Starting the server with the package's own settings, from any directory."""
 
-import socket
 import sys
 import tomllib
 import webbrowser
@@ -10,7 +9,6 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-import psutil
 import streamlit as st
 from starlette.middleware import Middleware
 
@@ -51,7 +49,6 @@ def announcing(browser: bool = False) -> Callable[[st.App], AbstractAsyncContext
 
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
-        _send_at_once()
         url = url_of(st.get_option("server.address"), st.get_option("server.port"))
         print(f"The app is at {url} (Ctrl-C stops it).", file=sys.stderr, flush=True)
         if browser:
@@ -59,11 +56,3 @@ def announcing(browser: bool = False) -> Callable[[st.App], AbstractAsyncContext
         yield
 
     return lifespan
-
-
-def _send_at_once() -> None:
-    """Streamlit leaves Nagle's algorithm on, which holds many of its replies back by 40 ms."""
-    for found in psutil.Process().net_connections("tcp"):
-        if found.status == psutil.CONN_LISTEN and found.fd >= 0:
-            with socket.fromfd(found.fd, found.family, found.type) as listener:
-                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

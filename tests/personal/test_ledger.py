@@ -49,6 +49,17 @@ def test_nor_is_a_book_of_the_same_name_and_year(me):
     assert (marks(me), marks(reader)) == ({"1": 5}, {"1": 2})
 
 
+@pytest.mark.parametrize("genres", ["Comedy|Drama", "Comedy|Drama|Documentary"])
+@pytest.mark.parametrize("imported", [False, True])
+def test_shared_genres_do_not_make_a_book_a_film(genres, imported):
+    viewer = Ledger(trained(FILMS, genres=[genres] * 8, imdb=range(1, 9)))
+    reader = Ledger(trained(BOOKS, genres=[genres] * 8), viewer.profile)
+    viewer.rate("8", 5)
+    assert not marks(reader)
+    reader.import_file(plain("title,rating\nHeat,2\n")) if imported else reader.rate("3", 2)
+    assert (marks(viewer), marks(reader), viewer.doubts) == ({"8": 5}, {"3": 2}, [])
+
+
 def test_a_film_export_is_not_taken_for_books(books):
     reader = Ledger(books)
     reader.import_file(letterboxd(("Psycho", 1960, 5, ""), ("Up", 2009, 3, "")))
@@ -176,6 +187,53 @@ def test_an_answer_to_a_doubt_is_remembered(me, films, item, expected):
     later.import_file(export)
     later.import_file(letterboxd(("Emma", 1996, 4, "2021-01-01")))
     assert (marks(later), later.doubts, len(me.profile.films())) == (expected, [], 1)
+
+
+def test_undoing_an_import_takes_back_what_was_settled_for_it(me):
+    me.import_file(letterboxd(("Heat", 1995, 1, "2010-01-01")))
+    before = me.profile.films()
+    change = me.import_file(plain("title,rating\nEmma,4\nLa Chaleur,5\nPsycho,3\n"))
+    me.settle(me.absent[0].key, "8")
+    me.settle(me.doubts[0].key, "6")
+    me.settle(me.doubts[0].key, None)
+    me.settle(me.absent[0].key, "3")
+    assert marks(me) == {"8": 5, "6": 4, "3": 3}
+    assert "except" not in me.undo(change.id).summary
+    assert me.profile.films().equals(before)
+
+
+def test_several_files_are_one_import_or_none(me):
+    seen = letterboxd(("Heat", 1995, "", ""), ("Dune", 2021, "", ""), ("Toy Story", 1995, "", ""))
+    rated = letterboxd(("Heat", 1995, 4, ""), ("Dune", 2021, 3, ""))
+    bad = [Upload("ten.csv", b"title,rating\nHeat,9\n"), Upload("void.csv", b"")]
+    with pytest.raises(RecsysError, match=r"Nothing was imported.*ten\.csv.*void\.csv.*scale="):
+        me.import_file([rated, bad[0], seen, bad[1]])
+    assert not marks(me)
+    me.import_file([rated, seen])
+    assert marks(me) == {"8": 4, "3": "watched"}
+    assert me.report()["value"].to_list() == [4, 3, None]
+    me.undo()
+    assert me.profile.films().is_empty()
+
+
+def test_a_title_that_the_catalogue_lacks_is_kept_for_one_that_has_it(me):
+    for rating in (2, 4):
+        me.rate(me.lacking("Heat (2021)"), rating)
+    assert (me.marks, me.doubts, [one.entry.rating for one in me.absent]) == ({}, [], [4])
+    with pytest.raises(RecsysError, match="has Toy Story"):
+        me.lacking("toy story")
+    assert marks(Ledger(trained([*FILMS, "Heat (2021)"]), me.profile)) == {"9": 4}
+
+
+def test_not_interested_replaces_a_wish_and_is_never_listed(me):
+    me.add_to_watchlist("3")
+    me.dislike("3")
+    me.import_file(Upload("watchlist.csv", b"title\nToy Story\n"))
+    assert (marks(me), me.taste.watchlist) == ({"3": "disliked"}, [])
+    assert not len(me.taste.history.counted)
+    assert "3" not in me.taste.recommend(8)["item"]
+    me.undo()
+    assert me.taste.watchlist == ["3"]
 
 
 def test_a_namesake_neither_replaces_a_rating_nor_follows_it(me):

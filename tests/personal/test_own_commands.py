@@ -33,7 +33,7 @@ def kept(run, name="me"):
 
 
 def test_import_report_settle_and_undo(run):
-    assert run("rate", "4", "1").startswith("The Matrix (1999): 1")
+    assert run("rate", "4", "1").startswith("The Matrix (1999): rated 1")
     shown = run("import", "mine.csv", "--profile", "me")
     assert "replaced 1" in shown
     assert run("profile", "report") == shown
@@ -65,9 +65,21 @@ def test_rate_changes_just_what_it_names(run):
     assert kept(run) == [("Emma", 2)]
 
 
+def test_not_interested_and_absent_titles(run):
+    assert "not interested" in run("dislike", "Toy Story")
+    assert run("profile", "list", "--json")[0]["disliked"] == 1
+    assert "--absent" in run("rate", "Dune (2021)", "4", fails=True)
+    run("rate", "Dune (2021)", "4", "--absent")
+    assert kept(run) == [("Toy Story (1995)", None), ("Dune (2021)", 4)]
+    run("profile", "settle", "Dune", "Heat")
+    assert "does not say" in run("dislike", "Toy Story", "Heat", "--undo", fails=True)
+    run("dislike", "Toy Story", "--undo")
+    assert kept(run) == [("Heat (1995)", 4)]
+
+
 def test_a_title_that_is_another_films_id_is_not_guessed(run):
     trained(["Quiz Show (1994)", "300 (2007)", "Up (2009)"], first=300).save()
     assert "id of Quiz Show (1994), and the name of 300 (2007)" in run(
         "rate", "300", "4", fails=True
     )
-    assert run("rate", "300 (2007)", "4").startswith("300 (2007): 4")
+    assert run("rate", "300 (2007)", "4").startswith("300 (2007): rated 4")

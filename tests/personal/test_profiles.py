@@ -10,6 +10,7 @@ import pytest
 
 from recsys.errors import RecsysError
 from recsys.personal.films import Entry
+from recsys.personal.ledger import Ledger
 from recsys.personal.profiles import Profile, list_profiles
 from recsys.personal.store import Step
 
@@ -41,7 +42,7 @@ def writer(code, *arguments):
 def test_list_and_delete(me):
     assert list_profiles().is_empty()
     add(me, "A", "B")
-    assert list_profiles().rows() == [("me", 0, 2, 0, None)]
+    assert list_profiles().rows() == [("me", 0, 2, 0, 0, None)]
     with pytest.raises(RecsysError, match="Choose from me"):
         Profile("you").films()
     me.delete()
@@ -63,7 +64,7 @@ def test_private(me):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("PRAGMA user_version = 3", "newer recsys"),
+        ("PRAGMA user_version = 4", "newer recsys"),
         ("PRAGMA application_id = 0", "another program"),
         ("DROP TABLE films", "damaged"),
         ("UPDATE films SET year = 'soon'", "damaged"),
@@ -97,6 +98,24 @@ def test_format_1_opens_unchanged_and_migrates_whole(me):
     assert me.films().head(2).equals(before)
     me.undo()
     assert me.films().equals(before)
+
+
+def test_format_2_opens_unchanged_and_migrates_with_its_log(me, films):
+    """Release 0.2.0 rated item 6, saved item 3, imported three films and settled Emma as item 6."""
+    me.path.parent.mkdir(parents=True)
+    shutil.copy(HERE / "profile-v2.sqlite", me.path)
+    ledger, before, log = Ledger(films, me), me.films(), me.changes()
+    assert {item: mark.rating for item, mark in ledger.marks.items()} == {"3": None, "8": 4, "6": 5}
+    assert me.report()["status"].to_list() == ["matched", "ambiguous", "absent"]
+    assert me.path.read_bytes() == (HERE / "profile-v2.sqlite").read_bytes()
+    ledger.dislike("1")
+    assert me.films().head(4).equals(before) and me.changes()[1:] == log and len(log) == 4
+    ledger.undo(me.changes(imports=True)[0].id)
+    assert me.films().select("id", "kind", "rating").rows() == [
+        ("6", "rated", 1),
+        ("3", "watchlist", None),
+        ("1", "disliked", None),
+    ]
 
 
 def test_two_writers_lose_nothing(me):

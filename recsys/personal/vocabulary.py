@@ -1,0 +1,74 @@
+"""What a data set's things are called, so that a shop is not told about films."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from recsys.dataset.events import Events
+
+_THINGS = "product song track album artist game article recipe course video show hotel restaurant"
+_PEOPLE = "customer household shopper buyer member client reader listener player visitor student"
+_BOUGHT = "purchas buy bought order checkout invoice product sku stock customer household shopper"
+_VERBS = {
+    "played": "play listen song track album artist game",
+    "read": "read article",
+    "watched": "watch video",
+    "bought": _BOUGHT,
+}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Nouns are in the singular, and take an s in the plural."""
+
+    item: str = "item"
+    user: str = "user"
+    had: str = "had"
+    """As in "you have had it"."""
+    watchlist: str = "wishlist"
+    genre: str = "category"
+    """What sorts the items. See `genres` for its plural."""
+
+    @classmethod
+    def of(cls, events: Events | None, medium: str) -> "Vocabulary":
+        """By the catalogue's `medium`, and by the names of the columns and of the events' kinds."""
+        columns = events.conventions.get("columns", {}) if events else {}
+        item, user, genre = (_words(columns.get(role)) for role in ("item", "user", "genres"))
+        if medium == "film":
+            return cls("film", "user", "seen", "watchlist", "genre")
+        if medium == "book" or "book" in item:
+            return cls("book", _first(_PEOPLE, user) or "reader", "read", "reading list", "genre")
+        kinds = [word for kind in (events.kinds.ids if events else ()) for word in _words(kind)]
+        verbs = (
+            verb
+            for said in (kinds, item, _words(columns.get("basket")), user)
+            for verb, stems in _VERBS.items()
+            if _first(stems, said)
+        )
+        found = cls(had=next(verbs, cls.had), user=_first(_PEOPLE, user) or cls.user)
+        noun = _first(_THINGS, item) or ("product" if found.had == "bought" else cls.item)
+        named = " ".join(word for word in genre if word not in (noun, "name", "id"))
+        singular = re.sub("(?<!s)s$", "", re.sub("ies$", "y", named))
+        return replace(found, item=noun, genre=singular or cls.genre)
+
+    @property
+    def genres(self) -> str:
+        return re.sub("(?<=s)$", "e", re.sub("(?<![aeou])y$", "ie", self.genre)) + "s"
+
+    def done(self, kind: str, rating: float | None) -> str:
+        """What an entry of a profile says of its item, as in "rated 4"."""
+        if rating is not None:
+            return f"rated {rating:g}"
+        said = {"watchlist": f"on your {self.watchlist}", "disliked": "not interested"}
+        return said.get(kind, f"marked as {self.had}")
+
+
+def _words(name: str | None) -> list[str]:
+    return [
+        word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", name or "")
+    ]
+
+
+def _first(stems: str, words: Iterable[str]) -> str | None:
+    """The stem that the earliest word starts with."""
+    return next((stem for word in words for stem in stems.split() if word.startswith(stem)), None)
