@@ -1,7 +1,5 @@
 """From pairs of ids to predicted ratings."""
 
-from datetime import UTC, date, datetime, time
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,6 +27,8 @@ def of_table(model: Model, pairs: pl.DataFrame) -> pl.DataFrame:
 
 def of_tuples(model: Model, pairs: tuple[Any, ...] | list[Any]) -> pl.DataFrame:
     """For one tuple or many. A few rows make a frame sooner than its columns would."""
+    from recsys.reading.dates import seconds
+
     rows = [pairs] if len(pairs) and not isinstance(pairs[0], tuple | list) else pairs
     for row in rows:
         if not isinstance(row, tuple | list) or len(row) not in (2, 3):
@@ -46,15 +46,3 @@ def _figures(
     rows, columns = known.user_ids.rows(users), known.catalogue.ids.rows(items)
     guesses = interval(*ratings.predict(known.histories, rows, columns, times), scale)
     return [*guesses.values(), rows >= 0, columns >= 0]
-
-
-def seconds(when: Any) -> float:
-    """Since the epoch; NaN for None. A time with no zone is in UTC, as it is in a file."""
-    if when is None or isinstance(when, Real):
-        return np.nan if when is None else float(when)
-    try:
-        when = datetime.fromisoformat(when) if isinstance(when, str) else when
-        when = datetime.combine(when, time()) if type(when) is date else when
-        return float(when.replace(tzinfo=when.tzinfo or UTC).timestamp())
-    except (ValueError, AttributeError):
-        raise RecsysError(f"{when!r} is not a time. Write 2024-01-31, or epoch seconds.") from None

@@ -13,8 +13,8 @@ from recsys.evaluation import held_out, newcomers
 from recsys.evaluation.scores import metric_names, summarise
 from recsys.evaluation.trial import Asked, Trial, run_trial
 from recsys.lists.query import ORDERS
-from recsys.predictions import seconds
 from recsys.progress import Progress, silent
+from recsys.reading.dates import seconds
 from recsys.reading.id_files import load_lists
 from recsys.reading.load import load_ratings
 from recsys.reading.table import Frame, Source

@@ -1,10 +1,17 @@
 """Dates in their usual spellings, as epoch seconds."""
 
+import math
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from recsys.errors import RecsysError
 from recsys.reading.table import Table, is_hole
 
 _CLOCKS = (
@@ -20,6 +27,7 @@ _CLEAR = ("%Y-%m-%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d %Y", "%d-%B-%Y"
 _DAY_FIRST, _MONTH_FIRST = ("%d/%m/%Y", "%d/%m/%y"), ("%m/%d/%Y", "%m/%d/%y")
 _RESPELLINGS = {
     r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
+    r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d):?(\d\d)": "$1-$2-$3 $4:$5:$6",
     r"^(\d{4})[/.](\d+)[/.]": "$1-$2-",
     r"^(\d\d?)-(\d\d?)-": "$1/$2/",
     r"(\d)(?:T|(?:st|nd|rd|th)?,? +)": "$1 ",
@@ -54,14 +62,14 @@ def read_dates(
     if table.typed is not None and table.typed[column].alias("").dtype in (pl.Date, pl.Datetime):
         return Dates(table.typed[column].dt.epoch("us").to_numpy() / 1e6)
     if figures is not None and figures.is_finite().sum() == len(figures):
-        return Dates(_from_figures(figures).to_numpy())
+        return Dates(_from_numbers(figures.to_numpy()))
     text = table.text(column)
     spellings = text.unique(maintain_order=True)
     spellings = spellings.filter(~is_hole(spellings))
     figures = spellings.str.replace(r"^(\d+)[,.\s](\d{3})[,.\s](\d{3})[,.\s](\d{3})$", "$1$2$3$4")
     figures = figures.str.replace(",", ".").cast(pl.Float64, strict=False)
     figures = figures.set(~figures.is_finite().fill_null(False), None)
-    clear = _from_figures(figures).fill_null(
+    clear = pl.Series(_from_numbers(figures.to_numpy()), nan_to_null=True).fill_null(
         _parse(spellings.set(figures.is_not_null(), None), _CLEAR)
     )
     rest = spellings.set(clear.is_not_null(), None)
@@ -73,9 +81,9 @@ def read_dates(
     mixed = one.is_null() & ~unread
     either = one.ne_missing(other) & (day_first is None)
 
-    def by_row(seconds: pl.Series) -> np.ndarray:
+    def by_row(times: pl.Series) -> np.ndarray:
         return text.replace_strict(
-            spellings, seconds, default=None, return_dtype=pl.Float64
+            spellings, times, default=None, return_dtype=pl.Float64
         ).to_numpy()
 
     for wrong, problem in (
@@ -93,35 +101,46 @@ def read_dates(
     return Dates(by_row(one), day_first=day_first)
 
 
-def _from_figures(figures: pl.Series) -> pl.Series:
+def seconds(when: object) -> float:
+    """One time since the epoch, read as in a file: a number, a date or its text. NaN for none."""
+    try:
+        if when is None or (isinstance(when, Real) and not math.isinf(when)):
+            return float(_from_numbers(np.array([when], np.float64))[0])
+        if isinstance(when, str):
+            if re.fullmatch(r"\d+(\.\d*)?", when):
+                return seconds(float(when))
+            when = datetime.fromisoformat(when)
+        moment: Any = datetime.combine(when, time()) if type(when) is date else when
+        return float(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    except (ValueError, AttributeError, TypeError, OverflowError):
+        raise RecsysError(f"{when!r} is not a time. Write 2024-01-31, or epoch seconds.") from None
+
+
+def _from_numbers(figures: np.ndarray) -> np.ndarray:
     """Their size tells 20240131, a spreadsheet's day count, seconds and finer units apart."""
-    if (figures == 0).any() and not 0 < (figures.abs().max() or 0) < 10_000:  # type: ignore[operator]
-        figures = figures.set(
-            figures == 0, np.nan
-        )  # 0 stands for no date, unless it starts a count
-    low, high = figures.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
-    if low is None or np.isnan(low):
-        return figures
+
+    def ends() -> Iterator[float]:
+        return (float(end.reduce(figures, initial=np.nan)) for end in (np.fmin, np.fmax))
+
+    low, high = ends()
+    if low <= 0 <= high and not 0 < max(high, -low) < 10_000:
+        figures = np.where(figures == 0, np.nan, figures)  # 0 is no date, unless it starts a count
+        low, high = ends()
     if low > 10_000 and high < 80_000:
         return ((figures - _SPREADSHEET_EPOCH) * _DAY).round(3)
     for form, size in (("%Y%m%d", 1e4), ("%Y%m%d%H%M%S", 1e10)):
         if 1900 * size < low and high < 2100 * size:
-            dates = _seconds(figures.cast(pl.Int64, strict=False).cast(pl.String), form)
-            if dates.count() == figures.is_finite().sum():
-                return dates.fill_null(figures)
-    unit = 1
+            dates = _seconds(pl.Series(figures).cast(pl.Int64, strict=False).cast(pl.String), form)
+            if dates.count() == np.isfinite(figures).sum():
+                return dates.to_numpy()
+    unit = 1.0
     while max(high, -low) > 1e11 * unit:
         unit *= 1000
-    return _divided(figures, unit)
-
-
-def _divided(figures: pl.Series, unit: float) -> pl.Series:
-    """Polars would multiply by the reciprocal, giving one instant two values in the last bit."""
-    return pl.Series(figures.name, figures.to_numpy() / unit, nan_to_null=True)
+    return figures / unit if unit > 1 else figures
 
 
 def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
-    seconds = pl.Series(dtype=pl.Float64).extend_constant(None, len(text))
+    times = pl.Series(dtype=pl.Float64).extend_constant(None, len(text))
     for old, new in _RESPELLINGS.items():
         text = text.str.replace_all(old, new)
     forms = [day + clock for day in days for clock in _CLOCKS]
@@ -132,11 +151,13 @@ def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
         if form is None:
             break
         found = _seconds(text.gather(left), form)
-        seconds.scatter(left, found)
+        times.scatter(left, found)
         left = left.filter(found.is_null())
-    return seconds
+    return times
 
 
 def _seconds(text: pl.Series, form: str) -> pl.Series:
-    seconds = _divided(text.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us"), 1e6)
-    return seconds.set((seconds < _YEAR_1800).fill_null(False), None)  # %Y also accepts `24`
+    # Polars would multiply by the reciprocal, giving one instant two values in the last bit.
+    found = text.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us").to_numpy() / 1e6
+    found[found < _YEAR_1800] = np.nan  # %Y also accepts `24`
+    return pl.Series(found, nan_to_null=True)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode
 from contextlib import suppress
 from io import BytesIO
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,8 +15,9 @@ from recsys.errors import RecsysError
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
-Frame: TypeAlias = "pl.DataFrame | pl.LazyFrame | pd.DataFrame"
+Frame: TypeAlias = "pl.DataFrame | pl.LazyFrame | pd.DataFrame | pa.Table"
 JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)
 
@@ -35,6 +37,8 @@ def to_polars(frame: Any) -> pl.DataFrame:
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
+        if hasattr(frame, "__arrow_c_stream__"):
+            return _from_arrow(frame)
         raise RecsysError(f"Cannot read a {type(frame).__name__}. Pass a path or a data frame.")
     columns = [(str(name), column) for name, column in frame.items()]
     index = frame.index
@@ -45,6 +49,21 @@ def to_polars(frame: Any) -> pl.DataFrame:
         columns = [level for level in levels if level[0] not in dict(columns)] + columns
     names = distinct([name for name, _ in columns])
     return pl.DataFrame({n: _from_pandas(c) for n, (_, c) in zip(names, columns, strict=True)})
+
+
+def _from_arrow(source: Any) -> pl.DataFrame:
+    """Times are put in UTC, as polars knows no zone that is only an offset, such as +05:30."""
+    import pyarrow as pa
+
+    try:
+        table = pa.table(source)
+        fields = [
+            f.with_type(pa.timestamp(f.type.unit, "UTC")) if getattr(f.type, "tz", None) else f
+            for f in table.schema
+        ]
+        return pl.DataFrame(table.cast(pa.schema(fields)))
+    except _FAILURES as error:
+        raise RecsysError(f"Cannot read this {type(source).__name__} ({error}).") from error
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -113,7 +132,12 @@ def as_floats(column: pl.Series) -> pl.Series:
 
 def read_parquet(name: str, raw: bytes) -> pl.DataFrame:
     try:
-        return pl.read_parquet(BytesIO(raw))
+        schema = b64decode(pl.read_parquet_metadata(BytesIO(raw)).get("ARROW:schema", ""))
+        if not re.search(rb"[-+]\d\d:\d\d", schema):
+            return pl.read_parquet(BytesIO(raw))
+        from pyarrow import parquet
+
+        return _from_arrow(parquet.read_table(BytesIO(raw)))
     except _FAILURES as error:
         raise RecsysError(f"{name} is damaged Parquet ({error}). Export it again.") from error
 

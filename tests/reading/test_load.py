@@ -7,11 +7,14 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from recsys.errors import RecsysError
+from recsys.reading import dates
 from recsys.reading.load import load_pairs, load_ratings
 from recsys.reading.table import Upload
 
@@ -236,11 +239,26 @@ def test_refusals(text, options, message):
         ("2024-01-31 15:05:09.250+02:00", (13, 5, 9, 250_000)),
         ("Wed, 31 Jan 2024 13:05:09 GMT", (13, 5, 9)),
         ("1/31/2024 1:05 PM", (13, 5)),
+        ("20240131T093000Z", (9, 30)),
+        ("20240131T150000+0530", (9, 30)),
     ],
 )
 def test_date_spellings(spelling, clock):
     ratings = load(HEADER + f'a,x,1,"{spelling}"\nb,x,2,2020-02-03\n')
     assert ratings.rows.times.tolist() == [seconds(2024, 1, 31, *clock), seconds(2020, 2, 3)]
+
+
+@pytest.mark.parametrize("when", [1706659200, 1706659200_000, 1.7066592e15, 20240131, 45322])
+def test_one_time_is_read_as_a_column_of_them_is(when):
+    assert dates.seconds(when) == dates.seconds(f"{when:.0f}") == seconds(2024, 1, 31)
+
+
+def test_arrow_tables_and_parquet_with_an_offset_for_a_zone():
+    times = pa.array([1706659200], pa.timestamp("s", "+05:30"))
+    table, file = pa.table({"user": [1], "item": [2], "time": times}), io.BytesIO()
+    parquet.write_table(table, file)
+    for source in table, table.to_pandas(), Upload("r.parquet", file.getvalue()):
+        assert load_ratings(source).frame().rows() == [("1", "2", datetime(2024, 1, 31))]
 
 
 def test_one_clear_date_settles_the_order_of_day_and_month():
