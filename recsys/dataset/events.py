@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from recsys.dataset.baskets import Grouping, grouping
 from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.erasures import Erasures
 from recsys.dataset.history import Histories, History, is_blank
 from recsys.dataset.ids import GUEST, IdMap, as_id, label
 from recsys.dataset.meanings import Meaning, event_meanings, kind_meanings
@@ -39,6 +40,8 @@ class Events:
     """The files that were read, which no command may write over."""
     private: bool = False
     """Whether not everyone could read the source. A model of it is then private too."""
+    erased: Erasures = field(default_factory=Erasures)
+    """The people whose earlier events are never taken in again."""
 
     @classmethod
     def of(
@@ -225,8 +228,14 @@ class Events:
         histories = replace(self.histories.people(kept), users=np.arange(len(kept), dtype=np.int32))
         return replace(self, user_ids=IdMap(self.user_ids.ids.gather(kept)), histories=histories)
 
+    def without_erased(self, gone: Erasures) -> "Events":
+        """Without these people, and remembering that they were erased."""
+        return replace(self.without_users(gone.rows(self.user_ids)), erased=self.erased | gone)
+
     def merged(self, newer: "Events") -> "Events":
         """With newer events, users, items and details. No row of a user or an item moves."""
+        if self.erased and (covered := self.erased.covered(newer)).any():
+            newer = newer.take(~covered)
         stated = self.conventions.get("meanings", {}) | newer.conventions.get("meanings", {})
         both = Events(
             self.user_ids.extended(newer.user_ids),
@@ -236,6 +245,7 @@ class Events:
             self.kinds.extended(newer.kinds),
             conventions=self.conventions | ({"meanings": stated} if stated else {}),
             private=self.private or newer.private,
+            erased=self.erased,
         ).settled()
         kinds = np.append(both.kinds.rows(newer.kinds.ids), -1).astype(np.int16)
         items = both.catalogue.ids.rows(newer.items["item"])

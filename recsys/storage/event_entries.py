@@ -8,6 +8,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.history import COLUMNS, Histories, History
 from recsys.dataset.ids import IdMap
@@ -22,6 +23,7 @@ def entries_of_events(events: Events) -> dict[str, Any]:
         "kinds": events.kinds.ids.to_list(),
         "scale": events.scale,
         "conventions": events.conventions,
+        "erased": [*events.erased.cutoffs.items()],
         "events.starts": events.histories.starts,
     }
     for name, (_, blank) in COLUMNS.items():
@@ -50,7 +52,9 @@ def events_of(entries: dict[str, Any]) -> Events:
         raise ValueError("its events' columns do not fit together")
     histories = Histories(starts, rows, np.arange(len(users), dtype=np.int32), trained=True)
     scale = entries["scale"] and tuple(entries["scale"])
-    events = Events(users, catalogue, histories, scale, kinds, conventions=entries["conventions"])
+    facts = {"conventions": entries["conventions"]}
+    facts["erased"] = Erasures(dict(entries.get("erased", ())))
+    events = Events(users, catalogue, histories, scale, kinds, **facts)
     return events if "events.meanings" in entries else events.settled()
 
 
