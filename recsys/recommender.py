@@ -148,24 +148,24 @@ class Recommender:
 
     @property
     def user_factors(self) -> pl.DataFrame:
-        """`user`, then `factor 1`, `factor 2`, ... Without ratings, the implicit factors.
+        """`user`, then `factor 1`, `factor 2`, ..., numbered as in `factors()`, and then the rest.
 
         The factors alone predict `mean` + both biases + the product of both rows of factors.
         """
-        return parameters.factors(self._model, "user")
+        return parameters.factors(self._summary().tastes, "user")
 
     @property
     def item_factors(self) -> pl.DataFrame:
-        return parameters.factors(self._model, "item")
+        return parameters.factors(self._summary().tastes, "item")
 
     @property
     def user_biases(self) -> pl.DataFrame:
         """`user` and `bias`, in rating points."""
-        return parameters.biases(self._model, "user")
+        return parameters.biases(self._summary().tastes, "user")
 
     @property
     def item_biases(self) -> pl.DataFrame:
-        return parameters.biases(self._model, "item")
+        return parameters.biases(self._summary().tastes, "item")
 
     @property
     def mean(self) -> float:
@@ -320,15 +320,16 @@ class Recommender:
     def factors(self, axes: str = "tastes") -> pl.DataFrame:
         """A row for each factor: its name, share, genres, and the items and users at its ends.
 
-        The axes are `tastes`, turned to be easy to read, or the textbook's `principal` ones.
+        The `axes` are the `tastes` that hold on both halves of the users, turned to be easy to
+        read, or all of the textbook's `principal` ones.
         """
         return self._summary(axes).table.clone()
 
     def item_map(self, n: int = 500, axes: str = "tastes") -> pl.DataFrame:
-        """The `n` best known items, with their loadings in columns `factor 1`, `factor 2`, ..."""
+        """The `n` best known items, with their loadings (`factor 1`, ...) and `place 1`, ..."""
         require_count(n)
         rows = self._model.best_known(n)
-        return self._items[rows].hstack(parameters.as_columns(self._summary(axes).loadings[rows]))
+        return self._items[rows].hstack(self._summary(axes).item_map(rows))
 
     def about(self, title_or_id: object) -> dict[str, Any]:
         """One item: its catalogue row, its ratings, its `factors`, and who likes it."""

@@ -165,16 +165,15 @@ class Taste:
         return self._model.catalogue.describe(rows).with_columns(score=worth[rows])
 
     def factors(self, axes: str = "tastes") -> pl.DataFrame:
-        """This person's `place` on each factor, and the rating `points` that it is worth."""
-        return self.recommender._summary(axes).user_factors(self.history)
+        """This person's `place` on each taste, its worth in `points`, and if it is `notable`."""
+        return self.recommender._summary(axes).person(self.history)
 
     def genres(self) -> pl.DataFrame:
         """Each genre's `affinity` against the average user, and how many of its `items` they had.
 
         It is in rating points; without ratings, in doublings of the genre's usual share.
         """
-        summary = self.recommender._summary()
-        return summary.genres.affinities(self.history, summary.place_of(self.history))
+        return self.recommender._summary().person_genres(self.history)
 
     @property
     def generosity(self) -> float | None:

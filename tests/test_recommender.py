@@ -171,7 +171,7 @@ def test_degenerate_data_gives_finite_answers(case, solver):
     picks = model.recommend(model.users[0], explain=True)
     assert np.isfinite(picks["score", "baseline", "others"].to_numpy()).all()
     assert model.similar(model.items["item"][0])["similarity"].is_finite().all()
-    assert len(model.factors()) == model.rank
+    assert len(model.factors()) <= len(model.factors("principal")) == model.rank
     assert np.isfinite(model.spectrum().permutation_floor)
 
 

@@ -7,7 +7,6 @@ import polars as pl
 
 from recsys.dataset.scale import histogram
 from recsys.explain.factor_summary import FactorSummary
-from recsys.explain.tastes import user_factors
 from recsys.model import Model
 
 FANS = 10
@@ -20,7 +19,7 @@ def audience(model: Model, summary: FactorSummary, item: int) -> dict[str, Any]:
     cells = np.flatnonzero(matrix.indices == item)
     users = matrix.indptr.searchsorted(cells, side="right") - 1
     ratings = matrix.data[cells] if model.ratings else np.full(len(cells), np.nan)
-    affinity = summary.tastes.places(user_factors(model, users)) @ loadings
+    affinity = summary.tastes.user_places(users) @ loadings
     keenest = np.lexsort((-affinity, -ratings))[:FANS]
     fans = {
         "user": events.users.gather(users[keenest]),
@@ -31,7 +30,7 @@ def audience(model: Model, summary: FactorSummary, item: int) -> dict[str, Any]:
     return {
         "mean": float(given.mean()) if len(given) else None,
         "histogram": histogram(given),
-        "factors": summary.named(points=loadings),
+        "factors": summary.named(points=loadings, place=summary.tastes.item_places(item)),
         "fans": pl.DataFrame(fans),
         "fans_like": summary.favourites(loadings) if len(cells) and loadings.any() else [],
     }

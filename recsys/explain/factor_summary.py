@@ -1,4 +1,4 @@
-"""What the factors mean, told through words, well-known items and the users at each end."""
+"""What the tastes mean, told through words, well-known items and the users at each end."""
 
 from functools import cached_property
 from typing import Any
@@ -8,24 +8,22 @@ import polars as pl
 
 from recsys.dataset.history import Histories, History
 from recsys.explain.genres import Genres
-from recsys.explain.naming import SHOWN, Namer
-from recsys.explain.tastes import factors_of, find_tastes, user_factors
+from recsys.explain.naming import End, Namer
+from recsys.explain.tastes import find_tastes, well_known
 from recsys.model import Model
-from recsys.personal.titles import display_title
 
-WELL_KNOWN = 400
-CLIQUE_FROM = 1.0
-"""A user this many standard deviations from the average belongs to the clique at that end."""
-_ENDS = {"high": 1, "low": -1}
+LEANING = 1.0
+"""A user this many standard deviations from the average is counted at that end."""
+NOTABLE = 0.5
+"""A smaller place is not worth a sentence."""
+_SIGNS = {"high": 1, "low": -1}
 
 
 class FactorSummary:
     def __init__(self, model: Model, axes: str) -> None:
         self.model, self.tastes = model, find_tastes(model, axes)
         self.loadings = self.tastes.loadings
-        had = int(np.count_nonzero(model.item_counts))
-        self._known = model.best_known(min(WELL_KNOWN, max(2 * SHOWN, had // 5)))
-        self._shown = max(1, min(SHOWN, len(self._known) // 2))
+        self._known = well_known(model)
 
     @cached_property
     def genres(self) -> Genres:
@@ -33,32 +31,27 @@ class FactorSummary:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        """A row for each factor."""
-        places = self.tastes.places(user_factors(self.model))
-        variances = np.square(self._typical_loadings)
-        rows = self.named(variance_share=variances / (variances.sum() or 1)).to_dicts()
+        """A row for each taste."""
+        places = self.tastes.user_places()
+        rows = self.named(variance_share=self.tastes.shares).to_dicts()
         for k, row in enumerate(rows):
             leanings = self.genres.loadings[:, k].tolist()
             row["genres"] = dict(zip(self.genres.names, leanings, strict=True))
-            for end, sign in _ENDS.items():
-                clique = places[sign * places[:, k] >= CLIQUE_FROM]
-                shown = self._known[self._order(k, sign)[: self._shown]]
+            for end, sign in _SIGNS.items():
+                there, shown = places[sign * places[:, k] >= LEANING], self._ends[k][end].shown
                 row[end] = self.model.labels(shown)
                 row[f"{end}_items"] = [self.model.catalogue.ids[item] for item in shown]
-                row[f"{end}_users"] = len(clique)
-                row[f"{end}_tastes"] = self.favourites(clique.mean(axis=0)) if len(clique) else []
+                row[f"{end}_users"] = len(there)
+                row[f"{end}_tastes"] = self.favourites(there.mean(axis=0)) if len(there) else []
         texts = pl.List(pl.String)
         parts = {"": texts, "_items": texts, "_users": pl.Int64, "_tastes": texts}
         schema: dict[str, Any] = {
             **self._names.schema,
             "variance_share": pl.Float64,
             "genres": pl.Struct(dict.fromkeys(self.genres.names, pl.Float64)),
-            **{end + part: kind for part, kind in parts.items() for end in _ENDS},
+            **{end + part: kind for part, kind in parts.items() for end in _SIGNS},
         }
         return pl.DataFrame(rows, schema)
-
-    def place_of(self, history: History) -> np.ndarray:
-        return self.tastes.places(factors_of(self.model, Histories.of([history]))[0])
 
     def favourites(self, place: np.ndarray) -> list[str]:
         """The genres that someone at this place favours against the average; else titles."""
@@ -66,36 +59,59 @@ class FactorSummary:
             return self.genres.leading(place, 3)
         return self.model.labels(self._known[np.argsort(-self.loadings[self._known] @ place)[:3]])
 
-    def user_factors(self, history: History) -> pl.DataFrame:
-        """One person's place on each factor, and its worth in points for a typical item."""
-        place = self.place_of(history)
-        return self.named(place=place, points=place * self._typical_loadings)
+    def person(self, history: History) -> pl.DataFrame:
+        """One person's place on each taste, its worth for a typical item, and if it is notable."""
+        place = self.tastes.places(Histories.of([history]))[0]
+        notable = self._notable(place[: self.tastes.count], self.genres.affinities(history, place))
+        return self.named(place=place, points=place * self.tastes.sizes, notable=notable)
+
+    def person_genres(self, history: History) -> pl.DataFrame:
+        return self.genres.affinities(history, self.tastes.places(Histories.of([history]))[0])
+
+    def item_map(self, rows: np.ndarray) -> list[pl.Series]:
+        """These items' loadings as `factor 1`, `factor 2`, ..., and their places likewise."""
+        both = {"factor": self.loadings[rows], "place": self.tastes.item_places(rows)}
+        return [
+            pl.Series(f"{name} {k + 1}", values[:, k])
+            for name, values in both.items()
+            for k in range(self.tastes.count)
+        ]
 
     def named(self, **columns: np.ndarray) -> pl.DataFrame:
-        """Columns of one value a factor, beside each factor's number and names."""
-        return self._names.with_columns(**columns)
+        """Columns of one value an axis, beside the number and names of each that is shown."""
+        shown = {name: values[: self.tastes.count] for name, values in columns.items()}
+        return self._names.with_columns(**shown)
+
+    def _notable(self, place: np.ndarray, genres: pl.DataFrame) -> np.ndarray:
+        """The strongest places, but for any whose names go against something said before it."""
+        said = dict(genres.filter("notable").select("genre", pl.col("affinity").sign()).rows())
+        notable = np.zeros(len(place), bool)
+        for k in np.argsort(-np.abs(place), kind="stable")[:3]:
+            claims = {
+                term: sign * np.sign(place[k])
+                for end, sign in _SIGNS.items()
+                for term in self._ends[k][end].terms
+            }
+            agrees = all(said.get(term, way) == way for term, way in claims.items())
+            if agrees and abs(place[k]) >= NOTABLE:
+                notable[k] = True
+                said |= claims
+        return notable
+
+    @cached_property
+    def _ends(self) -> list[dict[str, End]]:
+        namer = Namer(self.model.catalogue, self._known)
+        # Of two items that lie equally far out, the better known is surer, and a better example.
+        counts = self.model.item_counts[self._known, None]
+        fame = np.sqrt(counts / (counts + np.median(counts)))
+        places = (self.loadings[self._known] * fame).T[: self.tastes.count]
+        return [{end: namer.end(sign * axis) for end, sign in _SIGNS.items()} for axis in places]
 
     @cached_property
     def _names(self) -> pl.DataFrame:
-        namer, count = Namer(self.model.catalogue, self._known), self.loadings.shape[1]
-
-        def name(factor: int, sign: int) -> str:
-            order = self._order(factor, sign)
-            shown = self.model.labels(self._known[order[: self._shown]])
-            return namer.name(order, [display_title(title).split(" (")[0] for title in shown])
-
-        ends = {f"{end}_name": [name(k, sign) for k in range(count)] for end, sign in _ENDS.items()}
-        return pl.DataFrame(ends, dict.fromkeys(ends, pl.String)).select(
-            pl.int_range(1, count + 1).alias("factor"),
-            pl.format("{} vs {}", *ends).alias("name"),
-            *ends,
+        names = {f"{end}_name": [ends[end].name for ends in self._ends] for end in _SIGNS}
+        return pl.DataFrame(names, dict.fromkeys(names, pl.String)).select(
+            pl.int_range(1, len(self._ends) + 1).alias("factor"),
+            pl.format("{} vs {}", *names).alias("name"),
+            *names,
         )
-
-    @cached_property
-    def _typical_loadings(self) -> np.ndarray:
-        counts = self.model.item_counts
-        return np.sqrt(counts @ np.square(self.loadings) / counts.sum())
-
-    def _order(self, factor: int, sign: int) -> np.ndarray:
-        """Places among the well-known items, from one end of a factor."""
-        return np.argsort(-sign * self.loadings[self._known, factor], kind="stable")

@@ -1,80 +1,173 @@
-"""Words for a group of items, which the items shown beneath them bear out."""
+"""A name for each end of a taste, which tells it from the other end and fits the items shown."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.content import terms_of
+from recsys.personal.titles import aliases, series_of
+from recsys.words.english import FILLER, FORMATS
 
-SHOWN, NEAREST = 5, 30
-COMMON = 0.4
-"""A second word must fit this share of the nearest items."""
-TELLING = 0.6
-"""Words whose shares exceed the usual ones by less than this many deviations say little."""
-FORMATS = {"imax", "3d", "dvd", "blu-ray", "vhs", "hardcover", "paperback", "ebook", "kindle"}
-"""These say how an item is sold or shown, and nothing of a taste."""
-LONGEST = 40
+SHOWN, NEAREST = 5, 40
+"""So many items are shown at an end, and so many decide its name."""
+MOST_TERMS, LONGEST_TERM = 3, 40
+LEAST_GAIN = 0.06
+"""A term must tell this much of an end, in nats an item, and `NEXT_GAIN` of what the first did."""
+NEXT_GAIN = 0.3
+CLEAR = 0.3
+"""A name that tells less than this is given an example."""
+_WORTH = {"tag": 1.5, "word": 0.8, "decade": 0.7}
+"""Against 1 for a genre. Few of the items that a tag fits are ever given it."""
+_COARSE_WORTH = 0.4
+"""For categories that are broader than the genres, such as a shop's departments."""
+_COLOURS = {"red", "pink", "blue", "green", "white", "black", "ivory", "cream", "small", "large"}
+
+
+@dataclass(frozen=True)
+class End:
+    name: str
+    terms: tuple[str, ...]
+    """Those of the catalogue that the name is made of."""
+    shown: np.ndarray
+    """Catalogue rows."""
 
 
 class Namer:
-    """Names groups among some well-known items, by genre, decade, tag, author or category."""
+    """Names ends among some well-known items, and gives no name twice."""
 
     def __init__(self, catalogue: Catalogue, known: np.ndarray) -> None:
-        pairs = _labels(catalogue, known)
-        words = pairs.unique("key", keep="first", maintain_order=True).with_row_index("column")
-        cells = pairs.join(words.select("key", "column"), on="key")
-        self._words, self._decades = words["word"].to_list(), words["decade"].to_numpy()
-        self._has = np.zeros((len(known), len(words)), bool)
-        self._has[cells["index"].to_numpy(), cells["column"].to_numpy()] = True
-        self._usual = self._has.mean(axis=0)
+        items = Catalogue(catalogue.frame[known])
+        name, kind = pl.col("name").str.to_lowercase(), pl.col("kind")
+        terms = terms_of(items).where(
+            pl.col("items") > 1,
+            name.str.len_chars().is_between(3, LONGEST_TERM),
+            name.str.contains(r"^\p{L}[^|]*$") | (kind == "decade"),
+            ~name.is_in(FORMATS),
+            (kind != "word") | ~name.is_in(FILLER | _COLOURS),
+        )
+        genres = (terms.table["kind"] == "genre").sum()
+        if genres > 1:  # words of titles are the last resort
+            terms = terms.where(kind != "word")
+        # One of a column's two values means little without the heading: "Private brand".
+        values, name = pl.len().over("column"), pl.col("name")
+        flag = (kind == "category") & (values <= 2)
+        table = terms.table.with_columns(
+            flag=flag,
+            name=pl.when(flag).then(name + " " + pl.col("column")).otherwise(name),
+            worth=pl.when((kind == "category") & (values < genres) & ~flag)
+            .then(_COARSE_WORTH)
+            .otherwise(kind.replace_strict(_WORTH, default=1.0)),
+        )
+        self._known, self._used = known, set[str]()
+        self._names, self._kinds = table["name"].to_list(), table["kind"].to_numpy()
+        self._has = terms.members.T.tocsr()
+        self._usual = terms.table["items"].to_numpy() / len(known)
+        self._worth = table["worth"].to_numpy(writable=True)
+        self._flags = table["flag"].to_numpy()
+        self._titles = [_short(*row) for row in items.frame["item", "title", "year"].rows()]
 
-    def name(self, order: np.ndarray, titles: list[str]) -> str:
-        """For places among the known items, the nearest first, of which some are shown as `titles`.
+    def end(self, places: np.ndarray) -> End:
+        """The end at which the known items' `places` are highest."""
+        order = np.argsort(-places, kind="stable")
+        size = max(1, min(NEAREST, len(order) // 4))
+        near, far = order[:size], order[-size:]
+        repeats = self._repeats(near)
+        weights = np.linspace(1, 0.2, size) / (1 + repeats)
+        has = self._has[near].toarray() > 0
+        elsewhere = np.maximum(self._usual, self._has[far].sum(axis=0) / size)
+        varied = has[repeats == 0].sum(axis=0) >= min(3, size)
+        gains = self._choose(has, weights / weights.sum(), elsewhere, varied)
 
-        The words fit most of those, and are the most unusually common among the nearest. Where
-        they say little, as "1990s" does in a catalogue of that time, an example joins them.
+        kinds = [term for term in gains if self._kinds[term] != "decade"]
+        fits = has[:, kinds or [*gains]].any(axis=1)
+        first = np.lexsort((~fits, repeats > 0))[:SHOWN]
+        # A decade is read as true of them all, while the other terms may each fit a few.
+        borne = {term: has[first, term].mean() for term in gains}
+        terms = [term for term in gains if borne[term] > (0 if term in kinds else 0.7)]
+        terms.sort(key=lambda term: -borne[term])
+        name, shown = self._joined(terms, near, has), near[first]
+        if not kinds or sum(gains[term] for term in terms) < CLEAR or name in self._used:
+            titles = [self._titles[at] for at in shown]
+            names = [f"{name} like {title}" if name else f"Like {title}" for title in titles]
+            name = next((name for name in names if name not in self._used), names[0])
+        self._used.add(name)
+        self._worth[terms] *= ~self._flags[terms]  # else half of the ends would be named by it
+        return End(name, tuple(self._names[term] for term in terms), self._known[shown])
+
+    def _repeats(self, near: np.ndarray) -> np.ndarray:
+        """How many items of its series, or sizes of its product, come before each one."""
+        before, repeats = Counter[str](), []
+        for at in near:
+            series = series_of(self._titles[at])
+            repeats.append(before[series])
+            before[series] += 1
+        return np.array(repeats)
+
+    def _choose(
+        self, has: np.ndarray, weights: np.ndarray, elsewhere: np.ndarray, allowed: np.ndarray
+    ) -> dict[int, float]:
+        """The terms that say most of an end, one by one, and how much each adds.
+
+        A term that a share p of the end has, against q `elsewhere`, says p · log(p / q). An item
+        counts for less once a chosen term describes it.
         """
-        shown = len(titles)
-        nearest = self._has[order[: max(shown, min(NEAREST, len(order) // 4))]]
-        share, in_shown = nearest.mean(axis=0), nearest[:shown].mean(axis=0)
-        excess = ((share + in_shown) / 2 - self._usual) / np.sqrt(self._usual + 0.05)
-        ranked = [word for word in np.argsort(-excess, kind="stable")[:20] if excess[word] > 0]
-        if fitting := [word for word in ranked if in_shown[word] > 0.5]:
-            first, *others = fitting
-            second = [w for w in others if share[w] >= COMMON and excess[w] > excess[first] / 3]
-            words = [first, *second[:1]]
-            if excess[words].sum() >= TELLING and not self._decades[words].all():
-                return self._joined(words)
-        else:  # two words may cover between them what neither does alone
-            words = [word for word in ranked if in_shown[word] > 0.3][:2]
-        borne = nearest[:shown, words].sum(axis=1)
-        if np.mean(borne > 0) > 0.5:
-            return f"{self._joined(words)} like {titles[borne.argmax()]}"
-        return f"Like {titles[0]}"
+        lift = np.log(np.maximum(weights @ has, 1e-9) / (elsewhere + 0.01)) * self._worth * allowed
+        gains: dict[int, float] = {}
+        while len(gains) < MOST_TERMS and len(lift):
+            gain = (weights @ has) * lift
+            best = int(gain.argmax())
+            if gain[best] < max(LEAST_GAIN, NEXT_GAIN * max(gains.values(), default=0)):
+                break
+            gains[best] = gain[best]
+            weights = np.where(has[:, best], weights / 2, weights)
+            together = (has & has[:, [best]]).sum(axis=0)
+            lift[together > 0.8 * (has.sum(axis=0) + has[:, best].sum() - together)] = 0
+        return gains
 
-    def _joined(self, columns: list[int]) -> str:
-        """As in "1980s Horror", "Animation/Musical" and "1940s/1950s"."""
-        decades = sorted(self._words[column] for column in columns if self._decades[column])
-        others = [self._words[column] for column in columns if not self._decades[column]]
-        return f"{'/'.join(decades)} {'/'.join(others)}".strip()
+    def _joined(self, terms: list[int], near: np.ndarray, has: np.ndarray) -> str:
+        """As in "1980s Horror", "Animation, Musical" and "Hot Water Bottle"."""
+        decades, words = [], list[str]()
+        for term in terms:
+            name = self._names[term]
+            if self._kinds[term] == "decade":
+                decades.append(name)
+                continue
+            if self._kinds[term] == "word":
+                name = _phrase(name, [self._titles[at] for at in near[has[:, term]]])
+            if not any(_within(name, word) for word in words):
+                words = [word for word in words if not _within(word, name)] + [_capitalised(name)]
+        return f"{'/'.join(sorted(decades))} {', '.join(words)}".strip()
 
 
-def _labels(catalogue: Catalogue, rows: np.ndarray) -> pl.DataFrame:
-    """`index` among the rows and `word`, for each word that describes one of them."""
-    items = catalogue.frame[rows]
-    columns = [items[name] for name in ("genres", "tags", "authors")]
-    columns += [
-        column[rows].cast(pl.String)
-        for column in catalogue.details
-        if column.dtype in (pl.String, pl.Categorical) and column.n_unique() <= len(column) / 3
-    ]
-    columns.append((items["year"] // 10).cast(pl.String) + "0s")
-    parts = [
-        column.to_frame("word").with_row_index().with_columns(decade=column is columns[-1])
-        for column in columns
-    ]
-    parts = [part.explode("word") if part["word"].dtype.is_nested() else part for part in parts]
-    key = pl.col("key")
-    pairs = pl.concat(parts).with_columns(key=pl.col("word").str.to_lowercase())
-    plain = key.str.len_chars().is_between(2, LONGEST) & ~key.is_in(FORMATS)
-    wordy = pl.col("decade") | key.str.contains(r"^\p{L}[^|]*$")
-    return pairs.filter(plain, wordy, pl.len().over("key") > 1)
+def _short(item: str, title: str | None, year: int | None) -> str:
+    """A title without its year and other names, or without the maker and size after a comma."""
+    if title is None:
+        return item
+    name = aliases(title)[0]
+    return name if year else _capitalised(aliases(name.split(", ")[0])[0])
+
+
+def _phrase(word: str, titles: list[str]) -> str:
+    """The longest run of words around this one that most of these titles share."""
+    runs = Counter[tuple[str, ...]]()
+    for title in titles:
+        words = re.findall(r"[\w'-]+", title.lower())
+        spans = (words[at : at + size] for size in (2, 3) for at in range(len(words) - size + 1))
+        runs.update({tuple(run) for run in spans if word in run and not FILLER & {run[0], run[-1]}})
+    shared = [run for run, count in runs.items() if count > 0.6 * len(titles)]
+    return " ".join(max(sorted(shared), key=len, default=(word,)))
+
+
+def _within(part: str, whole: str) -> bool:
+    return f" {part.lower()} " in f" {whole.lower()} "
+
+
+def _capitalised(name: str) -> str:
+    """Names that are all in one case get capitals; others are left as they were typed."""
+    if name in (name.lower(), name.upper()):
+        return re.sub(r"[\w']+", lambda word: word[0].capitalize(), name)
+    return name

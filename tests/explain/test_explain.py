@@ -2,12 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 
-from recsys import Recommender, RecsysError
+from recsys import Recommender, RecsysError, load_ratings
 from recsys.dataset.catalogue import Catalogue
 from recsys.explain.naming import Namer
 from recsys.explain.tastes import varimax
-from tests.planted import AISLES
+from tests.planted import AISLES, frame_of, low_rank, observed
 
 
 def number(title):
@@ -49,25 +50,92 @@ def test_varimax_recovers_planted_simple_structure():
     assert_allclose(np.sort(np.abs(mixed @ varimax(mixed)), axis=1), np.sort(simple), atol=1e-3)
 
 
-def test_both_kinds_of_axes_give_the_same_products(film_model):
-    def products(axes):
-        loadings = film_model.item_map(90, axes).select("^factor .*$").to_numpy()
-        return loadings @ film_model.taste("u1").factors(axes)["place"].to_numpy()
-
-    assert_allclose(products("tastes"), products("principal"), atol=1e-4)
+def test_the_factors_are_numbered_as_the_tastes_and_keep_their_products(film_model):
+    items = film_model.item_map(90, "principal").sort("item").select("^factor .*$").to_numpy()
+    principal = items @ film_model.taste("u0").factors("principal")["place"].to_numpy()
+    user, items = film_model.user_factors.row(0)[1:], film_model.item_factors.sort("item")
+    assert_allclose(items.drop("item").to_numpy() @ user, principal, atol=1e-3)
+    places = film_model.taste("u0").factors()["place"]
+    assert_allclose(user[: len(places)], places, atol=1e-3)
     with pytest.raises(RecsysError, match="Choose from tastes, principal"):
         film_model.factors("varimax")
 
 
+@pytest.mark.parametrize("model", ["film_model", "shop_model"])
+def test_the_items_shown_at_an_end_are_at_that_end_of_the_item_factors(model, request):
+    model = request.getfixturevalue(model)
+    for taste in model.factors().to_dicts():
+        loadings = dict(model.item_factors["item", f"factor {taste['factor']}"].rows())
+        assert min(map(loadings.get, taste["high_items"])) > 0
+        assert max(map(loadings.get, taste["low_items"])) < 0
+
+
+@pytest.mark.parametrize("planted", [0, 1, 3])
+def test_only_planted_tastes_are_shown_however_many_factors_are_fitted(planted):
+    ratings = frame_of(observed(low_rank(400, 120, planted, seed=1), 0.4, noise=1, seed=1))
+    model = Recommender.fit(ratings, rank=8, solver="als", ranking=False)
+    assert len(model.factors("principal")) == 8
+    assert len(model.factors()) == planted
+    assert len(model.taste("u1").factors()) == len(model.about("i1")["factors"]) == planted
+
+
+def test_popularity_alone_is_no_taste():
+    rng = np.random.default_rng(0)
+    chances = np.outer(rng.uniform(0.2, 1, 400), np.geomspace(0.8, 0.05, 120))
+    bought = frame_of(csr_array(rng.random(chances.shape) < chances)).drop("rating")
+    assert Recommender.fit(bought).factors().is_empty()
+
+
+def test_a_buyer_lies_on_the_side_of_what_they_marked_and_a_newcomer_in_the_middle(shop_model):
+    assert (shop_model.taste().factors()["place"] == 0).all()
+    items = shop_model.item_map()
+    for taste in shop_model.factors().to_dicts():
+        for end in ("high", "low"):
+            buyer, marked = shop_model.taste(), taste[f"{end}_items"]
+            buyer.mark_seen(*marked)
+            theirs = items.filter(pl.col("item").is_in(marked))[f"place {taste['factor']}"].mean()
+            assert 0.4 < buyer.factors()["place"][taste["factor"] - 1] / theirs < 2
+
+
+def test_what_is_notable_of_a_person_never_contradicts_itself():
+    model, told = Recommender.fit(load_ratings(), rank=8, ranking=False), 0
+    for user in model.users[::8]:
+        taste = model.taste(user)
+        genres = taste.genres().filter("notable")
+        liked = {*genres.filter(pl.col("affinity") > 0)["genre"]}
+        disliked = {*genres["genre"]} - liked
+        for row in taste.factors().filter("notable").to_dicts():
+            near, far = (row["high_name"], row["low_name"])[:: 1 if row["place"] > 0 else -1]
+            liked |= {genre for genre in model.genres if genre in near}
+            disliked |= {genre for genre in model.genres if genre in far}
+            told += 1
+        assert not liked & disliked
+    assert told > 50
+
+
+def end_of(**columns):
+    frame = pl.DataFrame({"item": [str(row) for row in range(60)], **columns})
+    return Namer(Catalogue.of(frame), np.arange(60)).end(-np.arange(60.0))
+
+
 def test_a_name_fits_the_items_shown_and_is_no_format():
-    genres = [["IMAX", "Western"]] * 3 + [["IMAX", "Drama"]] * 7 + [["Drama"], ["Comedy"]] * 20
-    frame = pl.DataFrame({"item": [str(row) for row in range(50)], "genres": genres})
-    namer = Namer(Catalogue.of(frame), np.arange(50))
-    assert namer.name(np.arange(50), ["Shane"] * 5) == "Western"
-    assert (
-        Namer(Catalogue.of(frame.drop("genres")), np.arange(50)).name(np.arange(50), ["Shane"] * 5)
-        == "Like Shane"
-    )
+    genres = [["IMAX", "Drama"], *[["IMAX", "Western"]] * 9, *[["Drama"], ["Comedy"]] * 25]
+    end = end_of(genres=genres)
+    assert (end.name, end.shown.tolist()) == ("Western", [1, 2, 3, 4, 5])
+    assert end_of().name == "Like 0"
+
+
+def test_a_name_tells_an_end_from_the_other_one():
+    genres = [["Drama", "War"]] * 15 + [["Comedy"]] * 30 + [["Drama"]] * 15
+    assert end_of(genres=genres).name == "War"
+
+
+def test_products_are_named_by_phrases_of_their_titles_and_shown_once_each():
+    kinds = ["OWL", "OWL", "FOX", "CAT", "HEN", "DOG", "BEE"]
+    titles = [f"{kind} HOT WATER BOTTLE" for kind in kinds] + [f"MUG X{k}" for k in range(53)]
+    end = end_of(title=titles)
+    assert (end.name, end.shown.tolist()) == ("Hot Water Bottle", [0, 2, 3, 4, 5])
+    assert end_of(brand=["Private"] * 20 + ["National"] * 40).name == "Private brand"
 
 
 def test_purchases_have_tastes_too(shop_model):

@@ -1,0 +1,1 @@
+"""Asking in words: from a request to how well each item fits it."""
