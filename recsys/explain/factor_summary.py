@@ -83,16 +83,17 @@ class FactorSummary:
         return self._names.with_columns(**shown)
 
     def _notable(self, place: np.ndarray, genres: pl.DataFrame) -> np.ndarray:
-        """The strongest places, but for any whose names go against something said before it."""
-        said = dict(genres.filter("notable").select("genre", pl.col("affinity").sign()).rows())
+        """The strongest places, but for any whose words go against something said before it."""
+        leanings = genres.filter("notable")["genre", "affinity"].rows()
+        said = {word: np.sign(lean) for genre, lean in leanings for word in genre.lower().split()}
         notable = np.zeros(len(place), bool)
         for k in np.argsort(-np.abs(place), kind="stable")[:3]:
             claims = {
-                term: sign * np.sign(place[k])
+                word: sign * np.sign(place[k])
                 for end, sign in _SIGNS.items()
-                for term in self._ends[k][end].terms
+                for word in " ".join(self._ends[k][end].terms).lower().split()
             }
-            agrees = all(said.get(term, way) == way for term, way in claims.items())
+            agrees = all(said.get(word, way) == way for word, way in claims.items())
             if agrees and abs(place[k]) >= NOTABLE:
                 notable[k] = True
                 said |= claims

@@ -6,7 +6,7 @@ FILLER = frozenset(
     it item its just kind like little looking lot maybe me mood more movie much my need nice of on
     one or our pack please product quite rather really recommend set she should show so some someone
     something sort stuff than that the their them there they thing this to tonight too us very want
-    was watch we what when where which who with would you your""".split()
+    was watch we what when where which who with would you your""".split()  # noqa: SIM905
 )
 """Words that say nothing of what is wanted."""
 FORMATS = frozenset(
