@@ -15,6 +15,7 @@ from .personal.vocabulary import Vocabulary as Vocabulary
 from .reading.download import download as download
 from .reading.id_files import load_ids as load_ids
 from .reading.id_files import load_lists as load_lists
+from .reading.item_rows import check_items as check_items
 from .reading.load import load_items as load_items
 from .reading.load import load_pairs as load_pairs
 from .reading.load import load_ratings as load_ratings

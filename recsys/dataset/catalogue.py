@@ -1,11 +1,16 @@
 """The items, with all that is known of them."""
 
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from recsys.dataset.column_types import as_text, of_one_type, read_as
 from recsys.dataset.ids import IdMap
 
 ITEM_SCHEMA = pl.Schema(
@@ -19,11 +24,15 @@ ITEM_SCHEMA = pl.Schema(
         "imdb": pl.Int64(),  # 133093 for tt0133093
         "tmdb": pl.Int64(),
         "isbn": pl.String(),
+        "picture": pl.String(),  # a web address, or the path of a file
         "listed": pl.Boolean(),  # whether the items file has it
     }
 )
 SHOWN = ("item", "title", "year", "genres", "imdb")
 """The columns that go with an item into every table of results."""
+PICTURE_FILE = r"(?i)\.(?:jpe?g|png|gif|webp|avif)(?:[?#]\S*)?$"
+first_process = cache(os.getpid)
+"""The process that made the first catalogue, and so has the threads of polars. A fork has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +41,9 @@ class Catalogue:
 
     frame: pl.DataFrame
     """The columns of `ITEM_SCHEMA`, then each other one of the items file, with its own type."""
+
+    def __post_init__(self) -> None:
+        first_process()
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "Catalogue":
@@ -57,7 +69,16 @@ class Catalogue:
 
     @cached_property
     def genres(self) -> tuple[str, ...]:
-        return tuple(self.frame["genres"].explode().drop_nulls().unique().sort())
+        return tuple(sorted(self.genre_rows))
+
+    @cached_property
+    def genre_rows(self) -> dict[str, np.ndarray]:
+        """The rows that have each genre."""
+        rows = defaultdict(list)
+        for row, genres in enumerate(self.frame["genres"].to_list()):
+            for genre in genres:
+                rows[genre].append(row)
+        return {genre: np.array(members) for genre, members in rows.items()}
 
     @cached_property
     def titles(self) -> list[str | None]:
@@ -65,8 +86,18 @@ class Catalogue:
 
     @property
     def details(self) -> list[pl.Series]:
-        """The columns of the items file that have no standard meaning."""
-        return self.frame.get_columns()[len(ITEM_SCHEMA) :]
+        """The items file's columns that have no standard meaning, but for vectors and links."""
+        others = self.frame.get_columns()[len(ITEM_SCHEMA) :]
+        return [column for column in others if column.dtype != pl.Array and not _are_links(column)]
+
+    @cached_property
+    def vectors(self) -> dict[str, np.ndarray]:
+        """Each column of lists of floats, as items × floats. An item that has none gets zeros."""
+        columns = [column for column in self.frame if column.dtype == pl.Array]
+        return {
+            column.name: np.where(column.is_null().to_numpy()[:, None], 0, column.to_numpy())
+            for column in columns
+        }
 
     def describe(self, rows: np.ndarray | list[int]) -> pl.DataFrame:
         """What people are shown of these rows."""
@@ -77,18 +108,70 @@ class Catalogue:
         places = pl.Series(np.asarray(rows, np.uint32))
         return [column[places] for column in self._shown]
 
-    def merged(self, newer: "Catalogue") -> "Catalogue":
-        """With the newer items added. Those it lists take its values, in each column it fills."""
+    def merged(
+        self, newer: "Catalogue", given: Mapping[str, np.ndarray] | None = None
+    ) -> "Catalogue":
+        """With the `newer` items added. Those it lists take its values, in each column it fills.
+
+        `given` says instead which of its rows count, for each column. A column keeps its type, or
+        the newer items are refused.
+        """
         ids = self.ids.extended(newer.ids)
-        both = pl.concat([self.frame, newer.frame], how="diagonal_relaxed")
-        places, old = ids.rows(newer.ids.ids), np.arange(len(ids))
-        new = old.copy()
-        new[places] = len(self) + np.arange(len(newer))
-        old[len(self) :] = new[len(self) :]
-        rows = np.where(both["listed"].to_numpy()[new], new, old)
-        filled = {column.name for column in newer.frame if column.explode().count()} - {"item"}
-        return Catalogue(pl.DataFrame([c.gather(rows if c.name in filled else old) for c in both]))
+        places = ids.rows(newer.ids.ids)
+        if given is None:
+            listed = newer.frame["listed"].to_numpy()
+            given = {column.name: listed for column in newer.frame if has_value(column).any()}
+        columns = []
+        for name in dict.fromkeys([*self.frame.columns, *newer.frame.columns]):
+            taken = (places >= len(self)) | (name != "item" and given.get(name, False))
+            rows = np.arange(len(ids))
+            rows[places[taken]] = len(self) + np.flatnonzero(taken)
+            staying = pl.Series(rows[: len(self)] < len(self))
+            parts = of_one_type(self._column(name), newer._column(name), staying, newer.ids.ids)
+            both = pl.concat([part.to_frame() for part in parts], how="vertical_relaxed")
+            columns.append(both.to_series().gather(rows))
+        return Catalogue(pl.DataFrame(columns))
+
+    def patched(self, rows: Iterable[Mapping[str, Any]]) -> "Catalogue":
+        """With the cells of these `rows`, as `check_items` gives them. Later rows win.
+
+        New items go last. None empties a cell, and a column that a row leaves out is untouched.
+        The rows may have been checked against an earlier catalogue, so a cell that no longer has
+        its column's type is passed over.
+        """
+        by_item: dict[str, dict[str, Any]] = defaultdict(dict)
+        for row in rows:
+            by_item[row["item"]] |= {**row, "listed": True}
+        columns, given = [], {}
+        for name in dict.fromkeys(name for row in by_item.values() for name in row):
+            cells, old = [row.get(name) for row in by_item.values()], self._column(name)
+            if name in ITEM_SCHEMA or old.count():
+                column = read_as(as_text(cells), old.dtype)
+            else:
+                column = pl.Series(cells, strict=False)
+            emptied = np.array([name in row and row[name] is None for row in by_item.values()])
+            given[name] = column.is_not_null().to_numpy() | emptied
+            columns.append(column.alias(name))
+        return self.merged(Catalogue.of(pl.DataFrame(columns)), given) if columns else self
+
+    def _column(self, name: str) -> pl.Series:
+        return self.frame.get_column(
+            name, default=pl.Series(name, dtype=pl.String).clear(len(self))
+        )
 
     @cached_property
     def _shown(self) -> list[pl.Series]:
         return [self.frame[name] for name in SHOWN]
+
+
+def has_value(column: pl.Series) -> np.ndarray:
+    """Where a `column` of a catalogue is neither null nor an empty list."""
+    filled = column.list.len() > 0 if column.dtype == pl.List else column.is_not_null()
+    return filled.fill_null(False).to_numpy()
+
+
+def _are_links(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return False
+    cells = column.drop_nulls().head(100)
+    return 2 * cells.str.contains(rf"^https?://\S+$|{PICTURE_FILE}").sum() > len(cells)

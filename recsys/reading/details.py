@@ -1,25 +1,29 @@
 """Cells that describe items, as lists, years, ids of other services and typed columns."""
 
+import html
 import re
 from contextlib import suppress
 
 import polars as pl
 
+from recsys.dataset import column_types as types
 from recsys.errors import RecsysError
-from recsys.reading.columns import is_numeric
 from recsys.reading.dates import read_dates
 from recsys.reading.header import words
 from recsys.reading.table import Table, is_hole
 
 _NO_ENTRY = ("", "(no genres listed)", "unknown", "\\n", "n/a", "nan", "null")
 _NAME_IN_RECORD = r"""['"]name['"]: *(?:'[^']*'|"[^"]*")"""
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), True)
-_TRUTHS |= dict.fromkeys(("false", "f", "no", "n"), False)
 _FLAG_NAME = r"^(is|has|in|on) |\b(instock|available|active|enabled|visible|discontinued|adult)\b"
 _NAMING = ("description", "desc", "label", "type", "subcategory", "category", "department")
 _QUALIFYING = ("brand", "size", "color", "colour")
 _LONGEST_NAME = 80
-_CURRENCY = r"^[$€£¥₹] ?| ?[$€£¥₹]$"
+_LEVEL = r"\s*(?:>|›|»|&gt;)\s*"
+_CLOSING_TAG = r"</[a-zA-Z][a-zA-Z0-9]*>|<br ?/?>"
+_UNSEEN = r"(?is)<(script|style)\b.*?</(script|style)>|<!--.*?-->|</?([abiu]|em|strong|span)\b.*?>"
+_MOST_ROOTS = 500
+_LONG_VECTOR = 8
+"""Shorter lists of whole numbers are ids or sizes, and longer ones are quantised vectors."""
 
 
 def standard(detail: str, text: pl.Series, spaced: bool = False) -> pl.Series:
@@ -27,6 +31,10 @@ def standard(detail: str, text: pl.Series, spaced: bool = False) -> pl.Series:
     match detail:
         case "genres" | "tags" | "authors":
             return _entries(text, people=detail == "authors", spaced=spaced)
+        case "picture":
+            return text.str.extract(
+                r"^(?:\[\s*['\"])?(.+?)(?:['\"]\s*[,\]]|\||[,;]\s*https?:|, |$)"
+            )
         case "year":
             return text.str.extract(r"\b([0-9]{4})(?:[01][0-9][0-3][0-9])?\b").cast(pl.Int32)
         case "imdb" | "tmdb":
@@ -38,39 +46,132 @@ def standard(detail: str, text: pl.Series, spaced: bool = False) -> pl.Series:
 
 
 def typed(table: Table, column: str) -> pl.Series:
-    """Booleans, numbers or dates if all the cells are, or else text. A frame's types stand."""
+    """Vectors, booleans, numbers or dates if all the cells are, or else text.
+
+    A frame's own types stand.
+    """
     own = None if table.typed is None else table.typed[column].alias("")
     if own is not None and (own.dtype == pl.List(pl.String) or own.dtype.is_temporal()):
-        return own
+        return types.in_utc(own)
+    if (vectors := _vectors(table, column)) is not None:
+        return vectors
     text = table.text(column)
-    present = text.set(is_hole(text), None).str.to_lowercase()
-    truths = _TRUTHS | ({"1": True, "0": False} if re.search(_FLAG_NAME, words(column)) else {})
-    if present.count() and present.is_in(list(truths)).all():
-        return present.replace_strict(truths, return_dtype=pl.Boolean)
+    present = text.set(is_hole(text), None)
+    truths = types.read_as(present, pl.Boolean())
+    figures_too = re.search(_FLAG_NAME, words(column)) or not present.is_in(["0", "1"]).any()
+    if 0 < present.count() == truths.count() and figures_too:
+        return truths
     if own is not None and own.dtype.is_numeric():
         return own.cast(pl.Int64, strict=False) if own.dtype.is_integer() else table.numbers(column)
     if not present.count() or present.str.contains(r"^0\d+$|^\d{19,}$").any():
         return text
+    with suppress(RecsysError):
+        return _numbers(table, column, text)
+    if present.str.contains(r"\d[-/.]\d+[-/.]\d|\d,? \d{4}|\d \p{L}{3,} \d{4}").all():
+        with suppress(RecsysError):
+            return _dates(table, column)
+    return _without_html(text)
+
+
+def typed_as(table: Table, column: str, dtype: pl.DataType) -> pl.Series:
+    """A `column` in the `dtype` that a model has for it. A cell of another type is refused."""
+    if isinstance(dtype, pl.Array):
+        return _of_size(table, column, _number_lists(table, column), dtype.size)
+    if dtype in (pl.Date, pl.Datetime):
+        return _dates(table, column)
+    text = table.text(column)
+    if dtype == pl.String:
+        return _without_html(text)
+    if dtype.is_numeric():
+        return _numbers(table, column, text)
+    if dtype != pl.Boolean:
+        return typed(table, column)
+    truths = types.read_as(text, dtype)
+    _refuse_misfits(table, column, truths.is_null() & ~is_hole(text), dtype)
+    return truths
+
+
+def why_text(table: Table, column: str, cells: pl.Series) -> str | None:
+    """A notice, if a few of a `column`'s `cells` keep it from being numbers or booleans."""
+    if cells.dtype != pl.String:
+        return None
+    present = cells.set(is_hole(cells), None)
+    for dtype in (pl.Float64(), pl.Boolean()):
+        odd = present.is_not_null() & types.read_as(present, dtype).is_null()
+        odd &= present.str.contains(r"\p{L}").fill_null(False)
+        if 0 < 2 * odd.sum() < types.read_as(present, dtype).count() + odd.sum():
+            row = odd.arg_true()[0]
+            return (
+                f"{table.place(row)}: {cells[row][:30]!r} is not {types.type_name(dtype)}, so "
+                f"{column!r} is kept as text. A condition that needs one takes such cells as empty."
+            )
+    return None
+
+
+def _numbers(table: Table, column: str, text: pl.Series) -> pl.Series:
+    present = text.set(is_hole(text), None)
     if (whole := present.cast(pl.Int64, strict=False)).count() == present.count():
         return whole
-    with suppress(RecsysError):
-        return table.parse_numbers(column, text.str.replace(_CURRENCY, ""))
-    if present.str.contains(r"\d[-/.]\d+[-/.]\d|\d,? \d{4}|\d \p{L}{3,} \d{4}").all():
-        dates = read_dates(table, column)
-        if not dates.problem:
-            moments = (pl.Series(dates.times, nan_to_null=True) * 1e6).cast(pl.Datetime("us"))
-            return moments.dt.date() if (moments.dt.truncate("1d") == moments).all() else moments
-    return text
+    try:
+        return table.parse_numbers(column, text.str.replace(types.CURRENCY, ""))
+    except RecsysError as error:
+        raise RecsysError(error.cause) from None  # its remedy is an option for events
 
 
-def why_text(table: Table, column: pl.Series) -> str | None:
-    """A notice, if a few cells keep a column from being one of numbers."""
-    if column.dtype != pl.String or not is_numeric(column):
+def _dates(table: Table, column: str) -> pl.Series:
+    dates = read_dates(table, column)
+    if dates.problem:
+        raise RecsysError(f"{dates.problem} in column {column!r}.")
+    return types.as_days((pl.Series(dates.times, nan_to_null=True) * 1e6).cast(pl.Datetime("us")))
+
+
+def _vectors(table: Table, column: str) -> pl.Series | None:
+    """A column in which most cells are lists of equally many floats. The rest must be so too."""
+    first = table.first(column).drop_nulls()
+    if len(first) and not first.str.contains(r"^[\[{]\s*(?:[-+]?\.?\d|(?i:nan))").any():
         return None
-    odd = column.filter(~is_hole(column) & ~column.str.contains(r"^[-+\d.,\s]+$"))
-    return (
-        f"{table.name}: {column.name!r} is text, as it holds {odd[0][:30]!r}." if len(odd) else None
-    )
+    lists = _number_lists(table, column)
+    sizes = lists.list.drop_nulls().list.len()
+    if not len(sizes := sizes.filter(sizes > 1)):
+        return None
+    size = sizes.filter(sizes.is_in(sizes.mode().implode()))[0]
+    fractions = (lists.explode() % 1 != 0).any()
+    usual = 2 * (sizes == size).sum() >= (lists.list.len() > 0).sum()
+    if usual and (fractions or size >= _LONG_VECTOR):
+        return _of_size(table, column, lists, size)
+    return None
+
+
+def _number_lists(table: Table, column: str) -> pl.Series:
+    """Null for an empty cell. A cell that is no list gives a list of one null."""
+    if table.typed is not None:
+        own = table.typed[column].alias("")
+        if isinstance(own.dtype, pl.List | pl.Array) and own.dtype.inner.is_numeric():
+            return own.cast(pl.List(pl.Float32))
+    text = table.text(column)
+    lists = types.number_lists(text)
+    return pl.select(pl.when(~is_hole(text)).then(lists.fill_null([None]))).to_series()
+
+
+def _of_size(table: Table, column: str, lists: pl.Series, size: int) -> pl.Series:
+    vectors = types.as_vectors(lists, size)
+    _refuse_misfits(table, column, vectors.is_null() & (lists.list.len() > 0), vectors.dtype)
+    return vectors
+
+
+def _refuse_misfits(table: Table, column: str, wrong: pl.Series, dtype: pl.DataType) -> None:
+    for row in wrong.arg_true().head(1):
+        cell = table.rows.select(table.cell(column)).slice(row, 1).collect().item()
+        raise table.error(row, types.misfit(cell, column, dtype))
+
+
+def _without_html(text: pl.Series) -> pl.Series:
+    """What a reader sees, of the cells that are HTML."""
+    if not len(rows := text.str.contains(_CLOSING_TAG).arg_true()):
+        return text
+    bare = text[rows].str.replace_all(_UNSEEN, "").str.replace_all(r"</?[a-zA-Z][^>]*>", " ")
+    seen = [" ".join(html.unescape(cell).split()) or None for cell in bare]
+    return text.clone().scatter(rows, pl.Series(seen, dtype=pl.String))
 
 
 def made_titles(columns: list[pl.Series]) -> tuple[pl.Expr, str]:
@@ -107,7 +208,7 @@ def made_titles(columns: list[pl.Series]) -> tuple[pl.Expr, str]:
 
 
 def _entries(text: pl.Series, *, people: bool, spaced: bool) -> pl.Series:
-    """From `a|b`, `a, b`, `['a', 'b']` or `[{'name': 'a'}, ...]`."""
+    """From `a|b`, `a, b`, `['a', 'b']` `[{'name': 'a'}, ...]` or the path `a > b`."""
     text = text.fill_null("")
     names = text.str.extract_all(_NAME_IN_RECORD).list.join("|")
     text = names.str.replace_all(r"""['"]name['"]:""", "").zip_with(names != "", text)
@@ -115,10 +216,23 @@ def _entries(text: pl.Series, *, people: bool, spaced: bool) -> pl.Series:
     if spaced:
         text = text.str.replace_all(" ", "|")
     elif not text.str.contains("|", literal=True).any():
-        parted = text.str.replace_all("[,;]", "|")
+        paths = text.str.contains(rf"\w{_LEVEL}\w")
+        paths |= 2 * paths.sum() > (text != "").sum()
+        parted = _levels(text).zip_with(paths, text.str.replace_all("[,;]", "|"))
         # "Austen, Jane" is one person, and "Jane Austen, Anna Quindlen" two.
         one = text.str.contains(r"(?:^|,) *[^ ,]+ *(?:,|$)") & people
         text = text.str.replace_all(";", "|").zip_with(one, parted)
+    text = text.str.replace_all(rf"([^|\s]){_LEVEL}", "$1|")
     entry = pl.element().str.strip_chars(" []{}'\"")
     kept = entry.filter(~entry.str.to_lowercase().is_in(_NO_ENTRY))
     return text.str.split("|").list.eval(kept).list.unique(maintain_order=True)
+
+
+def _levels(paths: pl.Series) -> pl.Series:
+    """A comma belongs to a level's name, unless what follows it is a level that paths start at."""
+    text = paths.str.replace_all(";", "|")
+    roots = text.str.extract(rf"^([^,|]+?)(?:{_LEVEL}|,|$)").drop_nulls().unique()
+    if not len(roots) or not text.str.contains(_LEVEL).any():
+        return text
+    starts = "|".join(roots.sort().head(_MOST_ROOTS).str.escape_regex())
+    return text.str.replace_all(rf",\s*({starts})({_LEVEL}|$)", "|$1$2")

@@ -1,10 +1,14 @@
 """Which column of a table of items holds the ids, the titles and the other standard details."""
 
+import re
 from collections.abc import Collection
 
+from recsys.dataset.catalogue import PICTURE_FILE
 from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading.columns import ITEM_IDS, THINGS, TITLES, USUAL, stated_column
+from recsys.reading.details import standard
+from recsys.reading.header import words
 from recsys.reading.movielens import GENRE_FLAGS
 from recsys.reading.table import Frame, Source, Table, read_table
 
@@ -14,7 +18,8 @@ _DETAILS = {
         "title": " ".join(TITLES),
         "year": "year releaseyear movieyear yearofpublication originalpublicationyear startyear "
         "publicationyear yearpublished releasedate released publicationdate",
-        "genres": "genres genre categories category productcategory categoryname class",
+        "genres": "genres genre categories category productcategory categoryname maincategory "
+        "categorypath class",
         "tags": "tags tag keywords keyword",
         "authors": "authors author bookauthor authorname writer",
         "imdb": "imdbid imdb const tconst",
@@ -23,6 +28,8 @@ _DETAILS = {
     }.items()
 }
 _IDS = (*ITEM_IDS, "id", *THINGS)
+_ID_ENDING = r".+ (sku|asin|isbn|(item|product|article) (id|code|number))"
+_PICTURE_NAME = r"\b(image|img|picture|photo|thumb|thumbnail|poster|cover)s?\b"
 ITEM_NAMES = frozenset(_IDS).union(*_DETAILS.values())
 
 
@@ -55,19 +62,40 @@ def item_columns(
     else:
         key = key or table.columns[0]
         found = _by_shape(table, key)
+    if picture := _picture_column(table, {key, *found.values()}):
+        found["picture"] = picture
     if titles:
         found["title"] = stated_column(table, "items_title_column", titles)
     return ({"item": key} if key else {}) | found
 
 
 def _id_column(table: Table, item_column: str, used: IdMap | None) -> str | None:
-    """The first by name, unless another, such as `id` beside `isbn`, fits the events far better."""
-    names = (item_column, *_IDS, *USUAL["item"], *TITLES, *_DETAILS["imdb"])
-    found = list(dict.fromkeys(filter(None, map(table.find, names))))
-    if used is None or len(found) < 2:
-        return found[0] if found else None
-    fits = [used.ids.is_in(table.text(c).str.strip_suffix(".0").implode()).sum() for c in found]
-    return next(column for column, fit in zip(found, fits, strict=True) if 2 * fit >= max(fits))
+    """The first by name, unless another, such as `id` beside `isbn`, fits the events far better.
+
+    A column under any name will do if it holds the events' ids, and those are no mere numbers.
+    """
+    found = [*map(table.find, (item_column, *_IDS))]
+    found += [column for column in table.columns if re.fullmatch(_ID_ENDING, words(column))]
+    found += map(table.find, (*USUAL["item"], *TITLES, *_DETAILS["imdb"]))
+    if used is not None and used.ids.str.contains(r"\p{L}").all():
+        found += [c for c in table.columns if table.first(c).is_in(used.ids.implode()).any()]
+    columns = list(dict.fromkeys(filter(None, found)))
+    if used is None or len(columns) < 2:
+        return columns[0] if columns else None
+    fits = [used.ids.is_in(table.text(c).str.strip_suffix(".0").implode()).sum() for c in columns]
+    return next(column for column, fit in zip(columns, fits, strict=True) if 2 * fit >= max(fits))
+
+
+def _picture_column(table: Table, taken: Collection[str | None]) -> str | None:
+    """The fullest column of image files, or of web addresses under a name such as `thumbnail`."""
+    counts = {}
+    for column in (column for column in table.columns if column not in taken):
+        cells = standard("picture", table.first(column).drop_nulls())
+        named = re.search(_PICTURE_NAME, words(column))
+        count = cells.str.contains(PICTURE_FILE + ("|^https?://" if named else "")).sum()
+        if 2 * count > len(cells):
+            counts[column] = count
+    return max(counts, key=counts.__getitem__, default=None)
 
 
 def named_details(table: Table, ignored: Collection[str] = ()) -> dict[str, str]:

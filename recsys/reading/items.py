@@ -7,12 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from recsys.dataset.catalogue import ITEM_SCHEMA, Catalogue
+from recsys.dataset.column_types import retyped
 from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.codes import Coded, read_item_ids
 from recsys.reading.columns import listing, stated_column
-from recsys.reading.details import made_titles, standard, typed, why_text
+from recsys.reading.details import made_titles, standard, typed, typed_as, why_text
 from recsys.reading.header import TYPE_SUFFIX, plain, words
 from recsys.reading.item_roles import (
     ITEM_NAMES,
@@ -23,6 +24,7 @@ from recsys.reading.item_roles import (
 )
 from recsys.reading.table import Frame, Source, Table, read_table
 from recsys.reading.unpack import paths_of
+from recsys.reading.variants import with_variants_filled
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Items:
     """`item`, any other columns of `ITEM_SCHEMA`, and the table's own."""
     notices: list[str] = field(default_factory=list)
     files: tuple[Path, ...] = ()
+    columns: dict[str, str] = field(default_factory=dict)
+    """For each column of `frame`, the heading in the table that it was read from."""
 
     def catalogue(self, used: IdMap | None = None) -> Catalogue:
         """These items and those that have events, sorted by id."""
@@ -47,16 +51,21 @@ class Items:
         )
 
     def fitting(self, used: IdMap, *, sure: bool = False, beside: bool = False) -> "Items":
-        """Refuse ids of another scheme. A file that merely lies beside the events needs more."""
+        """Refuse ids of another scheme.
+
+        One match will do if the user is `sure` of the column. A file that merely lies `beside` the
+        events needs more than others.
+        """
         matches = self._matches(used)
         enough = len(used) + 1 if beside else max(min(len(used), len(self.frame)), 1)
-        if not sure and 2 * matches < enough:
+        if 2 * matches < (1 if sure else enough):
             raise RecsysError(
                 f"{self.name} lists {matches or 'none'} of the {len(used):,} items that have "
                 f"events, among its {len(self.frame):,}, so its ids are probably of another kind. "
                 f"They look like {self.frame['item'].sort().head(3).to_list()}, and the events' "
                 f"like {used.ids.head(3).to_list()}.",
-                items_id_column="Give a file with the same ids, or confirm its column of ids",
+                items_id_column="Give a file with the same ids, or "
+                + ("confirm its column of ids" if matches else "name another column of ids"),
             )
         return self
 
@@ -86,15 +95,31 @@ def read_items(
     """
     table = open_items(source, encoding, query, [item_column, id_column, title_column])
     columns = item_columns(table, item_column, id_column, title_column, used)
+    listed = items_of(table, columns, older)
+    if (files := paths_of(source)) and "picture" in columns:
+        local = ~pl.col("picture").str.contains(r"^(?:\w+:|[/\\])")
+        located = pl.when(local).then(f"{files[0].resolve().parent}/" + pl.col("picture"))
+        listed = replace(
+            listed, frame=listed.frame.with_columns(picture=located.otherwise("picture"))
+        )
+    extras = movielens.extra_files(source if isinstance(source, Source) else None, events)
+    return reduce(partial(_with_extras, encoding=encoding), extras, replace(listed, files=files))
+
+
+def items_of(table: Table, columns: dict[str, str], older: Catalogue | None = None) -> Items:
+    """The items of a `table`, whose `columns` are as `item_columns` gives them.
+
+    A column that the `older` catalogue has keeps its name and its type.
+    """
     if "item" not in columns:
         raise RecsysError(
             f"{table.name} has no column of item ids among {listing(table)}.",
             items_id_column="Call that column 'item', or name it",
         )
+    table = with_variants_filled(table, columns)
     understood = ", ".join(f"{role} from {table.sampled(name)}" for role, name in columns.items())
     notices = [*table.notices, f"{table.name}: {understood}."]
-    key = columns.pop("item")
-    frame = pl.DataFrame({"item": read_item_ids(table, key)} | _details(table, columns))
+    frame, headings = item_cells(table, columns, read_item_ids(table, columns["item"]), older)
     table.refuse_totals(frame["item"])
     if has_genre_flags(table):
         flags = zip(table.columns[5:], movielens.GENRE_FLAGS, strict=True)
@@ -107,8 +132,8 @@ def read_items(
         raise table.error(
             row, f"item {frame['item'][row]!r} is listed again with other details. Keep one row."
         )
-    others = _other_columns(table, key, columns)
-    notices += [why for column in others if (why := why_text(table, column))]
+    others = [cells for cells in frame if cells.name not in ITEM_SCHEMA]
+    notices += [why for cells in others if (why := why_text(table, headings[cells.name], cells))]
     if "title" not in columns:
         titles, made_of = made_titles(others)
         if older is None:
@@ -117,13 +142,24 @@ def read_items(
             kept = older.frame["title"].extend_constant(None, 1)
             titles = pl.coalesce(kept.gather(older.ids.rows(frame["item"])), titles)
         frame = frame.with_columns(title=titles)
-    frame = frame.with_columns(listed=True).hstack(others)
+    frame = frame.with_columns(listed=True)
     if repeats := len(frame) - frame["item"].n_unique():
         frame = frame.filter(frame["item"].is_last_distinct())
         notices.append(f"{table.name}: {repeats:,} row(s) repeat an item; the last counts.")
-    listed = Items(table.name, frame, notices, paths_of(source))
-    extras = movielens.extra_files(source if isinstance(source, Source) else None, events)
-    return reduce(partial(_with_extras, encoding=encoding), extras, listed)
+    return Items(table.name, frame, notices, columns=headings)
+
+
+def item_cells(
+    table: Table, columns: dict[str, str], items: pl.Series, older: Catalogue | None
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """A typed row for each row of a `table`, and the heading that each column was read from.
+
+    `items` are its ids, and the other arguments are as for `items_of`.
+    """
+    details = {detail: column for detail, column in columns.items() if detail != "item"}
+    others = _other_columns(table, columns, older)
+    cells = {name: _cells(table, column, name, items, older) for name, column in others.items()}
+    return pl.DataFrame({"item": items} | _details(table, details) | cells), columns | others
 
 
 def items_within(table: Table, columns: dict[str, str], items: Coded) -> Items:
@@ -154,21 +190,43 @@ def _details(table: Table, columns: dict[str, str]) -> dict[str, pl.Series]:
 
 
 def _first_of_its_kind(frame: pl.DataFrame) -> pl.Series:
-    flat = frame.with_columns(pl.col(pl.List(pl.String)).list.join("|"))
+    flat = frame.select(name for name in frame.columns if name in ITEM_SCHEMA and name != "picture")
+    flat = flat.with_columns(pl.col(pl.List(pl.String)).list.join("|"))
     return flat.to_struct().is_first_distinct()
 
 
-def _other_columns(table: Table, key: str, columns: dict[str, str]) -> list[pl.Series]:
-    """Every named column but the ids and those that a standard one of the same name stands for."""
-    same = {column for detail, column in columns.items() if plain(column) == detail}
-    others = {}
+def _other_columns(
+    table: Table, columns: dict[str, str], older: Catalogue | None
+) -> dict[str, str]:
+    """The name in the catalogue, and the heading, of each column that is kept as it is.
+
+    Those are all but the ids, and the ones that a standard column of the same name stands for.
+    """
+    same = {column for detail, column in columns.items() if detail in ("item", plain(column))}
+    known = older.frame.columns[len(ITEM_SCHEMA) :] if older else []
+    respelled = {plain(name): name for name in known}
+    others: dict[str, str] = {}
     for column in table.columns if table.has_header else ():
         name = TYPE_SUFFIX.sub("", column)
-        if column != key and column not in same and words(name):
+        if column not in same and words(name):
+            name = name if name in known else respelled.get(plain(name), name)
             while name in ITEM_SCHEMA or name in others:
                 name += "_"
-            others[name] = typed(table, column).alias(name)
-    return list(others.values())
+            others[name] = column
+    return others
+
+
+def _cells(
+    table: Table, column: str, name: str, items: pl.Series, older: Catalogue | None
+) -> pl.Series:
+    """A column in the type that it has in the older catalogue, unless it mends one of text."""
+    if older is None or name not in older.frame.columns or not (old := older.frame[name]).count():
+        return typed(table, column)
+    if old.dtype == pl.String and (cells := typed(table, column)).dtype != pl.String:
+        staying = ~older.frame["item"].is_in(items.implode())
+        if retyped(old, cells, staying) is not None:
+            return cells
+    return typed_as(table, column, old.dtype)
 
 
 def _with_extras(items: Items, source: Source, encoding: str | None) -> Items:

@@ -95,7 +95,9 @@ def load_ratings(
     )
     known, files = None, [*paths_of(source), *paths_of(beside)]
     if items is not None:
-        known = read(items).fitting(used.ids, sure=like is not None or bool(items_id_column))
+        known = read(items)
+        if like is None:
+            known.fitting(used.ids, sure=bool(items_id_column))
     elif beside:
         try:
             known = read(beside).fitting(used.ids, beside=True)

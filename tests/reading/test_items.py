@@ -1,10 +1,22 @@
+import json
 from datetime import date
+from functools import reduce
 
+import numpy as np
 import polars as pl
 import pytest
 
-from recsys import RecsysError, Upload, load_items, load_ratings, preview, preview_items
+from recsys import (
+    RecsysError,
+    Upload,
+    check_items,
+    load_items,
+    load_ratings,
+    preview,
+    preview_items,
+)
 from recsys.dataset.catalogue import ITEM_SCHEMA
+from recsys.storage.event_entries import entries_of_events, events_of
 
 RATINGS = Upload("r.csv", b"user,item,rating\na,1,4\na,2,3\n")
 USUAL = ("item", "title", "year", "genres", "imdb", "listed")
@@ -102,7 +114,7 @@ def test_an_update_without_titles_keeps_the_real_ones():
 
 def test_a_word_among_numbers_is_pointed_out():
     notices = load("id,title,price\n1,A,3\n2,B,ask\n3,C,4\n").notices
-    assert "i.csv: 'price' is text, as it holds 'ask'." in notices
+    assert "i.csv, line 3: 'ask' is not a number, so 'price' is kept as text" in notices[-1]
 
 
 def test_a_last_column_of_titles_may_hold_unquoted_commas():
@@ -166,3 +178,173 @@ def test_ids_of_another_scheme_are_refused_unless_confirmed():
 def test_refusals(text, message):
     with pytest.raises(RecsysError, match=message):
         items(text)
+
+
+def test_a_stated_column_of_ids_must_match_something():
+    with pytest.raises(RecsysError, match="none of the 2 items"):
+        load("key,title\n8,Heat\n", items_id_column="key")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        Upload("i.csv", b'id,title,look\n1,A,"[0.5, -1]"\n3,C,"[2e-1, 4]"\n4,D,\n'),
+        Upload("i.csv", b'id,title,look\n1,A,[ 0.5 -1. ]\n3,C,"{0.2,4}"\n4,D,[]\n'),
+        Upload("i.json", b'[{"id":1,"look":[0.5,-1]},{"id":3,"look":[0.2,4]},{"id":4}]'),
+        pl.DataFrame({"id": [1, 3, 4], "look": [[0.5, -1.0], [0.2, 4.0], None]}),
+        pl.DataFrame({"id": [1, 3, 4], "look": np.array([[0.5, -1], [0.2, 4], [0, 0]])}),
+    ],
+)
+def test_lists_of_floats_are_vectors_and_are_saved(source):
+    catalogue = events_of(entries_of_events(load_ratings(RATINGS, items=source))).catalogue
+    assert not catalogue.details and catalogue.vectors["look"].dtype == np.float32
+    np.testing.assert_allclose(catalogue.vectors["look"], [[0.5, -1], [0, 0], [0.2, 4], [0, 0]])
+
+
+@pytest.mark.parametrize("cell", ["[0.5]", "[0.5 1 2]", "[nan 1]", "[1e99 1]", "[0.5 x]", "soon"])
+def test_a_bad_vector_is_refused_by_name(cell):
+    with pytest.raises(RecsysError, match=r"line 3: '.*' in column 'look' is not a list of 2 fin"):
+        load(f"id,look\n1,[0.5 1]\n2,{cell}\n3,[1.5 2]\n")
+
+
+def test_lists_of_ids_or_of_sizes_are_no_vectors():
+    text = "id,shelves,sizes\n1,[1 2],[7.5 8]\n2,[3 4],[7 7.5 8]\n3,[1 4],[9.5]\n"
+    assert not load(text).catalogue.vectors
+
+
+STOCK = """id,title,price,in_stock,added,size,look
+1,Tea,{},{},{},S,{}
+2,Jam,4,no,2024-02-01,40,[1.5 2]
+"""
+GOOD = ("3", "yes", "2024-01-31", "[0.5 1]")
+
+
+def updated(events, text):
+    return events.merged(load_ratings(items=Upload("new.csv", text.encode()), like=events))
+
+
+@pytest.mark.parametrize(("at", "cell"), [*enumerate(["on request", "preorder", "soon", "[1.5]"])])
+def test_a_bad_cell_in_a_later_file_is_refused_by_line_and_value(at, cell):
+    bad = STOCK.format(*GOOD[:at], cell, *GOOD[at + 1 :])
+    with pytest.raises(RecsysError) as refusal:
+        updated(load(STOCK.format(*GOOD)), bad)
+    assert f"new.csv, line 2: {cell!r}" in str(refusal.value)
+
+
+def test_events_that_were_read_apart_cannot_spoil_a_column_either():
+    with pytest.raises(RecsysError, match="Item '1': 'ask' in column 'price' is not a number"):
+        load(STOCK.format(*GOOD)).merged(load(STOCK.format("ask", *GOOD[1:])))
+
+
+def test_a_column_keeps_its_name_and_type():
+    trained = load(STOCK.format(*GOOD))
+    after = updated(trained, "id,Price,In Stock,added,size\n2,2.5,1,,38\n")
+    assert after.items.schema == trained.items.cast({"price": pl.Float64}).schema
+    assert after.items.select("price", "in_stock", "size").rows() == [
+        (3, True, "S"),
+        (2.5, True, "38"),
+    ]
+
+
+@pytest.mark.parametrize("delisted", ["", "9,Pie,ask,maybe,never,M,\n"])
+def test_a_corrected_file_mends_a_spoilt_model(delisted):
+    more = "3,Oat,5,no,2024-02-02,L,\n4,Rye,6,no,2024-02-03,L,\n"
+    spoilt = load(STOCK.format("on request", "preorder", "soon", GOOD[3]) + more + delisted)
+    assert spoilt.items["price"].dtype == spoilt.items["in_stock"].dtype == pl.String
+    good = STOCK.format(*GOOD) + more
+    assert updated(spoilt, good).items.head(4).equals(load(good).items)
+
+
+def test_rows_change_only_the_cells_that_they_give():
+    catalogue = load(STOCK.format(*GOOD)).catalogue
+    rows = [
+        {"sku": 1, "price": 2.5, "added": None},
+        {"sku": "7", "name": "Pie (1999)", "in_stock": 1, "category": ["Food", "Hot, Sweet"]},
+        {"sku": 2.0, "in_stock": "yes", "added": "1 March 2024", "look": [0, 1.5], "colour": "red"},
+        {"sku": 1, "price": "$2.75"},
+    ]
+    checked = check_items(catalogue, rows)
+    assert checked[0] == {"item": "1", "price": 2.5, "added": None}
+    after = catalogue.patched(json.loads(json.dumps(checked)))
+    assert after.frame.select("item", "title", "price", "in_stock", "added", "colour").rows() == [
+        ("1", "Tea", 2.75, True, None, None),
+        ("2", "Jam", 4, True, date(2024, 3, 1), "red"),
+        ("7", "Pie (1999)", None, True, None, None),
+    ]
+    assert after.genres == ("Food", "Hot, Sweet") and after.frame["listed"].all()
+    assert after.vectors["look"].tolist() == [[0.5, 1], [0, 1.5], [0, 0]]
+    one_by_one = reduce(lambda known, row: known.patched([row]), checked, catalogue)
+    assert one_by_one.frame.select(after.frame.columns).equals(after.frame)
+    assert catalogue.patched([{"item": "1", "price": "ask"}]).frame.equals(catalogue.frame)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"item": 2, "price": "ask"}, "row 2: 'ask' in column 'price'"),
+        ({"item": 2, "in_stock": "preorder"}, "row 2: 'preorder' in column 'in_stock'"),
+        ({"item": 2, "look": [1.5]}, r"row 2: '\[1.5\]' in column 'look'"),
+        ({"item": 2, "prise": 1}, "no field 'prise'. Did you mean 'price'"),
+        ({"price": 1}, "row 2: the item id is missing"),
+    ],
+)
+def test_bad_rows_are_refused(row, message):
+    with pytest.raises(RecsysError, match=message):
+        check_items(load(STOCK.format(*GOOD)).catalogue, [{"item": 1, "price": 1}, row])
+
+
+PRODUCTS = """Handle,Title,Body (HTML),Tags,Size,Variant SKU,Sale,Image Src
+towel,Towel,<p>Pure <b>linen</b> &amp; dye.</p><p>Dries.</p>,"gift, home",S,T1,2,https://x.test/t.jpg
+towel,,,,L,T2,,
+towel,,,,XL,T3,3,
+towel,,,,,,,https://x.test/t2.jpg
+mug,Mug,Enamel,home,,M1,,pictures/mug.png
+"""
+
+
+def test_variants_take_their_products_details(tmp_path):
+    (tmp_path / "products.csv").write_text(PRODUCTS)
+    frame = load_items(tmp_path / "products.csv").frame
+    towel = ("Towel", "Pure linen & dye. Dries.", ["gift", "home"], "https://x.test/t.jpg")
+    assert frame.select("item", "Sale", "title", "Body (HTML)", "tags", "picture").rows() == [
+        ("M1", None, "Mug", "Enamel", ["home"], f"{tmp_path}/pictures/mug.png"),
+        ("T1", 2, *towel),
+        ("T2", None, *towel),
+        ("T3", 3, *towel),
+    ]
+
+
+def test_the_ids_are_whichever_column_the_events_use():
+    events = pl.DataFrame({"user": "a", "item": ["towel", "mug"]})
+    known = load_ratings(events, items=Upload("p.csv", PRODUCTS.encode())).items
+    assert known.select("item", "title").rows() == [("mug", "Mug"), ("towel", "Towel")]
+
+
+def test_a_variant_may_name_its_parent():
+    text = "ID,SKU,Name,Categories,Parent\n7,h,Hat,Wear,\n8,h-r,Hat - Red,,h\n9,h-b,,,id:7\n"
+    frame = load_items(Upload("p.csv", text.encode())).frame
+    assert frame["title"].to_list() == ["Hat", "Hat", "Hat - Red"]
+    assert frame["genres"].to_list() == [["Wear"]] * 3
+
+
+def test_a_path_of_categories_gives_its_levels():
+    text = 'id,category\n1,"Home > Kitchen, Dining > Small"\n2,"Toys > Kites, Home > Garden"\n'
+    assert items(text)["genres"].to_list() == [
+        ["Home", "Kitchen, Dining", "Small"],
+        ["Toys", "Kites", "Home", "Garden"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "picture"),
+    [
+        ("Bild", "https://x.test/a.JPG?w=2", "https://x.test/a.JPG?w=2"),
+        ("thumbnail", "https://x.test/w_1,h_2/17", "https://x.test/w_1,h_2/17"),
+        ("Images", "https://x.test/a.png, https://x.test/b.png", "https://x.test/a.png"),
+        ("imageURL", "['https://x.test/a.png', 'https://x.test/b.png']", "https://x.test/a.png"),
+        ("page", "https://x.test/17", None),
+        ("cover", "paperback", None),
+    ],
+)
+def test_pictures_are_told_by_their_values(heading, cell, picture):
+    assert items(f'id,title,{heading}\n1,A,"{cell}"\n')["picture"][0] == picture

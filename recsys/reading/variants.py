@@ -1,0 +1,77 @@
+"""Tables of products in which a variant's row gives only what differs from its product's."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from recsys.reading.header import words
+from recsys.reading.table import Table
+
+
+def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:
+    """The `table` with a whole row for each item. `columns` are as `item_columns` gives them.
+
+    A variant takes its product's details where it has none. A row of a product that has no id of
+    its own, such as one that only adds a picture, is passed over.
+    """
+    if not table.has_header or "title" not in columns:
+        return table
+    ids = table.text(columns["item"])
+    products = _by_parent(table, ids)
+    if products is None and (products := _by_group(table, columns["title"])) is None:
+        return table
+    rows = np.arange(len(ids))
+    variants = products != rows
+    kept = (ids.is_not_null() & ~(pl.Series(variants) & ids.eq_missing(ids[products]))).to_numpy()
+    own = {columns["item"]}
+
+    def filled(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+        whole = []
+        for cells, name in zip(frame, names, strict=True):
+            empty = cells.is_null().to_numpy() & (name not in own)
+            whole.append(cells[np.where(empty, products, rows)[kept]])
+        return pl.DataFrame(whole)
+
+    # What the variants state for themselves, such as a sale price, is not their product's to give.
+    stating = table.frame.filter(variants & kept)
+    own |= {cells.name for cells in stating if cells.count()} - {*columns.values()}
+    notice = f"{table.name}: {len(stating):,} variant(s) take their product's details"
+    notice += (
+        "."
+        if kept.all()
+        else f", and {(~kept).sum():,} row(s) with no id of their own are left out."
+    )
+    return replace(
+        table,
+        rows=filled(table.rows.collect(), ["", *table.columns]).lazy(),
+        typed=None if table.typed is None else filled(table.typed, table.columns),
+        start=None,
+        notices=(*table.notices, notice),
+    )
+
+
+def _by_parent(table: Table, ids: pl.Series) -> np.ndarray | None:
+    """Each row's product, where a column such as `parent` names another row."""
+    for column in table.columns:
+        if "parent" in words(column).split():
+            named = table.text(column).str.strip_prefix("id:")
+            places = {}
+            for other in (table.text(table.columns[0]), ids):
+                places |= {name: row for row, name in enumerate(other) if name is not None}
+            products = np.array([places.get(name, row) for row, name in enumerate(named)])
+            if (products != np.arange(len(ids))).any():
+                return products
+    return None
+
+
+def _by_group(table: Table, title: str) -> np.ndarray | None:
+    """Each row's product, where the first column groups rows of which exactly one has a title."""
+    cells = table.select(
+        table.cell(table.columns[0]).alias("group"), table.cell(title).alias("title")
+    )
+    titled = cells.with_row_index().drop_nulls("title")
+    if not 0 < len(titled) < len(cells) or not titled["group"].is_unique().all():
+        return None
+    products = cells.join(titled, "group", "left", maintain_order="left")["index"]
+    return None if products.has_nulls() else products.to_numpy()
