@@ -27,7 +27,7 @@ def type_name(dtype: pl.DataType) -> str:
         pl.String: TEXT,
         pl.List: "a list",
     }
-    return names.get(dtype.base_type(), f"a {dtype.base_type().__name__.lower()}")  # type: ignore[arg-type]
+    return names.get(dtype.base_type(), f"a {dtype.base_type().__name__.lower()}")
 
 
 def read_as(text: pl.Series, dtype: pl.DataType) -> pl.Series:

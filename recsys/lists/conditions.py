@@ -47,7 +47,7 @@ _TEXT_FUNCTIONS: dict[str, Callable[..., pl.Series]] = {
     "trim": lambda text: text.str.strip_chars(),
     "upper": lambda text: text.str.to_uppercase(),
 }
-_FUNCTIONS = _TEXT_FUNCTIONS | {
+_FUNCTIONS: dict[str, Callable[..., pl.Series]] = _TEXT_FUNCTIONS | {
     "abs": lambda number: _number(number).abs(),
     "array_contains": lambda cells, entry: cells.list.contains(pl.lit(entry)),
     "array_length": lambda cells: cells.list.len().cast(pl.Int64),

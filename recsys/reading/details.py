@@ -9,7 +9,7 @@ import polars as pl
 from recsys.dataset import column_types as types
 from recsys.errors import RecsysError
 from recsys.reading.dates import read_dates
-from recsys.reading.header import words
+from recsys.reading.header import HOLES, SAMPLE_ROWS, words
 from recsys.reading.table import Table, is_hole
 
 _NO_ENTRY = ("", "(no genres listed)", "unknown", "\\n", "n/a", "nan", "null")
@@ -56,6 +56,8 @@ def typed(table: Table, column: str) -> pl.Series:
     if (vectors := _vectors(table, column)) is not None:
         return vectors
     text = table.text(column)
+    if _is_wordy(text):
+        return _without_html(text)
     present = text.set(is_hole(text), None)
     truths = types.read_as(present, pl.Boolean())
     figures_too = re.search(_FLAG_NAME, words(column)) or not present.is_in(["0", "1"]).any()
@@ -93,7 +95,7 @@ def typed_as(table: Table, column: str, dtype: pl.DataType) -> pl.Series:
 
 def why_text(table: Table, column: str, cells: pl.Series) -> str | None:
     """A notice, if a few of a `column`'s `cells` keep it from being numbers or booleans."""
-    if cells.dtype != pl.String:
+    if cells.dtype != pl.String or _is_wordy(cells):
         return None
     present = cells.set(is_hole(cells), None)
     for dtype in (pl.Float64(), pl.Boolean()):
@@ -106,6 +108,13 @@ def why_text(table: Table, column: str, cells: pl.Series) -> str | None:
                 f"{column!r} is kept as text. A condition that needs one takes such cells as empty."
             )
     return None
+
+
+def _is_wordy(text: pl.Series) -> bool:
+    """Whether most of the first cells are plainly words, which spares a look at all the others."""
+    first = text.drop_nulls().head(SAMPLE_ROWS).str.to_lowercase()
+    wordy = ~first.str.contains(r"\d") & ~first.is_in([*types.TRUTHS, *HOLES])
+    return 2 * wordy.sum() > len(first)
 
 
 def _numbers(table: Table, column: str, text: pl.Series) -> pl.Series:
@@ -213,26 +222,28 @@ def _entries(text: pl.Series, *, people: bool, spaced: bool) -> pl.Series:
     names = text.str.extract_all(_NAME_IN_RECORD).list.join("|")
     text = names.str.replace_all(r"""['"]name['"]:""", "").zip_with(names != "", text)
     text = text.str.replace_all(r"""['"], *['"]""", "|")
+    paths = text.str.contains(rf"[^|\s]{_LEVEL}.")
     if spaced:
         text = text.str.replace_all(" ", "|")
     elif not text.str.contains("|", literal=True).any():
-        paths = text.str.contains(rf"\w{_LEVEL}\w")
-        paths |= 2 * paths.sum() > (text != "").sum()
-        parted = _levels(text).zip_with(paths, text.str.replace_all("[,;]", "|"))
+        parted = text.str.replace_all("[,;]", "|")
+        if paths.any():
+            parted = _parted_paths(text).zip_with(
+                paths | (2 * paths.sum() > (text != "").sum()), parted
+            )
         # "Austen, Jane" is one person, and "Jane Austen, Anna Quindlen" two.
         one = text.str.contains(r"(?:^|,) *[^ ,]+ *(?:,|$)") & people
         text = text.str.replace_all(";", "|").zip_with(one, parted)
-    text = text.str.replace_all(rf"([^|\s]){_LEVEL}", "$1|")
+    if paths.any():
+        text = text.str.replace_all(rf"([^|\s]){_LEVEL}", "$1|")
     entry = pl.element().str.strip_chars(" []{}'\"")
     kept = entry.filter(~entry.str.to_lowercase().is_in(_NO_ENTRY))
     return text.str.split("|").list.eval(kept).list.unique(maintain_order=True)
 
 
-def _levels(paths: pl.Series) -> pl.Series:
+def _parted_paths(paths: pl.Series) -> pl.Series:
     """A comma belongs to a level's name, unless what follows it is a level that paths start at."""
     text = paths.str.replace_all(";", "|")
     roots = text.str.extract(rf"^([^,|]+?)(?:{_LEVEL}|,|$)").drop_nulls().unique()
-    if not len(roots) or not text.str.contains(_LEVEL).any():
-        return text
     starts = "|".join(roots.sort().head(_MOST_ROOTS).str.escape_regex())
     return text.str.replace_all(rf",\s*({starts})({_LEVEL}|$)", "|$1$2")

@@ -90,7 +90,9 @@ def _picture_column(table: Table, taken: Collection[str | None]) -> str | None:
     """The fullest column of image files, or of web addresses under a name such as `thumbnail`."""
     counts = {}
     for column in (column for column in table.columns if column not in taken):
-        cells = standard("picture", table.first(column).drop_nulls())
+        if not (cells := table.first(column).drop_nulls()).str.contains(r"[./]\w").any():
+            continue
+        cells = standard("picture", cells)
         named = re.search(_PICTURE_NAME, words(column))
         count = cells.str.contains(PICTURE_FILE + ("|^https?://" if named else "")).sum()
         if 2 * count > len(cells):

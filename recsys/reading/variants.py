@@ -17,11 +17,10 @@ def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:
     """
     if not table.has_header or "title" not in columns:
         return table
-    ids = table.text(columns["item"])
-    products = _by_parent(table, ids)
+    products = _by_parent(table, columns["item"])
     if products is None and (products := _by_group(table, columns["title"])) is None:
         return table
-    rows = np.arange(len(ids))
+    ids, rows = table.text(columns["item"]), np.arange(len(products))
     variants = products != rows
     kept = (ids.is_not_null() & ~(pl.Series(variants) & ids.eq_missing(ids[products]))).to_numpy()
     own = {columns["item"]}
@@ -51,16 +50,16 @@ def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:
     )
 
 
-def _by_parent(table: Table, ids: pl.Series) -> np.ndarray | None:
+def _by_parent(table: Table, ids: str) -> np.ndarray | None:
     """Each row's product, where a column such as `parent` names another row."""
     for column in table.columns:
-        if "parent" in words(column).split():
+        if column != ids and "parent" in words(column).split():
             named = table.text(column).str.strip_prefix("id:")
-            places = {}
-            for other in (table.text(table.columns[0]), ids):
+            places: dict[str, int] = {}
+            for other in map(table.text, (table.columns[0], ids)):
                 places |= {name: row for row, name in enumerate(other) if name is not None}
             products = np.array([places.get(name, row) for row, name in enumerate(named)])
-            if (products != np.arange(len(ids))).any():
+            if (products != np.arange(len(named))).any():
                 return products
     return None
 
