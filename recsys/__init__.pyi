@@ -2,8 +2,10 @@
 from .dataset.events import Events as Events
 from .dataset.scale import liked_threshold as liked_threshold
 from .errors import RecsysError as RecsysError
-from .evaluation.protocols import evaluate as evaluate
+from .evaluation.protocol import EvaluationProtocol as EvaluationProtocol
 from .evaluation.report import write_report as write_report
+from .evaluation.running import evaluate as evaluate
+from .evaluation.running import quick_evaluation as quick_evaluation
 from .personal.exports import read_export as read_export
 from .personal.ledger import Ledger as Ledger
 from .personal.matching import import_notices as import_notices

@@ -23,38 +23,53 @@ from recsys.cli.output import (
 from recsys.errors import RecsysError
 
 
-@opt.with_groups(reading=sources.READING, fitting=opt.FITTING)
+def _optional(kind: Any, meaning: str, metavar: str | None = None) -> tuple[Any, None]:
+    return Annotated[kind | None, Option(help=meaning, metavar=metavar)], None
+
+
+_PROTOCOL: opt.Group = {
+    "split": _optional(
+        str, "Without --test: random (the default), folds, time, last, date, basket or newcomers."
+    ),
+    "folds": (Annotated[int, Option(help="How many, for --split folds.")], 5),
+    "cutoff": _optional(str, "For --split date or basket: hold out from then on.", "DATE"),
+    "k": (Annotated[int, Option("-k", help="The length of the lists that are scored.")], 10),
+    "order": _optional(str, "score, taste or prediction. Left out, what suits the split."),
+    "again": (opt.Again, False),
+    "variety": _optional(float, "From 0, the plain order of scores, to 1. Left out, the usual."),
+    "among": (opt.Among, None),
+    "against": _optional(
+        list[Path], "Another system's: user, item, and rank or score. Repeatable.", "LISTS"
+    ),
+    "save_split": _optional(
+        Path, "Write train.csv and test.csv here, for another system to train on.", "FOLDER"
+    ),
+    "implicit": (Annotated[bool, Option(help="Fit implicit's ALS as a baseline.")], True),
+}
+_READING: opt.Group = {"items": (sources.Items, None), **sources.READING}
+_FITTING: opt.Group = {
+    "rank": (opt.Rank, "auto"),
+    "solver": (
+        Annotated[str, Option(metavar="NAME", help="A solver, or `all` to compare them.")],
+        "bayes",
+    ),
+    **opt.FITTING,
+}
+_OUTPUTS: opt.Group = {
+    "report": (opt.Report, None),
+    "as_json": (opt.Json, False),
+    "output": (opt.Output, None),
+}
+
+
+@opt.with_groups(protocol=_PROTOCOL, outputs=_OUTPUTS, reading=_READING, fitting=_FITTING)
 def evaluate(
     data: sources.Data = None,
-    items: sources.Items = None,
     test: Annotated[Path | None, Option(help="Score on these events.")] = None,
-    split: Annotated[
-        str | None,
-        Option(help="Without --test: random (the default), folds, time, last, date or newcomers."),
-    ] = None,
-    folds: Annotated[int, Option(help="How many, for --split folds.")] = 5,
-    cutoff: Annotated[
-        str | None, Option(metavar="DATE", help="For --split date: hold out from then on.")
-    ] = None,
-    k: Annotated[int, Option("-k", help="The length of the lists that are scored.")] = 10,
-    order: Annotated[
-        str | None, Option(help="score, taste or prediction. Left out, what suits the split.")
-    ] = None,
-    again: opt.Again = False,
-    among: opt.Among = None,
-    against: Annotated[
-        Path | None,
-        Option(metavar="LISTS", help="Another system's: user, item, and rank or score."),
-    ] = None,
     model: Annotated[Path | None, Option(help="Score this model on --test; train none.")] = None,
-    rank: opt.Rank = "auto",
-    solver: Annotated[
-        str, Option(metavar="NAME", help="A solver, or `all` to compare them.")
-    ] = "bayes",
-    report: opt.Report = None,
-    as_json: opt.Json = False,
-    output: opt.Output = None,
     *,
+    protocol: dict[str, Any],
+    outputs: dict[str, Any],
     reading: dict[str, Any],
     fitting: dict[str, Any],
 ) -> None:
@@ -62,36 +77,27 @@ def evaluate(
     from recsys.charts import check_page_path
     from recsys.evaluation import wording as shown
 
+    report, as_json, output = outputs.values()
     if model and data:
         raise RecsysError("Give DATA to train on, or --model to score a trained one; not both.")
-    subject = (
-        recsys.Recommender.load(model) if model else sources.read(data, items=items, **reading)
-    )
+    subject = recsys.Recommender.load(model) if model else sources.read(data, **reading)
     known = subject.events if isinstance(subject, recsys.Recommender) else subject
-    of_file = {name: value for name, value in reading.items() if not name.endswith("query")}
+    of_file = {
+        name: value for name, value in reading.items() if not name.endswith(("query", "items"))
+    }
     held = sources.read(test, like=known, **of_file) if test else None
-    inputs = [model, among, against, *getattr(subject, "files", ()), *getattr(held, "files", ())]
+    among, against = protocol["among"], protocol["against"] or []
+    inputs = [model, among, *against, *getattr(subject, "files", ()), *getattr(held, "files", ())]
     check_output(output, *inputs)
     if report:
         keep_inputs(report, *inputs)
         check_page_path(report)
+    protocol |= {"among": among and recsys.load_ids(among, like=known), "against": against or None}
+    fitting["rank"] = opt.rank_of(fitting["rank"])
     with showing_progress() as progress:
-        result = recsys.evaluate(
-            subject,
-            held,
-            split=split,
-            folds=folds,
-            cutoff=cutoff,
-            k=k,
-            order=order,
-            again=again,
-            among=among and recsys.load_ids(among, like=known),
-            against=against,
-            rank=opt.rank_of(rank),
-            solver=solver,
-            progress=progress,
-            **fitting,
-        )
+        result = recsys.evaluate(subject, held, progress=progress, **protocol, **fitting)
+    if folder := protocol["save_split"]:
+        notify(f"Wrote {folder / 'train.csv'} and {folder / 'test.csv'}.")
     if report:
         recsys.write_report(result, report)
         notify(f"Wrote {report}.")

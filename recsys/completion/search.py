@@ -2,16 +2,21 @@
 
 from collections.abc import Callable
 
-MOST_STEPS = 10
 
-
-def descend(loss: Callable[[float], float], guess: float, *, step: float, refine: int = 0) -> float:
+def descend(
+    loss: Callable[[float], float],
+    guess: float,
+    *,
+    step: float,
+    refine: int = 0,
+    most_steps: int = 10,
+) -> float:
     """Multiply or divide by `step` while the loss falls; then, `refine` times, by its root."""
     best, losses = guess, {guess: loss(guess)}
     for level in range(refine + 1):
         for factor in (step, 1 / step):
             start = best
-            for _ in range(1 if level else MOST_STEPS):
+            for _ in range(1 if level else most_steps):
                 trial = best * factor
                 losses[trial] = loss(trial)
                 if not losses[trial] < losses[best]:

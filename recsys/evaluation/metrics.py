@@ -13,6 +13,6 @@ def rmse_and_error(errors: np.ndarray) -> tuple[float, float]:
 
 
 def ndcg(hits: np.ndarray, relevant: np.ndarray) -> np.ndarray:
-    """For each list: a row of `hits` by place, and how many `relevant` items there were in all."""
+    """For each list: a row of `hits` by position, and how many `relevant` items there were."""
     discount = 1 / np.log2(np.arange(hits.shape[1]) + 2)
     return hits @ discount / discount.cumsum()[np.minimum(relevant, len(discount)) - 1]

@@ -1,6 +1,6 @@
 """Users who were left out of training, and give their events a few at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,12 @@ from scipy.sparse import csr_array
 
 from recsys.dataset.events import Events
 from recsys.dataset.ids import IdMap
-from recsys.dataset.splits import HELD_SHARE
-from recsys.errors import RecsysError
-from recsys.evaluation.baselines import first_unseen, with_baselines
-from recsys.evaluation.judging import judge, relevant
+from recsys.evaluation.baselines import popular_lists, with_baselines
+from recsys.evaluation.cases import Cases, chosen, relevant
+from recsys.evaluation.held_out import NEWCOMER_STEPS
 from recsys.evaluation.scores import summarise
-from recsys.evaluation.trial import Asked, Trial
-from recsys.progress import Progress
-from recsys.recommender import Recommender
+from recsys.evaluation.trial import Tester, Trial
 
-STEPS = (0, 1, 3, 5, 10, 20)
-MOST_USERS = 600
 BESTSELLERS = 50
 
 
@@ -37,52 +32,32 @@ class Step:
         return {"ratings": self.given, **own, **popular, "bestsellers": self.bestsellers}
 
 
-def held_out(events: Events, seed: int) -> np.ndarray:
-    """All the events of a tenth of the users, drawn from those who have enough."""
-    counts = np.diff(events.interactions.indptr)
-    able = np.flatnonzero(counts > STEPS[-1])
-    if len(able) < 2:
-        raise RecsysError(
-            f"Testing newcomers takes users with over {STEPS[-1]} items; there are {len(able)}.",
-            split="Choose another",
-        )
-    number = min(MOST_USERS, len(able) // 2, 1 + int(HELD_SHARE * len(counts)))
-    chosen = np.random.default_rng(seed).choice(able, number, replace=False)
-    return np.isin(events.histories.owners, chosen)
-
-
-def run_steps(
-    model: Recommender, test: Events, asked: Asked, seed: int, progress: Progress
-) -> list[Step]:
-    """For each of `STEPS`, that many random items are given, and the others scored."""
-    rows = (
-        test.frame()
-        .select("user", "item")
-        .with_columns(pl.Series("rating", test.rows.ratings, nan_to_null=True))
+def run_steps(tester: Tester, test: Events) -> list[Step]:
+    """At each step, that many random items are given, and the others scored."""
+    rows = chosen(test)
+    rating = pl.col("rating") if "rating" in rows.columns else pl.lit(None, pl.Float64)
+    rows = rows.with_columns(rating=rating).group_by("user", "item")
+    rows = rows.agg(pl.col("rating").last(ignore_nulls=True)).sort("user", "item")
+    shuffled = rows[np.random.default_rng(tester.settings.seed).permutation(len(rows))]
+    rows = shuffled.sort("user", maintain_order=True)
+    rows = rows.with_columns(
+        turn=pl.int_range(pl.len()).over("user"),
+        row=tester.model.events.catalogue.ids.rows(rows["item"]),
     )
-    rows = (
-        rows.group_by("user", "item")
-        .agg(pl.col("rating").last(ignore_nulls=True))
-        .sort("user", "item")
-    )
-    shuffled = rows[np.random.default_rng(seed).permutation(len(rows))]
-    rows = shuffled.sort("user", maintain_order=True).with_columns(
-        turn=pl.int_range(pl.len()).over("user")
-    )
-    rows = rows.with_columns(row=model.events.catalogue.ids.rows(rows["item"]))
+    # Only the last step's baselines are reported in full.
+    brief = replace(tester, protocol=replace(tester.protocol, implicit=False))
     steps = []
-    for index, given in enumerate(STEPS):
-        progress("Scoring newcomers", index / len(STEPS))
-        steps.append(_step(model, rows, given, asked))
-    progress("Scoring newcomers", 1)
+    for index, given in enumerate(NEWCOMER_STEPS):
+        tester.progress("Scoring newcomers", index / len(NEWCOMER_STEPS))
+        steps.append(_step(tester if given == NEWCOMER_STEPS[-1] else brief, rows, given))
     return steps
 
 
-def _step(model: Recommender, rows: pl.DataFrame, count: int, asked: Asked) -> Step:
-    users = IdMap.of(rows["user"])
+def _step(tester: Tester, rows: pl.DataFrame, count: int) -> Step:
+    model, protocol, users = tester.model, tester.protocol, IdMap.of(rows["user"])
     given = rows.filter(pl.col("turn") < count, pl.col("row") >= 0)
     rest = rows.filter(pl.col("turn") >= count).select("user", "item", "rating")
-    guesses, picks = [], []
+    predicted, picks = [], []
     for (user,), own in rest.group_by("user", maintain_order=True):
         told, taste = given.filter(user=user), model.taste(name=user)
         if model.scale:
@@ -90,25 +65,17 @@ def _step(model: Recommender, rows: pl.DataFrame, count: int, asked: Asked) -> S
             taste.rate_many(dict(ratings.rows()))
         taste.mark_seen(*told["item"])
         if model.scale:
-            guesses.append(
-                taste.predict(own.drop_nulls()["item"]).select("prediction", "low", "high")
-            )
-        found = taste.recommend(asked.k, order=asked.order, among=asked.among)
-        picks.append(found.select("user", "rank", "item"))
+            predicted.append(taste.predict(own.drop_nulls()["item"])["prediction", "low", "high"])
+        picks.append(taste.recommend(**protocol.list_options).select("user", "rank", "item"))
 
-    cells = users.rows(given["user"]), given["row"].to_numpy()
-    seen = csr_array((np.ones(len(given)), cells), (len(users), len(model.items)))
-    order = np.argsort(-model.items["users"].to_numpy(), kind="stable")
-    lists = {
-        "model": pl.concat(picks),
-        "popularity": first_unseen(model.events, order, users.ids, seen, asked.k),
-    }
-    wanted, predictions = relevant(model, rest, None), None
+    predictions, ours = None, pl.concat(picks)
     if model.scale and rest["rating"].count():
-        predictions = with_baselines(model.events, rest.drop_nulls().hstack(pl.concat(guesses)))
+        predictions = with_baselines(model.events, rest.drop_nulls().hstack(pl.concat(predicted)))
         predictions = predictions.with_columns(user_ratings=count)
-    verdicts = {name: judge(model, found, wanted, asked.k) for name, found in lists.items()}
-    famous = lists["model"]["item"].is_in(model.items["item"].gather(order[:BESTSELLERS]).implode())
-    return Step(
-        count, Trial(len(rest), predictions, verdicts), int(famous.sum()) / max(len(famous), 1)
-    )
+    cells = users.rows(given["user"]), given["row"].to_numpy()
+    known = csr_array((np.ones(len(given)), cells), (len(users), len(model.items)))
+    cases = Cases.of(model.events, users.ids, known, relevant(rest, model.scale), protocol.among)
+    baselines = tester.baselines(popular_lists(model.events, cases, protocol.k), cases)
+    famous = model.items.sort("users", descending=True, maintain_order=True).head(BESTSELLERS)
+    share = ours["item"].is_in(famous["item"].implode()).sum() / max(len(ours), 1)
+    return Step(count, Trial(len(rest), predictions, tester.judge(ours, cases), *baselines), share)

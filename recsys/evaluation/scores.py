@@ -21,17 +21,15 @@ def metric_names(k: int) -> tuple[str, ...]:
 
 def summarise(trials: list[Trial], k: int) -> dict[str, Any]:
     """The model's metrics and each baseline's, pooled over the trials."""
-    names = [name for name in trials[0].lists if all(name in trial.lists for trial in trials)]
-    lists = {name: _lists([trial.lists[name] for trial in trials], k) for name in names}
-    own, theirs, baselines = lists.pop("model"), lists.pop("against", None), {}
-    result: dict[str, Any] = {"test_events": sum(trial.events for trial in trials)}
-    result |= {
+    own, baselines, last = _lists([trial.own for trial in trials], k), {}, trials[-1]
+    result: dict[str, Any] = {
+        "test_events": sum(trial.events for trial in trials),
         "test_ratings": 0,
+        "scored_users": sum(len(trial.own.ndcg) for trial in trials),
         "by_user_activity": [],
         "by_item_popularity": [],
         "calibration": [],
     }
-    result["scored_users"] = sum(len(trial.lists["model"].ndcg) for trial in trials)
     if rated := [trial.predictions for trial in trials if trial.predictions is not None]:
         rows = pl.concat(rated)
         own |= _errors(rows, "prediction")
@@ -40,15 +38,28 @@ def summarise(trials: list[Trial], k: int) -> dict[str, Any]:
         result["test_ratings"], result["calibration"] = len(rows), _calibration(rows)
         result["by_user_activity"] = _by_count(rows, "user_ratings")
         result["by_item_popularity"] = _by_count(rows, "item_ratings")
-    result["baselines"] = {name: _metrics(row, k) for name, row in (baselines | lists).items()}
-    if theirs is not None:
-        result["against"] = _metrics(theirs, k) | _lift(trials[0])
+    for name in last.baselines:
+        baselines[name] = _lists([t.baselines[name] for t in trials if name in t.baselines], k)
+    result["baselines"] = {name: _metrics(row, k) for name, row in baselines.items()}
+    if last.implicit:
+        result["baselines"]["implicit_als"]["settings"] = last.implicit
+        if last.implicit["share_of_lists"] < 1:  # fewer lists cover less
+            result["baselines"]["implicit_als"]["catalogue_coverage"] = None
+    if last.baskets:
+        result["baskets"] = {n: _metrics(_lists([v], k), k) for n, v in last.baskets.items()}
+    if last.rivals:
+        result["rivals"] = {
+            name: _metrics(_lists([theirs], k), k)
+            | _lift(last.own.ndcg, theirs.ndcg)
+            | {"users_without_list": missing}
+            for name, (theirs, missing) in last.rivals.items()
+        }
+        result["against"] = next(iter(result["rivals"].values()))
     return _metrics(own, k) | result
 
 
-def _lift(trial: Trial) -> dict[str, float | None]:
+def _lift(ours: np.ndarray, theirs: np.ndarray) -> dict[str, float | None]:
     """Our NDCG less theirs, with a 95% interval from the differences user by user."""
-    ours, theirs = trial.lists["model"].ndcg, trial.lists["against"].ndcg
     lift, error = mean_and_error(ours - theirs)
     relative = lift / float(theirs.mean()) if theirs.any() else None
     return {

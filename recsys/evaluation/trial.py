@@ -1,27 +1,22 @@
-"""What a Recommender and the baselines deliver for some test events, before it is summed up."""
+"""What a Recommender and the baselines deliver for some test events, before it is summed up.
 
-from dataclasses import dataclass
+The model is asked only what `predict` and `recommend` would answer.
+"""
 
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 import polars as pl
 
 from recsys.dataset.events import Events
-from recsys.errors import RecsysError
-from recsys.evaluation.baselines import baseline_lists, with_baselines
-from recsys.evaluation.judging import Verdict, judge, relevant
-from recsys.lists.filters import Filters
+from recsys.evaluation import baselines, implicit_als, rivals
+from recsys.evaluation.cases import Cases, of_baskets, of_users
+from recsys.evaluation.judging import Verdict, judge
+from recsys.evaluation.protocol import EvaluationProtocol
+from recsys.progress import Progress
 from recsys.recommender import Recommender
-
-
-@dataclass(frozen=True)
-class Asked:
-    """Which lists are scored."""
-
-    k: int
-    order: str
-    again: bool
-    among: list[str] | None = None
-    against: pl.DataFrame | None = None
-    """Another system's."""
+from recsys.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -29,43 +24,93 @@ class Trial:
     events: int
     predictions: pl.DataFrame | None
     """The test ratings with `prediction`, `low`, `high`, each baseline, and the training counts."""
-    lists: dict[str, Verdict]
-    """Of the `model`, of each baseline, and of any system that it is set `against`."""
+    own: Verdict
+    baselines: dict[str, Verdict]
+    implicit: dict[str, Any] | None
+    """How `implicit`'s ALS was set, if it is among the baselines."""
+    rivals: dict[str, tuple[Verdict, int]] = field(default_factory=dict)
+    """Each with the number of scored users for whom it has no list."""
+    baskets: dict[str, Verdict] = field(default_factory=dict)
+    """Of baskets completed `alone`, and `with_customer`."""
 
 
-def run_trial(model: Recommender, test: Events, asked: Asked) -> Trial:
-    """Ask the model only what `predict` and `recommend` would."""
-    known, rows, k = model.events, test.frame(), asked.k
-    had = known.frame().select("user", "item")
-    trained = rows.filter(pl.col("user").is_in(model.users.implode()))
-    wanted = relevant(model, trained, None if asked.again else had)
-    frames = model.recommend_all(k, order=asked.order, again=asked.again, among=asked.among)
-    lists = {"model": pl.concat(frame.select("user", "rank", "item") for frame in frames)}
-    lists |= baseline_lists(
-        known, k, asked.again, Filters(among=asked.among).allowed(known.catalogue)
-    )
-    if asked.among is not None:
-        wanted = wanted.filter(pl.col("item").is_in(asked.among))
-    if (theirs := asked.against) is not None:
-        if not theirs["user"].is_in(wanted["user"].implode()).any():
-            raise RecsysError("The other system's lists are for none of the users who are scored.")
-        # The same rules for both: what ours may not list takes up no place in theirs.
-        theirs = theirs if asked.again else theirs.join(had, on=["user", "item"], how="anti")
-        if asked.among is not None:
-            theirs = theirs.filter(pl.col("item").is_in(asked.among))
-        theirs = theirs.sort("rank", "item").unique(
-            ["user", "item"], keep="first", maintain_order=True
-        )
-        lists["against"] = theirs.with_columns(rank=pl.int_range(1, pl.len() + 1).over("user"))
-    verdicts = {name: judge(model, picks, wanted, k) for name, picks in lists.items()}
-    return Trial(len(test), _predictions(model, test, rows), verdicts)
+@dataclass(frozen=True)
+class Tester:
+    """Puts one trained model to the test."""
 
+    model: Recommender
+    protocol: EvaluationProtocol
+    settings: Settings
+    progress: Progress
 
-def _predictions(model: Recommender, test: Events, rows: pl.DataFrame) -> pl.DataFrame | None:
-    if model.scale is None or not test.matrix.nnz:
-        return None
-    rated = rows[test.histories.rated.data]
-    guesses = model.predict(rated.select("user", "item", "^time$")).select(
-        "prediction", "low", "high"
-    )
-    return with_baselines(model.events, rated.select("user", "item", "rating").hstack(guesses))
+    def of_users(self, test: Events, theirs: dict[str, pl.DataFrame]) -> Trial:
+        model, train, protocol = self.model, self.model.events, self.protocol
+        cases = of_users(train, test, protocol)
+        self.progress("Scoring", 0)
+        options = protocol.list_options | {"again": protocol.again}
+        frames = model.recommend_all(**options, threads=self.settings.threads)
+        ours = pl.concat(frame.select("user", "rank", "item") for frame in frames)
+        rivals.require_our_split(theirs, ours, train, cases, protocol)
+        scored = cases.wanted["user"].unique()
+        others = {
+            name: (
+                self.judge(rivals.on_equal_terms(lists, train, cases), cases),
+                int((~scored.is_in(lists["user"].implode())).sum()),
+            )
+            for name, lists in theirs.items()
+        }
+        lists = baselines.popular_lists(train, cases, protocol.k)
+        if protocol.again:
+            lists["own_most_bought"] = baselines.own_most_bought(train, cases, lists["popularity"])
+        own, predictions = self.judge(ours, cases), self._predictions(test.counted)
+        return Trial(len(test), predictions, own, *self.baselines(lists, cases), rivals=others)
+
+    def of_baskets(self, test: Events) -> Trial:
+        """The headline is of the basket alone, or with `again` of the basket and its customer."""
+        model, train, protocol = self.model, self.model.events, self.protocol
+        cases, owners = of_baskets(train, test, protocol, self.settings.seed)
+        items = train.items["item"].to_numpy()[cases.given.indices]
+        baskets = [basket.tolist() for basket in np.split(items, cases.given.indptr[1:-1])]
+        known = owners.is_in(train.users.filter(~train.guests).implode())
+        lists: dict[str, list[pl.DataFrame]] = {"alone": [], "with_customer": []}
+        for at, (name, basket) in enumerate(zip(cases.names, baskets, strict=True)):
+            self.progress("Completing baskets", at / len(baskets))
+            found = model.recommend(basket=basket, **protocol.list_options)
+            lists["alone"].append(found.select("rank", "item", user=pl.lit(name)))
+            if known[at]:
+                found = model.recommend(
+                    owners[at], basket=basket, again=True, **protocol.list_options
+                )
+            lists["with_customer"].append(found.select("rank", "item", user=pl.lit(name)))
+        both = {name: self.judge(pl.concat(found), cases) for name, found in lists.items()}
+        simple = baselines.popular_lists(train, cases, protocol.k)
+        if train.baskets is not None:
+            simple["bought_together"] = baselines.bought_together(train, cases, protocol.k)
+        own = both["with_customer" if protocol.again else "alone"]
+        shown = both if known.any() else {}
+        return Trial(len(test), None, own, *self.baselines(simple, cases), baskets=shown)
+
+    def judge(self, lists: pl.DataFrame, cases: Cases) -> Verdict:
+        return judge(self.model, lists, cases.wanted, self.protocol.k)
+
+    def baselines(
+        self, lists: dict[str, pl.DataFrame], cases: Cases
+    ) -> tuple[dict[str, Verdict], dict[str, Any] | None]:
+        """The verdicts on these lists and on those of `implicit`'s ALS; and how that was set."""
+        verdicts = {name: self.judge(picks, cases) for name, picks in lists.items()}
+        if not self.protocol.implicit:
+            return verdicts, None
+        self.progress("Fitting implicit's ALS, as a baseline", 0)
+        seed, threads = self.settings.seed, self.settings.threads
+        als = implicit_als.answer(self.model.events, cases, self.protocol, seed, threads)
+        verdicts["implicit_als"] = judge(self.model, als.lists, als.wanted, self.protocol.k)
+        self.progress("Fitting implicit's ALS, as a baseline", 1)
+        return verdicts, als.settings
+
+    def _predictions(self, test: Events) -> pl.DataFrame | None:
+        if self.model.scale is None or not test.matrix.nnz:
+            return None
+        rated = test.frame()[test.histories.rated.data]
+        found = self.model.predict(rated.select("user", "item", "^time$"))
+        rows = rated.select("user", "item", "rating").hstack(found["prediction", "low", "high"])
+        return baselines.with_baselines(self.model.events, rows)

@@ -15,6 +15,7 @@ _SPLITS = {
     "time": "that are each user's latest tenth",
     "last": "that are each user's last",
     "date": "from the cutoff on",
+    "basket": "of held-out baskets",
     "newcomers": "of users who were left out of training, after 20 of theirs were given",
 }
 _ORDERS = {
@@ -22,25 +23,32 @@ _ORDERS = {
     "taste": "order taste (the whole history alike)",
     "prediction": "order prediction (the highest predicted ratings)",
 }
+_BASKETS = {"alone": "the basket alone", "with_customer": "with the customer"}
 _SHARES = ("coverage80", "catalogue_coverage", "hit_rate", "bestsellers")
 
 
 def contenders(result: Result) -> dict[str, Result]:
-    """Each solver's scores, then any other system's, then each baseline's."""
+    """By the name to show: our own scores, then each rival's, then each baseline's."""
     ours = {
         f"{row['solver']}, rank {row['rank']}" if row["solver"] else "recsys": row
         for row in result.get("solvers", [result])
     }
-    theirs = {"the other system": result["against"]} if "against" in result else {}
-    return (
-        ours | theirs | {name.replace("_", " "): row for name, row in result["baselines"].items()}
-    )
+    if "baskets" in result:
+        ours = {f"recsys, {_BASKETS[name]}": row for name, row in result["baskets"].items()}
+    baselines = {_label(name): row for name, row in result["baselines"].items()}
+    theirs = {
+        f"{name} (rival)" if name in ours | baselines else name: row
+        for name, row in result.get("rivals", {}).items()
+    }
+    return ours | theirs | baselines
 
 
 def headline(result: Result) -> str:
     count, which = result["test_events"], _SPLITS[result["split"]]
     what = "ratings" if count == result["test_ratings"] else "events"
     words = f"Scored on {count:,} {what} {which}; ± is one standard error."
+    if result.get("share_of_users", 1) < 1:
+        words += f" To be quick, only {result['share_of_users']:.0%} of the users took part."
     if both := result.get("also_in_training"):
         words += f" {both:,} of those pairs are in the training data too, which flatters the RMSE."
     return words
@@ -53,7 +61,7 @@ def tables(result: Result) -> list[Table]:
         found.append(("Ratings", "Lower errors are better.", _scores(rows, headings)))
     headings = {f"ndcg{k}": f"NDCG@{k}", f"recall{k}": f"recall@{k}", "hit_rate": "hit rate"}
     headings |= {"novelty": "novelty", "catalogue_coverage": "catalogue"}
-    found.append(("Lists", _lists_words(result), _scores(rows, headings)))
+    found.append(("Lists", lists_words(result), _scores(rows, headings)))
     if "newcomers" in result:
         headings = {"rmse": "RMSE", "coverage80": "in 80% range", f"ndcg{k}": f"NDCG@{k}"}
         headings |= {f"popularity_ndcg{k}": "popularity's", "bestsellers": "picks in the top 50"}
@@ -63,26 +71,48 @@ def tables(result: Result) -> list[Table]:
     return found
 
 
-def _lists_words(result: Result) -> str:
-    which = "that may repeat what was had" if result["again"] else "of new items"
-    order, users = _ORDERS[result["order"]], result["scored_users"]
-    words = f"Top {result['k']} {which}, in {order}, for {users:,} users."
-    if not users:
-        words = "No trained user has a relevant test item, so the lists cannot be scored."
-    if theirs := result.get("against"):
-        verdict = (
-            "ahead"
-            if theirs["low"] > 0
-            else "behind"
-            if theirs["high"] < 0
-            else "not clearly ahead or behind"
-        )
-        relative = "" if theirs["relative_lift"] is None else f", or {theirs['relative_lift']:+.1%}"
-        words += (
-            f" Against the other system recsys is {verdict}: its NDCG differs by "
-            f"{theirs['lift']:+.4f}{relative} "
-            f"(95% interval {theirs['low']:+.4f} to {theirs['high']:+.4f})."
-        )
+def lists_words(result: Result) -> str:
+    """Which lists were scored, and how they did against any rivals."""
+    k, count = result["k"], result["scored_users"]
+    if result["split"] == "basket":
+        words = f"Top {k} for {count:,} baskets, each with one item hidden for the list to find."
+    elif not count:
+        return "No trained user has a relevant test item, so the lists cannot be scored."
+    else:
+        which = "that may repeat what was had" if result["again"] else "of new items"
+        words = f"Top {k} {which}, in {_ORDERS[result['order']]}, for {count:,} users."
+    if als := result["baselines"].get("implicit_als"):
+        words += _sample_words(als["settings"])
+    return words + "".join(_rival_words(*rival) for rival in result.get("rivals", {}).items())
+
+
+def _label(baseline: str) -> str:
+    return "implicit's ALS" if baseline == "implicit_als" else baseline.replace("_", " ")
+
+
+def _sample_words(settings: Result) -> str:
+    limits = [
+        words.format(settings[key])
+        for key, words in [
+            ("share_of_events", "learned from {:.0%} of the events"),
+            ("share_of_lists", "made {:.0%} of the lists"),
+        ]
+        if settings[key] < 1
+    ]
+    return f" To bound its time, implicit's ALS {' and '.join(limits)}." if limits else ""
+
+
+def _rival_words(name: str, theirs: Result) -> str:
+    verdict = "ahead of" if theirs["low"] > 0 else "behind"
+    if theirs["low"] <= 0 <= theirs["high"]:
+        verdict = "not clearly ahead of or behind"
+    relative = "" if theirs["relative_lift"] is None else f", or {theirs['relative_lift']:+.1%}"
+    words = (
+        f" recsys is {verdict} {name}: its NDCG differs by {theirs['lift']:+.4f}{relative} "
+        f"(95% interval {theirs['low']:+.4f} to {theirs['high']:+.4f})."
+    )
+    if missing := theirs["users_without_list"]:
+        words += f" But {name} has no list for {missing:,} of the users, who count as misses."
     return words
 
 

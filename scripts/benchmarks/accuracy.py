@@ -9,8 +9,9 @@ import polars as pl
 
 from benchmarks import peers
 from benchmarks.measure import Split, print_markdown
-from recsys import Events, Recommender, evaluate
-from recsys.evaluation.judging import judge, relevant
+from recsys import EvaluationProtocol, Events, load_ratings, Recommender, evaluate
+from recsys.evaluation.cases import of_users
+from recsys.evaluation.judging import judge
 
 Row = tuple[str, str, str, str]
 
@@ -59,9 +60,7 @@ def _rating_peers(train: Events, test: pl.DataFrame, with_myfm: bool) -> Iterato
 
 def _list_peers(model: Recommender, test: pl.DataFrame, again: bool) -> Iterator[Row]:
     train = model.events
-    wanted = relevant(
-        model, test.join(train.users.to_frame(), on="user"), None if again else train.frame()
-    )
+    wanted = of_users(train, load_ratings(test, like=train), EvaluationProtocol(again=again)).wanted
 
     def ndcg(**settings: Any) -> float:
         als, pattern = peers.implicit(train, **settings)

@@ -10,13 +10,15 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import Split, print_markdown
-from recsys import SOLVER_NAMES, Events, Recommender, evaluate
+import recsys
+from recsys import SOLVER_NAMES, Events, Recommender
 from recsys.dataset import splits
 from recsys.evaluation.judging import judge
 
 Row = tuple[str, ...]
 Options = dict[str, Any]
 VARIETIES: dict[str, Options] = {"default": {}}
+evaluate = partial(recsys.evaluate, implicit=False)
 GROCERY_CUTOFF = datetime(2017, 12, 18)
 
 

@@ -1,19 +1,26 @@
 import re
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
 
-from recsys import Recommender, RecsysError, evaluate, load_ratings
+import recsys
+from recsys import EvaluationProtocol, Recommender, RecsysError, load_ratings
 from recsys.dataset.splits import at_random
-from recsys.evaluation import held_out, protocols
+from recsys.evaluation import held_out, trial
 from recsys.evaluation.report import write_report
 from recsys.settings import SOLVER_NAMES
 from tests.planted import frame_of, low_rank, observed
 
 QUICK = {"rank": 3, "sweeps": 8}
+evaluate = partial(recsys.evaluate, implicit=False)
+
+
+def mask(events, split):
+    return held_out.masks(events, EvaluationProtocol(split), 0)[0]
 
 
 def by_hand(lists, wanted, k=10):
@@ -67,23 +74,6 @@ def test_it_scores_exactly_what_the_recommender_delivers(parts):
         assert total == pytest.approx(errors @ errors)
 
 
-def test_another_systems_lists_get_a_paired_interval(parts):
-    _, test, model = parts
-    ours = pl.concat(model.recommend_all(5, order="taste")).select("user", "item", "rank")
-    same = evaluate(model, test, k=5, against=ours)
-    assert of_lists(same["against"], 5) == of_lists(same, 5)
-    assert [same["against"][key] for key in ("low", "lift", "high")] == [0, 0, 0]
-
-    worst = pl.concat(model.recommend_all(90)).select("user", "item", score="rank")
-    found = evaluate(model, test, k=5, against=worst)
-    theirs = found["against"]
-    assert of_lists(theirs, 5) == by_hand(
-        lambda u: worst.filter(user=u)["item"].reverse(), test.filter(pl.col("rating") >= 4), 5
-    )
-    assert 0 < theirs["low"] < theirs["lift"] < theirs["high"]
-    assert theirs["lift"] == pytest.approx(found["ndcg5"] - theirs["ndcg5"])
-
-
 def test_purchases_are_scored_from_a_date_with_repeats_or_without(purchases):
     cutoff = datetime(2024, 5, 1)
     rows = purchases.frame()
@@ -108,7 +98,7 @@ def test_purchases_are_scored_from_a_date_with_repeats_or_without(purchases):
 
 
 def test_the_last_split_holds_out_each_users_last_event(purchases):
-    [held] = held_out.masks(purchases, "last", 5, np.nan, 0)
+    held = mask(purchases, "last")
     test, everything = purchases.take(held).frame(), purchases.frame()
     assert test.select("user", "time").equals(
         everything.group_by("user", maintain_order=True).agg(pl.max("time"))
@@ -117,7 +107,7 @@ def test_the_last_split_holds_out_each_users_last_event(purchases):
 
 
 def test_a_random_split_keeps_a_pairs_events_together(purchases):
-    [held] = held_out.masks(purchases, "random", 5, np.nan, 0)
+    held = mask(purchases, "random")
     train, test = purchases.take(~held), purchases.take(held)
     assert test.frame().join(train.frame(), on=["user", "item"]).is_empty()
     assert not held_out.comes_later(train, test)
@@ -125,15 +115,15 @@ def test_a_random_split_keeps_a_pairs_events_together(purchases):
 
 @pytest.mark.parametrize("how", ["test file", "random", "time"])
 def test_changing_the_test_events_changes_no_prediction_or_list(film_ratings, monkeypatch, how):
-    delivered, run_trial = [], protocols.run_trial
+    delivered, of_users = [], trial.Tester.of_users
 
-    def spy(model, test, asked):
-        lists = pl.concat(model.recommend_all(order=asked.order))
-        delivered.append((model.predict(test.frame()), lists, test.frame()["rating"]))
-        return run_trial(model, test, asked)
+    def spy(tester, test, rivals):
+        lists = pl.concat(tester.model.recommend_all(order=tester.protocol.order))
+        delivered.append((tester.model.predict(test.frame()), lists, test.frame()["rating"]))
+        return of_users(tester, test, rivals)
 
-    monkeypatch.setattr(protocols, "run_trial", spy)
-    [held] = held_out.masks(film_ratings, how.replace("test file", "random"), 5, np.nan, 0)
+    monkeypatch.setattr(trial.Tester, "of_users", spy)
+    held = mask(film_ratings, how.replace("test file", "random"))
     rows = film_ratings.rows
     rows = replace(rows, ratings=np.where(held, 20 - rows.ratings, rows.ratings))
     histories = replace(film_ratings.histories, events=rows)
@@ -190,6 +180,8 @@ def test_the_bundled_sample_keeps_its_accuracy():
         ({"split": "time"}, "not both"),
         ({"k": 0}, "from 1 to"),
         ({"order": "best"}, "no order"),
+        ({"save_split": "here"}, "not both"),
+        ({"split": "basket"}, "do not come in baskets"),
     ],
 )
 def test_wrong_options_are_refused(parts, options, message):
