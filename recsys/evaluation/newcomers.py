@@ -35,9 +35,13 @@ class Step:
 def run_steps(tester: Tester, test: Events) -> list[Step]:
     """At each step, that many random items are given, and the others scored."""
     rows = chosen(test)
-    rating = pl.col("rating") if "rating" in rows.columns else pl.lit(None, pl.Float64)
-    rows = rows.with_columns(rating=rating).group_by("user", "item")
-    rows = rows.agg(pl.col("rating").last(ignore_nulls=True)).sort("user", "item")
+    rating = (
+        pl.col("rating")
+        if "rating" in rows.columns
+        else pl.repeat(None, pl.len(), dtype=pl.Float64)
+    )
+    rows = rows.with_columns(rating=rating.last(ignore_nulls=True).over("user", "item"))
+    rows = rows.select("user", "item", "rating").unique().sort("user", "item")
     shuffled = rows[np.random.default_rng(tester.settings.seed).permutation(len(rows))]
     rows = shuffled.sort("user", maintain_order=True)
     rows = rows.with_columns(
@@ -77,5 +81,5 @@ def _step(tester: Tester, rows: pl.DataFrame, count: int) -> Step:
     cases = Cases.of(model.events, users.ids, known, relevant(rest, model.scale), protocol.among)
     baselines = tester.baselines(popular_lists(model.events, cases, protocol.k), cases)
     famous = model.items.sort("users", descending=True, maintain_order=True).head(BESTSELLERS)
-    share = ours["item"].is_in(famous["item"].implode()).sum() / max(len(ours), 1)
+    share = len(ours.join(famous, on="item")) / max(len(ours), 1)
     return Step(count, Trial(len(rest), predictions, tester.judge(ours, cases), *baselines), share)

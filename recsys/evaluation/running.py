@@ -9,6 +9,7 @@ import polars as pl
 
 from recsys.dataset.events import Events
 from recsys.dataset.ids import as_ids
+from recsys.dataset.meanings import spaced
 from recsys.errors import RecsysError
 from recsys.evaluation import held_out, newcomers, rivals
 from recsys.evaluation.cases import chosen
@@ -49,14 +50,16 @@ def evaluate(
     """
     own = {f.name: options.pop(f.name) for f in fields(EvaluationProtocol) if f.name in options}
     protocol, compared = EvaluationProtocol(**own), options.get("solver") == "all"
-    settings = Settings(**options | ({"solver": SOLVER_NAMES[0]} if compared else {}))
+    if compared:
+        options["solver"] = SOLVER_NAMES[0]
+    settings = Settings(**options)
     if isinstance(data, Recommender):
         if test is None:
             raise RecsysError("A trained model has seen all its own events.", test="Give it others")
         if compared or replace(settings, seed=0, threads=None) != Settings():
             raise RecsysError("A trained model is scored as it is. Leave out the fitting options.")
     events = data.events if isinstance(data, Recommender) else _loaded(data)
-    held = None if test is None else _loaded(test, events)
+    held = None if test is None else _meant_as(events, _loaded(test, events))
     theirs = rivals.load(protocol.against, events)
     run = _Run(events, held, _settled(protocol, events, held), settings, theirs, progress)
     if isinstance(data, Recommender):
@@ -95,6 +98,12 @@ def quick_evaluation(events: Events, *, progress: Progress = silent) -> dict[str
 
 def _loaded(source: "Events | Source | Frame", like: Events | None = None) -> Events:
     return source if isinstance(source, Events) else load_ratings(source, like=like)
+
+
+def _meant_as(train: Events, test: Events) -> Events:
+    """Kinds mean what they do in training. Alone, a test file of views would be one of choices."""
+    stated = {spaced(kind): train.meaning_of(kind).word for kind in test.meanings}
+    return replace(test, conventions=test.conventions | {"meanings": stated}).settled()
 
 
 def _settled(

@@ -47,8 +47,9 @@ class Tester:
         model, train, protocol = self.model, self.model.events, self.protocol
         cases = of_users(train, test, protocol)
         self.progress("Scoring", 0)
-        options = protocol.list_options | {"again": protocol.again}
-        frames = model.recommend_all(**options, threads=self.settings.threads)
+        frames = model.recommend_all(
+            **protocol.list_options, again=protocol.again, threads=self.settings.threads
+        )
         ours = pl.concat(frame.select("user", "rank", "item") for frame in frames)
         rivals.require_our_split(theirs, ours, train, cases, protocol)
         scored = cases.wanted["user"].unique()

@@ -9,7 +9,7 @@ import polars as pl
 
 from benchmarks import peers
 from benchmarks.measure import Split, print_markdown
-from recsys import EvaluationProtocol, Events, load_ratings, Recommender, evaluate
+from recsys import EvaluationProtocol, Events, Recommender, evaluate, load_ratings
 from recsys.evaluation.cases import of_users
 from recsys.evaluation.judging import judge
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from benchmarks.measure import Split, print_markdown
 import recsys
+from benchmarks.measure import Split, print_markdown
 from recsys import SOLVER_NAMES, Events, Recommender
 from recsys.dataset import splits
 from recsys.evaluation.judging import judge

@@ -98,7 +98,7 @@ def _measure_update(model: Recommender, events: Events, test: pl.DataFrame, repe
         (f"`update` with {kept.mean():.1%} of them", older.update(newer), f"{seconds[1]:.2f} s"),
         ("Neither", older, ""),
     ):
-        scores = evaluate(fitted, test)
+        scores = evaluate(fitted, test, implicit=False)
         rmse = "" if scores["rmse"] is None else f"{scores['rmse']:.4f}"
         rows.append((name, rmse, f"{scores['ndcg10']:.4f}", taken))
     print_markdown([f"{len(events):,} events", "RMSE", "NDCG@10", "Time"], rows)

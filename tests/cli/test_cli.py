@@ -67,10 +67,22 @@ def test_train_then_use(run):
     [
         (("train", "stars.csv", "--sweeps", "3"), "chosen"),
         (
-            ("evaluate", "stars.csv", *QUICK, "--report", "r.html", "--output", "o.csv"),
+            (
+                "evaluate",
+                "stars.csv",
+                *QUICK,
+                "--no-implicit",
+                "--report",
+                "r.html",
+                "--output",
+                "o.csv",
+            ),
             "global mean",
         ),
-        (("evaluate", "--model", "model.recsys", "--test", "stars.csv"), "flatters"),
+        (
+            ("evaluate", "--model", "model.recsys", "--test", "stars.csv", "--no-implicit"),
+            "flatters",
+        ),
         (("recommend", "--user", "u0", "--explain"), "baseline"),
         (("recommend", "--user", "u0", "--years", "1984", "--genre", "comedy"), "(1984)"),
         (("factors",), "Comedy"),

@@ -154,6 +154,11 @@ def test_newcomers_gain_from_their_ratings(film_ratings):
     assert all(step["ndcg10"] > step["popularity_ndcg10"] for step in steps[2:])
 
 
+def test_newcomers_need_no_ratings(film_ratings):
+    result = evaluate(film_ratings.frame().drop("rating"), split="newcomers", ranking=False)
+    assert result["rmse"] is None and result["ndcg10"] > 0
+
+
 def test_all_solvers_are_compared_in_a_report_that_needs_no_network(film_ratings, tmp_path):
     result = evaluate(film_ratings, solver="all", sweeps=4, ranking=False)
     assert tuple(row["solver"] for row in result["solvers"]) == SOLVER_NAMES
