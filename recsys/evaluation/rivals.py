@@ -17,6 +17,9 @@ from recsys.reading.id_files import load_lists
 _PAIR = ["user", "item"]
 _FEWEST_HAD = 5
 _BY_CHANCE = 1e-3
+_LEAST_LIFT, _SHARE_OF_OUR_LIFT = 1.25, 0.25
+"""How far above chance such lists must be. A system as good as ours that held out another tenth
+reaches a tenth of the lift with which we find the test events."""
 
 
 def load(against: "Rivals | None", like: Events) -> dict[str, pl.DataFrame]:
@@ -54,12 +57,13 @@ def require_our_split(
     A system leaves out what it was trained on. If that included our test events, it finds far
     fewer of them than chance would. If it held out others, it lists some of our training events.
     So does one that leaves nothing out, which is allowed; but that one lists the same for everyone,
-    or finds the training events about as far above chance as we find the test events, or further.
+    or holds far more of them than chance would.
     """
     if not rivals:
         return
     liked = relevant(chosen(train), train.scale)
-    our_hits, our_chance = _hits(ours, cases.wanted)
+    hits, chance = _hits(ours, cases.wanted)
+    least_lift = max(_LEAST_LIFT, _SHARE_OF_OUR_LIFT * hits / max(chance, 1))
     for name, theirs in rivals.items():
         if not theirs["user"].is_in(cases.wanted["user"].implode()).any():
             raise RecsysError(f"The lists of {name} are for none of the users who are scored.")
@@ -74,7 +78,7 @@ def require_our_split(
             continue
         had, chance = _hits(top, liked)
         many = had >= max(_FEWEST_HAD, _hits(top, cases.wanted)[0] / 2)
-        if many and had * our_chance < chance * our_hits / 2:
+        if many and had < least_lift * chance:
             raise _other_split(
                 f"The lists of {name} leave out most of what each user had in our training events, "
                 f"but hold {had:,} of those. It seems to have been trained on another split."
