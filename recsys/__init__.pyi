@@ -21,6 +21,7 @@ from .reading.item_rows import check_items as check_items
 from .reading.load import load_items as load_items
 from .reading.load import load_pairs as load_pairs
 from .reading.load import load_ratings as load_ratings
+from .reading.options import ReadingOptions as ReadingOptions
 from .reading.preview import preview as preview
 from .reading.preview import preview_items as preview_items
 from .reading.table import Upload as Upload

@@ -1,12 +1,13 @@
 """The options that say what to read and how, and what the terminal is told of it."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import recsys
-from recsys.cli.options import Group
+from recsys.cli.options import Group, flag
 from recsys.cli.output import counted, notify
 
 Data = Annotated[
@@ -28,6 +29,14 @@ Missing = Annotated[
     list[str] | None,
     Option(metavar="VALUE", help='A code for "no value"; repeatable. `none`: all values are real.'),
 ]
+Meanings = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KIND=MEANING",
+        help="What a kind or a status means: had, interest, shown, dislike, undo or ignore. "
+        "Repeatable.",
+    ),
+]
 Encoding = Annotated[str | None, Option(help="The files' encoding. Left out, it is detected.")]
 UserColumn = Annotated[str | None, Option(help="The name or number of the column of users.")]
 ItemColumn = Annotated[str | None, Option(help="The same for items.")]
@@ -45,6 +54,8 @@ READING: Group = {
     "time_column": (TimeColumn, None),
     "weight_column": _text("The same for counts, quantities or durations."),
     "event_column": _text("The same for kinds of event, such as view or purchase."),
+    "basket_column": _text("The same for the order or session that a row belongs to."),
+    "meaning": (Meanings, None),
     "ratings": (Annotated[bool, Option(help="Without them, each row is a plain event.")], True),
     "missing": (Missing, None),
     "scale": (Scale, None),
@@ -66,5 +77,11 @@ def read(source: str | Path | None, **options: Any) -> "recsys.Events":
         what = ratings if count == len(events) else f"{what} with {ratings}"
     users, items = map(counted, events.shape, ("users", "items"))
     where = "on" if options.get("like") else "in a catalogue of"
-    notify(*events.notices, f"Read {what}, by {users}, {where} {items}.")
+    notify(*map(_with_flags, events.notices), f"Read {what}, by {users}, {where} {items}.")
     return events
+
+
+def _with_flags(notice: str) -> str:
+    """A notice names an option as a keyword, as in "with meaning=." or 'with where="..."'."""
+    keywords = rf"(?<=with )({'|'.join([*READING, 'where'])})=(?=([.\"]))"
+    return re.sub(keywords, lambda found: flag(found[1]) + " " * (found[2] == '"'), notice)

@@ -27,12 +27,18 @@ class Grouping:
 
 def grouping(people: Histories, n_items: int, dated: bool) -> Grouping | None:
     """By the events' own baskets, and else by the times of unrated ones; None if none group."""
+    named = people.events.baskets >= 0
+    found = _grouped(people, named, n_items, dated)
+    # A column such as `transaction_id` may number the lines and not the orders.
+    return found or (_grouped(people, named & False, n_items, dated) if named.any() else None)
+
+
+def _grouped(people: Histories, named: np.ndarray, n_items: int, dated: bool) -> Grouping | None:
     events = people.events
-    named = events.baskets >= 0
     timed = ~named & np.isnan(events.ratings) & ~np.isnan(events.times) & dated
     if not len(members := np.flatnonzero(named | timed)):
         return None
-    owners, labels = people.owners[members], events.baskets[members]
+    owners, labels = people.owners[members], np.where(named[members], events.baskets[members], -1)
     # A history is in order of time already, but its orders and sessions may overlap.
     if named.any():
         order = np.lexsort((labels, owners))

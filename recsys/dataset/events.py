@@ -32,8 +32,8 @@ class Events:
     """Names such as "view" and "purchase"."""
     why_no_times: str = "the events have no dates"
     conventions: dict[str, Any] = field(default_factory=dict)
-    """How the source wrote "no value" and its dates, and the `meanings` that were stated for its
-    kinds. Further events are read likewise."""
+    """How the source wrote "no value" and its dates, its `columns`, and the `meanings` that were
+    stated for its kinds. Further events are read likewise."""
     notices: tuple[str, ...] = ()
     """What the reader understood and what it dropped, for the user's eyes."""
     files: tuple[Path, ...] = ()
@@ -42,6 +42,8 @@ class Events:
     """Whether not everyone could read the source. A model of it is then private too."""
     erased: Erasures = field(default_factory=Erasures)
     """The people whose earlier events are never taken in again."""
+    taken_for: Mapping[str, Meaning] = field(default_factory=dict)
+    """For further events, what their kinds mean beside those of the model that they are for."""
 
     @classmethod
     def of(
@@ -146,11 +148,12 @@ class Events:
         return known[kind] if kind in known else self._meanings_of([*known, kind])[kind]
 
     def _meanings_of(self, kinds: list[str]) -> dict[str, Meaning]:
-        found = kind_meanings(kinds, self.conventions.get("meanings", {}), self._had_without_kind)
-        return dict(zip(kinds, found, strict=True))
+        found = kind_meanings(kinds, self.conventions.get("meanings", {}), self.has_plain_events)
+        return {k: self.taken_for.get(k, meaning) for k, meaning in zip(kinds, found, strict=True)}
 
     @cached_property
-    def _had_without_kind(self) -> bool:
+    def has_plain_events(self) -> bool:
+        """Whether anything was had in an event that has no kind."""
         return bool(((self.rows.kinds < 0) & (self.rows.meanings == Meaning.HAD)).any())
 
     def settled(self) -> "Events":

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from recsys.dataset.ids import one_or_many
 from recsys.errors import RecsysError
 
 
@@ -28,11 +29,13 @@ class Meaning(IntEnum):
     """Takes back the dislikes of its item."""
     VOID = 7
     """An order line whose own status is an undo. It takes back that order, and no other."""
+    RETRACT = 8
+    """A plain "undo". It is an `UNDISLIKE` if its item is disliked, and otherwise an `UNDO`."""
 
     @property
     def word(self) -> str:
         """What users call it."""
-        return "undo" if self is Meaning.VOID else self.name.lower()
+        return "undo" if self in (Meaning.VOID, Meaning.RETRACT) else self.name.lower()
 
 
 def _any_of(stems: str) -> str:
@@ -51,13 +54,17 @@ _USUAL = [
         (Meaning.UNDISLIKE, "un(do)?.(dislike|hide|block|dismiss|not.interested) remove.dislike"),
         (Meaning.IGNORE, r"(remov|delet)[a-z\s]*(cart|basket|bag|list)"),
         (Meaning.IGNORE, "(cart|basket|wishlist).(remov|delet) remove unsave unbookmark ignore$"),
-        (Meaning.INTEREST, "partial(ly)?.(view|watch|play|read)"),
-        (Meaning.HAD, "partial(ly)?.(refund|return)"),
-        (Meaning.UNDO, "return refund cancel void chargeback revers undo$ rma$"),
-        (Meaning.UNDO, "fail declin un(like|favou?rite|follow|subscribe|install)"),
+        (Meaning.INTEREST, "partial(ly)?.(view|watch|play|read) (plan|want)s?.to to.(read|watch)"),
+        (Meaning.HAD, "(partial(ly)?|part|not|no|non).(refund|return|cancel)"),
+        (Meaning.RETRACT, "^undo$(?!\\s)"),
+        (Meaning.UNDO, "return(s|ed)?$ refund cancel void chargeback revers undo$ rma$ restocked"),
+        (Meaning.UNDO, "fail declin reject denied fraud$"),
+        (Meaning.UNDO, "un(like|favou?rite|follow|subscribe|install)"),
         (Meaning.DISLIKE, "dislik (not|no|un).interest not.(like|for.me) thumbs?.down down.vot"),
         (Meaning.DISLIKE, "hide hidden skip dismiss block hate negative$ swipe.left"),
-        (Meaning.SHOWN, "impress shown?$ display expos served$ (not|no|non)$ unclick"),
+        (Meaning.SHOWN, "impress shown?$ display expos served$ unclick"),
+        (Meaning.SHOWN, "(not|no|non).(click|view|watch|play|listen|read$|seen|open|add|cart)"),
+        (Meaning.SHOWN, "(not|no|non).(purchas|buy|bought|order|conver|book|install|show)"),
         (Meaning.SHOWN, "view.(item.list|promotion) (product|item).list.view"),
         (Meaning.INTEREST, "cart basket bag$ add.to wish watch.list checkout(?!.complet)"),
         (Meaning.INTEREST, "view page.view pv$ click detail brows visit trailer preview"),
@@ -65,10 +72,11 @@ _USUAL = [
         (Meaning.HAD, "play watch listen stream like love fav thumbs?.up up.vot positive$"),
         (Meaning.HAD, "rat(e|ed|ing)$ review star$ starred download install book(ed|ing)?$"),
         (Meaning.HAD, "rent borrow subscri enrol complet finish deliver shipped had$ seen$"),
-        (Meaning.INTEREST, "read$ open select tap$ search save bookmark share add interest"),
+        (Meaning.INTEREST, "read$ opened (e?mail|app).open select tap$ search save bookmark"),
+        (Meaning.INTEREST, "share add interest"),
     ]
 ]
-STATED = {meaning.word: meaning for meaning in Meaning if meaning is not Meaning.VOID}
+STATED = {meaning.word: meaning for meaning in Meaning if meaning < Meaning.VOID}
 """The meanings that a user may give to a kind."""
 
 
@@ -79,8 +87,13 @@ def spaced(kind: str) -> str:
     return " ".join(words).casefold() or kind
 
 
-def checked_meanings(stated: Mapping[str, str]) -> dict[str, str]:
-    """What a user says that kinds mean, as it is saved with a model."""
+def checked_meanings(stated: Mapping[str, str] | Iterable[str] | str) -> dict[str, str]:
+    """What a user says that kinds mean, by kind or as "kind=meaning", as a model saves it."""
+    if not isinstance(stated, Mapping):
+        pairs = [str(text).rpartition("=") for text in one_or_many(stated)]
+        if wrong := [word for kind, _, word in pairs if not kind.strip()]:
+            raise RecsysError(f"{wrong[0]!r} is not KIND=MEANING, such as 'wishlist=had'.")
+        stated = {kind: word for kind, _, word in pairs}
     for kind, word in stated.items():
         if str(word).strip().lower() not in STATED:
             raise RecsysError(

@@ -1,5 +1,6 @@
 """What is left of people's events once returns and dislikes have had their say."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Standing(NamedTuple):
 
 def standing(owners: np.ndarray, events: "History") -> Standing:
     """For events in the order of `Histories`, and the person whose each one is."""
+    events = _with_retractions_settled(owners, events)
     meanings, weights = events.meanings, events.weights
     counted, disliked = meanings <= Meaning.INTEREST, np.zeros(len(events), bool)
     undos = among(meanings, [Meaning.UNDO, Meaning.VOID])
@@ -44,6 +46,21 @@ def standing(owners: np.ndarray, events: "History") -> Standing:
         which, found = _found(pairs[last], pairs[unrated])
         counted[unrated[found & (unrated < last[which])]] = False
     return Standing(counted, weights, disliked)
+
+
+def _with_retractions_settled(owners: np.ndarray, events: "History") -> "History":
+    if not (events.meanings == Meaning.RETRACT).any():
+        return events
+    meanings = events.meanings.copy()
+    last: dict[tuple[int, int], int] = {}
+    for at in np.flatnonzero(
+        among(meanings, [Meaning.DISLIKE, Meaning.UNDISLIKE, Meaning.RETRACT])
+    ):
+        pair = owners[at], events.items[at]
+        if meanings[at] == Meaning.RETRACT:
+            meanings[at] = Meaning.UNDISLIKE if last.get(pair) == Meaning.DISLIKE else Meaning.UNDO
+        last[pair] = meanings[at]
+    return replace(events, meanings=meanings)
 
 
 def _found(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

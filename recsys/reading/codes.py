@@ -7,10 +7,9 @@ import polars as pl
 
 from recsys.dataset.ids import IdMap, as_id
 from recsys.reading.delimited import PADDING
+from recsys.reading.shapes import ROUNDED
 from recsys.reading.table import Table, is_hole
 from recsys.storage.writing import GUARD
-
-_ROUNDED = r"^\d[.,]\d{1,5}E\+[12]\d$"
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,17 @@ class Coded:
     def texts(self) -> pl.Series:
         return self.ids.ids.extend_constant(None, 1).gather(self.rows)
 
-    def take(self, keep: np.ndarray) -> "Coded":
+    def counts(self) -> np.ndarray:
+        """How many rows have each id."""
+        return np.bincount(self.rows + 1, minlength=len(self.ids) + 1)[1:]
+
+    def tally(self) -> dict[str, int]:
+        return {text: int(n) for text, n in zip(self.ids.ids, self.counts(), strict=True) if n}
+
+    def take(self, keep: np.ndarray | slice) -> "Coded":
         """The rows under a mask, with only the ids that they use."""
         rows = self.rows[keep]
-        used = np.bincount(rows + 1, minlength=len(self.ids) + 1)[1:] > 0
+        used = Coded(self.ids, rows).counts() > 0
         places = np.append(used.cumsum() - 1, -1).astype(np.int32)
         return Coded(IdMap(self.ids.ids.filter(used)), places[rows])
 
@@ -60,7 +66,7 @@ def read_ids(
     ):
         ids = ids.str.strip_suffix(".0")  # whole numbers that were saved as floats
     coded = Coded.of(cells, distinct, ids)
-    if (rounded := coded.ids.ids.str.contains(_ROUNDED)).any():
+    if (rounded := coded.ids.ids.str.contains(ROUNDED)).any():
         row = int(np.isin(coded.rows, rounded.arg_true()).argmax())
         raise table.error(
             row,

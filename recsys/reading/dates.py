@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
+from recsys.reading.shapes import CLOCK
 from recsys.reading.table import Table, is_hole
 
 _CLOCKS = (
@@ -99,6 +100,17 @@ def read_dates(
             rival = (one if wrong is unread else other).fill_null(_FAR)
             return Dates(by_row(one), why, by_row(rival), wrong is not unread, day_first)
     return Dates(by_row(one), day_first=day_first)
+
+
+def with_clock(times: np.ndarray, clocks: pl.Series) -> np.ndarray:
+    """Dates, with the time of day from another column added to those that have none."""
+    hours, minutes, rest, half = clocks.str.extract_groups(CLOCK).struct.unnest()
+    hours, minutes, rest = (part.cast(pl.Float64).fill_null(0) for part in (hours, minutes, rest))
+    noon = (half.str.to_lowercase() == "p").cast(pl.Float64) * 12
+    hours = (hours % 12 + noon).fill_null(hours)
+    return np.where(
+        times % _DAY == 0, times + (hours * 3600 + minutes * 60 + rest).to_numpy(), times
+    )
 
 
 def seconds(when: object) -> float:

@@ -23,6 +23,7 @@ MAX_NATIVE_COLUMNS = 100  # beyond this the pattern for a whole line is too larg
 SEPARATORS = ("::", "\t", ";", ",", "|")  # ties go to the one less likely to occur inside a cell
 
 UNIT = "\x1f"  # stands in for `::`, and parts no cells in a file of one column
+_NO_TABLES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"%PDF-", b"II*\0", b"MM\0*")
 ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030")
 """Given every encoding to choose from, chardet takes Western text for cp1250."""
 
@@ -32,6 +33,10 @@ def decode(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, tuple[st
 
     This is how every reader turns bytes into text.
     """
+    if raw.startswith(_NO_TABLES):
+        raise RecsysError(
+            f"{name} is a picture or a document, and not a table. Choose another file."
+        )
     notices: tuple[str, ...] = ()
     if encoding or not raw.isascii():
         import chardet
@@ -90,7 +95,7 @@ def sample_records(
         return mark in head or mark in (separator, UNIT, " ")
 
     samples = {
-        mark: list(islice(_records(head, mark), SAMPLE_ROWS if worth_trying(mark) else 0))
+        mark: list(islice(split_records(head, mark), SAMPLE_ROWS if worth_trying(mark) else 0))
         for mark in ([separator] if separator else [*SEPARATORS, " ", UNIT])
     }
     separator = separator or _likeliest(samples, names)
@@ -125,7 +130,7 @@ def _likeliest(samples: dict[str, list[Record]], names: Collection[str] | None) 
     return best if agreement(best) > 0.5 or any(any(map(is_figure, row)) for row in rows) else UNIT
 
 
-def _records(text: str, separator: str) -> Iterator[Record]:
+def split_records(text: str, separator: str) -> Iterator[Record]:
     """Rows that are not blank. A quote that does not enclose a whole cell is an ordinary letter."""
     mark = re.escape(separator) if separator != " " else r"[ \t]++(?!\n|\Z)"
     doubled, escaped = r'"((?:[^"]++|"")*+)" *?', r'"((?:[^"\\]++|\\.)*+)" *?'
@@ -157,7 +162,7 @@ def scan_rows(
     quoted = separator != "::" and b'"' in data
     if not _is_regular(native, mark, quoted, layout):
         text = data.decode()
-        records = _records(text, separator)
+        records = split_records(text, separator)
         if open_ended:
             records = _rejoined(records, text.split("\n"), separator, layout.width)
         rows = _checked(name, records, layout)

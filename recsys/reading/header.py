@@ -18,6 +18,8 @@ HOLES = (
 TYPE_SUFFIX = re.compile(r":(?:token|float)(?:_seq)?$")
 """What RecBole adds to each name in a header."""
 
+_UNIT = r"[(\[].*[)\]]|id|text|string|units?"
+
 Record = tuple[int, list[str]]
 """A line number and the trimmed cells that start on it."""
 
@@ -33,7 +35,7 @@ class Layout:
     first_line: int
     """Data starts on this line or after it."""
     titles: int
-    """How many rows above the table are no part of it."""
+    """How many rows above the data are no part of the table: titles, or a row of units."""
 
 
 @lru_cache(maxsize=4096)
@@ -67,7 +69,8 @@ def find_layout(
     rows = [cells for _, cells in sample]
     at = None if header is False else _header_row(rows, names, bool(header))
     if at is not None:
-        return Layout(rows[at], len(rows[at]), sample[at][0] + 1, at)
+        units = at + 2 < len(rows) and _are_units(rows[at + 1], rows[at + 2 :])
+        return Layout(rows[at], len(rows[at]), sample[at + units][0] + 1, at + units)
     fullest = max(map(_filled, rows))
     at = next(
         at
@@ -111,10 +114,26 @@ def _is_word(cell: str) -> bool:
     return bool(cell) and cell.lower() not in HOLES
 
 
-def _words_over_figures(cells: list[str], below: list[list[str]]) -> bool:
+def _words_over_figures(cells: list[str], below: list[list[str]]) -> int:
+    """How many of a row's words stand above a column of figures."""
     columns = (
         [is_figure(row[at]) for row in below if at < len(row) and _is_word(row[at])]
         for at, cell in enumerate(cells)
         if _is_word(cell)
     )
-    return any(sum(figures) > 0.8 * len(figures) for figures in columns)
+    return sum(sum(figures) > 0.8 * len(figures) for figures in columns)
+
+
+def _are_units(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether the row under a header describes its columns, with cells such as `kg` or `(UTC)`.
+
+    One word among numbers may be a slip in a row of data, so such a row must show more than that.
+    """
+    if any(map(is_figure, cells)):
+        return False
+    bare = [cell for cell in cells if _is_word(cell) and not re.fullmatch(_UNIT, cell, re.I)]
+    over_figures = _words_over_figures(cells, below)
+    explained = over_figures and len(bare) == _words_over_figures(
+        [c * (c in bare) for c in cells], below
+    )
+    return over_figures > 1 or bool(explained) or (not bare and sum(map(_is_word, cells)) > 1)

@@ -11,7 +11,7 @@ from recsys.dataset.column_types import retyped
 from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading import movielens
-from recsys.reading.codes import Coded, read_item_ids
+from recsys.reading.codes import read_item_ids
 from recsys.reading.columns import listing, stated_column
 from recsys.reading.details import made_titles, standard, typed, typed_as, why_text
 from recsys.reading.header import TYPE_SUFFIX, plain, words
@@ -160,26 +160,6 @@ def item_cells(
     others = _other_columns(table, columns, older)
     cells = {name: _cells(table, column, name, items, older) for name, column in others.items()}
     return pl.DataFrame({"item": items} | _details(table, details) | cells), columns | others
-
-
-def items_within(table: Table, columns: dict[str, str], items: Coded) -> Items:
-    """The details that a table of events carries itself, where they go with the item."""
-    found = named_details(table, {"name", "class", "tag", "tags"})  # these may describe the event
-    if "title" not in found:
-        found.pop("year", None)
-        found |= {"title": column} if (column := table.find("description")) else {}
-    taken = [column for role, column in columns.items() if role != "item"]
-    frame, used = items.ids.ids.to_frame("item"), []
-    for detail, column in ((d, column) for d, column in found.items() if column not in taken):
-        cells = pl.DataFrame({"row": items.rows, "text": table.text(column)}).drop_nulls()
-        texts = cells.filter(pl.col("row") >= 0).unique(maintain_order=True)
-        first = texts.unique("row", keep="first")
-        if len(texts) <= 1.25 * len(first):  # a review's headline differs from row to row
-            text = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
-            text = text.scatter(first["row"], first["text"])
-            frame = frame.with_columns(standard(detail, text).alias(detail))
-            used.append(f"{detail} from {table.sampled(column)}")
-    return Items(table.name, frame, [f"Item details: {', '.join(used)}."] if used else [])
 
 
 def _details(table: Table, columns: dict[str, str]) -> dict[str, pl.Series]:

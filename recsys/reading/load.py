@@ -3,31 +3,34 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
+from recsys.dataset.ids import IdMap
+from recsys.dataset.meanings import checked_meanings, spaced
 from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.codes import read_ids, refuse_nameless
-from recsys.reading.columns import ALL_USUAL, choose_columns
-from recsys.reading.dates import read_dates
-from recsys.reading.header import EmptyTable
-from recsys.reading.items import items_within, read_items
-from recsys.reading.missing import Missing, stated_codes
-from recsys.reading.rows import item_ids, read_rows
-from recsys.reading.strays import checked_scale
-from recsys.reading.table import Frame, Source, Table, read_table
+from recsys.reading.columns import ROLES, clock_column
+from recsys.reading.items import Items, read_items
+from recsys.reading.kinds import status_columns
+from recsys.reading.missing import stated_codes
+from recsys.reading.opening import Opened, open_events
+from recsys.reading.options import ReadingOptions
+from recsys.reading.own_details import charges_notice, items_within, told_apart
+from recsys.reading.rows import Rows, Rules, read_rows, read_times
+from recsys.reading.scales import checked_scale
+from recsys.reading.table import Frame, Source, Table
 from recsys.reading.unpack import paths_of
 from recsys.storage.atomic import is_private
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray, spmatrix
 
-_NO_EVENTS = pl.DataFrame(schema=["user", "item"])
 _SAMPLE_NOTICE = "Using the bundled MovieLens sample, which is for non-commercial use."
 
 
@@ -35,94 +38,63 @@ def load_ratings(
     source: "Source | Frame | sparray | spmatrix | None" = None,
     *,
     items: "Source | Frame | None" = None,
-    user_column: str | None = None,
-    item_column: str | None = None,
-    rating_column: str | None = None,
-    time_column: str | None = None,
-    weight_column: str | None = None,
-    event_column: str | None = None,
-    ratings: bool = True,
-    missing: Missing = (),
-    scale: tuple[float, float] | None = None,
-    encoding: str | None = None,
-    query: str | None = None,
-    items_query: str | None = None,
-    items_id_column: str | None = None,
-    items_title_column: str | None = None,
     like: Events | None = None,
+    **options: Unpack[ReadingOptions],
 ) -> Events:
-    """Read events, rated or not, from files, a database, a data frame or a sparse matrix.
+    """Read events, rated or not. The result's `notices` say what was understood.
 
-    With no source, read the bundled sample. `items` gives the items' details; with `items_query`
-    alone they come from the same database. A column is stated by its name, or by its number
-    counting from 1. `ratings=False` reads each row as a plain event, and `missing` gives codes for
-    "no value".
-
-    `like` is a model's events, where these are further ones for it. Its scale then holds, there may
-    be no rows, and `items` may list any ids. With `like` and no source, only `items` is read.
+    Args:
+        source: A file, a folder, a glob, a database's URI, an `Upload`, a data frame or a sparse
+            matrix. Left out, it is the bundled sample.
+        items: A table of the items' titles and other details.
+        like: A model's events, where these are further ones for it. Its scale and its meanings
+            then hold, there may be no rows, and `items` may list any ids. With `like` and no
+            source, only `items` is read.
+        **options: Columns, meanings and the like; see `ReadingOptions`.
     """
-    if rating_column and not ratings:
-        raise RecsysError("A column of ratings was named for events without ratings. Drop one.")
-    stated = {"user": user_column, "item": item_column, "time": time_column}
-    stated |= {"weight": weight_column, "event": event_column}
-    stated |= {"rating": rating_column} if ratings else {}
-    bundled = source is None and like is None
+    if unknown := options.keys() - ReadingOptions.__annotations__.keys():
+        raise TypeError(f"load_ratings() got an unexpected keyword argument {min(unknown)!r}")
+    rules, bundled = _rules(options, like), source is None and like is None
     if source is None:
-        source = movielens.SAMPLE if bundled else _NO_EVENTS
-    if items is None and items_query:
+        source = movielens.SAMPLE if bundled else pl.DataFrame(schema=["user", "item"])
+    if items is None and options.get("items_query"):
         items = source
-    source, table, columns = open_events(source, stated, encoding, query, like is not None)
-    numbers, words = stated_codes(missing)
-    missing = [*map(str, numbers), *words] or (like.conventions.get("missing", []) if like else [])
-    rows = read_rows(table, columns, missing, checked_scale(scale), like)
+    opened = open_events(source, _stated_columns(options), options, like, items)
+    rows = read_rows(opened.table, opened.columns, rules)
     users, used, kinds, history = rows.events()
-    if not len(history) and like is None:
-        raise RecsysError(f"No row of {table.name} is an event. {' '.join(rows.notices)}")
+    notices = rows.notices + _absent_kinds(options, rows)
+    if like is None and not len(history.counted):
+        what = "an event" if not len(history) else "something that a user chose"
+        raise RecsysError(f"No row of {opened.table.name} is {what}. {' '.join(rows.notices)}")
 
-    notices = [*table.notices, *_understood(table, columns), *rows.notices]
-    file = source if isinstance(source, Source) else None
-    beside = movielens.titles_file(file) if file and items is None else None
-    read = partial(
-        read_items,
-        encoding=encoding,
-        query=items_query,
-        item_column=columns["item"],
-        events=file,
-        id_column=items_id_column,
-        title_column=items_title_column,
-        used=like.catalogue.ids if like else used.ids,
-        older=like.catalogue if like else None,
+    known = _details(opened, items, used.ids, options, like, notices) or items_within(
+        opened.table, opened.columns, rows.items, rows.kept
     )
-    known, files = None, [*paths_of(source), *paths_of(beside)]
-    if items is not None:
-        known = read(items)
-        if like is None:
-            known.fitting(used.ids, sure=bool(items_id_column))
-    elif beside:
-        try:
-            known = read(beside).fitting(used.ids, beside=True)
-        except RecsysError as error:
-            notices.append(f"Left out the item details beside the events. {error.cause}")
-    known = known or items_within(table, columns, rows.items)
     catalogue = known.catalogue(used.ids)
+    notices[:0] = [*opened.table.notices, *_understood(opened, known)]
     notices += known.notices + ([] if like else known.unlisted(used.ids))
     places = catalogue.ids.ids.search_sorted(used.ids.ids).to_numpy().astype(np.int32)
     history = replace(history, items=places[history.items])
-    facts: dict[str, Any] = {"kinds": kinds, "scale": rows.scale, "why_no_times": rows.why_no_times}
-    facts["conventions"] = {"missing": missing, "day_first": rows.day_first}
-    del table, rows, used  # the file's bytes are the bulk of the memory in use
+    files = [*paths_of(opened.source), *paths_of(opened.beside)]
+    conventions = {"missing": rules.missing, "day_first": rows.day_first} | opened.conventions
+    conventions |= {"meanings": dict(rows.stated)} if rows.stated else {}
+    if "columns" in conventions and "genres" in known.columns:
+        conventions["columns"] = opened.columns | {"genres": known.columns["genres"]}
+    facts: dict[str, Any] = {
+        "kinds": kinds,
+        "scale": rows.scale,
+        "why_no_times": rows.why_no_times,
+        "conventions": conventions,
+        "taken_for": {} if like is None else rows.taken_for,
+        "files": tuple(dict.fromkeys([*files, *known.files])),
+        "private": any(map(is_private, files)) if files else isinstance(source, str),  # a database
+    }
+    is_shop = like is None and not rows.scale and {"basket", "weight"} & opened.columns.keys()
+    del opened, rows, used  # the file's bytes are the bulk of the memory in use
     events = Events.of(users.ids, catalogue, users.rows, history, **facts)
-    ratings_read = np.count_nonzero(~np.isnan(history.ratings))
     del history
-    if ratings_read and (repeats := ratings_read - events.histories.rated.nnz):
-        which = "latest" if events.dated else "last"
-        notices.append(f"{repeats:,} rating(s) repeat a user and item; the {which} counts.")
-    return replace(
-        events,
-        notices=(_SAMPLE_NOTICE,) if bundled and items is None else tuple(notices),
-        files=tuple(dict.fromkeys([*files, *known.files])),
-        private=any(map(is_private, files)) if files else isinstance(source, str),  # a database
-    )
+    notices += _repeated_ratings(events) + (charges_notice(events) if is_shop else [])
+    return replace(events, notices=(_SAMPLE_NOTICE,) if bundled and items is None else (*notices,))
 
 
 def load_items(
@@ -133,7 +105,15 @@ def load_items(
     encoding: str | None = None,
     query: str | None = None,
 ) -> Catalogue:
-    """The items of a file, a database or a data frame, with all their details."""
+    """The items of a file, a database or a data frame, with all their details.
+
+    Args:
+        source: A path, a database's URI, an `Upload` or a data frame.
+        id_column: The column of ids, by its name or its number counting from 1.
+        title_column: The column of titles, likewise.
+        encoding: That of a text file. Left out, it is detected.
+        query: What to read, if the source is a database.
+    """
     listed = read_items(source, encoding, query, id_column=id_column, title_column=title_column)
     return listed.catalogue()
 
@@ -147,18 +127,22 @@ def load_pairs(
     encoding: str | None = None,
     like: Events | None = None,
 ) -> pl.DataFrame:
-    """`user` and `item` for each row, in order, spelled as `like` has them.
+    """`user` and `item` for each row, in order. With dates, `time` has epoch seconds or NaN.
 
-    If there are dates, `time` holds epoch seconds, with NaN for a row that has none.
+    Args:
+        source: A path, an `Upload` or a data frame.
+        user_column: The column of users, by its name or its number counting from 1.
+        item_column: The column of items, likewise.
+        time_column: The column of dates, likewise.
+        encoding: That of a text file. Left out, it is detected.
+        like: A model's events, whose spelling of ids and dates then holds.
     """
     stated = {"user": user_column, "item": item_column, "time": time_column}
-    _, table, columns = open_events(source, stated, encoding)
+    opened = open_events(source, stated, {"encoding": encoding}, like)
+    table, columns = opened.table, opened.columns
     pairs = read_pairs(table, columns, like)
     if "time" in columns:
-        figures = table.scan({}, {"time": columns["time"]}).to_series()
-        dates = read_dates(
-            table, columns["time"], figures, like.conventions.get("day_first") if like else None
-        )
+        dates = read_times(table, columns, table.scan({}, {"": columns["time"]}).to_series(), like)
         if not dates.in_doubt and not np.isnan(dates.times).all():
             return pairs.with_columns(time=dates.times)
     return pairs
@@ -169,43 +153,96 @@ def read_pairs(table: Table, columns: Mapping[str, str], like: Events | None) ->
     user_ids, known = (like.user_ids, like.catalogue.ids) if like else (None, None)
     coded = {
         "user": read_ids(table, cells["user"], user_ids),
-        "item": item_ids(table, columns["item"], read_ids(table, cells["item"], known), known),
+        "item": told_apart(table, columns["item"], read_ids(table, cells["item"], known), like),
     }
     for role, ids in coded.items():
         refuse_nameless(table, role, ids.rows < 0)
     return pl.DataFrame({role: ids.texts() for role, ids in coded.items()})
 
 
-def open_events(
-    source: "Source | Frame",
-    stated: Mapping[str, str | None],
-    encoding: str | None,
-    query: str | None = None,
-    may_be_empty: bool = False,
-) -> tuple["Source | Frame", Table, dict[str, str]]:
-    """The file that a source stands for, its table, and the column of each role."""
-    if isinstance(source, Source):
-        source = movielens.ratings_file(source)
-    names = ALL_USUAL | {
-        str(name) for name in stated.values() if name and not str(name).isdecimal()
-    }
+def _stated_columns(options: ReadingOptions) -> dict[str, Any]:
+    stated = {role: options.get(f"{role}_column") for role in ROLES}
+    if not options.get("ratings", True) and stated.pop("rating"):
+        raise RecsysError("A column of ratings was named for events without ratings. Drop one.")
+    return stated
+
+
+def _rules(options: ReadingOptions, like: Events | None) -> Rules:
+    before = like.conventions if like is not None else {}
+    numbers, words = stated_codes(options.get("missing"))
+    missing = [*map(str, numbers), *words] or before.get("missing", [])
+    meanings = before.get("meanings", {}) | checked_meanings(options.get("meaning") or {})
+    return Rules(missing, checked_scale(options.get("scale")), meanings, like)
+
+
+def _details(
+    opened: Opened,
+    items: "Source | Frame | None",
+    used: IdMap,
+    options: ReadingOptions,
+    like: Events | None,
+    notices: list[str],
+) -> Items | None:
+    """The table of items that was given, or else the one beside the events if it fits them."""
+    read = partial(
+        read_items,
+        encoding=options.get("encoding"),
+        query=options.get("items_query"),
+        item_column=opened.columns["item"],
+        events=opened.source if isinstance(opened.source, Source) else None,
+        id_column=options.get("items_id_column"),
+        title_column=options.get("items_title_column"),
+        used=like.catalogue.ids if like else used,
+        older=like.catalogue if like else None,
+    )
+    if items is not None:
+        known = read(items)
+        return known if like else known.fitting(used, sure=bool(options.get("items_id_column")))
     try:
-        table = read_table(source, encoding=encoding, names=names, query=query)
-    except EmptyTable:
-        if not may_be_empty:
-            raise
-        return source, read_table(_NO_EVENTS), {"user": "user", "item": "item"}
-    if table.top.is_empty() and not may_be_empty:
-        raise RecsysError(f"{table.name} has a header but no rows. Export it again.")
-    return source, table, choose_columns(table, stated)
+        return read(opened.beside).fitting(used, beside=True) if opened.beside else None
+    except RecsysError as error:
+        notices.append(f"Left out the item details beside the events. {error.cause}")
+        return None
 
 
-def _understood(table: Table, columns: Mapping[str, str]) -> list[str]:
-    if table.top.is_empty():
+def _understood(opened: Opened, details: Items) -> list[str]:
+    table, columns = opened.table, dict(opened.columns)
+    if table.top.is_empty() or opened.conventions.get("basket_lines"):
         return []
+    if "time" in columns and (clock := clock_column(table, columns)):
+        columns["time of day"] = clock
     roles = ", ".join(f"{role} from {table.sampled(column)}" for role, column in columns.items())
     if "rating" in columns:
         return [f"{table.name}: {roles}."]
-    unused = [repr(name) for name in table.columns if name and name not in columns.values()]
+    read = {*columns.values(), *status_columns(table, ())}
+    read |= {*details.columns.values()} if details.name == table.name else set()
+    unused = [table.called(name) for name in table.columns if name and name not in read]
     others = f" Other columns: {', '.join(unused[:12])}." if unused else ""
-    return [f"{table.name}: {roles}. Each row is an event without a rating.{others}"]
+    notices = [f"{table.name}: {roles}. Each row is an event without a rating.{others}"]
+    if "user" not in columns:
+        notices.append(
+            "Each basket is a guest's. If a column has users, name it with user_column=."
+        )
+    return notices
+
+
+def _absent_kinds(options: ReadingOptions, rows: Rows) -> list[str]:
+    """A meaning may be stated for events that are still to come, but may as well be a slip."""
+    seen = (
+        [*rows.taken_for, *(w for t in rows.kinds.tallies.values() for w in t)]
+        if rows.kinds
+        else []
+    )
+    absent = checked_meanings(options.get("meaning") or {}).keys() - {*map(spaced, seen)}
+    names = ", ".join(map(repr, sorted(absent)))
+    return [f"No row has the kind {names}. Its meaning is kept for later events."] * bool(
+        absent and len(rows.kept)
+    )
+
+
+def _repeated_ratings(events: Events) -> list[str]:
+    ratings = np.count_nonzero(~np.isnan(events.rows.ratings))
+    if not ratings or not (repeats := ratings - events.histories.rated.nnz):
+        return []
+    which = "latest" if events.dated else "last"
+    return [f"{repeats:,} rating(s) repeat a user and item; the {which} counts."]

@@ -6,32 +6,48 @@ import polars as pl
 
 from recsys.errors import RecsysError
 from recsys.reading import movielens
-from recsys.reading.columns import ALL_USUAL, ROLES, USUAL, choose_columns, guess_column
+from recsys.reading.columns import ROLES, USUAL, guess_column
+from recsys.reading.headerless import roles_by_place
 from recsys.reading.item_roles import item_columns, open_items
-from recsys.reading.table import Source, read_table
+from recsys.reading.opening import open_table
+from recsys.reading.table import Source
 
 Preview = tuple[pl.DataFrame, dict[str, str | None]]
 """The first rows as text, and for each role its column, or None if there is no clear one."""
 
 
 def preview(source: Source, rows: int = 5, *, encoding: str | None = None) -> Preview:
-    """For events. The roles are `user`, `item`, `rating`, `time`, `weight` and `event`.
+    """A file of events' first rows, and the column that `load_ratings` would take for each role.
 
-    Each is what `load_ratings` takes as, say, `user_column`. Only the first two are needed.
+    The roles are `user`, `item`, `rating`, `time`, `weight`, `event` and `basket`. An item is
+    needed, and a user or a basket.
+
+    Args:
+        source: A path or an `Upload`.
+        rows: How many rows to give.
+        encoding: That of a text file. Left out, it is detected.
     """
-    table = read_table(movielens.ratings_file(source), encoding=encoding, names=ALL_USUAL)
+    table, _ = open_table(
+        movielens.ratings_file(source), dict.fromkeys(ROLES), {"encoding": encoding}
+    )
     found: dict[str, str] = {}
     for role in USUAL:
         with suppress(RecsysError):
             if not table.has_header:
-                found |= choose_columns(table, {role: None})
+                found |= roles_by_place(table, {})
             elif column := guess_column(table, role, found):
                 found[role] = column
     return table.top.head(rows), {role: found.get(role) for role in ROLES}
 
 
 def preview_items(source: Source, rows: int = 5, *, encoding: str | None = None) -> Preview:
-    """For items. The roles are `id` and `title`, for `items_id_column` and `items_title_column`."""
+    """A file of items' first rows, and its likely columns for the roles `id` and `title`.
+
+    Args:
+        source: A path or an `Upload`.
+        rows: How many rows to give.
+        encoding: That of a text file. Left out, it is detected.
+    """
     table = open_items(source, encoding, None, ())
     found = item_columns(table)
     return table.top.head(rows), {"id": found.get("item"), "title": found.get("title")}

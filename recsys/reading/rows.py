@@ -1,27 +1,42 @@
 """A table's rows as events, in the table's order."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from recsys.dataset.events import Events
 from recsys.dataset.history import History
-from recsys.dataset.ids import IdMap
+from recsys.dataset.ids import GUEST, IdMap, labels
+from recsys.dataset.meanings import Meaning, event_meanings, kind_meanings
 from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
 from recsys.reading.codes import Coded, read_ids, refuse_nameless
-from recsys.reading.columns import TITLES
-from recsys.reading.dates import Dates, read_dates
-from recsys.reading.header import plain
+from recsys.reading.columns import SESSIONS, clock_column
+from recsys.reading.dates import Dates, read_dates, with_clock
+from recsys.reading.header import words
+from recsys.reading.kinds import Kinds, flag_meanings, read_kinds
 from recsys.reading.missing import Missing
-from recsys.reading.strays import find_scale
+from recsys.reading.orders import by_order, stand_ins, with_guests
+from recsys.reading.own_details import told_apart
+from recsys.reading.scales import find_scale
+from recsys.reading.shapes import THUMBS
 from recsys.reading.table import Table
 
-YEARS = ("year", "releaseyear", "movieyear")
-_THUMBS = dict.fromkeys(("true", "yes", "like", "up"), 1.0)
-_THUMBS |= dict.fromkeys(("false", "no", "dislike", "down"), 0.0)
-_MANY_ZEROS = 0.1  # a few quantities of 0 are gifts or slips; many are rows where nothing happened
+_VISITORS = ("anonymousid", "userpseudoid", "visitorid", "cookieid", *SESSIONS)
+"""What may stand for a user who has not logged in."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the caller stated, or the model that the events are for has settled."""
+
+    missing: Missing
+    scale: Scale | None
+    meanings: Mapping[str, str]
+    like: Events | None
 
 
 @dataclass
@@ -29,136 +44,227 @@ class Rows:
     """Filled in step by step by `read_rows`."""
 
     table: Table
-    columns: dict[str, str]
+    columns: Mapping[str, str]
     users: Coded
     items: Coded
-    kinds: Coded | None = None
+    baskets: Coded | None
+    rated: np.ndarray
+    kept: np.ndarray
+    """A mask of the rows that are events."""
+    stated: Mapping[str, str]
+    """The meanings that the caller, the model or a column of 0 and 1 gave to kinds."""
+    order: np.ndarray | None = None
+    """The rows from the earliest to the latest, where their dates are not kept."""
+    kinds: Kinds | None = None
     ratings: np.ndarray | None = None
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
+    meanings: np.ndarray | None = None
+    taken_for: dict[str, Meaning] = field(default_factory=dict)
     scale: Scale | None = None
     day_first: bool | None = None
     why_no_times: str = Events.why_no_times
-    kept: np.ndarray | slice = field(default_factory=lambda: slice(None))
-    """The rows that are events, as a mask or in a new order."""
     notices: list[str] = field(default_factory=list)
 
     def events(self) -> tuple[Coded, Coded, IdMap, History]:
         """The users, items, kinds and events of the rows that are kept."""
-        users, items, kinds = (
-            coded if coded is None or isinstance(self.kept, slice) else coded.take(self.kept)
-            for coded in (self.users, self.items, self.kinds)
-        )
-        assert users and items
-        figures = (
-            c if c is None else c[self.kept] for c in (self.ratings, self.times, self.weights)
-        )
-        history = History.of(items.rows, *figures, kinds.rows if kinds else None)  # type: ignore[call-arg]
+        which: np.ndarray | slice = slice(None) if self.kept.all() else self.kept
+        if self.order is not None:
+            which = self.order[self.kept[self.order]]
+
+        def kept(coded: Coded) -> Coded:
+            return coded if isinstance(which, slice) else coded.take(which)
+
+        users, items = kept(self.users), kept(self.items)
+        kinds = self.kinds and kept(self.kinds.coded)
+        columns = {"ratings": self.ratings, "times": self.times, "weights": self.weights}
+        columns |= {"meanings": self.meanings}
+        if self.baskets:
+            columns["baskets"] = np.append(labels(self.baskets.ids.ids), -1)[self.baskets.rows]
+        given = {name: values[which] for name, values in columns.items() if values is not None}
+        history = History.of(items.rows, kinds=kinds.rows if kinds else None, **given)
         return users, items, kinds.ids if kinds else IdMap.of(), history
 
     def note(self, rows: np.ndarray, what: str) -> None:
         """Say how many rows are under a mask, which stands in `what` as {}."""
         if rows.any():
             first = self.table.place(int(rows.argmax()))
-            self.notices.append(f"{what.format(f'{rows.sum():,} row(s)')}; the first is {first}.")
+            self.notices.append(
+                f"{what.replace('{}', f'{rows.sum():,} row(s)', 1)}; the first is {first}."
+            )
+
+    def leave_out(self, rows: np.ndarray, why: str) -> None:
+        self.note(rows & self.kept, f"Left out {{}} {why}")
+        self.kept &= ~rows
 
 
-def read_rows(
-    table: Table,
-    columns: dict[str, str],
-    missing: Missing,
-    scale: Scale | None,
-    like: Events | None,
-) -> Rows:
+def read_rows(table: Table, columns: Mapping[str, str], rules: Rules) -> Rows:
     """One pass reads a clean file. Only a column with more than plain numbers is read again."""
     frame = table.scan(
-        {role: columns[role] for role in ("user", "item", "event") if role in columns},
+        {role: columns[role] for role in ("user", "item", "event", "basket") if role in columns},
         {role: columns[role] for role in ("rating", "time", "weight") if role in columns},
     )
-    rows = Rows(table, columns, *_read_pairs(table, columns, frame, like))
-    if "event" in columns:
-        rows.kinds = read_ids(table, frame.drop_in_place("event"))
-        if len(rows.kinds.ids) > np.iinfo(np.int16).max:
-            raise table.error(0, f"{columns['event']!r} has too many values to be a kind of event.")
+    count, coded = len(frame), _read_names(table, columns, frame, rules.like)
+    users = coded.get("user") or Coded(IdMap.of(), np.full(count, -1, np.int32))
+    masks = np.zeros(count, bool), np.ones(count, bool)
+    rows = Rows(table, columns, users, coded["item"], coded.get("basket"), *masks, rules.meanings)
     if "rating" in columns:
-        _read_ratings(rows, frame.drop_in_place("rating"), missing, scale, like)
-    rated = (
-        np.zeros(len(rows.users.rows), bool) if rows.ratings is None else ~np.isnan(rows.ratings)
-    )
-    gone = np.zeros_like(rated)
-    for role, coded in (("user", rows.users), ("item", rows.items)):
-        refuse_nameless(table, role, (coded.rows < 0) & rated)
-        rows.note((coded.rows < 0) & ~gone, f"Left out {{}} with no {role}")
-        gone |= coded.rows < 0
-        _note_thousands(rows, role, coded.ids.ids)
+        _read_ratings(rows, frame.drop_in_place("rating"), rules)
+    for role, ids in (("user", rows.users), ("item", rows.items)):
+        refuse_nameless(table, role, (ids.rows < 0) & rows.rated)
+        _note_thousands(rows, role, ids.ids.ids)
+    _read_kinds(rows, coded, rules.like)
     if "weight" in columns:
-        weights = table.numbers(columns["weight"], missing, frame.drop_in_place("weight"))
-        rows.weights = weights.fill_null(1).to_numpy().clip(0, np.finfo(np.float32).max)
-        many = (weights == 0).sum() > _MANY_ZEROS * len(weights)
-        undone = (
-            (weights <= 0 if many else weights < 0).fill_null(False).to_numpy() & ~rated & ~gone
-        )
-        rows.note(undone, f"Left out {{}} whose weight is {'0 or less' if many else 'negative'}")
-        gone |= undone
-    if gone.any():
-        rows.kept = np.flatnonzero(~gone)
+        _read_weights(rows, frame.drop_in_place("weight"), rules)
+    _read_meanings(rows, rules.like)
+    rows.leave_out(rows.items.rows < 0, "with no item")
+    _read_guests(rows, rules.like)
+    rows.leave_out(rows.users.rows < 0, "with no user")
+    _note_weights(rows)
     if "time" in columns:
-        _read_times(
-            rows, _dates_like(table, columns["time"], frame.drop_in_place("time"), like), rated
-        )
+        _read_times(rows, frame.drop_in_place("time"), rules.like)
     return rows
 
 
-def _dates_like(table: Table, column: str, figures: pl.Series, like: Events | None) -> Dates:
-    """Further events for a dated model must have their dates, or they would not be told apart."""
-    dates = read_dates(table, column, figures, like.conventions.get("day_first") if like else None)
-    if dates.in_doubt and like is not None and like.dated:
-        raise RecsysError(f"{dates.problem}.")
-    return dates
+def read_times(
+    table: Table, columns: Mapping[str, str], figures: pl.Series | None, like: Events | None
+) -> Dates:
+    """The column of dates, with the time of day if another column has it."""
+    day_first = like.conventions.get("day_first") if like is not None else None
+    dates = read_dates(table, columns["time"], figures, day_first)
+    clock = clock_column(table, columns)
+    return replace(dates, times=with_clock(dates.times, table.text(clock))) if clock else dates
 
 
-def item_ids(table: Table, column: str, items: Coded, known: IdMap | None) -> Coded:
-    """Where titles serve as ids, those that a column of years tells apart get their year."""
-    if plain(column) not in (*TITLES, "movie", "film") or not (year := table.find(*YEARS)):
-        return items
-    both = pl.DataFrame({"title": items.texts(), "year": table.text(year).str.extract(r"(\d{4})")})
-    dated = pl.format("{} ({})", "title", "year")
-    shared = pl.col("year").drop_nulls().n_unique().over("title") > 1
-    # If most titles have several years, those are the years of the events.
-    if 2 * both.filter(shared)["title"].n_unique() > max(len(items.ids), 3):
-        return items
-    if known:
-        shared |= dated.is_in(known.ids.implode())
-    ids = both.select(pl.coalesce(pl.when(shared).then(dated), "title")).to_series()
-    return Coded.of(ids, ids.unique().drop_nulls().sort(), ids.unique().drop_nulls().sort())
-
-
-def _read_pairs(
-    table: Table, columns: dict[str, str], frame: pl.DataFrame, like: Events | None
-) -> tuple[Coded, Coded]:
-    known = (like.user_ids, like.catalogue.ids) if like is not None else (None, None)
-    for role in ("user", "item"):
-        table.refuse_totals(frame[role])
-    users, items = (
-        read_ids(table, frame.drop_in_place(role), ids, holes="rating" not in columns)
-        for role, ids in zip(("user", "item"), known, strict=True)
-    )
-    if columns["user"] in users.ids.ids and columns["item"] in items.ids.ids:
-        again = users.rows == users.ids.row(columns["user"])
-        if (again := again & (items.rows == items.ids.row(columns["item"]))).any():
+def _read_names(
+    table: Table, columns: Mapping[str, str], frame: pl.DataFrame, like: Events | None
+) -> dict[str, Coded]:
+    """The columns that name something, by role."""
+    known = {"user": like.user_ids, "item": like.catalogue.ids} if like is not None else {}
+    coded = {}
+    for role in (role for role in ("user", "item", "basket", "event") if role in columns):
+        cells = frame.drop_in_place(role)
+        table.refuse_totals(cells)
+        holes = role == "basket" or (role != "event" and "rating" not in columns)
+        coded[role] = read_ids(table, cells, known.get(role), holes=holes)
+    pair = [(ids, columns[role]) for role, ids in coded.items()][:2]
+    if all(name in ids.ids.ids for ids, name in pair):
+        again = np.logical_and(*(ids.rows == ids.ids.row(name) for ids, name in pair))
+        if again.any():
             raise table.error(int(again.argmax()), "the header comes again. Delete the row.")
-    return users, item_ids(table, columns["item"], items, known[1])
+    return coded | {"item": told_apart(table, columns["item"], coded["item"], like)}
 
 
-def _read_ratings(
-    rows: Rows, figures: pl.Series, missing: Missing, scale: Scale | None, like: Events | None
-) -> None:
+def _read_kinds(rows: Rows, coded: Mapping[str, Coded], like: Events | None) -> None:
+    if kinds := coded.get("event"):
+        if len(kinds.ids) > np.iinfo(np.int16).max // 2:
+            column = rows.table.called(rows.columns["event"])
+            raise rows.table.error(0, f"{column} has too many values to be a kind of event.")
+        every = kinds.ids if like is None else like.kinds.extended(kinds.ids)
+        rows.stated = flag_meanings(every) | dict(rows.stated)
+    rows.kinds = read_kinds(rows.table, rows.columns, coded, rows.rated, rows.stated)
+
+
+def _read_weights(rows: Rows, figures: pl.Series, rules: Rules) -> None:
+    """A weight of 0 says that nothing happened only where others of its kind have more."""
+    weights = rows.table.numbers(rows.columns["weight"], rules.missing, figures)
+    largest = np.finfo(np.float32).max
+    rows.weights = weights.fill_null(1).to_numpy().clip(-largest, largest)
+    rows.weights[rows.rated & (rows.weights < 0)] = 0
+    positive = (weights > 0).fill_null(False).to_numpy()
+    if (zeros := rows.weights == 0).any() and (positive.any() or rules.like is None):
+        kinds = rows.kinds.coded.rows if rows.kinds else np.zeros(len(zeros), np.int8)
+        rows.weights[zeros & ~np.isin(kinds, np.unique(kinds[positive]))] = 1
+
+
+def _read_meanings(rows: Rows, like: Events | None) -> None:
+    """Further events for a model take their meanings beside the model's own."""
+    if rows.kinds is None and (rows.weights is None or rows.weights.min(initial=1) > 0):
+        return
+    count = len(rows.rated)
+    kinds = rows.kinds.coded if rows.kinds else Coded(IdMap.of(), np.full(count, -1, np.int32))
+    weights = np.ones(count) if rows.weights is None else rows.weights
+    had = ((kinds.rows < 0) & (weights > 0)).any() or (like is not None and like.has_plain_events)
+    names = (kinds.ids if like is None else like.kinds.extended(kinds.ids)).ids.to_list()
+    rows.taken_for = dict(zip(names, kind_meanings(names, rows.stated, bool(had)), strict=True))
+    usual = np.array([*map(rows.taken_for.get, kinds.ids.ids), Meaning.HAD], np.uint8)[kinds.rows]
+    if rows.kinds:
+        usual[rows.kinds.void & (usual == Meaning.UNDO)] = Meaning.VOID
+        rows.notices += rows.kinds.notices(rows.taken_for)
+    ratings = np.broadcast_to(np.nan, count) if rows.ratings is None else rows.ratings
+    meanings = event_meanings(usual, ratings, weights)
+    rows.meanings = meanings if meanings.any() else None
+
+
+def _note_weights(rows: Rows) -> None:
+    if rows.weights is not None and rows.meanings is not None:
+        returns = rows.kept & (rows.weights < 0) & (rows.meanings == Meaning.UNDO)
+        rows.note(returns, "Took {} with a negative quantity for returns, which undo purchases")
+        nothing = rows.kept & (rows.weights == 0) & (rows.meanings == Meaning.IGNORE)
+        rows.note(nothing, "Took {} with a weight of 0 for no event")
+
+
+def _read_guests(rows: Rows, like: Events | None) -> None:
+    """A basket with no user is a user of its own, if anything in it teaches."""
+    table, columns, users = rows.table, rows.columns, rows.users
+    if rows.baskets and not rows.rated.any() and (nobody := stand_ins(users, rows.baskets, like)):
+        absent = np.isin(users.rows, users.ids.rows(nobody))
+        rows.note(absent, f"Took the user {' and '.join(map(repr, nobody))} in {{}} for no user")
+        users = Coded(users.ids, np.where(absent, -1, users.rows))
+    if not (absent := users.rows < 0).any():
+        return
+    visitors = table.find(*_VISITORS) if "user" in columns else None
+    groups = {columns["basket"]: rows.baskets} if rows.baskets else {}
+    if visitors and visitors not in columns.values():
+        cells = table.scan({"session": visitors}).to_series()
+        groups = {visitors: read_ids(table, cells, holes=True)} | groups
+    if not groups:
+        return
+    rows.users = with_guests(users, [*groups.values()])
+    is_guest = np.append(rows.users.ids.ids.str.starts_with(GUEST), False)
+    if "user" in columns and "event" not in columns:
+        _leave_out_stock_notes(rows, is_guest[rows.users.rows])
+    teaching = (
+        rows.kept if rows.meanings is None else rows.kept & (rows.meanings <= Meaning.INTEREST)
+    )
+    idle = is_guest & np.append(
+        Coded(rows.users.ids, rows.users.rows[teaching]).counts() == 0, False
+    )
+    if like is not None:
+        idle[:-1] &= like.user_ids.rows(rows.users.ids.ids) < 0
+    rows.leave_out(idle[rows.users.rows], "with no user, in baskets where nothing was chosen")
+    guests = is_guest[rows.users.rows] & rows.kept
+    if "user" in columns:
+        by = " or ".join(map(table.called, groups))
+        rows.note(guests, f"Kept {{}} with no user, as a guest for each value of {by}")
+
+
+def _leave_out_stock_notes(rows: Rows, guests: np.ndarray) -> None:
+    """A line with no customer and no price is how a shop notes stock that was lost or found."""
+    table = rows.table
+    prices = [
+        c for c in table.columns if re.fullmatch(r"((unit|line ?item|item) ?)?price", words(c))
+    ]
+    if prices:
+        free = (table.scan({}, {"price": prices[0]}).to_series() == 0).fill_null(False).to_numpy()
+        if 2 * free.sum() < len(free):
+            rows.leave_out(guests & free, "with no user and a price of 0")
+
+
+def _read_ratings(rows: Rows, figures: pl.Series, rules: Rules) -> None:
+    missing, scale, like = rules.missing, rules.scale, rules.like
     table, column = rows.table, rows.columns["rating"]
     text = None if figures.count() else table.text(column).str.to_lowercase()
-    if text is not None and text.is_in(list(_THUMBS)).all():
-        ratings = text.replace_strict(_THUMBS, return_dtype=pl.Float64).to_numpy()
+    if text is not None and text.is_in(list(THUMBS)).all():
+        ratings = text.replace_strict(THUMBS, return_dtype=pl.Float64).to_numpy()
     else:
-        ratings = table.numbers(column, missing, figures).to_numpy()
+        try:
+            ratings = table.numbers(column, missing, figures).to_numpy()
+        except RecsysError as error:
+            if text is not None:  # no cell is a number, as in a column of PG and R
+                error.remedies |= {"rating_column": "If another column has the ratings, name it"}
+                error.remedies |= {"ratings": "If none has, read each row as a plain event"}
+            raise
     unrated = np.isnan(ratings)
     trained = like.scale if like is not None and like.scale and np.ptp(like.scale) else None
     if unrated.all() or ((ratings == 1).all() and not scale and not (like and like.scale)):
@@ -167,21 +273,26 @@ def _read_ratings(
             rows.notices.append(f"Column {column!r} {held}, so no event has a rating.")
         return
     rows.ratings, rows.scale = ratings, find_scale(table, column, ratings, missing, scale, trained)
+    rows.rated = ~unrated
     rows.note(unrated, "Kept {} with no rating as events")
 
 
-def _read_times(rows: Rows, dates: Dates, rated: np.ndarray) -> None:
+def _read_times(rows: Rows, figures: pl.Series, like: Events | None) -> None:
+    dates = read_times(rows.table, rows.columns, figures, like)
+    if dates.in_doubt and like is not None and like.dated:
+        raise RecsysError(f"{dates.problem}.")  # undated, they would not be told from the model's
     if dates.rival is not None and rows.ratings is not None:
-        _refuse_unclear_repeats(rows, dates, rated)
+        _refuse_unclear_repeats(rows, dates)
     if dates.in_doubt:
         rows.why_no_times = dates.problem
         rows.notices.append(f"The dates are not used: {dates.problem}.")
         # Both readings agree on each pair's latest rating, which must come last.
-        kept = np.arange(len(rated))[rows.kept]
-        rows.kept = kept[np.argsort(np.nan_to_num(dates.times[kept], nan=-np.inf), kind="stable")]
+        rows.order = np.argsort(np.nan_to_num(dates.times, nan=-np.inf), kind="stable")
         return
-    rows.day_first = dates.day_first
-    rows.times, undated = dates.times, np.isnan(dates.times)
+    rows.day_first, rows.times = dates.day_first, dates.times
+    if rows.baskets and np.isnan(dates.times).any():
+        rows.times = dates.times[by_order([~np.isnan(dates.times)], rows.baskets)[0]]
+    undated = np.isnan(rows.times)
     rows.why_no_times = dates.problem or "every event has the same date"
     if dates.problem:
         rows.notices.append(f"{undated.sum():,} row(s) are left undated. {dates.problem}.")
@@ -189,10 +300,10 @@ def _read_times(rows: Rows, dates: Dates, rated: np.ndarray) -> None:
         rows.note(undated, "{} have no date")
 
 
-def _refuse_unclear_repeats(rows: Rows, dates: Dates, rated: np.ndarray) -> None:
+def _refuse_unclear_repeats(rows: Rows, dates: Dates) -> None:
     columns = {"user": rows.users.rows, "item": rows.items.rows, "rating": rows.ratings}
     frame = pl.DataFrame(columns | {"one": dates.times, "other": dates.rival}, nan_to_null=True)
-    repeats = frame.with_row_index().filter(rated).filter(pl.len().over("user", "item") > 1)
+    repeats = frame.with_row_index().filter(rows.rated).filter(pl.len().over("user", "item") > 1)
     one, other = (
         pl.col("rating").sort_by(times, "index").last().over("user", "item")
         for times in ("one", "other")

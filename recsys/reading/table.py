@@ -79,11 +79,15 @@ class Table:
         """A column of `top`, with no name that polars could take for a pattern."""
         return self.top[column].alias("")
 
-    def sampled(self, column: str) -> str:
-        """A column's name with its first value, for a notice."""
-        values = self.first(column).drop_nulls()
-        name = repr(column) if self.has_header else f"column {self.columns.index(column) + 1}"
-        return f"{name} ({values[0][:30]!r})" if len(values) else name
+    def called(self, column: str) -> str:
+        """A column's name in quotes, or its number, for a message."""
+        return repr(column) if self.has_header else f"column {self.columns.index(column) + 1}"
+
+    def sampled(self, column: str, values: pl.Series | None = None) -> str:
+        """A column's name with its first value, or the first of `values`, for a notice."""
+        name = self.called(column)
+        values = (self.first(column) if values is None else values).drop_nulls()
+        return f"{name} ({values[0].removesuffix('.000000')[:30]!r})" if len(values) else name
 
     def scan(self, ids: Mapping[str, str], figures: Mapping[str, str] = {}) -> pl.DataFrame:
         """Some columns under new names, in one pass and never held as text.
@@ -267,7 +271,7 @@ def _from_rows(
     notices: tuple[str, ...] = (),
 ) -> Table:
     if layout.titles:
-        notices += (f"{name}: skipped {layout.titles} row(s) of text above the table.",)
+        notices += (f"{name}: skipped {layout.titles} row(s) of text above the data.",)
     header = layout.header or [f"column {at + 1}" for at in range(layout.width)]
     filled = pl.any_horizontal(pl.exclude("line").is_not_null())
     rows, start = rows.filter(filled), rows.head(2 * SAMPLE_ROWS).filter(filled)

@@ -125,6 +125,12 @@ def test_a_dislike_of_an_unseen_kind_bars_its_item_until_it_is_undone():
         assert {ITEMS[item] for item in history.counted.items} == {"a", "b"} - disliked
 
 
+def test_a_plain_undo_lifts_a_dislike_or_else_takes_back_a_purchase():
+    events = made("u a buy 1", "u a hide 2", "u a undo 3", "u b buy 4", "u b undo 5")
+    assert left(events) == [("a", 1)] and not barred(events.histories, again=True)
+    assert barred(made("u a hide 2", "u a refund 3").histories, again=True) == {"a"}
+
+
 def test_events_in_other_baskets_or_with_other_ids_are_never_repeats():
     for first, second in [("- 1001", "- 1002"), ("- - x", "- - y")]:
         events = made("u b").merged(made(f"u a - - {first}")).merged(made(f"u a - - {second}"))

@@ -130,7 +130,7 @@ def test_columns_are_previewed_and_stated():
     assert stated.select("item", "title").rows() == [("1", "Heat"), ("2", "Alien")]
     rows, guesses = preview(Upload("e.csv", b"who,sku,qty,order date\na,1,2,2024-01-31\n"))
     found = {"item": "sku", "weight": "qty", "time": "order date"}
-    assert guesses == dict.fromkeys(["user", "rating", "event"]) | found
+    assert guesses == dict.fromkeys(["user", "rating", "event", "basket"]) | found
 
 
 def test_a_title_that_is_also_a_column_name_makes_no_header():

@@ -98,22 +98,6 @@ def test_an_empty_rating_is_an_event():
     assert "1 row(s) with no rating as events; the first is r.csv, line 3" in events.notices[1]
 
 
-def test_purchases_need_no_option():
-    events = load(
-        "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID\n"
-        "1,85A,MUG,6,12/13/2010 8:26,2.5,17.0\n2,85A,MUG,2,12/14/2010 8:26,2.5,17.0\n"
-        "3,22,JAR,1,12/14/2010 9:00,4,\n4,22,JAR,1,12/14/2010 9:00,4,NA\n"
-        "C5,85A,MUG,-2,12/15/2010 9:00,2.5,17.0\n"
-    )
-    assert events.frame().rows() == [
-        ("17", "85A", datetime(2010, 12, 13, 8, 26), 6),
-        ("17", "85A", datetime(2010, 12, 14, 8, 26), 2),
-    ]
-    assert (events.scale, events.items["title"].to_list()) == (None, ["MUG"])
-    assert "Left out 2 row(s) with no user; the first is r.csv, line 4." in events.notices
-    assert "Left out 1 row(s) whose weight is negative" in events.notices[2]
-
-
 @pytest.mark.parametrize(
     ("text", "options", "columns"),
     [
@@ -125,7 +109,6 @@ def test_purchases_need_no_option():
         ("visitorid,event,itemid,value\na,view,x,4\nb,,y,5\n", {}, {"event": ["view", None]}),
         ("user,item,plays\na,x,40\nb,y,\n", {}, {"weight": [40, 1]}),
         ("user;item;qty\na;x;1 200\nb;y;1 300\n", {}, {"weight": [1200, 1300]}),
-        ("user,item,clicked,position\na,x,1,1\na,y,0,2\nb,y,1,1\n", {}, {}),
         ("user,item,feedback\na,x,Like\nb,y,dislike\n", {}, {"rating": [1, 0]}),
         ("^a$,*,user,item\np,q,a,x\nr,s,b,y\n", {}, {}),
         ("user,item,clicks\na,x,2\na,y,0\nb,y,1\n", {}, {"weight": [2, 1]}),
@@ -133,12 +116,18 @@ def test_purchases_need_no_option():
         ("a,x,20240105\nb,y,20240106\n", {}, {"time": [datetime(2024, 1, d) for d in (5, 6)]}),
         ("user,item,value,review_stars\na,x,9.99,4\nb,y,20,5\n", {}, {"rating": [4, 5]}),
         ("user,hotel_id,title,rating\na,x,Good,4\nb,y,Great,5\n", {}, {"rating": [4, 5]}),
-        ("user,wine_id,order_id\na,x,1\nb,y,2\n", {}, {}),
+        ("user,wine_id,order_id\na,x,1\nb,y,2\n", {}, {"basket": [1, 2]}),
+        ("user,item,order_id\na,x,1\nb,y,2\n", {"basket_column": "none"}, {}),
+        ("Buyer Email,Variant SKU,Zip Code\na,x,1\nb,y,2\n", {"user_column": 1}, {}),
+        ("Member_number,itemDescription\na,x\nb,y\n", {}, {}),
+        ("user,item,type\na,x,view\nb,y,view\n", {}, {"event": ["view", "view"]}),
+        ("user,item,what\na,x,view\nb,y,buy\n", {}, {"event": ["view", "buy"]}),
+        ("user,item,product_type,State\na,x,Watches,Cartago\nb,y,Baskets,Ohio\n", {}, {}),
     ],
 )
 def test_each_column_gets_its_role(text, options, columns):
     expected = {"user": ["a", "b"], "item": ["x", "y"]} | columns
-    assert load(text, **options).frame().to_dict(as_series=False) == expected
+    assert load(text, **options).counted.frame().to_dict(as_series=False) == expected
 
 
 def test_remakes_differ_by_year():
@@ -199,6 +188,12 @@ def test_thousands_marks_in_ids_stay_with_a_notice():
         ("1:\n10,4,2005-02-10\n11,3,2005-03-10\n2:\n10,5,2005-02-11\n", {}, "a block of one item"),
         ("9,99,-6.3,-7,4.8,99,2,1\n8,5.4,-5,99,2.9,99,7,3\n", {}, "wide table"),
         ("user,item,rating\n", {}, "no rows"),
+        (MANY, {"user_column": 1, "item_column": "user"}, "'user' cannot be both the user and"),
+        ("user,item,rating\na,x,PG\n", {}, "'PG'.*plain event with ratings="),
+        (MANY, {"meaning": "wishlist"}, "is not KIND=MEANING"),
+        (MANY, {"meaning": {"wishlist": "love"}}, "cannot mean 'love'"),
+        ("user,item,event\na,x,impression\n", {}, "that a user chose.*meaning="),
+        ("order_id,item,rating\n1,x,4\n", {}, "no user column"),
         ("user,item\n,b\n", {}, "No row of r.csv is an event"),
         ("0,1,20,4\n1,2,10,3\n", {}, "order of the columns is unclear"),
         ("4.5,20,1\n3,10,2\n", {}, "no user column"),

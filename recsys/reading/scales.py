@@ -66,7 +66,7 @@ def find_scale(
         return levels[np.searchsorted(counts.cumsum(), share * counts.sum())]
 
     _refuse_other_figures(levels, quantile(0.5), where)
-    refuse(_strays(levels, counts, quantile, all_real(missing)), "the scale of the rest")
+    refuse(_outliers(levels, counts, quantile, all_real(missing)), "the scale of the rest")
     return usual_scale(levels)
 
 
@@ -90,7 +90,7 @@ def _refuse_other_figures(levels: np.ndarray, median: float, where: str) -> None
             time_column="If so, name the column",
             scale="If they are ratings, state their scale",
         )
-    # The third highest level stands for the tail, so that a stray or two make none.
+    # The third highest level stands for the tail, so that an outlier or two make none.
     if low >= 0 and len(levels) > 10 and levels[-3] > 10 and median - low < (levels[-3] - low) / 6:
         raise RecsysError(
             f"{span} are mostly small with a long tail, like counts or amounts and unlike ratings.",
@@ -99,13 +99,13 @@ def _refuse_other_figures(levels: np.ndarray, median: float, where: str) -> None
         )
 
 
-def _strays(
+def _outliers(
     levels: np.ndarray, counts: np.ndarray, quantile: Callable[[float], float], real: bool
 ) -> np.ndarray:
     """A mask of the rare levels that lie outside a scale which the rest fill, or far from them."""
     low, high = quantile(RARE), quantile(1 - RARE)
-    reach = FAR * max(high - low, abs(high), 2)
-    wrong = (levels < low - reach) | (levels > high + reach)
+    margin = FAR * max(high - low, abs(high), 2)
+    wrong = (levels < low - margin) | (levels > high + margin)
     for top in (*USUAL_TOPS, *OTHER_TOPS):
         above, at_top = counts[levels > top].sum(), counts[levels == top].sum()
         most = RARE if top in USUAL_TOPS else HANDFUL * (top + 1 not in levels)

@@ -1,0 +1,166 @@
+"""Tables with a row for each basket, given a row for each of its items."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import accumulate, islice
+
+import polars as pl
+
+from recsys.errors import RecsysError
+from recsys.reading import delimited, frames
+from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS
+from recsys.reading.header import MAX_TITLE_ROWS, SAMPLE_ROWS, Record, count_known, is_figure
+from recsys.reading.table import Source, Table, read_table
+from recsys.reading.unpack import ZIP, name_of, read_bytes
+
+LISTS = ("items", "products", "skus", "itemids", "productids", "lineitems", "itemlist", "lines")
+"""Names of a column with a list of items in each cell."""
+_MANY_LENGTHS = 5
+"""A table of events has fewer lengths of row than this, even if it leaves empty cells off."""
+_RECURRING = 0.3
+
+
+def read_basket_lines(
+    source: Source, encoding: str | None, stated: Mapping[str, str | None], expected: bool
+) -> Table | None:
+    """A file with each basket's items along a line, or None if it is not one.
+
+    Its lines differ in length, and the same names come at any place in them. A file that is
+    `expected` to be one need not show that. `stated` may give its first column a role.
+    """
+    name = name_of(source)
+    try:
+        mark, records, notices = _records(name, read_bytes(source), encoding)
+    except RecsysError:
+        return None
+    sample = [*islice(records, SAMPLE_ROWS)]
+    if not _are_baskets([cells for _, cells in sample], expected):
+        return None
+    return _table(name, [*sample, *records], stated, mark, notices)
+
+
+def with_a_row_for_each_item(table: Table) -> Table:
+    """The same table, unless its items come as a list in each row."""
+    if table.find(*ITEM_IDS, *THINGS) or not (column := table.find(*LISTS)):
+        return table
+    frame = table.frame if table.typed is None else table.typed
+    if not isinstance(frame[column].dtype, pl.List):
+        cells = table.text(column).str.strip_chars("[]{}")
+        if not (cells.str.contains(r"[^\d.]").any() or len(table.columns) == 1):
+            return table  # it counts the items
+        parts = cells.str.extract_all(r"""\s*(?:"[^"]*"|'[^']*'|[^,;|]+)""")
+        frame = frame.with_columns(
+            parts.list.eval(pl.element().str.strip_chars(" '\"")).alias(column)
+        )
+    if frame.width == 1:
+        frame = frame.with_columns(basket=pl.Series(_basket_names(frame[column].to_list())))
+    frame = frame.explode(column)
+    is_record = frame[column].dtype == pl.Struct
+    frame = frame.unnest(column, separator=".") if is_record else frame.rename({column: "item"})
+    notice = f"{table.name}: gave each item that {column!r} lists a row of its own."
+    return replace(read_table(frame), name=table.name, notices=(*table.notices, notice))
+
+
+def _records(
+    name: str, raw: bytes, encoding: str | None
+) -> tuple[str | None, Iterator[Record], tuple[str, ...]]:
+    """The file's separator, its rows without their empty ends, and any notices."""
+
+    def trimmed(records: Iterable[Record]) -> Iterator[Record]:
+        for line, cells in records:
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield line, cells
+
+    if raw.startswith(ZIP):
+        sheet, notices = frames.read_sheet(name, raw)
+        rows = delimited.trimmed(sheet).fill_null("").collect().iter_rows()
+        return None, trimmed((line, cells) for line, *cells in rows), notices
+    raw, notices = delimited.decode(name, raw, encoding)
+    delimited.check_line_lengths(name, raw)
+    text = "" if frames.JSON.match(raw) else re.sub(r'^"?sep=.*', "", raw.decode(), count=1)
+    head = text[: 2**16]
+    mark = max(delimited.SEPARATORS, key=head.count)
+    if head.count(mark) < 3 and 2 * sum(map(is_figure, head.split())) > len(head.split()):
+        mark = " "  # names hold spaces, so those part only numbers
+    return mark, trimmed(delimited.split_records(text, mark)), notices
+
+
+def _are_baskets(rows: list[list[str]], expected: bool) -> bool:
+    if not rows or any(count_known(row, ALL_USUAL) > max(len(row) / 3, 1) for row in rows[:3]):
+        return False
+    if 10 * sum(len({*row}) < len(row) or "" in row for row in rows) > 3 * len(rows):
+        return expected
+    lengths = Counter(map(len, rows))
+    if expected or len(lengths) >= _MANY_LENGTHS:
+        return True
+
+    def recurs(place: int) -> bool:
+        elsewhere = {cell for row in rows for at, cell in enumerate(row) if at != place}
+        cells = [row[place] in elsewhere for row in rows if len(row) > place]
+        return sum(cells) >= _RECURRING * len(cells)
+
+    wordy = not any(is_figure(row[-1]) for row in rows[1:])
+    ragged = len(lengths) > (1 if wordy else 2) and max(lengths.values()) < 0.9 * len(rows)
+    longest = max(map(len, rows[1:] or rows))
+    return ragged and recurs(longest - 1) and (recurs(0) or (wordy and longest > 2 and recurs(1)))
+
+
+def _table(
+    name: str,
+    records: list[Record],
+    stated: Mapping[str, str | None],
+    mark: str | None,
+    notices: tuple[str, ...],
+) -> Table:
+    counts = Counter(cell for _, cells in records for cell in cells)
+    # A title or a header is a line at the top with nothing that comes again.
+    familiar = [any(counts[cell] > 1 for cell in cells) for _, cells in records]
+    if sum(familiar) > 0.8 * len(records) and 0 < (top := familiar.index(True)) <= MAX_TITLE_ROWS:
+        records = records[top:]
+        notices += (f"{name}: skipped {top} row(s) of text above the baskets.",)
+    lines, rows = [line for line, _ in records], [cells for _, cells in records]
+    columns: dict[str, list] = {"basket": _basket_names(rows)}
+    role = next((role for role, column in stated.items() if str(column) == "1"), None)
+    if role or all(row[0] == str(len(row) - 1) for row in rows):
+        columns = {} if role == "user" else columns
+        columns |= {role: [row[0] for row in rows]} if role else {}
+        rows = [row[1:] for row in rows]
+    elif _is_led_by_labels(rows, counts):
+        raise RecsysError(
+            f"{name} has a list of items on each line, after a first value such as {rows[0][0]!r}.",
+            basket_column="If that names the basket, give 1",
+            user_column="If it names the user, give 1",
+            time_column="If it is the date, give 1",
+        )
+    frame = pl.DataFrame([lines, *columns.values(), rows], orient="col")
+    frame.columns = ["line", *map(str, range(frame.width - 1))]
+    cells = delimited.trimmed(frame.explode(frame.columns[-1]).lazy()).collect().lazy()
+    notices += (f"{name}: each of its {len(rows):,} lines is a list of items.",)
+    return Table(name, [*columns, "item"], True, cells, mark, notices=notices)
+
+
+def _is_led_by_labels(rows: list[list[str]], counts: Counter[str]) -> bool:
+    """Whether the first values are of another sort than the items, or count the lines."""
+    firsts = [row[0] for row in rows]
+    if len(rows) < 5:
+        return False
+    if all(map(is_figure, firsts)) and not any(is_figure(row[-1]) for row in rows if row[1:]):
+        return True
+    if all(map(str.isdecimal, firsts)):
+        return sorted({*map(int, firsts)}) == [*map(int, firsts)]
+    return all(counts[first] == 1 for first in firsts)
+
+
+def _basket_names(baskets: Iterable[object]) -> list[str]:
+    """Each name is the line's number and a checksum of the file up to it.
+
+    So a file that comes again, perhaps with more lines, names its baskets as it did before, while
+    the baskets of another file get other names.
+    """
+    sums = accumulate(baskets, lambda total, one: zlib.crc32(repr(one).encode(), total), initial=0)
+    return [f"{at}{total:010}" for at, total in enumerate(sums) if at]

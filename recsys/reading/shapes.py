@@ -1,0 +1,64 @@
+"""What the values of a column look like. Each test takes the column's first cells, as text."""
+
+import polars as pl
+
+from recsys.reading.table import is_hole
+
+YES = ("1", "1.0", "true", "yes", "y", "t")
+NO = ("0", "0.0", "false", "no", "n", "f")
+THUMBS = dict.fromkeys(("true", "yes", "like", "up"), 1.0)
+THUMBS |= dict.fromkeys(("false", "no", "dislike", "down"), 0.0)
+CLOCK = r"(?i)^(?:1899-12-3[01] )?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap])m|z|utc)?$"
+"""A time of day. A workbook's has the day from which spreadsheets count before it."""
+ROUNDED = r"^\d[.,]\d{1,5}E\+[12]\d$"
+"""What a spreadsheet makes of a long id."""
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WRITTEN_DATE = (
+    r"(?i)^(?:[a-z]+,? )?(?:(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d"
+    rf"|\d\d?/\d\d?/\d\d|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?[a-z]*,? \d{{4}})(?:$|[ T,])"
+    r"|^\d{8}T\d{6}"
+)
+
+
+def most_match(cells: pl.Series, pattern: str) -> bool:
+    return 2 * cells.str.contains(pattern).sum() > (~is_hole(cells)).sum()
+
+
+def all_match(cells: pl.Series, pattern: str) -> bool:
+    values = cells.filter(~is_hole(cells))
+    return bool(len(values)) and values.str.contains(pattern).all()
+
+
+def figures(cells: pl.Series) -> pl.Series:
+    """The numbers among the cells."""
+    return cells.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().drop_nans()
+
+
+def is_numeric(cells: pl.Series) -> bool:
+    return most_match(cells, r"^[-+−]?[\d.,][\d.,\s'’]*(?:[eE][-+]?\d+)?$")
+
+
+def is_flag(cells: pl.Series) -> bool:
+    return all_match(cells, f"(?i)^(?:{'|'.join(YES + NO)})$".replace(".", r"\."))
+
+
+def is_clock(cells: pl.Series) -> bool:
+    return most_match(cells, CLOCK)
+
+
+def is_written_date(cells: pl.Series) -> bool:
+    """Whether they are dates in a spelling that nothing else has."""
+    return most_match(cells, _WRITTEN_DATE) and not is_clock(cells)
+
+
+def is_epoch(cells: pl.Series) -> bool:
+    """Whether all could be seconds or milliseconds from 2001 to 2033."""
+    return all_match(cells, r"^1\d{9}(?:\d{3})?(?:\.\d+)?$")
+
+
+def may_be_dates(cells: pl.Series, digits: int = 5) -> bool:
+    """For a column that should hold dates, where a number of so many digits passes for one."""
+    dates = cells.str.contains(
+        rf"^\d{{{digits}}}|(?:[,\s]\d{{3}}){{3}}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{{L}}{{3}}.*\d\d"
+    )
+    return 2 * dates.sum() > cells.count() or (digits == 5 and (cells == "0").all())
