@@ -1,6 +1,6 @@
 """All that training leaves, and the boundary where ids become rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +8,13 @@ import numpy as np
 
 from recsys.completion.rating_model import RatingModel
 from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.content import content_of
+from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.ids import as_id, as_ids
 from recsys.errors import RecsysError
-from recsys.ranking.interactions import InteractionModel
+from recsys.lists.interactions import InteractionModel
+from recsys.lists.rerank import Kinship
 
 if TYPE_CHECKING:
     from recsys.personal.matching import Matcher
@@ -37,6 +40,43 @@ class Model:
     def item_counts(self) -> np.ndarray:
         """How many users have an event on each item."""
         return self.interactions.users.astype(np.int64)
+
+    @cached_property
+    def event_counts(self) -> np.ndarray:
+        """How many events that count each item has."""
+        return np.bincount(self.events.counted.rows.items, minlength=len(self.catalogue))
+
+    @cached_property
+    def kinship(self) -> Kinship:
+        return Kinship(self.catalogue)
+
+    @cached_property
+    def sells(self) -> bool:
+        """Whether the events look like purchases."""
+        kinds = self.events.kinds.ids.str.contains("(?i)purchas|buy|bought|order|transact|paid")
+        return kinds.any() if len(kinds) else self.events.grouping is not None
+
+    def check(self) -> None:
+        """Raise ValueError unless the parts fit the events, as the compiled code trusts."""
+        self.interactions.check(len(self.catalogue))
+        if self.ratings:
+            self.ratings.check(self.events.shape)
+
+    def with_items(self, catalogue: Catalogue) -> "Model":
+        """With a catalogue that starts with this one's items. Nothing is fitted again."""
+        model = replace(self, events=replace(self.events, catalogue=catalogue))
+        if len(catalogue) > len(self.catalogue):
+            ratings = self.ratings and self.ratings.with_items(len(catalogue))
+            interactions = self.interactions.with_items(content_of(catalogue))
+            return replace(model, ratings=ratings, interactions=interactions)
+        if catalogue.frame["title"].equals(self.catalogue.frame["title"]):
+            vars(model)["kinship"] = self.kinship  # which is slow to make, and has not changed
+        return model
+
+    def without_users(self, gone: Erasures) -> "Model":
+        """Without their ids, their events and their own factors."""
+        ratings = self.ratings and self.ratings.without_users(gone.rows(self.events.user_ids))
+        return replace(self, events=self.events.without_erased(gone), ratings=ratings)
 
     @cached_property
     def matcher(self) -> "Matcher":

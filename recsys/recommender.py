@@ -1,42 +1,46 @@
 """The one public object: ids in, tables out."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from recsys import predictions
-from recsys.answers import answer
 from recsys.compute.threads import parallel, spans, using_threads
+from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
 from recsys.dataset.ids import as_id, as_ids, one_or_many
 from recsys.errors import RecsysError
 from recsys.explain import parameters
 from recsys.explain.factor_summary import FactorSummary
+from recsys.explain.leaning import leaning
 from recsys.explain.similar import Likeness
 from recsys.explain.tastes import AXES
-from recsys.lists.filters import Filters, Years
-from recsys.lists.query import Query
+from recsys.lists.filters import Filters
+from recsys.lists.query import FilterOptions, ListOptions, Query
 from recsys.model import Model
+from recsys.pipeline import Shaping, answer, most_candidates
 from recsys.progress import Progress, silent
-from recsys.settings import Settings, require_choice, require_count
-from recsys.storage import model_file
+from recsys.settings import FitOptions, Settings, require_choice, require_count
+from recsys.storage import model_file, schema
 from recsys.taste import Taste
 
 if TYPE_CHECKING:
     from recsys.charts.plots import Chart
     from recsys.compute.spectrum import Spectrum
+    from recsys.dataset.catalogue import Catalogue
     from recsys.personal.matching import Matcher
     from recsys.reading.table import Frame, Source
 
-_BLOCK_CELLS = 2_000_000
-_BLOCKS_A_BATCH = 16
+_BLOCK_CELLS = 50_000
+"""People × candidates that are scored together."""
+_BLOCKS_A_BATCH = 64
 
 
 class Recommender:
@@ -54,60 +58,79 @@ class Recommender:
         rank = "no ratings" if self.rank is None else f"rank {self.rank}"
         return f"Recommender({len(self.events):,} events, {users:,} users, {items:,} items, {rank})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (schema.entries_of(self._model), self.events.private)
+
     @classmethod
     def fit(
         cls,
         ratings: "Events | Source | Frame",
         *,
         items: "Source | Frame | None" = None,
-        rank: int | str = "auto",
-        solver: str = "bayes",
-        penalty: float | None = None,
-        plain: bool = False,
-        sweeps: int | None = None,
-        features: int | None = None,
-        ranking: bool = True,
-        seed: int = 0,
-        threads: int | None = None,
-        cluster: str | None = None,
-        shared_folder: str | Path | None = None,
         progress: Progress = silent,
+        **settings: Unpack[FitOptions],
     ) -> "Recommender":
-        """Train on events, or on anything that `load_ratings` reads. Options: see `Settings`."""
+        """Train a model.
+
+        Args:
+            ratings: Events, or anything that `load_ratings` reads.
+            items: The items' titles and details, if `ratings` is not `Events` already.
+            progress: Called with a stage's name and the share of it that is done.
+            **settings: Such as `rank`, `seed` and `signals`. `Settings` says what each means.
+        """
         from recsys.reading.load import load_ratings
         from recsys.training import train
 
-        settings = Settings(
-            *(rank, solver, penalty, plain, sweeps, features, ranking),
-            *(seed, threads, cluster, shared_folder),
-        )
+        chosen = Settings(**settings)
         if not isinstance(ratings, Events):
             ratings = load_ratings(ratings, items=items)
         elif items is not None:
             raise RecsysError("These events have a catalogue already. Give items to load_ratings.")
-        return cls(train(ratings, settings, progress))
+        return cls(train(ratings, chosen, progress))
 
     def update(
         self,
         events: "Events | Source | Frame | list[Events | Source | Frame] | None" = None,
         *,
         items: "Source | Frame | None" = None,
+        signals: Mapping[str, Any] | None = None,
         threads: int | None = None,
         progress: Progress = silent,
     ) -> "Recommender":
         """A model that also knows these events, users, items and details; if none is new, this one.
 
         The rank and the blend stay as chosen. `summary()["since_training"]` says when to train.
+
+        Args:
+            events: Further events, from one source or several.
+            items: New items, and new details of known ones.
+            signals: Any of the signals given to `fit`, to work out again. The others keep their
+                arrays, in which new items have no part.
+            threads: Left out, all cores.
+            progress: As for `fit`.
         """
         from recsys.reading.load import load_ratings
         from recsys.training import update
 
+        settings = Settings(threads=threads, signals=signals or {})
         given = events if isinstance(events, list) else [] if events is None else [events]
         newer = [e if isinstance(e, Events) else load_ratings(e, like=self.events) for e in given]
         if items is not None:
             newer.append(load_ratings(items=items, like=self.events))
-        model = update(self._model, newer, threads, progress)
+        model = update(self._model, newer, settings, progress)
         return self if model is self._model else Recommender(model)
+
+    def erase(self, users: object) -> "Recommender":
+        """A model without the ids, events and factors of some `users`, given by one id or many.
+
+        It remembers a hash of each id, so that an old export cannot bring their events back. Their
+        part in what is shared, such as the items' factors, stays until the model is trained again.
+        """
+        return Recommender(self._model.without_users(Erasures.of(users, self.events)))
+
+    def with_items(self, catalogue: "Catalogue") -> "Recommender":
+        """At once, a model with a `catalogue` that changes this one's items or adds to its end."""
+        return Recommender(self._model.with_items(catalogue))
 
     @classmethod
     def load(cls, path: str | Path = "model.recsys") -> "Recommender":
@@ -221,59 +244,62 @@ class Recommender:
         *,
         basket: object = None,
         ratings: Mapping[Any, float] | None = None,
-        order: str = "score",
-        gems: float = 0.0,
-        again: bool = False,
-        explain: bool = False,
-        genres: str | Iterable[str] = (),
-        without_genres: str | Iterable[str] = (),
-        years: Years | None = None,
-        among: object = None,
-        exclude: object = None,
-        where: str | None = None,
+        **options: Unpack[ListOptions],
     ) -> pl.DataFrame:
-        """The top `n` items for a user's id or a `Taste`, or one list for several of those.
+        """The best items for someone, or one list for a group.
 
-        A `basket` of item ids, and `ratings` by item id, are added to the one user's history, or
-        else make a newcomer's. `Query` and `Filters` say what the other options mean.
+        Args:
+            user: A user's id or a `Taste`, or several of those.
+            n: The length of the list.
+            basket: The ids of the items in a cart, which are never listed.
+            ratings: By item id. These and the basket add to one user's history, or else make a
+                newcomer's.
+            order: `score` is what comes next for a dated history, and otherwise `taste`, in which
+                the whole history counts alike. `prediction` is by the predicted rating alone.
+            gems: From 0, familiar, to 1, hidden gems.
+            again: Whether the list may hold what the person has had.
+            variety: From 0, the plain order of scores, to 1. The default is 0.5.
+            boost: One or more like "2: brand = 'Private'", which multiplies those items' scores.
+            pin: The ids of items that lead the list, unless a filter or a dislike rules them out.
+            offset: How many picks to pass over, for a later page.
+            shown: By item id, how often the person was shown it, beyond what their events say.
+            explain: Whether to add each pick's `reason`, and the figures behind it.
+            genres: Only items with any of these.
+            without_genres: Only items with none of these.
+            years: The first and last year; either may be None.
+            among: Only these item ids.
+            exclude: Not these item ids.
+            where: A SQL condition on the items' columns, or several.
         """
         people = self._people(user, basket, ratings)
         histories = Histories.of([person.history for person in people])
-        filters = Filters(genres, without_genres, years, among, exclude, where)
-        query = Query(histories, n, filters, order, gems, again, together=len(people) > 1)
+        cart = None if basket is None else self._model.item_rows(basket)
+        query = Query.of(histories, n, cart, len(people) > 1, **options)
         names = pl.Series("user", [person.name for person in people], pl.String)
-        return answer(self._model, query, names, explain)
+        return answer(self._model, query, names)
 
     def recommend_all(
-        self,
-        n: int = 10,
-        *,
-        order: str = "score",
-        gems: float = 0.0,
-        again: bool = False,
-        explain: bool = False,
-        genres: str | Iterable[str] = (),
-        without_genres: str | Iterable[str] = (),
-        years: Years | None = None,
-        among: object = None,
-        exclude: object = None,
-        where: str | None = None,
-        threads: int | None = None,
+        self, n: int = 10, *, threads: int | None = None, **options: Unpack[ListOptions]
     ) -> Iterator[pl.DataFrame]:
-        """Every user's list, as a stream of frames, in bounded memory."""
-        Settings(threads=threads)
-        everyone, catalogue = self.events.histories, self._model.catalogue
-        filters = Filters(genres, without_genres, years, among, exclude, where)
-        query, allowed = Query(everyone, n, filters, order, gems, again), filters.allowed(catalogue)
+        """Every user's list, as a stream of frames, in bounded memory. Guests get none.
 
-        def lists(users: slice) -> pl.DataFrame:
-            part = replace(query, people=everyone.people(users))
-            return answer(self._model, part, self.users[users], explain, allowed)
+        Args:
+            n: The length of each list.
+            threads: Left out, all cores.
+            **options: As for `recommend`.
+        """
+        Settings(threads=threads)
+        everyone, users = self.events.histories, np.flatnonzero(~self.events.guests)
+        query = Query.of(everyone, n, **options)
+        shaping = Shaping.of(self._model, query)
+
+        def lists(block: slice) -> pl.DataFrame:
+            part = replace(query, people=everyone.people(users[block]))
+            return answer(self._model, part, self.users[users[block]], shaping)
 
         def stream() -> Iterator[pl.DataFrame]:
-            # A long list looks closely at many items, each of which takes a row of factors.
-            cells = len(catalogue) + min(4 * n, len(catalogue)) * (self.rank or 0)
-            blocks = spans(len(everyone), max(16, _BLOCK_CELLS // cells))
+            step = _BLOCK_CELLS // most_candidates(query, len(self._model.catalogue))
+            blocks = spans(len(users), max(1, step)) or [slice(0)]
             for batch in spans(len(blocks), _BLOCKS_A_BATCH):
                 with using_threads(threads):
                     frames = parallel(lists, blocks[batch])
@@ -281,9 +307,20 @@ class Recommender:
 
         return stream()
 
+    def signals(self) -> pl.DataFrame:
+        """What the lists lean on: each `signal`, its `family`, and its `share`, the largest first.
+
+        The share is the signal's part in what sets a sample of users' picks above their other
+        candidates. A signal that earned no weight, such as one of noise, has 0.
+        """
+        return leaning(self._model.interactions, self.events.histories)
+
     def taste(self, user: object = None, *, name: str | None = None) -> Taste:
-        """A newcomer, or a copy of a trained user, who can be given events without retraining."""
-        return Taste(self, self._model, user, name)
+        """A newcomer, or a copy of a trained `user`, who can be given events without retraining.
+
+        The `name` stands in the `user` column of their lists.
+        """
+        return Taste(self._model, self._summary, user, name)
 
     def match(self, films: pl.DataFrame) -> pl.DataFrame:
         """Films from `read_export` or a `Profile`, each with its `status` and `item` here."""
@@ -299,22 +336,13 @@ class Recommender:
         return self._model.near_users(as_id(text), n)
 
     def similar(
-        self,
-        title_or_id: object,
-        n: int = 10,
-        *,
-        genres: str | Iterable[str] = (),
-        without_genres: str | Iterable[str] = (),
-        years: Years | None = None,
-        among: object = None,
-        exclude: object = None,
-        where: str | None = None,
+        self, title_or_id: object, n: int = 10, **options: Unpack[FilterOptions]
     ) -> pl.DataFrame:
         """The items most like one, or like several together."""
         require_count(n)
         if not (items := [self.matcher.find(text) for text in as_ids(title_or_id)]):
             raise RecsysError("Name at least one item, by its title or its id.")
-        filters = Filters(genres, without_genres, years, among, exclude, where)
+        filters = Filters(**options)
         return self._likeness.nearest(items, n, filters.allowed(self._model.catalogue))
 
     def factors(self, axes: str = "tastes") -> pl.DataFrame:
@@ -361,7 +389,7 @@ class Recommender:
     ) -> list[Taste]:
         given = () if user is None else one_or_many(user)
         people = [one if isinstance(one, Taste) else self.taste(one) for one in given]
-        if any(person.recommender is not self for person in people):
+        if any(person._model is not self._model for person in people):
             raise RecsysError("That taste belongs to another model. Make it from this one.")
         if basket is not None or ratings is not None:
             extra = self.taste()
@@ -391,3 +419,8 @@ class Recommender:
         if axes not in self._summaries:
             self._summaries[axes] = FactorSummary(self._model, axes)
         return self._summaries[axes]
+
+
+def _restored(entries: schema.Entries, private: bool) -> Recommender:
+    model = schema.model_of(entries)
+    return Recommender(replace(model, events=replace(model.events, private=private)))

@@ -1,9 +1,11 @@
 """The choices that a fit can be given. None of them needs changing."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Any, TypedDict
 
 from recsys.errors import RecsysError
 
@@ -32,6 +34,9 @@ class Settings:
     """A Dask scheduler's address, or "local"."""
     shared_folder: str | Path | None = None
     """Where a cluster's workers find their ratings. Left out, it is the temporary folder."""
+    signals: Mapping[str, Any] = field(default_factory=dict)
+    """Your own signals by name; see docs/signals.md. Each is a function from `Events` to an array
+    with a row for each item or to a sparse matrix of items × items, or a model of `implicit`."""
 
     def __post_init__(self) -> None:
         require_choice("solver", self.solver, SOLVER_NAMES)
@@ -42,6 +47,12 @@ class Settings:
                 raise RecsysError("Only als and cd take a penalty.", solver="Choose one of them")
             if not isinstance(self.penalty, Real) or not 0 < self.penalty < math.inf:
                 raise RecsysError(f"The penalty must be a positive number, not {self.penalty!r}.")
+        if not isinstance(self.signals, Mapping) or not all(
+            name and isinstance(name, str) for name in self.signals
+        ):
+            raise RecsysError("Give signals as a mapping from their names to functions or models.")
+        if self.signals and not self.ranking:
+            raise RecsysError("Signals are for lists, which are not learned without ranking.")
         for name in ("plain", "ranking"):
             require_flag(name, getattr(self, name))
         if self.rank != "auto":
@@ -55,6 +66,23 @@ class Settings:
     @property
     def stated_rank(self) -> int | None:
         return None if self.rank == "auto" else int(self.rank)
+
+
+class FitOptions(TypedDict, total=False):
+    """`Settings` as keywords."""
+
+    rank: int | str
+    solver: str
+    penalty: float | None
+    plain: bool
+    sweeps: int | None
+    features: int | None
+    ranking: bool
+    seed: int
+    threads: int | None
+    cluster: str | None
+    shared_folder: str | Path | None
+    signals: Mapping[str, Any]
 
 
 def require_whole(name: str, value: object, least: int, most: int) -> None:

@@ -1,24 +1,27 @@
 """One person's history, which can be added to, and what follows from it without retraining."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from recsys.completion.factors import interval
-from recsys.completion.fold_in import FoldIn
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import as_id, as_ids
+from recsys.dataset.meanings import Meaning
 from recsys.errors import RecsysError
-from recsys.lists.filters import Years
+from recsys.explain.factor_summary import FactorSummary
+from recsys.lists.interactions import N_CANDIDATES
+from recsys.lists.query import ListOptions, Query
 from recsys.model import Model
+from recsys.pipeline import answer
 from recsys.settings import require_count
 
 if TYPE_CHECKING:
-    from recsys.recommender import Recommender
+    from recsys.completion.fold_in import FoldIn
 
 
 class Taste:
@@ -27,8 +30,10 @@ class Taste:
     Items are given by id. Nothing here changes the shared model. Use it from one thread at a time.
     """
 
-    def __init__(self, owner: "Recommender", model: Model, user: object, name: str | None) -> None:
-        self.recommender, self._model = owner, model
+    def __init__(
+        self, model: Model, summary: Callable[..., FactorSummary], user: object, name: str | None
+    ) -> None:
+        self._model, self._summary = model, summary
         self.user = None if user is None else as_id(user)
         self.name = name or self.user
         """What stands in the `user` column of this person's lists."""
@@ -59,31 +64,28 @@ class Taste:
 
     def mark_seen(self, *items: object) -> None:
         """Note items as had, without rating them."""
-        rows = np.setdiff1d(self._model.item_rows(items), self.history.items)
+        counted = self.history.counted
+        had = counted.items[counted.meanings == Meaning.HAD]
+        rows = np.setdiff1d(self._model.item_rows(items), had)
         self.history = self.history.plus(History.of(rows))
 
-    def add_events(self, events: Iterable[Mapping[str, Any]]) -> None:
-        """Take in rows of `item`, and perhaps `rating`, `time` (seconds), `weight` and `event`.
+    def dislike(self, *items: object) -> None:
+        """Say that some `items` are not of interest, so that they are never listed."""
+        self._mean(items, Meaning.DISLIKE)
 
-        One that the history has already is not counted twice. An unknown item is passed over.
+    def undislike(self, *items: object) -> None:
+        """Take back the dislikes of some `items`."""
+        self._mean(items, Meaning.UNDISLIKE)
+
+    def add_events(self, events: Iterable[Mapping[str, Any]]) -> None:
+        """Take in further events. One that the history has already is not counted twice.
+
+        Each maps `item`, and perhaps `rating`, `time` (epoch seconds), `weight`, `event` (its
+        kind), `basket` and `id`, to its value. One on an unknown item is passed over.
         """
-        known = self._model.events
-        rows = [row for row in events if known.catalogue.ids.row(row["item"]) >= 0]
-        given: dict[str, list[Any]] = {
-            name: [blank if row.get(name) is None else row[name] for row in rows]
-            for name, blank in {
-                "item": "",
-                "rating": np.nan,
-                "time": np.nan,
-                "weight": 1,
-                "event": "",
-            }.items()
-        }
+        rows = [*events]
         self._check(row["rating"] for row in rows if row.get("rating") is not None)
-        items, kinds = known.catalogue.ids.rows(given["item"]), known.kinds.rows(given["event"])
-        self.history = self.history.plus(
-            History.of(items, given["rating"], given["time"], given["weight"], kinds)
-        )
+        self.history = self.history.plus(self._model.events.history_of(rows))
 
     def forget(self, *items: object) -> None:
         """Remove ratings, and every other event on these items."""
@@ -96,7 +98,8 @@ class Taste:
         films = latest(matches)
         if self._model.ratings:
             self.rate_many(dict(films.filter(kind="rated").select("item", "value").rows()))
-        self.mark_seen(*films.remove(kind="watchlist")["item"])
+        self.mark_seen(*films.filter(pl.col("kind").is_in(["rated", "watched"]))["item"])
+        self.dislike(*films.filter(kind="disliked")["item"])
         self.watchlist += films.filter(kind="watchlist")["item"].to_list()
 
     def ratings(self) -> pl.DataFrame:
@@ -118,34 +121,20 @@ class Taste:
         """As `Recommender.predict`, for this person and one item or many."""
         ids = as_ids(items)
         rows = self._model.catalogue.ids.rows(ids)
-        found = self._beliefs().distribution(np.zeros(len(rows), np.int32), rows)
+        found = self._posterior().distribution(np.zeros(len(rows), np.int32), rows)
         guesses = interval(*found, self._model.rated()[1])
         return pl.DataFrame(
             {"item": pl.Series(ids, dtype=pl.String), **guesses, "known_item": rows >= 0}
         )
 
-    def recommend(
-        self,
-        n: int = 10,
-        *,
-        order: str = "score",
-        gems: float = 0.0,
-        again: bool = False,
-        explain: bool = False,
-        genres: str | Iterable[str] = (),
-        without_genres: str | Iterable[str] = (),
-        years: Years | None = None,
-        among: object = None,
-        exclude: object = None,
-        where: str | None = None,
-    ) -> pl.DataFrame:
-        """This person's top `n`; see `Recommender.recommend`."""
-        options = {name: value for name, value in locals().items() if name != "self"}
-        return self.recommender.recommend(self, **options)
+    def recommend(self, n: int = 10, **options: Unpack[ListOptions]) -> pl.DataFrame:
+        """This person's top `n`, with the `options` of `Recommender.recommend`."""
+        query = Query.of(Histories.of([self.history]), n, **options)
+        return answer(self._model, query, pl.Series("user", [self.name], pl.String))
 
     def explain(self, item: object) -> tuple[float, pl.DataFrame]:
         """A baseline and each rating's `effect`; their sum is the prediction before clipping."""
-        terms = self._beliefs().terms(np.zeros(1, np.int32), self._model.item_rows([item]))
+        terms = self._posterior().terms(np.zeros(1, np.int32), self._model.item_rows([item]))
         effects = self._model.catalogue.describe(terms.effects.indices).with_columns(
             rating=terms.ratings, effect=terms.effects.data
         )
@@ -156,24 +145,29 @@ class Taste:
         """Items that this person has probably had, and whose ratings would tell the most."""
         require_count(n)
         # Someone who disliked a film has still seen its like, so the ratings' values are left out.
-        worth = self._model.interactions.scores(Histories.of([History.of(self.history.items)]))[0]
+        seen = Histories.of([History.of(self.history.counted.items)])
+        scoring, allowed = (
+            self._model.interactions.scoring(seen),
+            np.ones(len(self._model.catalogue)),
+        )
+        allowed[self.history.items] = allowed[self._model.item_rows(skip)] = 0
+        items = scoring.candidates(N_CANDIDATES + 4 * n, allowed)
+        rows, worth = items[items >= 0], scoring.chances(items)[items >= 0]
         if self._model.ratings:
-            worth = worth * (self._beliefs().information_gain(0) + 1e-9)
-        worth[self.history.items] = worth[self._model.item_rows(skip)] = -np.inf
-        rows = np.argsort(-worth, kind="stable")[:n]
-        rows = rows[worth[rows] > -np.inf]
-        return self._model.catalogue.describe(rows).with_columns(score=worth[rows])
+            worth = worth * (self._posterior().information_gain(0)[rows] + 1e-9)
+        best = np.argsort(-worth, kind="stable")[:n]
+        return self._model.catalogue.describe(rows[best]).with_columns(score=worth[best])
 
     def factors(self, axes: str = "tastes") -> pl.DataFrame:
         """This person's `place` on each taste, its worth in `points`, and if it is `notable`."""
-        return self.recommender._summary(axes).person(self.history)
+        return self._summary(axes).person(self.history)
 
     def genres(self) -> pl.DataFrame:
         """Each genre's `affinity` against the average user, and how many of its `items` they had.
 
         It is in rating points; without ratings, in doublings of the genre's usual share.
         """
-        return self.recommender._summary().person_genres(self.history)
+        return self._summary().person_genres(self.history)
 
     @property
     def generosity(self) -> float | None:
@@ -181,10 +175,14 @@ class Taste:
         if self._model.ratings is None:
             return None
         factors = self._model.ratings.factors
-        return factors.spread * float(self._beliefs().means[0, 0] - factors.newcomer.mean[0])
+        return factors.spread * float(self._posterior().means[0, 0] - factors.newcomer.mean[0])
 
-    def _beliefs(self) -> FoldIn:
+    def _posterior(self) -> "FoldIn":
         return self._model.rated()[0].fold_in(Histories.of([self.history]))
+
+    def _mean(self, items: object, meaning: Meaning) -> None:
+        rows = self._model.item_rows(items)
+        self.history = self.history.plus(History.of(rows, meanings=np.full(len(rows), meaning)))
 
     def _check(self, ratings: Iterable[object]) -> None:
         for rating in ratings:

@@ -14,10 +14,10 @@ from recsys.compute.threads import side_by_side, thread_count, using_threads
 from recsys.dataset.events import Events
 from recsys.dataset.scale import histogram, off_scale
 from recsys.errors import RecsysError
+from recsys.lists import fitting
+from recsys.lists.interactions import InteractionModel
 from recsys.model import Model
 from recsys.progress import Progress
-from recsys.ranking import learning
-from recsys.ranking.interactions import InteractionModel
 from recsys.settings import Settings
 
 TRAIN_DUE = 0.25
@@ -35,7 +35,7 @@ def train(events: Events, settings: Settings, progress: Progress) -> Model:
     given = events, Cooccurrence(events.interactions), settings
     (ratings, record), interactions = _both(
         partial(estimation.fit_ratings, *given) if events.scale else None,
-        partial(learning.fit_interactions, *given),
+        partial(fitting.fit_interactions, *given),
         *given,
         progress,
     )
@@ -43,22 +43,27 @@ def train(events: Events, settings: Settings, progress: Progress) -> Model:
     return Model(events, ratings, interactions, _recorded(events, record | {"settings": kept}, 0))
 
 
-def update(model: Model, newer: list[Events], threads: int | None, progress: Progress) -> Model:
-    """A warm start on more events, with nothing chosen again. If nothing is new, the same model."""
+def update(model: Model, newer: list[Events], given: Settings, progress: Progress) -> Model:
+    """A warm start on more events, with nothing chosen again. If nothing is new, the same model.
+
+    Of the settings that are `given`, only the threads and the signals count.
+    """
     events = old = model.events
     for part in newer:
         _require_scale(part, events.scale)
         events = events.merged(part)
-    if events.histories is old.histories and events.items.equals(old.items):
+    if events.histories is old.histories and events.items.equals(old.items) and not given.signals:
         return model
-    settings = replace(Settings(**model.training["settings"]), threads=threads)
-    given = events, Cooccurrence(events.interactions), settings
+    settings = replace(
+        Settings(**model.training["settings"]), threads=given.threads, signals=given.signals
+    )
+    shared = events, Cooccurrence(events.interactions), settings
     (ratings, record), interactions = _both(
-        partial(estimation.update_ratings, model.ratings, model.training, *given)
+        partial(estimation.update_ratings, model.ratings, model.training, *shared)
         if model.ratings
         else None,
-        partial(learning.update_interactions, model.interactions, *given),
-        *given,
+        partial(fitting.update_interactions, model.interactions, *shared),
+        *shared,
         progress,
     )
     added = model.training["since_training"]["events"] + len(events) - len(old)

@@ -68,6 +68,17 @@ def recommend(
         str, Option(help="`score`; `taste`, to let the whole history count alike; or `prediction`.")
     ] = "score",
     again: opt.Again = False,
+    variety: Annotated[
+        float | None, Option(help="From 0, the plain order of scores, to 1. Left out, it is 0.5.")
+    ] = None,
+    boost: Annotated[
+        list[str] | None,
+        Option(metavar='"FACTOR: SQL"', help="Multiply some items' scores; repeatable."),
+    ] = None,
+    pin: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="An item that leads the list; repeatable.")
+    ] = None,
+    offset: Annotated[int, Option(help="Pass over this many picks, for a later page.")] = 0,
     watchlist: Annotated[bool, Option("--watchlist", help="Rank your watchlist.")] = False,
     explain: Annotated[bool, Option("--explain", help="Give each pick's reasons.")] = False,
     model: opt.ModelPath = opt.MODEL,
@@ -87,6 +98,8 @@ def recommend(
     recommender = recsys.Recommender.load(model)
     asked = _filters(recommender, filters)
     asked |= {"gems": gems, "order": order, "again": again, "explain": explain}
+    asked |= {"variety": variety, "boost": boost, "offset": offset}
+    asked["pin"] = pin and [_item(recommender, text)["item"] for text in pin]
     people = _people(recommender, user or [], profile or [], ratings or [], scale, encoding)
     if watchlist:
         if not (listed := {item for person in people for item in person.watchlist}):

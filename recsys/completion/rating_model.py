@@ -1,7 +1,7 @@
 """P(like): what is kept of the ratings, and how it answers for any history."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -73,6 +73,38 @@ class RatingModel:
 
         parallel(fill, batches(trained.counts[distinct] + counts))
         return out[0], out[1]
+
+    def with_items(self, count: int) -> "RatingModel":
+        """With so many items, of which the new ones are taken for obscure until the next fit."""
+        old, (mean, covariance, noise) = self.factors, self.factors.obscure_items
+
+        def grown(rows: np.ndarray, new: np.ndarray | float = 0) -> np.ndarray:
+            more = np.full((count - len(rows), *rows.shape[1:]), new, rows.dtype)
+            return np.concatenate([rows, more])
+
+        pull, variances = old.newcomer.pull, old.item_variances
+        factors = replace(
+            old,
+            items=grown(old.items, mean),
+            item_noise=grown(old.item_noise, noise + covariance[0, 0]),
+            item_counts=grown(old.item_counts),
+            item_variances=None if variances is None else grown(variances, covariance.diagonal()),
+            newcomer=replace(
+                old.newcomer,
+                audience=grown(old.newcomer.audience),
+                pull=None if pull is None else grown(pull),
+            ),
+        )
+        if neighbours := self.neighbours:
+            neighbours = replace(neighbours, weights=neighbours.weights.copy())
+            neighbours.weights.resize((count, count))
+        return replace(self, factors=factors, neighbours=neighbours)
+
+    def without_users(self, rows: np.ndarray) -> "RatingModel":
+        own, priors = self.factors.users, self.factors.prior_means
+        users = replace(own, **{key: np.delete(part, rows, 0) for key, part in vars(own).items()})
+        priors = None if priors is None else np.delete(priors, rows, 0)
+        return replace(self, factors=replace(self.factors, users=users, prior_means=priors))
 
     def check(self, shape: tuple[int, int]) -> None:
         """Raise ValueError unless it fits so many users and items. The kernels trust that."""

@@ -203,6 +203,13 @@ class Histories:
         counted, _, disliked = self._standing
         return disliked if again else disliked | (counted & (self.events.meanings == Meaning.HAD))
 
+    def barred_items(self, again: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The items of `barred`, person after person, and first where each one's start."""
+        if is_blank(self.events.meanings) and not again:
+            return self.starts.astype(np.int32, copy=False), self.events.items
+        barred = self.barred(again)
+        return kept_starts(self.starts, barred).astype(np.int32), self.events.items[barred]
+
     def shown(self, n_items: int) -> csr_array:
         """People × items, with how often each was shown."""
         keep = self.events.meanings == Meaning.SHOWN

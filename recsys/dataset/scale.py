@@ -8,6 +8,8 @@ Scale = tuple[float, float]
 
 LIKED_FROM = 0.75
 """A rating this far up the scale, or further, counts as liked."""
+DISLIKED_UP_TO = 1 / 3
+"""A rating this far up, or lower, asks for no more of the kind: two stars of five."""
 MOST_LEVELS = 21
 
 

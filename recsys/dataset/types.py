@@ -15,6 +15,13 @@ _SHARED = 0.7
 """Where fewer of the items share their label with another, it is a name and not a category."""
 _COARSEST = 0.3
 """Labels that two random items share more often than this, such as film or show, are no types."""
+_SUBTITLE = r"(\S)(?::\s|\s+[-–—]+\s|\s+\().*"
+_ARTICLE = r"^(?:the|an?) |, (?:the|an?|l[ae]|les|el|il|der|das)$"
+_SEQUEL = (
+    r"(\S) (?:(?:1[0-2]|[1-9]|ii+|i?[vx]|vi+|two|three)(?: \d{1,2} \d)?(?: (?:the|a|in|an) .*)?"
+    r"|(?:part|pt|vol|volume|chapter|episode) .*"
+    r"|returns?|reloaded|revolutions|resurrection|forever|begins|rises|strikes (?:back|again))$"
+)
 
 
 def item_types(catalogue: Catalogue) -> np.ndarray:
@@ -51,6 +58,21 @@ def title_codes(catalogue: Catalogue) -> np.ndarray:
     untitled = codes < 0
     codes[untitled] = codes.max(initial=-1) + 1 + np.arange(untitled.sum())
     return codes
+
+
+def series_codes(catalogue: Catalogue) -> np.ndarray:
+    """A number from 0 for each series, as `series_keys` finds them, and -1 without a title."""
+    return _numbered(series_keys(catalogue.frame["title"]).replace("", None))
+
+
+def series_keys(titles: pl.Series) -> pl.Series:
+    """What a film or a book shares with the sequels named after it. Unrelated ones may share it."""
+    head = pl.col("title").str.to_lowercase().str.replace(_SUBTITLE, "$1")
+    words = head.str.replace(_ARTICLE, "").str.replace_all("&", " and ")
+    words = words.str.extract_all(r"[\p{L}0-9]+").list.join(" ")
+    stem = words.str.replace(_SEQUEL, "$1").str.replace(r"^(\S+ \S+) and the .*", "$1")
+    key = stem.str.replace_all(" ", "").str.strip_suffix("s")  # Aliens
+    return titles.to_frame("title").select(key).to_series()
 
 
 def _labels(column: pl.Series) -> np.ndarray:

@@ -1,90 +1,143 @@
-"""Why each pick is on a list: the events that lifted it, and the terms of its prediction."""
+"""Why each pick is on a list, in a sentence and in figures. Only what is true is said."""
+
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from numba import float32, int64
-from scipy.sparse import csr_array
 
-from recsys.completion.fold_in import FoldIn
-from recsys.compute.jit import kernel, reads, writes
-from recsys.dataset.history import Histories
+from recsys.dataset.history import History
+from recsys.dataset.meanings import Meaning
+from recsys.dataset.scale import liked_threshold
+from recsys.lists.interactions import Scoring
 from recsys.lists.query import Query
+from recsys.lists.rerank import Page
 from recsys.model import Model
-from recsys.ranking.lists import Picks
+from recsys.personal.titles import display_title
 
-RAISING, LOWERING, WATCHED = 3, 2, 3
+if TYPE_CHECKING:
+    from recsys.completion.fold_in import FoldIn
+
+RAISING, LOWERING, SOURCES = 3, 2, 3
+"""The most items that are named for raising a prediction, for lowering it, and for the pick."""
+ALIKE = 0.35
+"""An item is named for a pick only if the two have at least this similarity."""
 LEAST_SHARE = 0.3
-"""An event is named only if it lifted the pick by this share of what the strongest one did."""
+"""And only if it is this share as good a reason as the best one."""
+WORN = 0.5
+"""A reason that led an earlier pick counts this much less, so that other true ones get a turn."""
 WELL_KNOWN = 0.2
 """Popularity is a cause only for an item with this share of the top item's users."""
+_HABIT_DAYS = 4
+"""It takes so many separate days to speak of a habit."""
 
 
-def reasons(model: Model, query: Query, beliefs: FoldIn | None, picks: Picks) -> list[pl.Series]:
+def reasons(
+    model: Model, query: Query, page: Page, scoring: Scoring, posteriors: "FoldIn | None"
+) -> list[pl.Series]:
     """For each pick, `baseline`, the effects in `because` and `others` add up to its prediction."""
-    return [*_of_prediction(model, beliefs, picks), *_of_choice(model, query, picks)]
+    sources, sentences = np.full((len(page.items), SOURCES), -1), []
+    famous = model.item_counts[page.items] >= max(1, WELL_KNOWN * model.item_counts.max())
+    popular, people = np.zeros(len(page.items), bool), query.people.counted
+    for person, rows in enumerate(pairwise(page.people.searchsorted(np.arange(len(people) + 1)))):
+        history, picks = people[person], page.items[slice(*rows)]
+        ratings = history.latest_ratings()
+        sources[slice(*rows)] = _sources(model, ratings, *scoring.lifts(person, picks), picks)
+        for row, item in zip(range(*rows), picks, strict=True):
+            own = history.take(history.items == item) if item in history.items else None
+            if own:
+                sources[row] = [item, *[-1] * (SOURCES - 1)]
+            named = [source for source in sources[row, :2] if source >= 0]
+            popular[row] = famous[row] and not named and not page.pinned[row]
+            sentences.append(
+                "Pinned" if page.pinned[row]
+                else _repeat(model, own, history) if own
+                else _like(model, named, ratings) if named
+                else _otherwise(model, item, popular[row], len(history))
+            )  # fmt: skip
+    return [
+        *_of_prediction(model, posteriors, page),
+        _listed(model, "watched", sources, np.arange(len(model.catalogue))),
+        pl.Series("popular", popular),
+        pl.Series("reason", sentences, pl.String),
+    ]
 
 
-def _of_choice(model: Model, query: Query, picks: Picks) -> list[pl.Series]:
-    shares = model.interactions.shares(query, picks)
-    lifts, ratings = shares.lifts, _ratings(query.people, len(model.catalogue))
-    owners = picks.people.repeat(np.diff(lifts.indptr))
-    welcome = ~(ratings[owners, lifts.indices] < _dislike(model))
-    cells = _largest(lifts, lifts.data * welcome, WATCHED)
-    lift = np.append(lifts.data, 0)[cells]
-    popular = _popular(model, query, picks, lifts.sum(axis=1) < shares.popularity)
-    cells[(lift < LEAST_SHARE * lift[:, :1]) | popular[:, None]] = -1
-    return [_listed(model, "watched", cells, lifts.indices), pl.Series("popular", popular)]
+def _sources(
+    model: Model, ratings: dict[int, float], own: np.ndarray, lifts: np.ndarray, picks: np.ndarray
+) -> np.ndarray:
+    """For each pick, the person's items that lifted it, are like it, and were liked if rated."""
+    least = liked_threshold(model.events.scale) if model.events.scale else -np.inf
+    liked = np.array([ratings.get(item, np.inf) >= least for item in own.tolist()], bool)
+    own, lifts = own[liked], lifts[liked]
+    similarity = model.interactions.similarity(own, picks)
+    worths = np.maximum(lifts, 0) * similarity**2 * (similarity >= ALIKE)
+    found, wear = np.full((len(picks), SOURCES), -1), np.ones(len(own))
+    for row, worth in zip(found, worths.T, strict=True):
+        good = np.flatnonzero(worth > LEAST_SHARE * worth.max(initial=0))
+        best = good[np.argsort(-(worth * wear)[good], kind="stable")[:SOURCES]]
+        row[: len(best)] = own[best]
+        wear[best[:1]] *= WORN
+    return found
 
 
-def _popular(model: Model, query: Query, picks: Picks, outweighed: np.ndarray) -> np.ndarray:
-    """Any history lifts the items that everyone has, so what tells is the lead over anyone else."""
-    counts, chances = model.item_counts, picks.chances
-    if chances is None:
-        every = model.interactions.scores(query.people, query.order, query.again)
-        chances = every[picks.people, picks.items]
-    own = counts[picks.items]
-    # The further an item stands above the average one, the larger the lead that it needs.
-    lead = np.sqrt(own / counts[counts > 0].mean())
-    odds = lead * model.interactions.horizon * own / counts.sum()
-    return (outweighed | (chances < odds / (1 + odds))) & (own >= WELL_KNOWN * counts.max())
+def _like(model: Model, items: list[int], ratings: dict[int, float]) -> str:
+    items = [item for item in items if (item in ratings) == (items[0] in ratings)]
+    titles = model.catalogue.titles
+    names = (display_title(titles[item] or model.catalogue.ids[item]) for item in items)
+    verb = "liked" if items[0] in ratings else "chose"
+    return f"Because you {verb} {' and '.join(dict.fromkeys(names))}"
 
 
-def _of_prediction(model: Model, beliefs: FoldIn | None, picks: Picks) -> list[pl.Series]:
-    count = len(picks.items)
-    if beliefs is None:
+def _repeat(model: Model, own: History, history: History) -> str:
+    """For an item of the person's own, with their events on it."""
+    had = own.take(own.meanings == Meaning.HAD)
+    if not len(had):
+        return "You showed interest in this"
+    if ratings := [*had.latest_ratings().values()]:
+        return f"You rated this {ratings[0]:g}"
+    present, past = ("buy", "bought") if model.sells else ("come back to", "had")
+    days = np.unique(had.times[~np.isnan(had.times)] // 86_400)
+    if len(days) >= _HABIT_DAYS:
+        gaps = np.diff(days)
+        usual, since = np.median(gaps), np.nanmax(history.times) // 86_400 - days[-1]
+        steady = ((usual / 2 <= gaps) & (gaps <= 2 * usual)).mean() > 0.5
+        if steady and gaps.mean() <= 1.5 * usual and since <= 3 * usual:
+            return f"You {present} this about every " + (
+                f"{usual:.0f} days" if usual >= 1.5 else "day"
+            )
+    times = len(had) if np.isnan(had.times).any() else len(np.unique(had.times))
+    return f"You have {past} this " + {1: "before", 2: "twice"}.get(times, f"{times:,} times")
+
+
+def _otherwise(model: Model, item: int, popular: bool, events: int) -> str:
+    if popular:
+        return "Popular with everyone"
+    if not model.item_counts[item]:
+        return "New, and not yet chosen by anyone"
+    return "Suits your history as a whole" if events else "Chosen by other people"
+
+
+def _of_prediction(model: Model, posteriors: "FoldIn | None", page: Page) -> list[pl.Series]:
+    count = len(page.items)
+    if posteriors is None:
         figures, none = np.full((3, count), np.nan), np.empty(0)
         because = _listed(model, "because", np.full((count, 1), -1), none, rating=none, effect=none)
     else:
-        terms = beliefs.terms(picks.people, picks.items)
-        effects, welcome = terms.effects, terms.ratings >= _dislike(model)
-        raising = _largest(effects, effects.data * welcome, RAISING)
-        cells = np.hstack([raising, _largest(effects, -effects.data, LOWERING)])
+        terms = posteriors.terms(page.people, page.items)
+        effects, liked = terms.effects, terms.ratings >= liked_threshold(model.rated()[1])
+        raising = _largest(effects.indptr, effects.data * liked, RAISING)
+        cells = np.hstack([raising, _largest(effects.indptr, -effects.data, LOWERING)])
         others = effects.sum(axis=1) - np.append(effects.data, 0)[cells].sum(axis=1)
         figures = np.array([terms.baseline + terms.drift, terms.drift, others])
         because = _listed(
             model, "because", cells, effects.indices, rating=terms.ratings, effect=effects.data
         )
-    baseline, drift, others_ = (
+    baseline, drift, rest = (
         pl.Series(name, values, pl.Float64, nan_to_null=True)
         for name, values in zip(("baseline", "baseline_drift", "others"), figures, strict=True)
     )
-    return [baseline, drift, because, others_]
-
-
-def _dislike(model: Model) -> float:
-    """A rating under this is no reason for a pick: it is not clearly above the scale's middle."""
-    if model.ratings is None:
-        return -np.inf
-    middle = sum(model.rated()[1]) / 2
-    return min(max(middle, (middle + model.ratings.factors.offset) / 2), model.ratings.liked_cut)
-
-
-def _ratings(people: Histories, items: int) -> np.ndarray:
-    """People × items, with NaN where there is no rating."""
-    ratings = np.full((len(people), items), np.nan, np.float32)
-    rated = people.rated.data
-    ratings[people.owners[rated], people.events.items[rated]] = people.events.ratings[rated]
-    return ratings
+    return [baseline, drift, because, rest]
 
 
 def _listed(
@@ -95,27 +148,16 @@ def _listed(
     at = cells[kept]
     named = model.catalogue.shown(items[at])[:2]
     flat = pl.DataFrame([*named, *(pl.Series(k, v[at], pl.Float64) for k, v in figures.items())])
-    places = pl.Series(np.where(kept.ravel(), kept.cumsum() - 1, np.nan), nan_to_null=True)
-    padded = flat.to_struct(name)[places.cast(pl.UInt32)]
+    positions = pl.Series(np.where(kept.ravel(), kept.cumsum() - 1, np.nan), nan_to_null=True)
+    padded = flat.to_struct(name)[positions.cast(pl.UInt32)]
     return padded.reshape(cells.shape).arr.to_list().list.drop_nulls()
 
 
-def _largest(matrix: csr_array, values: np.ndarray, n: int) -> np.ndarray:
-    """For each row, the cells of its `n` largest positive values, in order; then -1."""
-    cells = np.full((len(matrix.indptr) - 1, n), -1)
-    _keep_largest(matrix.indptr.astype(np.int64), values.astype(np.float32), cells)
-    return cells
-
-
-@kernel(reads(int64), reads(float32), writes(int64, 2))
-def _keep_largest(starts: np.ndarray, values: np.ndarray, cells: np.ndarray) -> None:
-    for row in range(len(cells)):
-        for cell in range(starts[row], starts[row + 1]):
-            place = cells.shape[1]
-            while place and values[cell] > (
-                values[cells[row, place - 1]] if cells[row, place - 1] >= 0 else 0
-            ):
-                place -= 1
-                if place + 1 < cells.shape[1]:
-                    cells[row, place + 1] = cells[row, place]
-                cells[row, place] = cell
+def _largest(starts: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
+    """For each run of values, the positions of its `n` largest positive ones, in order; then -1."""
+    found = np.full((len(starts) - 1, n), -1)
+    for row, (first, stop) in zip(found, pairwise(starts), strict=True):
+        positive = first + np.flatnonzero(values[first:stop] > 0)
+        best = positive[np.argsort(-values[positive])[:n]]
+        row[: len(best)] = best
+    return found

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from recsys.model import Model
-from recsys.ranking.operators import unit_rows
+from recsys.signals.operators import unit_rows
 
 EVIDENCE = 5.0
 """With this many users, half of what they say of an item's likeness to another is believed."""

@@ -27,6 +27,10 @@ class Filters:
     where: str | Sequence[str] | None = None
     """A SQL condition on the catalogue's columns, or several that must all hold."""
 
+    @property
+    def is_empty(self) -> bool:
+        return all(value is getattr(Filters, name) for name, value in vars(self).items())
+
     def allowed(self, catalogue: Catalogue) -> np.ndarray:
         """A mask of the catalogue. Ids that it does not have are passed over."""
         allowed = np.full(len(catalogue) + 1, self.among is None)

@@ -5,8 +5,11 @@ import unicodedata
 from dataclasses import dataclass
 from enum import Enum, auto
 
+import polars as pl
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
+
+from recsys.dataset.types import series_keys
 
 YEAR = r"\s*\(((?:1[5-9]|20)\d\d)(?:[-–]\d{0,4}\s*)?\)(?:\s*\(T?V\))?\s*$"
 
@@ -23,12 +26,6 @@ _BREAK = re.compile(r":\s+|\s+[-–—]+\s+|(?:[,;] |\s(?=or:|or \())(?=or\b)")
 _AUTHOR = re.compile(r"(?!The |An? |My )\S+ \S+(?:['’]s|s['’]) (.+)")
 _COUNTED = re.compile(rf"\b{_INSTALMENT} (?=\d)")
 _SAME_FILM = re.compile(r"(?:1|the movie|the motion picture)$|(?:an?|or|based on|the story of) ")
-_NUMERAL = r"(?:[1-9]|1[0-2])(?: \d{1,2} \d)?"
-_SEQUEL = re.compile(
-    rf"(?<=\S) (?:{_NUMERAL}(?: (?:the|a|in|an) .*)?|{_INSTALMENT} .*|"
-    "returns?|reloaded|revolutions|resurrection|forever|begins|rises|strikes (?:back|again))$"
-)
-_AND_THE = re.compile(r"^(\S+ \S+) and the .*")
 _MARKS = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
 _LETTERS = str.maketrans(
@@ -112,10 +109,7 @@ def display_title(title: str) -> str:
 
 def series_of(title: str) -> str:
     """A key that a film shares with the sequels named after it. Unrelated films may share one."""
-    head = re.sub("[²³]", "", _BREAK.split(aliases(title)[0])[0])
-    words = without_article(shortened(plain(head)))
-    words = _AND_THE.sub(r"\1", _SEQUEL.sub("", words))
-    return _key(words).removesuffix("s")  # Aliens
+    return series_keys(pl.Series([title])).item()
 
 
 def name_and_year(title: str, year: int | None = None) -> tuple[str, int | None]:

@@ -28,10 +28,10 @@ def save(model: Model, path: str | Path) -> None:
 def load(path: str | Path) -> Model:
     try:
         version, entries = archive.read(Path(path))
-        for earlier in range(version, archive.VERSION):
+        if version < archive.VERSION:
             from recsys.storage.upgrades import STEPS
 
-            entries = STEPS[earlier](entries)
+            entries = STEPS[version](entries)
         model = schema.model_of(entries)
         return replace(model, events=replace(model.events, private=is_private(Path(path))))
     except FileNotFoundError:

@@ -1,16 +1,27 @@
-"""For each earlier format of the model file, a step that turns its entries into the next one's."""
+"""For each earlier format of the model file, a step that turns its entries into today's."""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from recsys.completion.finish import anchored
+from recsys.completion.rating_model import RatingModel
 from recsys.compute import slabs
+from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
+from recsys.lists.blend import Blend
+from recsys.lists.fitting import training_data, with_prior_blend
+from recsys.lists.interactions import InteractionModel
 from recsys.model import Model
-from recsys.ranking.interactions import InteractionModel
-from recsys.ranking.learning import adopted
+from recsys.signals.als import Als
+from recsys.signals.content import Content
+from recsys.signals.ease import Ease
+from recsys.signals.families import Families
+from recsys.signals.operators import pruned
+from recsys.signals.weighting import Norms
 from recsys.storage import schema
+from recsys.storage.event_entries import events_of
 from recsys.storage.schema import Entries
 
 _FIRST_NAMES = {
@@ -20,20 +31,36 @@ _FIRST_NAMES = {
     "liked_cut": "ratings.liked_cut",
     "factors.": "ratings.factors.",
 }
+_SECOND_NAMES = {
+    f"interactions.signals.{old}": f"interactions.{new}"
+    for old, new in {
+        "order": "order",
+        "weighting.welcome": "norms.liking_range",
+        "weighting.worths": "norms.kind_weights",
+        "weighting.": "norms.",
+        "users": "families.popularity.users",
+        "recent": "families.popularity.recent",
+        "als.whitened.vectors": "families.als.whitened",
+        "als.whitened.reach": "families.als.n_targets",
+        "als.scales": "families.als.scales",
+        "ease.": "families.ease.links.",
+        "together.": "families.together.links.",
+        "forward.": "families.transitions.forward.",
+        "near.": "families.transitions.near.",
+        "smooth.vectors": "families.transitions.smooth",
+    }.items()
+}
 
 
 def from_first(old: Entries) -> Entries:
     """Format 1 has one undated rating for each pair, and the factors alone."""
-    entries: Entries = {"kinds": [], "conventions": {}}
-    for name, value in old.items():
-        start = next((start for start in _FIRST_NAMES if name.startswith(start)), "")
-        entries[_FIRST_NAMES.get(start, "") + name.removeprefix(start)] = value
+    entries = {"kinds": [], "conventions": {}} | _renamed(old, _FIRST_NAMES)
     if (moments := old["factors.item_moments"]) is not None:  # of (1, factors, bias)
         items = old["factors.items"]
         diagonal = slabs.places(items.shape[1] + 1).diagonal()
         squares = moments[:, [diagonal[-1], *diagonal[1:-1]]]
         entries["ratings.factors.item_variances"] = np.maximum(squares - items**2, 0)
-    events, ratings = schema.events_of(entries), schema.RATINGS.read(entries, "ratings")
+    events, ratings = events_of(entries), schema.read(RatingModel, entries, "ratings")
     replace(ratings.factors, prior_means=ratings.factors.users.means).check(events.shape)
     ratings = replace(ratings, factors=anchored(ratings.factors, events.matrix))
     return schema.entries_of(Model(events, ratings, _first_lists(old, events), _first_record(old)))
@@ -47,7 +74,13 @@ def _first_lists(old: Entries, events: Events) -> InteractionModel:
     covered = order[: ease.shape[1]]
     factors = old["watch.item_factors"][np.argsort(order)]
     weights = slabs.join(ease, len(covered)).reshape(len(covered), len(covered))
-    return adopted(events, factors, old["watch.als_penalty"], weights, covered)
+    data = training_data(events, Cooccurrence(events.interactions), 0, {})
+    families, norms = Families.counted(data), Norms.of(events, data.bounded)
+    if not factors.size:
+        return InteractionModel(data.order, norms, families, Blend.by_fame())
+    als = Als.of(factors[data.order], old["watch.als_penalty"], data.n_head_items)
+    links = pruned(weights, data.ranks[covered], len(order))
+    return with_prior_blend(data, replace(families, als=als, ease=Ease(links)), norms)
 
 
 def _first_record(old: Entries) -> Entries:
@@ -68,4 +101,32 @@ def _first_record(old: Entries) -> Entries:
     )
 
 
-STEPS = {1: from_first}
+def from_second(old: Entries) -> Entries:
+    """Format 2 has the signals in one part, and a blend with a weight each for three popularities.
+
+    Its last row of weights is for an empty history, and it has none for short ones.
+    """
+    entries, names = _renamed(old, _SECOND_NAMES), old["interactions.blend.names"]
+    order, users = old["interactions.signals.order"], old["interactions.signals.users"]
+    terms = schema.read(csr_array, old, "interactions.signals.content")
+    terms.check_format()
+    entries |= schema.written(Content(terms[order], users), "interactions.families.content")
+    if "own total" in names:
+        entries["interactions.families.repeats.n_items"] = len(order)
+    weights = old["interactions.blend.weights"][:-1]
+    weights = np.insert(weights, 2 * len(names) + np.arange(1, 4), 0, axis=1)
+    scales = np.pad(old["interactions.blend.knees"], ((0, 3), (0, 0)))
+    blend = Blend((*names, "users", "recent", "rising"), scales, weights, weights)
+    return entries | schema.written(blend, "interactions.blend")
+
+
+def _renamed(entries: Entries, starts: dict[str, str]) -> Entries:
+    """With the start of each name changed, by the first of `starts` that it has."""
+    renamed = {}
+    for name, value in entries.items():
+        start = next((start for start in starts if name.startswith(start)), "")
+        renamed[starts.get(start, "") + name.removeprefix(start)] = value
+    return renamed
+
+
+STEPS = {1: from_first, 2: from_second}

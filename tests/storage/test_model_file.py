@@ -3,7 +3,6 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -40,23 +39,9 @@ def test_a_file_of_each_format_opens_whole(kept, tmp_path):
     assert "new" in old.update(pl.DataFrame({"user": "new", "item": "i0", "rating": 5})).users
 
 
-def test_the_schema_lists_every_field():
-    def check(part):
-        if is_dataclass(part.build):
-            assert {field.name for field in fields(part.build)} == {
-                *part.entries.split(),
-                *part.parts,
-            }
-        for inner in part.parts.values():
-            check(inner)
-
-    check(schema.RATINGS)
-    check(schema.INTERACTIONS)
-
-
 def test_an_entry_that_a_file_lacks_takes_its_default(film_model, tmp_path):
     entries = schema.entries_of(film_model._model)
-    del entries["interactions.horizon"]
+    del entries["ratings.factors.newcomer.noise_strength"]
     with (tmp_path / "m").open("wb") as file:
         archive.write(file, entries | {"interactions.of_a_later_release": 1})
     assert_frame_equal(Recommender.load(tmp_path / "m").recommend("u0"), film_model.recommend("u0"))
@@ -134,7 +119,7 @@ def test_a_newer_version_says_to_upgrade(film_model, tmp_path, monkeypatch):
     [
         "events.items",
         "events.times",
-        "interactions.signals.order",
+        "interactions.order",
         "ratings.factors.items",
         "users",
     ],

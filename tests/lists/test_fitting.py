@@ -9,12 +9,10 @@ from numpy.testing import assert_allclose
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap
-from recsys.lists.query import Query
+from recsys.lists.fitting import update_interactions
 from recsys.progress import silent
-from recsys.ranking.learning import update_interactions
-from recsys.ranking.lists import top_lists
 from recsys.settings import Settings
-from tests.ranking.making import clubs, events_of, fitted, listed
+from tests.signals.making import chances, clubs, events_of, fitted, listed
 
 
 @pytest.fixture(scope="module")
@@ -34,35 +32,35 @@ def test_only_a_dated_history_gets_what_comes_next(walks):
     dated, undated = History.of(items, times=items * 3600.0), History.of(items)
     assert listed(model, dated, n=1) == [36]
     assert {29, 36} <= {*listed(model, undated, n=4)}
-    assert np.array_equal(listed(model, dated, order="taste"), listed(model, undated))
+    assert np.array_equal(listed(model, dated, later=False), listed(model, undated))
 
 
 def test_the_order_of_events_at_one_time_means_nothing(walks):
     lists = [History.of(items, times=[0, 9, 9, 9]) for items in ([5, 20, 40, 60], [5, 60, 20, 40])]
-    first, second = walks[1].scores(Histories.of(lists))
+    first, second = chances(walks[1], Histories.of(lists))
     assert_allclose(first, second, rtol=1e-4)
 
 
 def test_scores_are_the_same_alone_or_in_any_company(walks):
     events, model = walks
     people = [events.histories[3], History.of(), History.of([1, 2]), events.histories[9]]
-    together = model.scores(Histories.of(people))
+    together = chances(model, Histories.of(people))
     assert (together > 0).all() and (together < 1).all()
     for person, row in zip(people, together, strict=True):
-        assert np.array_equal(model.scores(Histories.of([History.of(*person.columns)]))[0], row)
+        assert np.array_equal(chances(model, Histories.of([History.of(*person.columns)]))[0], row)
 
 
-@pytest.mark.parametrize("order", ["score", "taste"])
-def test_shares_add_up_to_the_logit(walks, order):
+@pytest.mark.parametrize("later", [True, False])
+def test_lifts_add_up_to_the_logit(walks, later):
     events, model = walks
     people = [events.histories[0], History.of(), History.of([7, 8], [5, 2]), events.histories[1]]
-    query = Query(Histories.of(people), 30, order=order)
-    picks = top_lists(query, np.ones(80, bool), model, None)
-    shares, logits = model.shares(query, picks), model.logits(query.people, order)
-    total = shares.lifts.sum(axis=1) + shares.popularity
-    assert_allclose(total, logits[picks.people, picks.items], atol=1e-3)
-    for person, lifts in zip(picks.people, shares.lifts.toarray(), strict=True):
-        assert {*np.flatnonzero(lifts)} <= {*people[person].items}
+    scoring, items = model.scoring(Histories.of(people), later), np.arange(80)
+    logits, terms = (work(np.tile(items, (4, 1))) for work in (scoring.logits, scoring.terms))
+    biases = terms[:, np.isin(model.blend.names, ["users", "recent", "rising"])].sum(axis=1)
+    for at, person in enumerate(people):
+        own, lifts = scoring.lifts(at, items)
+        assert {*own} == {*person.items}
+        assert_allclose(lifts.sum(axis=0) + biases[at], logits[at], atol=1e-3)
 
 
 def test_threads_and_row_order_change_nothing(walks):
@@ -71,7 +69,7 @@ def test_threads_and_row_order_change_nothing(walks):
     owners, rows = events.histories.owners[order], events.rows.take(order)
     again = fitted(events.of(events.user_ids, events.catalogue, owners, rows), threads=3)
     assert np.array_equal(again.blend.weights, model.blend.weights)
-    assert np.array_equal(again.scores(events.histories), model.scores(events.histories))
+    assert np.array_equal(chances(again, events.histories), chances(model, events.histories))
 
 
 def test_one_item_leads_to_its_club_and_none_to_the_most_had():
@@ -116,7 +114,7 @@ def test_a_kind_that_tells_nothing_is_worth_little():
     kinds = np.repeat([0, 1], len(users))
     events = events_of(np.tile(users, 2), np.append(bought, viewed), kinds=kinds)
     model = fitted(replace(events, kinds=IdMap.of(["buy", "view"])))
-    buy, view, _ = model.signals.weighting.worths
+    buy, view, _ = model.norms.kind_weights
     assert buy > 2 * view
     torn = History.of([0, 4, 8, 1, 5, 9], kinds=[0, 0, 0, 1, 1, 1])
     assert (listed(model, torn) % 4 == 0).mean() >= 0.7
@@ -130,7 +128,7 @@ def test_an_update_keeps_the_blend_and_takes_in_new_items():
     newer = update_interactions(
         model, events, Cooccurrence(events.interactions), Settings(), silent
     )
-    newer.check(events.shape)  # though the tags have gone
+    newer.check(121)  # though the tags have gone
     assert newer.blend is model.blend
     assert 120 in listed(newer, History.of([2, 6, 10]), n=3)
     assert 120 not in listed(newer, History.of([1, 5, 9]))
@@ -158,12 +156,12 @@ def test_degenerate_events_give_whole_lists(users, items, times, ranking):
     details = {"genres": [[f"g{item % 2}"] for item in range(width)]}
     events = events_of(users, list(items), width, details, times=times)
     model = fitted(events, ranking=ranking)
-    model.check(events.shape)
-    query = Query(events.histories, 99, again=True)
-    picks = top_lists(query, np.ones(width, bool), model, None)
-    assert len(picks.items) == width * events.shape[0]
-    assert ((picks.scores > 0) & (picks.scores < 1)).all()
-    assert np.isfinite(model.shares(query, picks).lifts.data).all()
+    model.check(width)
+    scoring = model.scoring(events.histories, later=True, again=True)
+    items = scoring.candidates(99)
+    assert (np.sort(items) == np.arange(width)).all()
+    assert ((scoring.chances(items) > 0) & (scoring.chances(items) < 1)).all()
+    assert np.isfinite(scoring.lifts(0, items[0])[1]).all()
     assert np.isfinite(model.embed(events.histories) @ model.embedding.T).all()
 
 
@@ -174,16 +172,17 @@ def test_a_history_may_be_very_long(walks):
 
 
 def test_parts_that_do_not_fit_are_refused(walks):
-    events, model = walks
-    signals, ease = model.signals, model.signals.ease
+    model = walks[1]
+    families, (ease, steps) = model.families, (model.families.ease, model.families.transitions)
     broken = [
-        replace(signals, order=signals.order * 0),
-        replace(signals, ease=replace(ease, targets=ease.targets + 1)),
-        replace(signals, ease=replace(ease, starts=ease.starts[::-1])),
-        replace(signals, smooth=replace(signals.smooth, reach=81)),
-        replace(signals, content=signals.content[:5]),
-        replace(signals, near=None),
+        {"ease": replace(ease, links=replace(ease.links, targets=ease.links.targets + 1))},
+        {"ease": replace(ease, links=replace(ease.links, starts=ease.links.starts[::-1]))},
+        {"transitions": replace(steps, smooth=np.ones((81, 64)))},
+        {"content": replace(families.content, terms=families.content.terms[:5])},
+        {"transitions": None},
     ]
-    for each in broken:
-        with pytest.raises(ValueError):
-            replace(model, signals=each).check(events.shape)
+    for changes in broken:
+        with pytest.raises((ValueError, LookupError)):
+            replace(model, families=replace(families, **changes)).check(80)
+    with pytest.raises(ValueError):
+        replace(model, order=model.order * 0).check(80)

@@ -9,10 +9,8 @@ from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap
-from recsys.lists.query import Query
+from recsys.lists.fitting import fit_interactions
 from recsys.progress import silent
-from recsys.ranking.learning import fit_interactions
-from recsys.ranking.lists import top_lists
 from recsys.settings import Settings
 
 
@@ -32,9 +30,19 @@ def fitted(events, threads=1, **settings):
         return fit_interactions(events, together, Settings(**settings), silent)
 
 
-def listed(model, *histories, n=10, **options):
-    query = Query(Histories.of(histories), n, **options)
-    return top_lists(query, np.ones(len(model.users), bool), model, None).items
+def listed(model, *histories, n=10, later=True, again=False):
+    """Each one's best items by P(interact), list after list."""
+    scoring = model.scoring(Histories.of(histories), later, again)
+    items = np.sort(scoring.candidates(len(model.order)))
+    order = np.argsort(-scoring.chances(items), kind="stable")[:, :n]
+    best = np.take_along_axis(items, order, 1)
+    return best[best >= 0]
+
+
+def chances(model, people):
+    """People × items."""
+    items = np.tile(np.arange(len(model.order), dtype=np.int32), (len(people), 1))
+    return model.scoring(people, later=True, again=True).chances(items)
 
 
 def clubs(users=300, items=120, count=4, length=14, seed=0):

@@ -1,30 +1,38 @@
 """Lists through the public object, where P(like) comes in."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
 
 from recsys.dataset.history import Histories
 
 
 def test_the_score_is_the_chance_of_interacting_times_that_of_liking(film_model):
-    model, picks = film_model._model, film_model.recommend("u0", 1000)
+    model, picks = film_model._model, film_model.recommend("u0", 1000, variety=0)
     people, items = Histories.of([film_model.taste("u0").history]), model.item_rows(picks["item"])
     liking = model.ratings.fold_in(people).liking(np.zeros(len(items), np.int32), items)
-    assert_allclose(picks["score"], model.interactions.scores(people)[0, items] * liking)
+    assert_allclose(
+        picks["score"],
+        model.interactions.scoring(people, True).chances(items[None])[0] * liking,
+        1e-5,
+    )
     assert sorted([*items, *people.events.items]) == [*range(len(model.catalogue))]
     assert picks["score"].is_sorted(descending=True) and picks["score"].min() > 0
 
 
-def test_every_list_agrees_with_the_longest(film_model):
-    everything = film_model.recommend("u0", 1000)
-    assert film_model.recommend("u0", 3).equals(everything.head(3))
+def test_every_plain_list_agrees_with_the_longest(film_model):
+    plain = partial(film_model.recommend, "u0", variety=0)
+    everything = plain(1000)
+    assert plain(3).equals(everything.head(3))
     wanted = everything.filter(pl.col("genres").list.contains("Horror"), pl.col("year") >= 1995)
-    found = film_model.recommend("u0", 5, genres="horror", years=(1995, None))
-    assert found["item"].to_list() == wanted["item"].head(5).to_list()
+    found = plain(5, genres="horror", years=(1995, None))
+    assert_frame_equal(found["item", "score"], wanted["item", "score"].head(5))
     last = everything["item"].tail(3).to_list()
-    assert film_model.recommend("u0", among=last[::-1])["item"].to_list() == last
-    assert film_model.recommend("u0", among=[], explain=True).is_empty()
+    assert plain(among=last[::-1])["item"].to_list() == last
+    assert plain(among=[], explain=True).is_empty()
 
 
 def test_a_batch_gives_each_user_their_own_list(film_model):
@@ -49,11 +57,13 @@ def test_gems_are_ever_less_known(film_model):
 def test_a_group_gets_what_none_has_had_and_the_least_keen_likes(film_model):
     model, group = film_model._model, ["u0", "u1", "u2"]
     people = Histories.of([film_model.taste(user).history for user in group])
-    picks = film_model.recommend(group, 1000)
+    picks = film_model.recommend(group, 1000, variety=0)
     items = model.item_rows(picks["item"])
     assert sorted(items) == [*np.setdiff1d(range(len(model.catalogue)), people.events.items)]
     beliefs = model.ratings.fold_in(people)
     least = np.min([beliefs.liking(np.full(len(items), at), items) for at in range(3)], axis=0)
-    chance = model.interactions.scores(people)[:, items].astype(float).prod(axis=0) ** (1 / 3)
+    chance = model.interactions.scoring(people, True).chances(np.tile(items, (3, 1))).astype(
+        float
+    ).prod(axis=0) ** (1 / 3)
     assert_allclose(picks["score"], chance * least, rtol=1e-4)
     assert len(film_model.recommend(group, 1000, again=True)) == len(model.catalogue)

@@ -14,47 +14,32 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
 from recsys.compute.cooccurrence import Cooccurrence
+from recsys.compute.highest import highest
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.content import content_of
 from recsys.dataset.history import Histories, History
-from recsys.ranking.fitting_kernels import highest
-from recsys.ranking.implicit_als import fit_als
-from recsys.ranking.linking import Sequences, ease_weights, pruned
-from recsys.ranking.operators import Asked, Embedding, Links, Overlap, rows_of
-from recsys.ranking.recipe import RECIPE
-from recsys.ranking.softmax import Choices, fit_softmax
-from recsys.ranking.top import best_under
-from recsys.ranking.weightings import Weighting
-from tests.ranking.making import events_of
+from recsys.lists.scorer import Scorer, Weighted
+from recsys.lists.softmax import Choices, fit_softmax
+from recsys.signals.als import CONFIDENCE, PENALTY, fit_als
+from recsys.signals.cooccurrence import DAMPING, PATIENCE, WINDOW, Timeline
+from recsys.signals.ease import ease_weights
+from recsys.signals.family import Signal, bounded
+from recsys.signals.operators import Bias, Embedding, Links, Overlap, TwoSteps, pruned
+from recsys.signals.weighting import LAST_FIVE, Days, Norms, Pairs, Plain, Weigher
+from tests.signals.making import clubs, events_of, fitted
 
 
 def sparse(rng, shape, share):
     return csr_array((rng.random(shape) * (rng.random(shape) < share)).astype(np.float32))
 
 
-def square(links):
-    matrix = links.matrix.toarray()
-    return np.pad(matrix, ((0, 0), (0, len(matrix) - matrix.shape[1])))
-
-
-@given(st.integers(1, 8), st.integers(1, 300), st.integers(1, 30), st.integers(0, 99))
-def test_pruning_finds_what_a_full_sort_finds(rows, columns, n, seed):
-    rng = np.random.default_rng(seed)
-    bounds = rng.integers(1, 20, (rows, columns)).astype(np.float32)
-    bounds[rng.random(bounds.shape) < 0.3] = -np.inf
-    factors = 0.5 ** rng.integers(0, 9, bounds.shape)
-    order = np.argsort(-bounds * factors, axis=1, kind="stable")[:, :n]
-    expected = [(r, c) for r in range(rows) for c in order[r] if bounds[r, c] > 0]
-    people, items, scores = best_under(bounds, lambda r, c: factors[r, c], n)
-    assert [*zip(people, items, strict=True)] == expected
-    assert np.array_equal(scores, (bounds * factors)[people, items])
-
-
 @given(st.integers(1, 60), st.integers(0, 60), st.integers(0, 99))
 def test_candidates_are_the_highest(count, more, seed):
     rows = np.random.default_rng(seed).integers(-5, 5, (3, count + more)).astype(np.float32)
-    highest(rows, found := np.empty((3, count), np.int32))
-    assert np.array_equal(found, np.argsort(-rows, axis=1, kind="stable")[:, :count])
+    rows[rows < -3] = -np.inf
+    for row, found in zip(rows, highest(rows, count), strict=True):
+        best = np.argsort(-row, kind="stable")[:count]
+        assert sorted(found) == sorted(np.where(row[best] > -np.inf, best, -1))
 
 
 def test_ease_regresses_each_item_on_the_others():
@@ -68,10 +53,10 @@ def test_ease_regresses_each_item_on_the_others():
 
 
 def test_pruning_keeps_the_largest_weights_of_either_sign():
-    rng, size = np.random.default_rng(0), RECIPE.ease_links + 50
+    rng, size = np.random.default_rng(0), 200 + 50
     weights, covered = rng.normal(size=(size, size)), rng.permutation(size + 9)[:size]
-    kept = square(pruned(weights, covered.astype(np.int32), size + 9))[np.ix_(covered, covered)]
-    assert ((kept != 0).sum(axis=1) == RECIPE.ease_links).all()
+    kept = pruned(weights, covered, size + 9).matrix.toarray()[np.ix_(covered, covered)]
+    assert ((kept != 0).sum(axis=1) == 200).all()
     assert_allclose(kept[kept != 0], weights[kept != 0], rtol=1e-3)
     dropped, least = np.abs(weights * (kept == 0)), np.abs(np.where(kept, weights, 9))
     assert (dropped.max(axis=1) <= 1.001 * least.min(axis=1)).all()
@@ -81,13 +66,13 @@ def test_fold_in_solves_the_weighted_ridge_regression():
     pattern = csr_array(np.random.default_rng(0).random((200, 90)) < 0.2).astype(np.float32)
     als = fit_als(pattern, 90, 0, None)
     items, had = als.factors.astype(np.float64), pattern[[0]].toarray()[0]
-    penalty = RECIPE.als_penalty * ((pattern.nnz / 200) ** 0.5 + (pattern.nnz / 90) ** 0.5)
-    trust = 1 + (RECIPE.confidence - 1) * had
+    penalty = PENALTY * ((pattern.nnz / 200) ** 0.5 + (pattern.nnz / 90) ** 0.5)
+    trust = 1 + (CONFIDENCE - 1) * had
     normal = items.T * trust @ items + penalty * np.eye(items.shape[1])
     expected = np.linalg.solve(normal, items.T @ (trust * had))
     factors, duals = als.fold_in(pattern.indptr[:2], pattern[[0]].indices)
     assert_allclose(factors[0], expected, atol=2e-3)
-    whitened = als.whitened.table[0]
+    whitened = als.whitened.astype(float)
     assert_allclose(duals @ whitened[had > 0] @ whitened.T, items @ expected, atol=5e-3)
 
 
@@ -101,56 +86,84 @@ def test_counted_links_against_a_loop_over_pairs():
         for a, b in permutations(range(len(history)), 2):
             pair, gap = (history.items[a], history.items[b]), steps[b] - steps[a]
             apart = abs(gap) or max(1, ((steps == steps[a]).sum() + 1) / 3)
-            if pair[0] != pair[1] and abs(gap) <= RECIPE.window:
+            if pair[0] != pair[1] and abs(gap) <= WINDOW:
                 forward[pair] += (np.sign(gap) + 1) / 2 / apart
-                wait = abs(history.times[b] - history.times[a]) / RECIPE.patience
+                wait = abs(history.times[b] - history.times[a]) / PATIENCE
                 near[pair] += apart**-0.5 * (1 + wait) ** -0.25
     rows, counts = events.rows, np.bincount(events.rows.items)
-    sequences = Sequences.of(events.histories.starts, rows.items, rows.times, 20)
-    scales = np.outer(*(counts**-power for power in RECIPE.damping))
+    sequences = Timeline.of(events.histories.starts, rows.items, rows.times, 20)
+    scales = np.outer(*(counts**-power for power in DAMPING))
     for links, sums in ((sequences.forward(), forward), (sequences.near(), near)):
         expected = [[sums[a, b] for b in range(20)] for a in range(20)] * scales
-        assert_allclose(square(links), expected, rtol=2e-3)
+        assert_allclose(links.matrix.toarray(), expected, rtol=2e-3)
 
 
-@pytest.mark.parametrize("kind", ["links", "embedding", "overlap", "squared"])
-def test_operators_multiply_and_come_apart(kind):
+@pytest.fixture(scope="module")
+def small():
+    return fitted(events_of(*clubs(40, 72, 4, 5), width=72), ranking=False)
+
+
+@pytest.mark.parametrize(
+    "kind", ["bias", "links", "steps", "embedding", "gated", "overlap", "squared"]
+)
+def test_each_operator_is_its_dense_product(kind, small, monkeypatch):
+    monkeypatch.setattr("recsys.lists.scorer.HEAD", 10)
     rng = np.random.default_rng(0)
-    people, terms = sparse(rng, (5, 70), 0.2), sparse(rng, (70, 9), 0.3)
-    if kind == "links":
-        targets = rng.permuted(np.tile(np.arange(60), (70, 1)), axis=1)[:, :8]
-        operator = Links.of(np.arange(70), targets, rng.normal(size=(70, 8)), 70)
-        left, right = square(operator), np.eye(70)
-    elif kind == "embedding":
-        operator = Embedding(rng.normal(size=(66, 7)).astype(np.float32), reach=40)
-        left = np.pad(operator.vectors, ((0, 4), (0, 0)))
-        right = left * (np.arange(70) < 40)[:, None]
-    else:
-        operator = Overlap(terms, terms, squared=kind == "squared")
-        left = right = terms.toarray()
-    expected = (people @ left) ** (2 if kind == "squared" else 1) @ right.T
-    found = operator.apply(rows_of(people))
-    assert_allclose(np.pad(found, ((0, 0), (0, 70)))[:, :70], expected, atol=1e-4)
+    people, terms = sparse(rng, (5, 72), 0.2), sparse(rng, (72, 90), 0.05)
+    targets = rng.permuted(np.tile(np.arange(60), (70, 1)), axis=1)[:, :8]
+    links = Links.of(np.arange(70), targets, rng.normal(size=(70, 8)), 70)
+    vectors, gates = rng.normal(size=(2, 66, 7)), rng.normal(size=(2, 7))
+    linked, (left, right) = (
+        np.pad(links.matrix.toarray(), (0, 2)),
+        np.pad(vectors, ((0, 0), (0, 6), (0, 0))),
+    )
+    squares, right = people * people, right * (np.arange(72) < 40)[:, None]
+    operator, expected = {
+        "bias": (Bias(vectors[0, :, 0]), np.tile(left[:, 0], (5, 1))),
+        "links": (links, people @ linked),
+        "steps": (TwoSteps(links), people @ linked @ linked),
+        "embedding": (Embedding(*vectors, None, 40, True), people @ left @ right.T),
+        "gated": (
+            Embedding(*vectors, gates, 40, True),
+            (people @ left * gates[0] + squares @ left * gates[1]) @ right.T,
+        ),
+        "overlap": (Overlap(terms, terms), (people @ terms @ terms.T).toarray()),
+        "squared": (Overlap(terms, terms, True), (people @ terms).toarray() ** 2 @ terms.T),
+    }[kind]
+    signal = Signal(kind, operator, (Plain.ALL, Plain.LIKING)[: 1 + (kind == "gated")])
+    scorer = Scorer([signal], small.families, small.norms, small.order)
+    pairs = Pairs(people.indptr, people.indices, np.array([people.data, squares.data]))
+    weighted = Weighted(pairs, np.tile(np.float32([1, 0]), (5, 1)), pairs[:2])
+    scales, items = np.float32([[0, 3]]), np.tile(np.arange(72, dtype=np.int32), (5, 1))
+    plain, bent = scorer.features(weighted, scales, items).transpose(1, 0, 2)
+    assert_allclose(plain, expected, atol=1e-4)
+    assert_allclose(bent, np.sign(expected) * np.log1p(3 * np.abs(expected)), atol=0.06)
 
-    owners, picks = np.arange(5).repeat(6), rng.integers(0, 70, 30, np.int32)
-    cells = np.append(0, np.diff(people.indptr)[owners].cumsum())
-    parts = operator.parts(rows_of(people), Asked(np.arange(0, 31, 6, np.int32), picks, cells))
-    for own, owner, pick in zip(np.split(parts, cells[1:-1]), owners, picks, strict=True):
-        row = people[[owner]]
-        target = right[pick] * ((row @ left)[0] if kind == "squared" else 1)
-        assert_allclose(own, row.data * (left[row.indices] @ target), atol=1e-4)
+    favour = np.where(np.arange(72) % 5, 0, -np.inf).astype(np.float32)
+    expected = np.where(people.toarray() != 0, -np.inf, expected + favour)
+    offered = items[0] if kind == "bias" else items[0, :0]
+    found = scorer.candidates(weighted, scales, 3, offered, favour)
+    assert_allclose(np.sort(np.take_along_axis(expected, found, 1)), np.sort(expected)[:, -3:])
 
 
 def test_events_at_one_time_share_their_steps():
     history = History.of([3, 1, 2, 1, 0], times=[0, 86_400, 86_400, 7 * 86_400, np.nan])
-    weighting = Weighting.of(events_of([0] * 4, [0, 1, 2, 3]))
-    pairs = weighting.pairs(Histories.of([history]), np.arange(4, dtype=np.int32))
-    by_item, d = np.argsort(pairs.items), RECIPE.decays[1]
-    tie = (d**2 + d**3) / 2
-    assert_allclose(pairs.weights["medium"][by_item], [1, d + tie, tie, d**4], rtol=1e-6)
-    ages = np.exp([-6 / 7, -1])
-    assert_allclose(pairs.weights["week"][by_item], [1, 1 + ages[0], *ages], rtol=1e-6)
-    assert pairs.weights["total"][by_item].tolist() == [1, 2, 1, 1]
+    events, ranks = events_of([0] * 4, [0, 1, 2, 3]), np.arange(4, dtype=np.int32)
+    weigher = Weigher(Norms.of(events, events.histories), [LAST_FIVE, Days(7)], ranks, ranks >= 0)
+    pairs, _ = weigher.pairs(Histories.of([history]))
+    weights, d = pairs.weights[:, np.argsort(pairs.items)], LAST_FIVE.decay
+    tie, ages = (d**2 + d**3) / 2, np.exp([-6 / 7, -1])
+    assert_allclose(weights[weigher.rows[LAST_FIVE]], [1, d + tie, tie, d**4], rtol=1e-6)
+    assert_allclose(weights[weigher.rows[Days(7)]], [1, 1 + ages[0], *ages], rtol=1e-6)
+    assert weights[Plain.TOTAL].tolist() == [1, 2, 1, 1]
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=1), st.integers(1, 3))
+def test_only_the_latest_repeats_are_summed_over_people(rows, most):
+    users, items = np.array([*rows, (0, 0), (1, 0), (2, 0)]).T
+    kept = bounded(events_of(users, items, times=np.arange(len(users))), most).events.times
+    pairs = [*zip(users, items, strict=True)]
+    assert sorted(kept) == [at for at, pair in enumerate(pairs) if pairs[at:].count(pair) <= most]
 
 
 @pytest.mark.parametrize("seed", range(3))

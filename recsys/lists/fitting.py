@@ -1,0 +1,112 @@
+"""Fitting P(interact): learn the blend on a validation split, then the signals on every event."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from recsys.compute.cooccurrence import Cooccurrence
+from recsys.dataset.content import content_of
+from recsys.dataset.events import Events
+from recsys.errors import RecsysError
+from recsys.lists.blend import Blend
+from recsys.lists.blend_fit import learned, prior_blend
+from recsys.lists.interactions import InteractionModel
+from recsys.lists.scorer import Scorer
+from recsys.lists.validation import ValidationSplit, kind_weights
+from recsys.progress import Progress
+from recsys.settings import Settings
+from recsys.signals.families import Families
+from recsys.signals.family import Signal, TrainingData
+from recsys.signals.weighting import Norms, Plain
+
+_TUNING, _FITTING = "Tuning the lists", "Fitting the lists"
+_VALIDATION_EASE_ITEMS = 2000
+"""The blend is learned on a smaller inverse, which takes a third of the time."""
+
+
+def fit_interactions(
+    events: Events, gram: Cooccurrence, settings: Settings, progress: Progress
+) -> InteractionModel:
+    data = training_data(events, gram, settings.seed, settings.signals)
+    if not settings.ranking:
+        norms = Norms.of(data.events, data.bounded)
+        return InteractionModel(data.order, norms, Families.counted(data), Blend.by_fame())
+    return _refitted(_validated(data, progress), data, progress)
+
+
+def update_interactions(
+    model: InteractionModel,
+    events: Events,
+    gram: Cooccurrence,
+    settings: Settings,
+    progress: Progress,
+) -> InteractionModel:
+    """The same blend, over signals made again from `events`, which extend the model's own."""
+    members = model.families.custom.members if model.families.custom else ()
+    if unknown := settings.signals.keys() - {member.name for member in members}:
+        raise RecsysError(f"The model has no signal {min(unknown)!r}. Train it again to add one.")
+    data = training_data(events, gram, settings.seed, settings.signals)
+    return _refitted(model, replace(data, dated=bool(model.families.transitions)), progress)
+
+
+def training_data(
+    events: Events, gram: Cooccurrence, seed: int, own: Mapping[str, Any]
+) -> TrainingData:
+    users = np.bincount(events.interactions.indices, minlength=events.shape[1])
+    order = np.argsort(-users, kind="stable").astype(np.int32)
+    terms = content_of(events.catalogue)[order]
+    return TrainingData(events.counted, order, terms, gram, events.dated, seed, own=own)
+
+
+def with_prior_blend(data: TrainingData, families: Families, norms: Norms) -> InteractionModel:
+    """Over the signals that these events can give a value."""
+    signals = [signal for signal in families.signals() if _is_useful(signal, data, families)]
+    scorer = Scorer(signals, families, norms, data.order)
+    blend = prior_blend(scorer, data.events.histories, data.seed)
+    model = InteractionModel(data.order, norms, families, blend)
+    vars(model).update(signals=signals, scorer=scorer)  # as it would work them out again
+    return model
+
+
+def _is_useful(signal: Signal, data: TrainingData, families: Families) -> bool:
+    events = data.events
+    amounts = families.repeats or len(events.kinds) or (events.rows.weights != 1).any()
+    return not (
+        (signal.dated and not data.dated)
+        or (signal.weighting is Plain.LIKING and events.scale is None)
+        or (signal.weighting is Plain.AMOUNT and not amounts)
+        or (getattr(signal.operator, "sources", None) is data.terms and not data.terms.nnz)
+    )
+
+
+def _validated(whole: TrainingData, progress: Progress) -> InteractionModel:
+    """Signals that were not shown some events, and the blend that best foretells those."""
+    progress(_TUNING, 0)
+    events, described = whole.events, whole.terms.nnz or whole.events.catalogue.vectors
+    split = ValidationSplit.of(events, whole.seed, hiding=bool(described or whole.own))
+    kept = replace(events, histories=events.histories.take(split.kept))
+    smaller = Cooccurrence(kept.interactions, _VALIDATION_EASE_ITEMS)
+    data = replace(whole, events=kept, gram=smaller, now=split.now)
+    families, norms = Families.fit(data), Norms.of(events, whole.bounded)
+    if len(events.kinds) and families.als:
+        norms = replace(norms, kind_weights=kind_weights(split, data, families.als.factors))
+    progress(_TUNING, 0.4)
+    model = with_prior_blend(data, families, norms)
+    blend = learned(model, split, data.seed)
+    progress(_TUNING, 1)
+    return replace(model, blend=blend)
+
+
+def _refitted(
+    earlier: InteractionModel, data: TrainingData, progress: Progress
+) -> InteractionModel:
+    """An earlier model's blend and norms, over signals made from all of `data`."""
+    progress(_FITTING, 0)
+    weights = earlier.norms.kind_weights
+    new_kinds = np.ones(len(data.events.kinds) + 1 - len(weights), np.float32)
+    norms = replace(earlier.norms, kind_weights=np.insert(weights, -1, new_kinds))
+    families = earlier.families.refitted(replace(data, earlier_order=earlier.order))
+    progress(_FITTING, 1)
+    return InteractionModel(data.order, norms, families, earlier.blend)

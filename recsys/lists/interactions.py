@@ -1,0 +1,229 @@
+"""P(interact): how likely someone is to have each item next, judged by what they have had."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recsys.compute.threads import spans
+from recsys.dataset.history import Histories
+from recsys.lists.blend import FAME, Blend
+from recsys.lists.scorer import Scorer, Weighted
+from recsys.signals.content import Content
+from recsys.signals.families import Families
+from recsys.signals.family import Signal, ranks_of
+from recsys.signals.operators import Bias
+from recsys.signals.popularity import Popularity
+from recsys.signals.weighting import Norms
+
+HORIZON = 10
+"""P(interact) is the chance of being among this many next events."""
+N_CANDIDATES = 384
+"""A person's next event is taken to be among so many."""
+_MOST_LOGIT = 60
+"""Either side of the best candidate's; float32 holds little more."""
+_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class InteractionModel:
+    """What goes in and comes out names items by their rows in the catalogue."""
+
+    order: np.ndarray
+    """The catalogue row at each rank."""
+    norms: Norms
+    families: Families
+    blend: Blend
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        return ranks_of(self.order)
+
+    @cached_property
+    def content(self) -> csr_array:
+        """Items × terms of their details, in rows of unit length."""
+        return self.families.content.terms[self.ranks]
+
+    @cached_property
+    def users(self) -> np.ndarray:
+        """How many have had each item."""
+        return self.families.popularity.users[self.ranks]
+
+    @cached_property
+    def embedding(self) -> np.ndarray:
+        """The implicit factors of each item."""
+        als = self.families.als
+        return als.factors[self.ranks] if als else np.zeros((len(self.order), 0), np.float32)
+
+    @cached_property
+    def signals(self) -> list[Signal]:
+        """Those of the blend."""
+        offered = {signal.name: signal for signal in self.families.signals()}
+        return [offered[name] for name in self.blend.names]
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.signals, self.families, self.norms, self.order)
+
+    def embed(self, people: Histories) -> np.ndarray:
+        """The implicit factors of each person."""
+        if self.families.als is None:
+            return np.zeros((len(people), 0), np.float32)
+        pairs = people.counted.pairs(np.ones(len(people.counted.events), bool))
+        starts = pairs.indptr.astype(np.int32, copy=False)
+        return self.families.als.fold_in(starts, self.ranks[pairs.indices])[0]
+
+    def similarity(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """For each pair, the cosine of their implicit factors, or of their details if higher."""
+        terms, ranks = self.families.content.terms, (self.ranks[some], self.ranks[others])
+        found = terms[ranks[0]] @ terms[ranks[1]].T
+        return np.maximum(
+            found.toarray(), self.families.als.cosines(*ranks) if self.families.als else 0
+        )
+
+    def with_items(self, terms: csr_array) -> "InteractionModel":
+        """With further items that nobody has had, given the terms of the whole catalogue."""
+        old, new = self.families, np.arange(len(self.order), terms.shape[0], dtype=np.int32)
+        order = np.append(self.order, new)
+
+        def padded(rows: np.ndarray) -> np.ndarray:
+            return np.pad(rows, [(0, len(new)), (0, 0)][: rows.ndim])
+
+        popularity = Popularity(padded(old.popularity.users), padded(old.popularity.recent))
+        als = old.als and replace(old.als, whitened=padded(old.als.whitened))
+        content = Content(terms[order], popularity.users)
+        families = replace(old, popularity=popularity, content=content, als=als)
+        return replace(self, order=order, families=families)
+
+    def scoring(self, people: Histories, later: bool = False, again: bool = False) -> "Scoring":
+        """For lists of what comes `later` for those with dates, and that may repeat if `again`."""
+        pairs, (lengths, dated) = self.scorer.weigher.pairs(people.counted)
+        uses = dated * later + 2 * again
+        blends = self._blends[uses, np.minimum(lengths, self._blends.shape[1] - 1)]
+        weighted = Weighted(pairs, blends, self.scorer.barred(people, again))
+        return Scoring(self, weighted, later + 2 * again)
+
+    def offered(self, use: int, count: int, favour: np.ndarray | None = None) -> np.ndarray:
+        """The ranks of the items that are best for a use whatever the history, given `favour`."""
+        from recsys.compute.highest import highest
+
+        if favour is not None:
+            found = highest((self._biases[use] + favour)[None], count)[0]
+            return found[found >= 0]
+        if (use, count) not in self._offered:
+            self._offered[use, count] = highest(self._biases[[use]], count)[0]
+        return self._offered[use, count]
+
+    def check(self, items: int) -> None:
+        """Raise ValueError or LookupError if compiled code would read out of bounds."""
+        if not np.array_equal(np.sort(self.order), np.arange(items)):
+            raise ValueError("its lists are for other items")
+        als, counts = self.families.als, self.families.popularity.users
+        sizes = {
+            len(counts),
+            self.families.content.terms.shape[0],
+            len(als.whitened) if als else items,
+        }
+        if sizes != {items} or FAME not in self.blend.names:
+            raise ValueError("its signals are for other items")
+        for operator in {id(signal.operator): signal.operator for signal in self.signals}.values():
+            operator.check(items)
+
+    @cached_property
+    def _blends(self) -> np.ndarray:
+        return self.blend.by_length(self.norms.usual_length)
+
+    @cached_property
+    def _biases(self) -> np.ndarray:
+        """Uses × ranks: the part of the logit that is the same for everybody."""
+        found = np.zeros((len(self.blend.weights), len(self.order)), np.float32)
+        for signal, weights in zip(self.signals, self.blend.weights.T[::2], strict=True):
+            if isinstance(signal.operator, Bias):
+                values = signal.operator.values
+                found[:, : len(values)] += weights[:, None] * values
+        return found
+
+    @cached_property
+    def _offered(self) -> dict[tuple[int, int], np.ndarray]:
+        return {}
+
+
+class Scoring:
+    """Some people's candidates, and their chances. An item of -1 stands for none."""
+
+    def __init__(self, model: InteractionModel, people: Weighted, use: int) -> None:
+        self.model, self.people, self._use = model, people, use
+        self._usual = self._candidates(N_CANDIDATES)
+        logits = self.logits(self._usual)
+        self._best = logits.max(axis=1, keepdims=True, initial=-1e30, where=self._usual >= 0)
+        self._odds = self._exponentials(logits, self._usual)
+        self._whole = np.maximum(self._odds.sum(axis=1, keepdims=True), 1) / HORIZON
+
+    def candidates(self, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+        """People × up to `count` items, each favoured by its weight; one of 0 rules it out."""
+        if weights is None and count == N_CANDIDATES:
+            return self._usual
+        return self._candidates(count, weights)
+
+    def chances(self, items: np.ndarray) -> np.ndarray:
+        """P(interact) for people × items. It is measured against the person's usual candidates, so
+        it is the same whatever else is asked for."""
+        odds = self._odds if items is self._usual else self._exponentials(self.logits(items), items)
+        return odds / (odds + self._whole)
+
+    def logits(self, items: np.ndarray) -> np.ndarray:
+        blends = self.people.blends
+        parts = [
+            (blends[:, None] @ self._features(self.people, items[:, some]))[:, 0]
+            for some in _spans(items.shape[1], blends.size)
+        ]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def terms(self, items: np.ndarray, people: Weighted | None = None) -> np.ndarray:
+        """People × signals × items: what each signal adds to the logit."""
+        people = people or self.people
+        terms = people.blends[:, :, None] * self._features(people, items)
+        return terms[:, ::2] + terms[:, 1::2]
+
+    def lifts(self, person: int, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A person's own items, and what each adds to the logit of each of some `items`.
+
+        Each signal's term is split by the items' parts in its value. With the biases, which are no
+        item's doing, the lifts add up to the logit.
+        """
+        whole, apart = self.people.alone(person)
+        terms, count = self.terms(items[None], whole)[0], len(apart.blends)
+        terms[[isinstance(signal.operator, Bias) for signal in self.model.signals]] = 0
+        lifts = np.zeros((count, len(items)), np.float32)
+        for some in _spans(len(items), apart.blends.size):
+            parts = self._features(apart, np.tile(items[some], (count, 1)), plain=True)[:, ::2]
+            values = parts.sum(axis=0)
+            lifts[:, some] = np.einsum(
+                "psi,si->pi", parts, terms[:, some] / (values + (values == 0))
+            )
+        return self.model.order[apart.pairs.items], lifts
+
+    def _features(self, people: Weighted, items: np.ndarray, plain: bool = False) -> np.ndarray:
+        scales = self.model.blend.scales * np.float32(not plain)
+        return self.model.scorer.features(people, scales, self.model.ranks.take(items))
+
+    def _candidates(self, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+        model, favour = self.model, None
+        if weights is not None:
+            with np.errstate(divide="ignore"):
+                favour = np.log(weights.take(model.order), dtype=np.float32)
+        offered = model.offered(self._use, count, favour)
+        ranks = model.scorer.candidates(
+            self.people, model.blend.scales.copy(), len(offered), offered, favour
+        )
+        return np.where(ranks < 0, ranks, model.order.take(ranks))
+
+    def _exponentials(self, logits: np.ndarray, items: np.ndarray) -> np.ndarray:
+        gaps = np.minimum(np.maximum(logits - self._best, -_MOST_LOGIT), _MOST_LOGIT)
+        return np.exp(gaps) * (items >= 0)
+
+
+def _spans(items: int, rows: int) -> list[slice]:
+    """Few enough items at a time that so many rows of features take little memory."""
+    return spans(max(1, items), max(N_CANDIDATES, _CELLS // max(1, rows)))

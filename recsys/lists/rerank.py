@@ -1,0 +1,183 @@
+"""From scored candidates to a list: variety, pins and pages. Also what favours some items.
+
+Every row is one list, and an item of -1 stands for none.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.history import Histories
+from recsys.dataset.meanings import Meaning
+from recsys.dataset.types import item_types, series_codes, title_codes
+from recsys.lists.query import Query
+
+TYPE_DISCOUNT, SERIES_DISCOUNT = 0.75, 0.7
+"""At the default variety, for each earlier pick of the same type or series."""
+GEM_FLOOR = 0.02
+"""An item with under this share of the top item's users gains little more for being obscure."""
+PATIENCE, FATIGUE, MOST_FATIGUE = 6, 0.8, 15
+"""After so many showings without a response, each further one discounts an item, to a limit."""
+
+
+class Scored(NamedTuple):
+    """Lists × items, and their scores."""
+
+    items: np.ndarray
+    scores: np.ndarray
+
+    def at(self, columns: np.ndarray) -> "Scored":
+        """The cells in some columns of each row, where column -1 is none."""
+        rows = np.arange(len(columns))[:, None]
+        items = np.where(columns < 0, columns, self.items[rows, columns])
+        return Scored(items, self.scores[rows, columns])
+
+    def plus(self, more: "Scored") -> "Scored":
+        if not self.items.size:
+            return more
+        return Scored(*(np.hstack(pair) for pair in zip(self, more, strict=True)))
+
+
+class Page(NamedTuple):
+    """The picks that were asked for, list after list. Each array has a value for every pick."""
+
+    people: np.ndarray
+    """Whose list it is, by position in the query; 0 throughout for a group."""
+    ranks: np.ndarray
+    items: np.ndarray
+    scores: np.ndarray
+    """They never rise along a list. A pin has that of the first pick that is not pinned."""
+    pinned: np.ndarray
+
+    @classmethod
+    def of(cls, picks: Scored, offset: int, n: int) -> "Page":
+        pinned, listed = picks.scores == np.inf, picks.items >= 0
+        first = picks.scores.max(axis=1, keepdims=True, initial=-np.inf, where=listed & ~pinned)
+        scores = np.where(pinned, np.where(first > -np.inf, first, 1), picks.scores)
+        people, columns = np.nonzero(listed[:, offset : offset + n])
+        cells = people, columns + offset
+        scores = np.minimum.accumulate(scores, axis=1)[cells]
+        return cls(people, cells[1] + 1, picks.items[cells], scores, pinned[cells])
+
+    def for_each(self, people: int) -> "Page":
+        """A group's one list, once for each of them."""
+        copies = (np.tile(column, people) for column in self[1:])
+        return Page(np.arange(people).repeat(len(self.items)), *copies)
+
+
+class Grouping(NamedTuple):
+    """Items that give way to each other, in some lists."""
+
+    codes: np.ndarray
+    """Lists × items: equal for those of one group, and -1 for one that is in none."""
+    discount: np.ndarray | float
+    """For each earlier pick of an item's group; for each list, or for all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kinship:
+    """Which items of a catalogue are too alike to fill one list."""
+
+    catalogue: Catalogue
+
+    def groupings(self, items: np.ndarray, variety: float) -> list[Grouping]:
+        if not variety:
+            return [Grouping(items, 0.0)]
+        kin, discount = self._kin
+        return [Grouping(self._titles[items], 0.0), Grouping(kin[items], at(variety, discount))]
+
+    @cached_property
+    def _titles(self) -> np.ndarray:
+        return title_codes(self.catalogue)
+
+    @cached_property
+    def _kin(self) -> tuple[np.ndarray, float]:
+        types = item_types(self.catalogue)
+        if types.max() >= 0:
+            return types, TYPE_DISCOUNT
+        return series_codes(self.catalogue), SERIES_DISCOUNT
+
+
+def at(variety: float, discount: np.ndarray | float) -> np.ndarray | float:
+    """A discount is as given at the default of ½, none at 0, and its fourth power at 1."""
+    return discount ** (4 * variety**2)
+
+
+def varied(scored: Scored, groupings: list[Grouping], length: int) -> Scored:
+    """Choose the best, discount the others of its groups, and go on. A discount of 0 bars them.
+
+    Scores of +∞ go first, in their order. A list ends early if only barred items are left.
+    """
+    from recsys.lists.kernels import choose_greedily
+
+    lists, width = scored.items.shape
+    codes = np.empty((lists, len(groupings), width), np.int64)
+    discounts = np.empty(codes.shape[:2], np.float32)
+    for kind, grouping in enumerate(groupings):
+        codes[:, kind], discounts[:, kind] = grouping
+    scores, columns = (
+        scored.scores.astype(np.float32),
+        np.full((lists, min(length, width)), -1, np.int32),
+    )
+    scores[scored.items < 0] = 0
+    choose_greedily(scores, codes, discounts, columns)
+    return Scored(scored.items, scores).at(columns)
+
+
+def plainly(picks: Scored, scored: Scored, length: int) -> Scored:
+    """The `picks`, and then the others in the order of their scores."""
+    from recsys.compute.highest import highest
+
+    keys = np.arange(len(picks.items), dtype=np.int64)[:, None] << 32
+    gone = (scored.items < 0) | np.isin(keys + scored.items, keys + picks.items)
+    scores = np.where(gone, -np.inf, scored.scores)
+    best = Scored(scored.items, scores).at(highest(scores, length))
+    both = picks.plus(best.at(np.argsort(-best.scores, axis=1, kind="stable")))
+    return both.at(np.argsort(both.items < 0, axis=1, kind="stable")[:, :length])
+
+
+def pinned(query: Query, pins: np.ndarray, allowed: np.ndarray | None) -> Scored:
+    """The start of each list: the `pins`, less those that are filtered out or disliked."""
+    lists = 1 if query.together else len(query.people)
+    items = np.tile(pins if allowed is None else pins[allowed[pins]], (lists, 1))
+    if items.size:
+        people = query.people
+        disliked = people.barred(again=True)
+        keys = (people.owners[disliked] % lists).astype(np.int64) << 32 | people.events.items[
+            disliked
+        ]
+        items[np.isin(np.arange(lists, dtype=np.int64)[:, None] << 32 | items, keys)] = -1
+    return Scored(items, np.full(items.shape, np.inf, np.float32))
+
+
+def gem_weights(users: np.ndarray, events: np.ndarray, gems: float) -> np.ndarray:
+    """They favour the little known, and rule out the head that takes `gems` / 2 of all events."""
+    weights = (users / max(1, users.max()) + GEM_FLOOR) ** (-gems / 2)
+    for counts in (users, events):
+        ordered = np.sort(counts)[::-1]
+        least = ordered[ordered.cumsum().searchsorted(gems / 2 * counts.sum())]
+        weights[(counts >= least) & (least > ordered[-1])] = 0
+    return weights.astype(np.float32)
+
+
+def fatigue(people: Histories, items: np.ndarray, also: dict[int, int]) -> np.ndarray | float:
+    """The discount for each one's items that they have been shown often and never chosen.
+
+    `also` has further showings, by item.
+    """
+    events = people.events
+    if not also and (people.counted is people or Meaning.SHOWN not in events.meanings):
+        return 1.0
+    keys = people.owners.astype(np.int64) << 32 | events.items
+    shown, chosen = (
+        np.sort(keys[events.meanings == Meaning.SHOWN]),
+        keys[events.meanings <= Meaning.INTEREST],
+    )
+    asked = np.arange(len(people), dtype=np.int64)[:, None] << 32 | np.maximum(items, 0)
+    times = shown.searchsorted(asked, "right") - shown.searchsorted(asked)
+    for item, count in also.items():
+        times += count * (items == item)
+    return FATIGUE ** (np.clip(times - PATIENCE, 0, MOST_FATIGUE) * ~np.isin(asked, chosen))

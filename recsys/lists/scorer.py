@@ -1,0 +1,85 @@
+"""Signals that are ready to offer candidates and to score them. Items are ranks here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recsys.dataset.history import Histories
+from recsys.lists import packing
+from recsys.signals.families import Families
+from recsys.signals.family import Signal, ranks_of
+from recsys.signals.weighting import Norms, Pairs, Weigher
+
+HEAD = 3072
+"""So many of the most had items are in every pool of candidates. EASE points at no others."""
+_NO_FAVOUR = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Some people's weighted histories, with the blend that each is scored by."""
+
+    pairs: Pairs
+    blends: np.ndarray
+    """People × features."""
+    barred: tuple[np.ndarray, np.ndarray]
+    """The items that are no candidates for each, as where each one's start, and the items."""
+
+    def alone(self, person: int) -> tuple["Weighted", "Weighted"]:
+        """One person's history, and each of its items as a history, with the same weights."""
+        own = slice(*self.pairs.starts[person : person + 2])
+        items, weights = self.pairs.items[own], self.pairs.weights[:, own].copy()
+        each, blend = np.arange(len(items) + 1, dtype=np.int32), self.blends[[person]]
+        return (
+            replace(self, pairs=Pairs(each[[0, -1]], items, weights), blends=blend),
+            replace(self, pairs=Pairs(each, items, weights), blends=blend.repeat(len(items), 0)),
+        )
+
+
+class Scorer:
+    def __init__(
+        self, signals: Sequence[Signal], families: Families, norms: Norms, order: np.ndarray
+    ) -> None:
+        self.signals, self.ranks = signals, ranks_of(order)
+        known = (families.popularity.users > 0) | (np.diff(families.content.terms.indptr) > 0)
+        weightings = (weighting for signal in signals for weighting in signal.weightings)
+        self.weigher = Weigher(norms, weightings, self.ranks, known)
+        self._packed = packing.packed(signals, self.weigher.rows)
+        plan = self._packed.plan
+        scanned = plan[plan[:, packing.FORM] == packing.OFFERING, packing.N_TARGETS]
+        self._head = min(len(order), scanned.max(initial=HEAD))
+        self._width = plan[:, packing.N_TERMS].max(initial=len(order))
+
+    def barred(self, people: Histories, again: bool) -> tuple[np.ndarray, np.ndarray]:
+        """What `Weighted.barred` holds."""
+        starts, items = people.barred_items(again)
+        return starts, self.ranks.take(items)
+
+    def candidates(
+        self,
+        people: Weighted,
+        scales: np.ndarray,
+        count: int,
+        offered: np.ndarray,
+        favour: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """People × `count` items in no order, and then -1 for someone who has fewer.
+
+        `offered` are items to consider for everyone. `favour` is added to each item's logit, and
+        rules the item out if it is −∞.
+        """
+        from recsys.lists.kernels import find_candidates
+
+        out = np.full((len(people.blends), count), -1, np.int32)
+        given = self._packed, people.pairs, scales, people.blends, self._width, self._head, offered
+        find_candidates(*given, _NO_FAVOUR if favour is None else favour, *people.barred, out)
+        return out
+
+    def features(self, people: Weighted, scales: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """People × features × their items. A signal with no weight for a person is left at 0."""
+        from recsys.lists.kernels import find_features
+
+        out = np.zeros((*people.blends.shape, items.shape[1]), np.float32)
+        find_features(self._packed, people.pairs, scales, people.blends, self._width, items, out)
+        return out

@@ -1,0 +1,111 @@
+"""Events to keep from the signals, so that the blend can be learned as it will be used."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recsys.dataset.events import Events
+from recsys.dataset.history import Histories
+from recsys.signals.family import MOST_REPEATS, TrainingData
+from recsys.signals.operators import unit_rows
+
+_RANDOM_SHARE, _LATEST_SHARE = 0.05, 0.1
+"""Of a person's events. Signals weaken as more are held out."""
+_HIDDEN_SHARE = 0.03
+"""Of the items, which the blend meets as new ones."""
+_EXAMPLES, _MOST_PEOPLE = 20_000, 8000
+"""Held-out events for each order, counting ten at most for a person; and whose they are."""
+_KIND_WEIGHTS = 0.01, 4
+"""The least and most that its kind makes an event count."""
+_KIND_EVIDENCE = 50
+"""With this many events, half of what a kind seems to be worth is believed."""
+_KIND_SAMPLE = 200_000
+
+
+@dataclass(frozen=True)
+class ValidationSplit:
+    events: Events
+    kept: np.ndarray
+    """A mask of the events that the signals are made from."""
+    held: dict[bool, np.ndarray]
+    """The positions of the events to foretell: the latest under True, random ones under False."""
+    now: float
+    """When the latest typically begin. What was popular after that could not have been known."""
+
+    @classmethod
+    def of(cls, events: Events, seed: int, hiding: bool) -> "ValidationSplit":
+        """Some people give up their latest events, and some random ones. Where few, all give both.
+
+        With `hiding`, a few items lose all their events, and so stand in for new ones.
+        """
+        histories, rng = events.histories, np.random.default_rng(seed)
+        starts, counts, times = histories.starts, histories.counts, histories.events.times
+        at_random, latest = (
+            np.ceil(share * counts).astype(np.int64) for share in (_RANDOM_SHARE, _LATEST_SHARE)
+        )
+        able = rng.permutation(np.flatnonzero(counts > 1))
+        kept, held, now = np.ones(len(events), bool), {}, np.inf
+
+        def events_of(people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The positions and owners of the events still kept, of enough of the first people."""
+            enough = np.minimum(latest[people], 10).cumsum().searchsorted(_EXAMPLES)
+            people = np.sort(people[: 1 + min(enough, _MOST_PEOPLE)])
+            owners = people.repeat(counts[people])
+            positions = starts[owners] + turns(owners)
+            return positions[kept[positions]], owners[kept[positions]]
+
+        if events.dated:
+            cuts = times[starts[1:] - np.maximum(latest, 1)]  # events at one time go together
+            positions, owners = events_of(
+                able[~np.isnan(cuts[able]) & (times[starts[able]] != cuts[able])]
+            )
+            held[True] = positions[times[positions] >= cuts[owners]]
+            kept[held[True]] = False
+            now = float(np.median(cuts[owners])) if len(owners) else now
+        positions, owners = events_of(able[::-1])
+        quotas = np.minimum(at_random, np.bincount(owners, minlength=len(counts)) - 1)
+        shuffled = positions[np.argsort(owners + rng.random(len(owners)) / 2, kind="stable")]
+        held[False] = np.sort(shuffled[turns(owners) < quotas[owners]])
+        kept[held[False]] = False
+        if hiding:
+            kept &= (rng.random(events.shape[1]) >= _HIDDEN_SHARE)[events.rows.items]
+        return cls(events, kept, held, now)
+
+    def examples(self, later: bool, ranks: np.ndarray) -> tuple[Histories, csr_array]:
+        """What is kept of those who gave up events, and how many each gave up at each rank."""
+        held, histories = self.held[later], self.events.histories
+        users, owners = np.unique(
+            histories.starts.searchsorted(held, "right") - 1, return_inverse=True
+        )
+        cells = np.ones(len(held), np.float32), (owners, ranks[self.events.rows.items[held]])
+        targets = csr_array(cells, (len(users), len(ranks)))
+        np.minimum(targets.data, MOST_REPEATS, out=targets.data)
+        theirs = np.isin(np.arange(len(histories)), users).repeat(histories.counts)
+        return histories.people(users).take(self.kept[theirs]), targets
+
+
+def kind_weights(split: ValidationSplit, data: TrainingData, factors: np.ndarray) -> np.ndarray:
+    """How like its person's held-out items each kind's item is, against the average event's."""
+    vectors = unit_rows(factors)
+    vectors -= np.float32(data.users / max(1, data.users.sum())) @ vectors
+    people, targets = split.examples(False, data.ranks)
+    wanted, theirs = (
+        targets @ vectors / targets.sum(axis=1)[:, None],
+        data.bounded.people(people.users),
+    )
+    some = slice(None, None, 1 + len(theirs.events) // _KIND_SAMPLE)
+    similarity = (vectors[theirs.events.items[some]] * wanted[theirs.owners[some]]).sum(axis=1)
+    size = len(data.events.kinds) + 1
+    if similarity.sum() <= 0:
+        return np.ones(size, np.float32)
+    kinds = theirs.events.kinds[some] % size
+    weights = np.bincount(kinds, similarity / similarity.mean(), size) + _KIND_EVIDENCE
+    weights /= np.bincount(kinds, minlength=size) + _KIND_EVIDENCE
+    return weights.clip(*_KIND_WEIGHTS).astype(np.float32)
+
+
+def turns(owners: np.ndarray) -> np.ndarray:
+    """Each entry's number among those of its owner, where owners ascend."""
+    counts = np.bincount(owners)
+    return np.arange(len(owners)) - (counts.cumsum() - counts)[owners]

@@ -1,0 +1,144 @@
+"""Every list takes the same steps: query, candidates, score, re-rank, explain."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from recsys import answers
+from recsys.dataset.ids import as_ids
+from recsys.lists import rerank
+from recsys.lists.conditions import satisfying
+from recsys.lists.interactions import N_CANDIDATES, Scoring
+from recsys.lists.query import Query
+from recsys.lists.rerank import Scored
+from recsys.model import Model
+
+if TYPE_CHECKING:
+    from recsys.completion.fold_in import FoldIn
+
+ROUNDS = ((32, N_CANDIDATES), (128, 4 * N_CANDIDATES), (512, 16 * N_CANDIDATES))
+"""A list's first 32 picks come from so many candidates, and so on. The rest come from every item,
+in plain order. Since this does not depend on the length asked for, pages never overlap or skip."""
+
+
+def answer(
+    model: Model, query: Query, names: pl.Series, shaping: "Shaping | None" = None
+) -> pl.DataFrame:
+    """The table for a query. `names` is its `user` column, and `shaping` may be at hand."""
+    shaping = shaping or Shaping.of(model, query)
+    lists = _Lists(model, query, shaping.weights)
+    picks = rerank.pinned(query, shaping.pins, shaping.allowed)
+    for length, count in _rounds(query, len(model.catalogue)):
+        candidates = lists.candidates(count)
+        scored = lists.scored(candidates)
+        picks = lists.reranked(picks, scored, length, plain=count is None)
+        if picks.items.shape[1] >= query.offset + query.n and picks.items.min() >= 0:
+            break
+    page = rerank.Page.of(picks, query.offset, query.n)
+    return answers.table(model, query, names, page, lists.scoring, lists.posteriors)
+
+
+def most_candidates(query: Query, items: int) -> int:
+    """How many each person will probably have."""
+    wanted = min(query.offset + query.n, items)
+    return next(
+        min(count or items, items) for length, count in _rounds(query, items) if length == wanted
+    )
+
+
+def _rounds(query: Query, items: int) -> Iterator[tuple[int, int | None]]:
+    wanted = min(query.offset + query.n, items)
+    if query.order != "prediction":
+        yield from ((min(length, wanted), count) for length, count in ROUNDS)
+    yield wanted, None
+
+
+@dataclass(frozen=True)
+class Shaping:
+    """What a query says of the items, which is the same for everyone who is asked about."""
+
+    allowed: np.ndarray | None
+    """A mask of those that pass the filters; None for all."""
+    weights: np.ndarray | None
+    """What each one's score is multiplied by, where 0 rules it out; None for all ones."""
+    pins: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, query: Query) -> "Shaping":
+        catalogue, allowed, factors = model.catalogue, None, []
+        if query.order == "prediction":
+            model.rated()
+        elif query.gems:
+            factors.append(rerank.gem_weights(model.item_counts, model.event_counts, query.gems))
+        if query.basket is not None or not query.filters.is_empty:
+            factors.append(allowed := query.filters.allowed(catalogue))
+            allowed[[] if query.basket is None else query.basket] = False
+        factors += [np.where(satisfying(catalogue, sql), by, 1) for by, sql in query.boosts]
+        weights = np.prod(factors, axis=0, dtype=np.float32) if factors else None
+        pins = [] if query.pin is None else model.item_rows(dict.fromkeys(as_ids(query.pin)))
+        return cls(allowed, weights, np.asarray(pins, np.int32))
+
+
+class _Lists:
+    """The steps, for the people of one query. A group has one list, and anyone else their own."""
+
+    def __init__(self, model: Model, query: Query, weights: np.ndarray | None) -> None:
+        self._model, self._query, self._weights = model, query, weights
+        self.scoring: Scoring = model.interactions.scoring(
+            query.people, query.order == "score", query.again
+        )
+        self.posteriors: FoldIn | None = model.ratings and model.ratings.fold_in(query.people)
+
+    def candidates(self, count: int | None) -> np.ndarray:
+        """For each person. In a group they are everyone's, less what is barred for any."""
+        found = self.scoring.candidates(count or len(self._model.catalogue), self._weights)
+        if not self._query.together:
+            return found
+        barred = self._query.people.barred_items(self._query.again)[1]
+        return np.tile(np.setdiff1d(found[found >= 0], barred), (len(found), 1))
+
+    def scored(self, items: np.ndarray) -> Scored:
+        """P(interact) × P(like) × each item's weight.
+
+        A group's is the geometric mean of their P(interact), times the lowest of their P(like).
+        """
+        query, liking = self._query, np.ones((1, 1))
+        if self.posteriors:
+            found = self.posteriors.predict(
+                np.arange(items.size) // max(1, items.shape[1]), items.ravel()
+            )
+            liking = (found.mean if query.order == "prediction" else found.liking).reshape(
+                items.shape
+            )
+        chances = np.ones((1, 1))
+        if query.order != "prediction":
+            chances = self.scoring.chances(items) * rerank.fatigue(query.people, items, self._shown)
+            chances *= 1 if self._weights is None else self._weights[items]
+        if query.together:
+            chances = np.exp(np.log(chances).mean(axis=0, keepdims=True))
+            items, liking = items[:1], liking.min(axis=0, keepdims=True)
+        return Scored(items, chances * liking)
+
+    def reranked(self, picks: Scored, scored: Scored, length: int, plain: bool) -> Scored:
+        """The `picks` so far, and then more of the `scored` items up to a `length`."""
+        if plain:
+            return rerank.plainly(picks, scored, length)
+        both = Scored(picks.items, np.full_like(picks.scores, np.inf)).plus(scored)
+        groupings = self._model.kinship.groupings(both.items, self._query.variety)
+        chosen = rerank.varied(both, groupings, max(length, picks.items.shape[1]))
+        chosen.scores[(chosen.scores == np.inf) & (chosen.items >= 0)] = picks.scores[
+            picks.items >= 0
+        ]
+        return chosen
+
+    @cached_property
+    def _shown(self) -> dict[int, int]:
+        rows = (
+            (self._model.catalogue.ids.row(item), n)
+            for item, n in (self._query.shown or {}).items()
+        )
+        return {row: times for row, times in rows if row >= 0}

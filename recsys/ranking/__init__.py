@@ -1,1 +1,0 @@
-"""What people will watch, and top-N lists."""

@@ -1,0 +1,33 @@
+"""EASE (Steck, 2019): the ridge regression of each well-known item on all the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recsys.signals.family import Signal, TrainingData
+from recsys.signals.operators import Links, pruned
+from recsys.signals.weighting import Plain
+
+
+@dataclass(frozen=True, eq=False)
+class Ease:
+    links: Links
+
+    @classmethod
+    def fit(cls, data: TrainingData, earlier: "Ease | None") -> "Ease":
+        weights = ease_weights(data.gram.precision)
+        return cls(pruned(weights, data.ranks[data.gram.covered], len(data.order)))
+
+    def signals(self) -> list[Signal]:
+        return [
+            Signal("ease all", self.links, prior=0.5),
+            Signal("ease liking", self.links, Plain.LIKING),
+            Signal("ease amount", self.links, Plain.AMOUNT),
+        ]
+
+
+def ease_weights(precision: np.ndarray) -> np.ndarray:
+    """Column j holds the regression of item j, given the inverse of the penalised Gram matrix."""
+    weights = precision / -precision.diagonal()
+    np.fill_diagonal(weights, 0)
+    return weights
