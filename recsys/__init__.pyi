@@ -38,5 +38,6 @@ from .tables.pca import pca as pca
 from .tables.pca import spectrum as spectrum
 from .tables.wide import load_wide as load_wide
 from .taste import Taste as Taste
+from .words.sentences import download_text_model as download_text_model
 
 __version__: str

@@ -18,6 +18,7 @@ from recsys.lists.rerank import Kinship
 
 if TYPE_CHECKING:
     from recsys.personal.matching import Matcher
+    from recsys.words.interpreter import Interpreter
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,14 @@ class Model:
         from recsys.personal.matching import Matcher
 
         return Matcher(self.catalogue.frame, self.item_counts, self.events)
+
+    @cached_property
+    def words(self) -> "Interpreter":
+        from recsys.words.interpreter import Interpreter
+
+        liked = [self.ratings.factors.items[:, 1:]] if self.ratings else []
+        factors = [self.interactions.embedding, *liked]
+        return Interpreter(self.catalogue, factors, self.item_counts, self.matcher.titled)
 
     def best_known(self, n: int) -> np.ndarray:
         return np.argsort(-self.item_counts, kind="stable")[:n]

@@ -345,6 +345,15 @@ class Recommender:
         filters = Filters(**options)
         return self._likeness.nearest(items, n, filters.allowed(self._model.catalogue))
 
+    def understand(self, text: str) -> dict[str, Any]:
+        """What a request for `recommend(about=text)` is taken to mean.
+
+        `used` has the `words`, the catalogue's `term` and whether it is `wanted`, for each part
+        that is understood, and `unknown` the other words. If none is understood, `suggestions`
+        has some terms to try. `message` says all this in plain sentences.
+        """
+        return self._model.words.understand(text)
+
     def factors(self, axes: str = "tastes") -> pl.DataFrame:
         """A row for each factor: its name, share, genres, and the items and users at its ends.
 
@@ -360,7 +369,7 @@ class Recommender:
         return self._items[rows].hstack(self._summary(axes).item_map(rows))
 
     def about(self, title_or_id: object) -> dict[str, Any]:
-        """One item: its catalogue row, its ratings, its `factors`, and who likes it."""
+        """One item: its catalogue row, ratings, `factors`, own and inferred tags, and fans."""
         from recsys.explain.audience import audience
 
         item = self.matcher.find(as_id(title_or_id))

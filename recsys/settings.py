@@ -1,11 +1,14 @@
 """The choices that a fit can be given. None of them needs changing."""
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypedDict
+
+from platformdirs import user_data_path
 
 from recsys.errors import RecsysError
 
@@ -90,6 +93,12 @@ def require_whole(name: str, value: object, least: int, most: int) -> None:
         raise RecsysError(
             f"The {name} must be a whole number from {least} to {most:,}, not {value!r}."
         )
+
+
+def home_folder() -> Path:
+    """Where profiles and the sentence model are kept."""
+    home = os.environ.get("RECSYS_HOME") or user_data_path("recsys", appauthor=False)
+    return Path(home).expanduser()
 
 
 def require_count(n: object) -> None:

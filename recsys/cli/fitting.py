@@ -24,13 +24,15 @@ from recsys.cli.serving import save_in_turn
 def download(
     name: Annotated[
         str,
-        Argument(help="ml-latest-small, ml-100k, ml-1m, ml-10m, ml-20m, ml-25m or ml-32m."),
+        Argument(help="ml-latest-small, ml-100k, ml-1m, ml-10m, ml-20m, ml-25m, ml-32m or text."),
     ],
     folder: Annotated[Path, Option("--dir", help="Where to unpack it.")] = Path("data"),
     source: Annotated[str | None, Option("--from", help="A mirror's URL, or a local zip.")] = None,
     sha256: Annotated[str | None, Option(help="Accept a zip with this hash.")] = None,
 ) -> None:
-    """Download a MovieLens data set."""
+    """Download a MovieLens data set, or `text`: the sentence model, for free wording."""
+    if name == "text":
+        return say(f"The sentence model is in {recsys.download_text_model()}.")
     with showing_progress() as progress:
         place = recsys.download(
             name, folder=folder, source=source, sha256=sha256, progress=progress

@@ -13,7 +13,7 @@ FANS = 10
 
 
 def audience(model: Model, summary: FactorSummary, item: int) -> dict[str, Any]:
-    """Its ratings, its loadings, its keenest users, and what else its kind of user likes."""
+    """Its tags, ratings, places and keenest users, and what else its kind of user likes."""
     events, loadings = model.events, summary.loadings[item]
     matrix = events.matrix if model.ratings else events.interactions
     cells = np.flatnonzero(matrix.indices == item)
@@ -27,7 +27,7 @@ def audience(model: Model, summary: FactorSummary, item: int) -> dict[str, Any]:
         "affinity": affinity[keenest],
     }
     given = ratings[~np.isnan(ratings)]
-    return {
+    return model.words.tags(item) | {
         "mean": float(given.mean()) if len(given) else None,
         "histogram": histogram(given),
         "factors": summary.named(points=loadings, place=summary.tastes.item_places(item)),

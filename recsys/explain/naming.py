@@ -159,7 +159,8 @@ def _phrase(word: str, titles: list[str]) -> str:
         spans = (words[at : at + size] for size in (2, 3) for at in range(len(words) - size + 1))
         runs.update({tuple(run) for run in spans if word in run and not FILLER & {run[0], run[-1]}})
     shared = [run for run, count in runs.items() if count > 0.6 * len(titles)]
-    return " ".join(max(sorted(shared), key=len, default=(word,)))
+    longest = max([(word,), *sorted(shared)], key=len)
+    return " ".join(longest)
 
 
 def _within(part: str, whole: str) -> bool:

@@ -79,6 +79,14 @@ class Matcher:
         )
         raise RecsysError(f"{problem}. Give the id or the full title of one of these:{listed}")
 
+    def titled(self, text: str) -> tuple[int, str] | None:
+        """The row and title of the best known item that is called so, perhaps before its year."""
+        name, _, year = text.rpartition(" ")
+        rows = self._titles.look_up([text], None).rows
+        if not rows and name and year.isdecimal():
+            rows = self._titles.look_up([name], int(year)).rows
+        return (rows[0], titles.display_title(self._titles.labels[rows[0]])) if rows else None
+
     def namesakes(self, text: str) -> list[str]:
         """Where `text` is an id: the full titles of other items that are called so, as *300* is."""
         if (own := self.ids.row(text)) < 0:

@@ -12,11 +12,11 @@ from threading import RLock
 from weakref import finalize
 
 import polars as pl
-from platformdirs import user_data_path
 
 from recsys.errors import RecsysError
 from recsys.personal.films import frame_of
 from recsys.personal.store import Change, Store
+from recsys.settings import home_folder
 
 _NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
 
@@ -150,8 +150,7 @@ def list_profiles() -> pl.DataFrame:
 
 
 def _folder() -> Path:
-    home = os.environ.get("RECSYS_HOME") or user_data_path("recsys", appauthor=False)
-    return Path(home).expanduser() / "profiles"
+    return home_folder() / "profiles"
 
 
 def _names() -> list[str]:

@@ -1,0 +1,93 @@
+"""Reading a request: which of its words name something, and which of those are not wanted."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from recsys.words.english import BREAKS, ENDINGS, FILLER, NEGATIONS, folded, tokens
+from recsys.words.vocabulary import Concept, Vocabulary
+
+LONGEST_PHRASE, LONGEST_TITLE = 5, 12
+"""In words."""
+Titled = Callable[[str], Concept | None]
+_JOINTS = BREAKS | NEGATIONS | {"and", "or", "for", "from"}
+_SUBJECTS = ("i", "id", "we", "would", "feel", "really")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A word or phrase of a request."""
+
+    words: str
+    """As typed."""
+    concept: Concept | None
+    """None if it is unknown."""
+    wanted: bool = True
+    alternative: bool = False
+    """Whether "or" joins it to the part before."""
+
+
+def parse(text: str, vocabulary: Vocabulary, titled: Titled) -> list[Part]:
+    """The parts of a request, in order. `titled` finds the item that has some title."""
+    typed = tokens(text)
+    words = [folded(word) for word in typed]
+    spelt = [word if _is_grammar(word) else vocabulary.respelt(word) for word in words]
+    parts: list[Part] = []
+    at, wanted, alternative, comparing = 0, True, False, False
+    while at < len(words):
+        word = words[at]
+        size, concept = _title(typed[at:], titled) if comparing else (0, None)
+        if concept is None:
+            size = _phrase_length(spelt[at:], vocabulary)
+            if size == 1 and (_is_grammar(word) or _is_ending(words, at)):
+                wanted = word in BREAKS or (wanted and word not in NEGATIONS)
+                alternative = alternative or word == "or"
+                comparing = _compares(words[: at + 1], parts)
+                at += 1
+                continue
+            concept = vocabulary.concept(spelt[at : at + size])
+        parts.append(Part(" ".join(typed[at : at + size]), concept, wanted, alternative))
+        at, alternative, comparing = at + size, False, False
+    return parts
+
+
+def _is_grammar(word: str) -> bool:
+    return word in _JOINTS or word in FILLER
+
+
+def _compares(before: Sequence[str], parts: Sequence[Part]) -> bool:
+    """Whether a title may come next: after "like", but not "I like", or after another title."""
+    if before[-1] in ("and", "or", ","):
+        return any(part.concept and part.concept.kind == "item" for part in parts[-1:])
+    previous, last = ["", *before][-2:]
+    return (previous, last) == ("similar", "to") or (last == "like" and previous not in _SUBJECTS)
+
+
+def _is_ending(words: Sequence[str], at: int) -> bool:
+    is_last = at + 1 == len(words) or _is_grammar(words[at + 1])
+    return words[at] in ENDINGS and at > 0 and is_last
+
+
+def _phrase_length(words: Sequence[str], vocabulary: Vocabulary) -> int:
+    sizes = range(min(LONGEST_PHRASE, len(words)), 1, -1)
+    return next((size for size in sizes if vocabulary.is_phrase(words[:size])), 1)
+
+
+def _title(typed: Sequence[str], titled: Titled) -> tuple[int, Concept | None]:
+    """The longest title that starts here and ends at a joint, and its number of tokens."""
+    words = [folded(word) for word in typed[:LONGEST_TITLE]]
+    ends = [at for at, word in enumerate(words) if at and word in _JOINTS]
+    for size in reversed([*ends, len(words)]):
+        if item := titled(" ".join(typed[:size])):
+            return size, item
+    return 0, None
+
+
+def without_coincidences(parts: list[Part]) -> list[Part]:
+    """Among unknown words, a few loose matches are only chance.
+
+    Some title has almost any word of any language, and some term is nearest to it.
+    """
+    kinds = [part.concept and part.concept.kind for part in parts]
+    if {*kinds} <= {None, "name", "paraphrase"} and kinds.count(None) >= max(2, len(kinds) / 2):
+        return [replace(part, concept=None) for part in parts]
+    return parts
