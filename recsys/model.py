@@ -72,6 +72,8 @@ class Model:
             return replace(model, ratings=ratings, interactions=interactions)
         if catalogue.frame["title"].equals(self.catalogue.frame["title"]):
             vars(model)["kinship"] = self.kinship  # which is slow to make, and has not changed
+        if "words" in vars(self) and self.words.describes(catalogue):
+            vars(model)["words"] = self.words
         return model
 
     def without_users(self, gone: Erasures) -> "Model":

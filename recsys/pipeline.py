@@ -77,6 +77,8 @@ class Shaping:
         if query.basket is not None or not query.filters.is_empty:
             factors.append(allowed := query.filters.allowed(catalogue))
             allowed[[] if query.basket is None else query.basket] = False
+        if query.about is not None:
+            factors.append(model.words.weights(query.about, graded=query.order != "prediction"))
         factors += [np.where(satisfying(catalogue, sql), by, 1) for by, sql in query.boosts]
         weights = np.prod(factors, axis=0, dtype=np.float32) if factors else None
         pins = [] if query.pin is None else model.item_rows(dict.fromkeys(as_ids(query.pin)))

@@ -254,6 +254,8 @@ class Recommender:
             basket: The ids of the items in a cart, which are never listed.
             ratings: By item id. These and the basket add to one user's history, or else make a
                 newcomer's.
+            about: A request in words, such as "80s horror, not comedy"; see `understand`. With
+                one, nobody need be named.
             order: `score` is what comes next for a dated history, and otherwise `taste`, in which
                 the whole history counts alike. `prediction` is by the predicted rating alone.
             gems: From 0, familiar, to 1, hidden gems.
@@ -272,6 +274,9 @@ class Recommender:
             where: A SQL condition on the items' columns, or several.
         """
         people = self._people(user, basket, ratings)
+        if not people and options.get("about") is None:
+            raise RecsysError("Name a user, a basket or ratings. For someone new, use `taste()`.")
+        people = people or [self.taste()]
         histories = Histories.of([person.history for person in people])
         cart = None if basket is None else self._model.item_rows(basket)
         query = Query.of(histories, n, cart, len(people) > 1, **options)
@@ -408,8 +413,6 @@ class Recommender:
                 extra.rate_many(ratings)
             extra.mark_seen(*as_ids(() if basket is None else basket))
             people.append(extra)
-        if not people:
-            raise RecsysError("Name a user, a basket or ratings. For someone new, use `taste()`.")
         return people
 
     @cached_property

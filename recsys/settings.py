@@ -37,6 +37,9 @@ class Settings:
     """A Dask scheduler's address, or "local"."""
     shared_folder: str | Path | None = None
     """Where a cluster's workers find their ratings. Left out, it is the temporary folder."""
+    text: bool = False
+    """Whether the sentence model reads the items' descriptions, as a signal for new items. It needs
+    the `text` extra, and is fetched if it is not here yet."""
     signals: Mapping[str, Any] = field(default_factory=dict)
     """Your own signals by name; see docs/signals.md. Each is a function from `Events` to an array
     with a row for each item or to a sparse matrix of items × items, or a model of `implicit`."""
@@ -54,9 +57,9 @@ class Settings:
             name and isinstance(name, str) for name in self.signals
         ):
             raise RecsysError("Give signals as a mapping from their names to functions or models.")
-        if self.signals and not self.ranking:
+        if (self.signals or self.text) and not self.ranking:
             raise RecsysError("Signals are for lists, which are not learned without ranking.")
-        for name in ("plain", "ranking"):
+        for name in ("plain", "ranking", "text"):
             require_flag(name, getattr(self, name))
         if self.rank != "auto":
             require_whole("rank", self.rank, 0, MOST_RANK)
@@ -85,6 +88,7 @@ class FitOptions(TypedDict, total=False):
     threads: int | None
     cluster: str | None
     shared_folder: str | Path | None
+    text: bool
     signals: Mapping[str, Any]
 
 

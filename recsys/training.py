@@ -19,6 +19,7 @@ from recsys.lists.interactions import InteractionModel
 from recsys.model import Model
 from recsys.progress import Progress
 from recsys.settings import Settings
+from recsys.words import descriptions
 
 TRAIN_DUE = 0.25
 """Once this share of the events came by updates, the rank and the blend need choosing again."""
@@ -32,6 +33,8 @@ _UNRATED: dict[str, Any] = {
 
 
 def train(events: Events, settings: Settings, progress: Progress) -> Model:
+    if settings.text:
+        events = descriptions.described(events, settings, progress)
     given = events, Cooccurrence(events.interactions), settings
     (ratings, record), interactions = _both(
         partial(estimation.fit_ratings, *given) if events.scale else None,
@@ -57,6 +60,7 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
     settings = replace(
         Settings(**model.training["settings"]), threads=given.threads, signals=given.signals
     )
+    events = descriptions.kept_up(events, old.catalogue, settings, progress)
     shared = events, Cooccurrence(events.interactions), settings
     (ratings, record), interactions = _both(
         partial(estimation.update_ratings, model.ratings, model.training, *shared)

@@ -81,6 +81,10 @@ FITTING: Group = {
         Annotated[bool, Option(help="Learn the lists. Predicted ratings do without it.")],
         True,
     ),
+    "text": (
+        Annotated[bool, Option("--text", help="Read descriptions with the sentence model.")],
+        False,
+    ),
     "seed": (Seed, 0),
     "threads": (Threads, None),
     "cluster": (

@@ -62,6 +62,9 @@ def recommend(
         list[str] | None, Option(metavar="ITEM", help="An item's id or title; repeatable.")
     ] = None,
     everyone: Annotated[bool, Option("--all", help="Every trained user.")] = False,
+    about: Annotated[
+        str | None, Option(metavar="TEXT", help='What you are after, as in "80s horror".')
+    ] = None,
     n: opt.Count = 10,
     gems: Annotated[float, Option(help="From 0, familiar, to 1, hidden gems.")] = 0.0,
     order: Annotated[
@@ -90,7 +93,8 @@ def recommend(
     filters: dict[str, Any],
 ) -> None:
     """List what someone has not had, will probably choose, and will probably like."""
-    if everyone == any((user, profile, ratings, basket)):
+    someone = any((user, profile, ratings, basket))
+    if everyone == someone and (someone or about is None):
         raise RecsysError(
             "Say for whom: --user ID, --profile NAME, --ratings FILE or --basket ITEM; or --all."
         )
@@ -98,7 +102,9 @@ def recommend(
     recommender = recsys.Recommender.load(model)
     asked = _filters(recommender, filters)
     asked |= {"gems": gems, "order": order, "again": again, "explain": explain}
-    asked |= {"variety": variety, "boost": boost, "offset": offset}
+    asked |= {"variety": variety, "boost": boost, "offset": offset, "about": about}
+    if about is not None and (understood := recommender.understand(about))["used"]:
+        notify(understood["message"])
     asked["pin"] = pin and [_item(recommender, text)["item"] for text in pin]
     people = _people(recommender, user or [], profile or [], ratings or [], scale, encoding)
     if watchlist:

@@ -48,12 +48,13 @@ def reasons(
             if own:
                 sources[row] = [item, *[-1] * (SOURCES - 1)]
             named = [source for source in sources[row, :2] if source >= 0]
-            popular[row] = famous[row] and not named and not page.pinned[row]
+            asked = query.about and model.words.reason(query.about, item)
+            popular[row] = famous[row] and not (named or asked or page.pinned[row])
             sentences.append(
                 "Pinned" if page.pinned[row]
                 else _repeat(model, own, history) if own
                 else _like(model, named, ratings) if named
-                else _otherwise(model, item, popular[row], len(history))
+                else asked or _otherwise(model, item, popular[row], len(history))
             )  # fmt: skip
     return [
         *_of_prediction(model, posteriors, page),

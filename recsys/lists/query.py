@@ -33,6 +33,7 @@ class FilterOptions(TypedDict, total=False):
 class ListOptions(FilterOptions, total=False):
     """The keywords that shape a list; see `Recommender.recommend`."""
 
+    about: str | None
     order: str
     gems: float
     again: bool
@@ -58,6 +59,7 @@ class Query:
     offset: int = 0
     shown: Mapping[Any, int] | None = None
     explain: bool = False
+    about: str | None = None
     basket: np.ndarray | None = None
     """The catalogue rows of the items in the cart."""
     together: bool = False

@@ -4,15 +4,19 @@ The vectors are a column of the catalogue, so they are saved with it, and the bl
 it does any such column.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from recsys.compute.threads import spans
+from recsys.compute.threads import spans, using_threads
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.content import MOST_TERMS, describing_columns
+from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.progress import Progress
-from recsys.words.sentences import WIDTH, installed_encoder
+from recsys.settings import Settings
+from recsys.words.sentences import WIDTH, download_text_model, installed_encoder
 
 COLUMN = "sentence_vectors"
 _LONGEST = 1000
@@ -20,21 +24,37 @@ _LONGEST = 1000
 _STEP = 2048
 
 
-def with_sentence_vectors(
-    catalogue: Catalogue, progress: Progress, earlier: Catalogue | None = None
-) -> Catalogue:
-    """The `catalogue` with its `COLUMN`. A text that an `earlier` one had is not read again."""
-    texts = texts_of(catalogue).to_frame("text")
-    read = pl.DataFrame(schema={"text": pl.String, COLUMN: pl.Array(pl.Int8, WIDTH)})
-    if earlier:
-        read = earlier.frame.select(text=texts_of(earlier), **{COLUMN: pl.col(COLUMN)})
-        read = read.unique("text")
-    new = texts.drop_nulls().unique(maintain_order=True).join(read, "text", "anti")
+def described(events: Events, settings: Settings, progress: Progress) -> Events:
+    """The `events` with a `COLUMN` in their catalogue. The model is fetched if need be."""
+    if texts_of(events.catalogue).is_null().all():
+        raise RecsysError(
+            "The items have no titles, tags or descriptions for the sentence model to read.",
+            items="Give a file of those",
+        )
+    download_text_model()
+    nothing = pl.DataFrame(schema={"text": pl.String, COLUMN: pl.Array(pl.Int8, WIDTH)})
+    return _completed(events, nothing, settings, progress)
+
+
+def kept_up(events: Events, earlier: Catalogue, settings: Settings, progress: Progress) -> Events:
+    """If an `earlier` catalogue was described, these `events` with new and changed texts read."""
+    if COLUMN not in earlier.frame.columns:
+        return events
+    read = pl.DataFrame({"text": texts_of(earlier), COLUMN: earlier.frame[COLUMN]})
+    return _completed(events, read.drop_nulls().unique("text", keep="first"), settings, progress)
+
+
+def _completed(
+    events: Events, read: pl.DataFrame, settings: Settings, progress: Progress
+) -> Events:
+    texts = texts_of(events.catalogue).to_frame("text")
+    new = texts.drop_nulls().unique().join(read, "text", "anti").sort("text")
     if len(new):
-        vectors = _read(new["text"].to_list(), progress)
+        with using_threads(settings.threads):
+            vectors = _read(new["text"].to_list(), progress)
         read = pl.concat([read, new.with_columns(pl.Series(COLUMN, vectors))])
     column = texts.join(read, "text", "left", maintain_order="left")[COLUMN]
-    return Catalogue(catalogue.frame.with_columns(column))
+    return replace(events, catalogue=Catalogue(events.items.with_columns(column)))
 
 
 def texts_of(catalogue: Catalogue) -> pl.Series:

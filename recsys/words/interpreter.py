@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.content import describing_columns
 from recsys.errors import RecsysError
 from recsys.words.english import SYNONYMS, folded, stem, tokens
 from recsys.words.paraphrase import Paraphraser
@@ -17,7 +18,7 @@ from recsys.words.sentences import installed_encoder
 from recsys.words.spreading import Spreader
 from recsys.words.themes import INFERRED, Themes
 from recsys.words.vocabulary import Concept, Vocabulary
-from recsys.words.weighing import weights_of
+from recsys.words.weighing import FITTING, weights_of
 
 LONGEST = 500
 """A request's characters."""
@@ -58,11 +59,26 @@ class Interpreter:
         found = {"used": used, "unknown": unknown, "suggestions": suggestions}
         return found | {"message": _message(used, unknown, suggestions)}
 
-    def weights(self, text: str) -> np.ndarray:
-        """How well each item fits a request, up to 1. It is 0 for those that are ruled out."""
+    def weights(self, text: str, graded: bool = True) -> np.ndarray:
+        """How well each item fits a request, up to 1. It is 0 for those that are ruled out.
+
+        Unless `graded`, it is 1 for those that fit well, and 0 for all others.
+        """
         if not any(part.concept for part in self._parts(text)):
             raise RecsysError(self.understand(text)["message"])
-        return weights_of(self._parts(text), self._spreader)
+        weights = weights_of(self._parts(text), self._spreader)
+        return weights if graded else (weights >= FITTING).astype(np.float32)
+
+    def reason(self, text: str, item: int) -> str | None:
+        """Which of a request's terms an item is known to have, if any, as a sentence."""
+        wanted = [part.concept for part in self._parts(text) if part.concept and part.wanted]
+        had = dict.fromkeys(concept.name for concept in wanted if item in concept.items)
+        return f"Matches {', '.join(had)}" if had else None
+
+    def describes(self, catalogue: Catalogue) -> bool:
+        """Whether another catalogue has the same words, as when only prices or stock changed."""
+        old, new = ([c for _, c in describing_columns(one)] for one in (self._catalogue, catalogue))
+        return len(old) == len(new) and all(map(pl.Series.equals, old, new))
 
     def tags(self, item: int) -> dict[str, list[str]]:
         """An item's own `tags`, and the `inferred_tags` that items like it have."""

@@ -24,6 +24,8 @@ NAME_WEIGHT = 0.4
 """Beside other words, one that is only in works' titles counts this much."""
 AVOIDED = 4.0
 """What an item loses for being as like as can be to those that are ruled out."""
+FITTING = np.exp(-5.0)
+"""Where there is no score to weigh, an item with this weight fits and one with less does not."""
 LEAST = -45.0
 """Below the best, so that a score times a weight is still a float32 above 0."""
 
