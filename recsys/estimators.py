@@ -38,8 +38,10 @@ class _TakesHoles(TransformerMixin, BaseEstimator):
 class PCA(_TakesHoles):
     """Principal components of rows in which NaN is a hole. `result_` is what `recsys.pca` gives.
 
-    `n_components` is a number, None for all, or "auto" for as many as held-out cells support.
-    With `scale`, every column gets a standard deviation of 1.
+    Args:
+        n_components: A number, None for all, or "auto" for as many as held-out cells support.
+        scale: Whether to give every column a standard deviation of 1.
+        seed: The same seed gives the same result.
     """
 
     def __init__(
@@ -73,7 +75,14 @@ class PCA(_TakesHoles):
 
 
 class Completer(OneToOneFeatureMixin, _TakesHoles):
-    """Fills each NaN. The parameters and `result_` are those of `recsys.complete`."""
+    """Fills each NaN. `result_` is what `recsys.complete` gives.
+
+    Args:
+        rank: The number of factors, or "auto" to let held-out cells decide.
+        solver: "gaussian", one of `SOLVER_NAMES`, or "auto" for the best on held-out cells.
+        raw: Whether to leave the columns as they are, neither centred nor scaled.
+        seed: The same seed gives the same result.
+    """
 
     def __init__(
         self, rank: int | str = "auto", *, solver: str = "auto", raw: bool = False, seed: int = 0

@@ -121,7 +121,7 @@ class Taste:
         """As `Recommender.predict`, for this person and one item or many."""
         ids = as_ids(items)
         rows = self._model.catalogue.ids.rows(ids)
-        found = self._posterior().distribution(np.zeros(len(rows), np.int32), rows)
+        found = self._posterior().predict(np.zeros(len(rows), np.int32), rows)[:2]
         guesses = interval(*found, self._model.rated()[1])
         return pl.DataFrame(
             {"item": pl.Series(ids, dtype=pl.String), **guesses, "known_item": rows >= 0}

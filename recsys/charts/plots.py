@@ -168,8 +168,8 @@ def genre_heat_map(points: Mapping[str, Mapping[str, float]]) -> Chart:
     """For each named taste, how far each genre leans along it."""
     cells = [(taste, *cell) for taste, genres in points.items() for cell in genres.items()]
     frame = pl.DataFrame(cells, ["Taste", "Genre", "Leaning"], orient="row")
-    reach = frame["Leaning"].abs().quantile(0.97) or 1  # one extreme cell would dim the rest
-    scale = alt.Scale(domain=[-reach, 0, reach], range="diverging", interpolate="rgb", clamp=True)
+    limit = frame["Leaning"].abs().quantile(0.97) or 1  # one extreme cell would dim the rest
+    scale = alt.Scale(domain=[-limit, 0, limit], range="diverging", interpolate="rgb", clamp=True)
     names = alt.Axis(  # in two lines, and upright where the page is narrow
         orient="top",
         labelExpr="split(datum.label, ' vs ')",
@@ -208,12 +208,12 @@ def _lines(
         alt.Tooltip("y:Q", title=up["title"], format=".4~f"),
     ]
     lines = alt.Chart(frame).mark_line(point=len(frame) <= 150)
-    dashed = [_rule(name, place, names) for name, place in (rules or {}).items()]
+    dashed = [_rule(name, at, names) for name, at in (rules or {}).items()]
     return _layers(lines.encode(across, up, _colour(names), tooltip=values), *dashed)
 
 
-def _rule(name: str, place: Mapping[str, float], names: list[str]) -> alt.Chart:
-    at: dict[str, Any] = {axis: alt.datum(value) for axis, value in place.items()}
+def _rule(name: str, position: Mapping[str, float], names: list[str]) -> alt.Chart:
+    at: dict[str, Any] = {axis: alt.datum(value) for axis, value in position.items()}
     line = alt.Chart(pl.DataFrame({"name": [name]})).mark_rule(strokeDash=_DASH, strokeWidth=1.5)
     return line.encode(_colour(names), **at)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -25,26 +25,43 @@ Table = Annotated[Path, Argument(help="A row for each case, and a column for eac
 _FIELDS = "solver rank iterations converged mse held_out_rmse column_means_rmse tried cv objective"
 
 
+def _file(meaning: str) -> tuple[Any, None]:
+    return Annotated[Path | None, Option(help=meaning)], None
+
+
+_READING: opt.Group = {"missing": (sources.Missing, None), "encoding": (sources.Encoding, None)}
+_PCA_FILES: opt.Group = {
+    "output": _file("Write the scores as .csv or .parquet."),
+    "loadings": _file("Write the loadings likewise."),
+    "reconstruction": _file("Write the table as the kept components give it."),
+    "report": (opt.Report, None),
+}
+_SOLVERS = f"One of auto, gaussian, {', '.join(SOLVER_NAMES)}."
+_FILLING: opt.Group = {
+    "rank": (opt.Rank, "auto"),
+    "solver": (Annotated[str, Option(metavar="NAME", help=_SOLVERS)], "auto"),
+    "raw": (Annotated[bool, Option("--raw", help="Neither centre nor scale the columns.")], False),
+    "seed": (opt.Seed, 0),
+}
+
+
+@opt.with_groups(files=_PCA_FILES, reading=_READING)
 def pca(
     table: Table,
     scale: Annotated[bool, Option(help="Give every column a standard deviation of 1.")] = True,
     rank: Annotated[
         str | None, Option(metavar="auto|N", help="Keep this many components. Left out, all.")
     ] = None,
-    report: opt.Report = None,
-    as_json: opt.Json = False,
-    output: Annotated[Path | None, Option(help="Write the scores as .csv or .parquet.")] = None,
-    loadings: Annotated[Path | None, Option(help="Write the loadings likewise.")] = None,
-    reconstruction: Annotated[
-        Path | None, Option(help="Write the table as the kept components give it.")
-    ] = None,
     seed: opt.Seed = 0,
-    missing: sources.Missing = None,
-    encoding: sources.Encoding = None,
+    as_json: opt.Json = False,
+    *,
+    files: dict[str, Path | None],
+    reading: dict[str, Any],
 ) -> None:
     """Find the principal components of any table of numbers."""
+    output, loadings, reconstruction, report = files.values()
     _check_outputs(table, report, output, loadings, reconstruction)
-    wide = recsys.load_wide(table, missing=missing, encoding=encoding)
+    wide = recsys.load_wide(table, **reading)
     notify(*wide.notices)
     with showing_progress() as progress:
         kept = rank and opt.rank_of(rank)
@@ -71,31 +88,26 @@ def pca(
     )
 
 
+@opt.with_groups(filling=_FILLING, reading=_READING)
 def complete(
     table: Table,
     output: Annotated[Path, Option(help="Write the filled table as .csv or .parquet.")],
-    rank: opt.Rank = "auto",
-    solver: Annotated[
-        str, Option(metavar="NAME", help=f"One of auto, gaussian, {', '.join(SOLVER_NAMES)}.")
-    ] = "auto",
-    raw: Annotated[bool, Option("--raw", help="Neither centre nor scale the columns.")] = False,
     intervals: Annotated[
         Path | None, Option(help="Write each fill with its 80% interval, as .csv or .parquet.")
     ] = None,
     report: opt.Report = None,
-    seed: opt.Seed = 0,
     as_json: opt.Json = False,
-    missing: sources.Missing = None,
-    encoding: sources.Encoding = None,
+    *,
+    filling: dict[str, Any],
+    reading: dict[str, Any],
 ) -> None:
     """Fill the empty cells of any table of numbers."""
     _check_outputs(table, report, output, intervals)
-    wide = recsys.load_wide(table, missing=missing, encoding=encoding)
+    wide = recsys.load_wide(table, **reading)
     notify(*wide.notices)
+    filling["rank"] = opt.rank_of(filling["rank"])
     with showing_progress() as progress:
-        done = recsys.complete(
-            wide, opt.rank_of(rank), solver=solver, raw=raw, seed=seed, progress=progress
-        )
+        done = recsys.complete(wide, **filling, progress=progress)
     _write(output, done.write)
     _write(report, done.write_report)
     if intervals:

@@ -1,1 +1,4 @@
-"""P(like): the solvers, the choice of rank, drift, neighbours and the fold-in."""
+"""P(like): the solvers, the choice of rank, drift, neighbours and the fold-in.
+
+Ratings are standardised, so no constant here depends on their scale.
+"""

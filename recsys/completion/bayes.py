@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
-from recsys.completion.constants import TUNING
+from recsys.completion.factors import NOISE_STRENGTH
 from recsys.completion.problem import Posterior, Problem, Report, Solution
 from recsys.completion.start import starting_items
 from recsys.compute.blocks import Rows
@@ -20,6 +20,25 @@ from recsys.dataset.splits import SMALL
 
 MOST_PRECISION = 1e4
 """Beyond this, noiseless ratings exhaust float32."""
+START_PRECISION = 10.0
+"""Of the first priors. Looser ones cost a sweep."""
+THIN_START_PRECISION = 4.0
+"""With few ratings for each row, tighter ones prune real factors."""
+HELD_PRECISION = 10.0
+"""Of the noise, while it is held low so that weak factors can form."""
+FEATURE_PENALTY = 10.0
+"""Keeps a prior from fitting the rows of a small set by their features alone."""
+OVERSHOOT = 0.6
+"""Steps go past their optimum by this share of their length, which saves most of the sweeps.
+Below 1, a step on a quadratic still lowers it."""
+PRECISION_OVERSHOOT = 0.95
+"""The same for a precision that rises, as spare factors die slowly."""
+TOLERANCE = 5e-4
+"""Once a sweep lowers the free energy by less for each rating, held-out error has settled."""
+LARGE_SLACK = 3.0
+"""On large data the refit goes on from validation's fit, so each may stop this much sooner."""
+MOST_SWEEPS = 60
+"""Few fits need half as many."""
 
 
 def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solution:
@@ -30,11 +49,11 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     grid, (user_features, item_features) = problem.grid, problem.features
     counts = grid.users.counts
     first = np.eye(rank + 1)
-    first *= TUNING.thin_start_precision if problem.thin else TUNING.start_precision
+    first *= THIN_START_PRECISION if problem.thin else START_PRECISION
     users = _Side(grid.users, user_features.values, first)
     items = _Side(grid.items, item_features.values, first)
     relative, held = np.ones(len(counts)), int(held_sweeps)
-    noise_precision = np.full(len(counts), TUNING.held_precision if held else 1, np.float32)
+    noise_precision = np.full(len(counts), HELD_PRECISION if held else 1, np.float32)
     users.table = new_table(len(counts), rank)
     if (start := problem.start) and start.item_variances is not None:
         users.resume(start.users.means, start.users.variances)
@@ -48,25 +67,25 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     item_energy = done = 0.0
     slack = 1.0
     if problem.ratings.nnz > SMALL and not problem.thin and (problem.rough or problem.start):
-        slack = TUNING.large_slack
+        slack = LARGE_SLACK
     if problem.rough:  # with more numbers than ratings, the last sweeps just shrink spare factors
         slack = max(slack, (rank + 1) / problem.density)
-    tolerance = slack * TUNING.tolerance
+    tolerance = slack * TOLERANCE
 
     for sweep in count():
         totals = users.solve(items, row_weights=noise_precision)
-        overshoot = TUNING.overshoot if sweep else 0.0
+        overshoot = OVERSHOOT if sweep else 0.0
         prior, user_energy = users.learn(totals, overshoot)
         errors = np.maximum(totals.errors, counts / MOST_PRECISION)
-        shared = TUNING.held_precision
+        shared = HELD_PRECISION
         if sweep >= held:
             shared = counts.sum() / (relative @ errors)
-            relative = (TUNING.noise_strength + counts) / (TUNING.noise_strength + shared * errors)
+            relative = (NOISE_STRENGTH + counts) / (NOISE_STRENGTH + shared * errors)
         noise_energy = _noise_energy(errors, counts, shared, relative)
         if sweep:
             objective.append((user_energy + item_energy + noise_energy) / counts.sum())
         nearness = _nearness(objective[held:], tolerance)
-        share = sweep / problem.sweeps if problem.sweeps else (sweep - held) / TUNING.most_sweeps
+        share = sweep / problem.sweeps if problem.sweeps else (sweep - held) / MOST_SWEEPS
         done = max(done, share, 0 if problem.sweeps else nearness)
         report(done)
         if done == 1:  # the users' rows stay the exact solution for the prior and noise we keep
@@ -95,7 +114,7 @@ class _Side:
         rated = features[rows.counts > 0].astype(np.float64)
         width = features.shape[1]
         self.rated = len(rated)
-        self.gram = rated.T @ rated + TUNING.feature_penalty * np.eye(width)
+        self.gram = rated.T @ rated + FEATURE_PENALTY * np.eye(width)
         self.regression = np.linalg.inv(self.gram)
         self.prior = Prior(np.zeros((width, len(precision))), precision)
 
@@ -123,7 +142,7 @@ class _Side:
         # slowly, so a precision that rises goes nearly twice as far; that still lowers the energy.
         ratios, axes = eigh(old.precision, (self.rated + size) * np.linalg.inv(scatter))
         roots = (self.rated + size) * np.linalg.solve(scatter, axes)
-        further = TUNING.precision_overshoot * np.maximum(1 - ratios, 0) if overshoot else 0
+        further = PRECISION_OVERSHOOT * np.maximum(1 - ratios, 0) if overshoot else 0
         precision = roots * (1 + further) @ roots.T
         energy = np.sum(precision * scatter) - (self.rated + size) * np.linalg.slogdet(precision)[1]
         return Prior(best + beyond, precision), (energy - totals.log_determinant) / 2
@@ -134,7 +153,7 @@ def _noise_energy(
 ) -> float:
     """The free energy of the misfit, where each user's precision is `shared` times `relative`."""
     misfit = shared * relative @ errors - counts @ np.log(shared * relative)
-    return float(misfit + TUNING.noise_strength * (relative - np.log(relative) - 1).sum()) / 2
+    return float(misfit + NOISE_STRENGTH * (relative - np.log(relative) - 1).sum()) / 2
 
 
 def _nearness(objective: list[float], tolerance: float) -> float:

@@ -6,13 +6,21 @@ from functools import cache, partial, reduce
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.completion.constants import TUNING
 from recsys.completion.drift import Drift
 from recsys.completion.neighbours import Neighbours, weighed
 from recsys.completion.rating_model import RatingModel, batches
 from recsys.completion.search import descend
 from recsys.compute.threads import parallel
 from recsys.dataset.history import Histories
+
+ENOUGH_HELD = 15_000
+"""Choices are compared on the same ratings, so this many settle one to about 0.0003."""
+STANDARD_ERRORS = 2.0
+"""Drift and neighbours must go with the held-out errors by so many."""
+LEAST_GAIN = 1e-4
+"""A smaller share of the squared error is not worth their time, however sure it is."""
+FEWEST_HELD = 500
+"""On fewer held-out ratings than this, their strengths would be mostly chance."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +41,9 @@ class Holdout:
         return replace(self, model=replace(self.model, **parts))  # type: ignore[arg-type]
 
     def sample(self) -> "Holdout":
-        """Some whole users, who have about `enough_held` of the held-out ratings."""
-        places = np.unique(self.users, return_inverse=True)[1]
-        keep = places % max(1, len(places) // TUNING.enough_held) == 0
+        """Some whole users, who have about `ENOUGH_HELD` of the held-out ratings."""
+        positions = np.unique(self.users, return_inverse=True)[1]
+        keep = positions % max(1, len(positions) // ENOUGH_HELD) == 0
         pairs = self.users, self.items, self.times, self.ratings
         return Holdout(self.model, self.seen, *(column[keep] for column in pairs))
 
@@ -63,8 +71,8 @@ def with_drift(holdouts: list[Holdout]) -> list[Holdout]:
     def loss(drift: Drift) -> float:
         """−2 log posterior, where each log variance is a unit Gaussian about its usual value."""
         found = errors(using(drift, samples))
-        strayed = np.log(drift.variances) - np.log(usual.variances)
-        return len(found) * np.log(found @ found) + strayed @ strayed
+        shifts = np.log(drift.variances) - np.log(usual.variances)
+        return len(found) * np.log(found @ found) + shifts @ shifts
 
     def tuned(drift: Drift, process: int) -> Drift:
         varied = partial(drift.with_variance, process)
@@ -98,7 +106,7 @@ def _strength(before: np.ndarray, after: np.ndarray) -> float:
     correction = before - after
     products = correction * before
     along, error = float(products.sum()), np.linalg.norm(products)
-    if len(before) < TUNING.fewest_held or not along > TUNING.standard_errors * error:
+    if len(before) < FEWEST_HELD or not along > STANDARD_ERRORS * error:
         return 0.0
     strength = along / float(correction @ correction)
-    return strength if strength * along > TUNING.least_gain * (before @ before) else 0.0
+    return strength if strength * along > LEAST_GAIN * (before @ before) else 0.0

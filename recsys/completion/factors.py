@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from recsys.completion.constants import TUNING
-
 Z80 = 1.2815515655446004
 """A Gaussian lies within this many standard deviations of its mean 80% of the time."""
+NOISE_STRENGTH = 40.0
+"""With this many ratings, a user's own noise level counts as much as everyone's."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Newcomer:
     """After this many, a newcomer's own embedding counts as much as the average user's."""
     novelty_strength: float = 10.0
     """After this many, `audience` counts half as much as at first."""
-    noise_strength: float = TUNING.noise_strength
+    noise_strength: float = NOISE_STRENGTH
 
 
 @dataclass(frozen=True)

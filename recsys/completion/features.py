@@ -5,10 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from recsys.completion.constants import TUNING
 from recsys.compute.blocks import BlockedMatrix, multiply
 from recsys.compute.svd import rough_right_vectors
 from recsys.dataset.splits import SMALL
+
+EMBEDDING_NORM = 2.0
+"""An embedding's usual length, and so how freely a prior can lean on it."""
+TAG_WEIGHT = 0.8
+"""The same for a genre or a decade."""
+TAG_PENALTY = 5.0
+"""With this many items, what a tag says of an unrated item's embedding counts half."""
+MOST_TAGS = 200
+"""Each one is a column for every item, and rarer ones add little."""
+ROUNDS = 3
+"""Of subspace iteration, for the embeddings and the start. More gain under 0.0005."""
+SMALL_ROUNDS = 6
+"""For the embeddings of small data, where singular values are closer and rounds are cheap."""
 
 
 @dataclass(frozen=True)
@@ -36,23 +48,23 @@ def describe(grid: BlockedMatrix, size: int, seed: int, tags: np.ndarray | None 
 
     projection = np.zeros((grid.shape[1], 0), np.float32)
     if size:
-        rounds = TUNING.small_rounds if counts.sum() <= SMALL else TUNING.rounds
+        rounds = SMALL_ROUNDS if counts.sum() <= SMALL else ROUNDS
         projection = column_scale * rough_right_vectors(gram, grid.shape[1], size, rounds, seed)
     embedding = embed(projection)
     centre = embedding[rated].mean(axis=0, dtype=np.float64).astype(np.float32)
     embedding -= centre
     norm = np.sqrt(np.square(embedding[rated]).sum(dtype=np.float64) / rated.sum())
     # Where everyone rated the same items, all that is left after centring is rounding error.
-    scale = float(TUNING.embedding_norm / norm) if norm > 1e-3 * np.linalg.norm(centre) else 0.0
+    scale = float(EMBEDDING_NORM / norm) if norm > 1e-3 * np.linalg.norm(centre) else 0.0
 
     usual = float(np.log1p(counts[rated]).mean())
     columns = [np.ones((len(counts), 1)), scale * embedding, np.log1p(counts)[:, None] - usual]
     if tags is not None:
         # Rows that nobody rated have no embedding, so they get the one that their tags suggest.
         known = tags[rated]
-        normal = known.T @ known + TUNING.tag_penalty * np.eye(tags.shape[1])
+        normal = known.T @ known + TAG_PENALTY * np.eye(tags.shape[1])
         columns[1][~rated] = tags[~rated] @ np.linalg.solve(normal, known.T @ columns[1][rated])
-        columns.append(TUNING.tag_weight * tags)
+        columns.append(TAG_WEIGHT * tags)
     return Features(np.hstack(columns, dtype=np.float32), scale * projection, scale * centre, usual)
 
 
@@ -62,9 +74,7 @@ def item_tags(items: pl.DataFrame) -> np.ndarray:
     genres = rows.select("index", tag="genres").explode("tag")
     decades = rows.select("index", tag=pl.format("{}0s", pl.col("year") // 10))
     pairs = pl.concat([genres, decades]).drop_nulls()
-    common = (
-        pairs["tag"].value_counts().sort("count", "tag", descending=True).head(TUNING.most_tags)
-    )
+    common = pairs["tag"].value_counts().sort("count", "tag", descending=True).head(MOST_TAGS)
     cells = pairs.join(common.with_row_index("column"), on="tag")
     tags = np.zeros((len(items), len(common)), np.float32)
     tags[cells["index"].to_numpy(), cells["column"].to_numpy()] = 1

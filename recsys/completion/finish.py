@@ -6,11 +6,17 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.completion.axes import Axes, principal_axes
-from recsys.completion.constants import TUNING
 from recsys.completion.factors import Factors, Newcomer, UserPosterior, covariance_of
 from recsys.completion.problem import Posterior, Problem, Solution
 from recsys.compute import slabs
 from recsys.compute.blocks import multiply
+
+AUDIENCE_DAMPING = 5.0
+"""With this many raters, their leaning towards an item counts half."""
+OBSCURE_DAMPING = 50.0
+"""A few rarely rated items say little about an unknown one."""
+FEWEST_TO_SETTLE = 60.0
+"""A shorter history may be just the first few ratings that came to mind."""
 
 
 def axes_of(problem: Problem, solution: Solution) -> Axes:
@@ -58,7 +64,7 @@ def finish(
             average, precision, float(noises[rated].mean()), np.zeros_like(items[:, 0])
         ),
         item_variances=item_variances,
-        obscure_damping=TUNING.obscure_damping,
+        obscure_damping=OBSCURE_DAMPING,
     )
     if posterior is not None:
         factors = _with_posterior(factors, posterior, axes, problem)
@@ -93,9 +99,7 @@ def _with_posterior(
     per_embedding, per_log_count = turned[1:-1], turned[-1]
     at_one = turned[0] + axes.of_users[:-1, -1] - features.usual_log_count * per_log_count
     leanings = multiply(raters, (prior_means - factors.newcomer.mean)[:, 1:], pattern=True)
-    audience = (leanings * factors.items[:, 1:]).sum(axis=1) / (
-        raters.counts + TUNING.audience_damping
-    )
+    audience = (leanings * factors.items[:, 1:]).sum(axis=1) / (raters.counts + AUDIENCE_DAMPING)
     newcomer = replace(
         factors.newcomer,
         audience=audience.astype(np.float32),
@@ -103,7 +107,7 @@ def _with_posterior(
         pull=features.projection @ per_embedding.astype(np.float32),
         centre=features.centre @ per_embedding,
         activity=np.stack([at_one, per_log_count]),
-        settled_count=max(float(np.median(counts[counts > 0])), TUNING.fewest_to_settle),
+        settled_count=max(float(np.median(counts[counts > 0])), FEWEST_TO_SETTLE),
     )
 
     # An item's noise is the variance of x·t over its posterior, for a typical user's x.

@@ -74,15 +74,6 @@ class FoldIn:
         pair_kernels.predict(self._scorer, self._folded, *pairs, self._marks(), out)
         return Predictions(out[0], out[1], out[2], out[3])
 
-    def distribution(
-        self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the deviation of `predict`."""
-        return self.predict(people, items, times)[:2]
-
-    def liking(self, people: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return self.predict(people, items).liking
-
     def terms(
         self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
     ) -> Terms:

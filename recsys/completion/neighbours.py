@@ -9,9 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.completion.constants import TUNING
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import parallel, spans
+
+LINKS = 30
+"""Each item's candidates. More cost time and gain nothing."""
+LINK_SHRINKAGE = 30.0
+"""With this many raters in common, the covariance of two items' errors counts half."""
+LINK_FLOOR = 0.01
+"""The covariance that is expected of two items that go together, before any is seen."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Neighbours:
 def candidates(together: Cooccurrence) -> csr_array:
     """Each well-known item's largest positive partial correlations, from who had what."""
     precision, covered = together.precision, together.covered
-    scale, kept = precision.diagonal() ** -0.5, min(TUNING.links, len(covered))
+    scale, kept = precision.diagonal() ** -0.5, min(LINKS, len(covered))
 
     def largest(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         opposed = precision[rows] * scale  # its diagonal is positive, so no item is its own
@@ -46,7 +52,7 @@ def weighed(links: csr_array, agreements: Iterable[np.ndarray]) -> csr_array:
     """W, given for each link how many rated both items and the sum of their errors' products."""
     raters, products = np.sum([*agreements], axis=0).T
     weights = links.copy()
-    weights.data *= products / (raters + TUNING.link_shrinkage) + TUNING.link_floor
+    weights.data *= products / (raters + LINK_SHRINKAGE) + LINK_FLOOR
     return _positive(weights)
 
 

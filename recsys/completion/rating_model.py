@@ -56,9 +56,9 @@ class RatingModel:
         items: np.ndarray,
         times: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`FoldIn.distribution` for any number of pairs of rows, where -1 is an unknown id."""
+        """The mean and deviation for any number of pairs of rows, where -1 is an unknown id."""
         if len(users) <= 1:
-            return self.fold_in(trained, users).distribution(np.arange(len(users)), items, times)
+            return self.fold_in(trained, users).predict(np.arange(len(users)), items, times)[:2]
         order = np.argsort(users, kind="stable")
         distinct, counts = np.unique(users, return_counts=True)
         firsts, out = np.append(0, counts.cumsum()), np.empty((2, len(users)))
@@ -66,10 +66,9 @@ class RatingModel:
         def fill(batch: slice) -> None:
             pairs = order[firsts[batch.start] : firsts[batch.stop]]
             people = np.arange(batch.stop - batch.start).repeat(counts[batch])
+            dates = None if times is None else times[pairs]
             posteriors = self.fold_in(trained, distinct[batch])
-            out[:, pairs] = posteriors.distribution(
-                people, items[pairs], None if times is None else times[pairs]
-            )
+            out[:, pairs] = posteriors.predict(people, items[pairs], dates)[:2]
 
         parallel(fill, batches(trained.counts[distinct] + counts))
         return out[0], out[1]

@@ -1,4 +1,8 @@
-"""Choosing one positive number by its held-out loss."""
+"""Choosing one positive number by its held-out loss.
+
+Each loss is a fit, and a good guess is usually within a step of the best. SciPy's bounded Brent
+search takes half as many fits again, and up to three times as long, to reach the same error.
+"""
 
 from collections.abc import Callable
 

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from recsys.completion import memory
-from recsys.completion.constants import TUNING
 from recsys.completion.finish import axes_of
 from recsys.completion.problem import Problem, Solution
 from recsys.completion.search import descend
@@ -20,6 +19,20 @@ from recsys.settings import MOST_RANK
 FEWEST_RATINGS = 10
 WIDENING_BYTES = 3.5e9
 """It does not widen to factors larger than this, whatever the machine has."""
+SPARSE_TOP_RANK = 8
+SPARSE_DENSITY = 4.0
+"""Fewer ratings than this for each row seldom support more than a few factors."""
+TOP_RANK = 32
+RICH_TOP_RANK = 48
+"""Many ratings, and many for each row, nearly always support more than `TOP_RANK` factors."""
+RANK_TOLERANCE = 1e-4
+"""The smallest rank whose error is this near the best is chosen."""
+REAL_GAIN = 5e-4
+"""The search widens while the top sixth of its ranks gains this much."""
+PATIENCE = 2
+"""A solver that is refitted at each rank goes this many steps past its best."""
+RESCUE_GAIN = 0.01
+"""Holding the noise low overfits real ratings a little, so it must gain this share."""
 
 
 @dataclass(frozen=True)
@@ -85,18 +98,18 @@ class _Search:
         rmse = curve[:, 1]
         # A useless factor can gain about rmse / n by luck, which matters only on very small data.
         luck = 2 * rmse.min() / sum(fold.held.nnz for fold in self.folds[:folds])
-        return int(np.argmax(rmse <= rmse.min() + TUNING.rank_tolerance * self.spread + luck))
+        return int(np.argmax(rmse <= rmse.min() + RANK_TOLERANCE * self.spread + luck))
 
     def solutions(self, top: int, setting: float) -> tuple[Solution, ...]:
         return tuple(self.fits[top, setting, index][0] for index in range(len(self.folds)))
 
     def by_cutting(self) -> tuple[float, np.ndarray]:
         """Fit once at a top rank and cut the fit to each lower one; widen while that pays."""
-        problem, top = self.problem, TUNING.top_rank
+        problem, top = self.problem, TOP_RANK
         if problem.ratings.nnz > SMALL and not problem.thin:
-            top = TUNING.rich_top_rank
-        elif problem.density < TUNING.sparse_density:
-            top = TUNING.sparse_top_rank
+            top = RICH_TOP_RANK
+        elif problem.density < SPARSE_DENSITY:
+            top = SPARSE_TOP_RANK
         top = min(top, self.most)
         while top and not self._fits(top):
             top = top * 3 // 4
@@ -116,7 +129,7 @@ class _Search:
         rows, rank, setting = [], 0, self.solver.first_guess
         while rank <= self.most and (not rank or self._fits(rank)):
             rows.append(self.curve(rank, setting, len(self.folds))[-1])
-            if len(rows) - self.smallest_as_good(np.array(rows)) > TUNING.patience:
+            if len(rows) - self.smallest_as_good(np.array(rows)) > PATIENCE:
                 break
             rank += max(1, rank // 6)
         return setting, np.array(rows)
@@ -134,7 +147,7 @@ class _Search:
             return guess
         found = self.smallest_as_good(self.curve(rank, guess, 1), 1) if cuts else rank - 1
         rescue = solver.rescue_for(self.problem, found)
-        if rescue and loss(rescue) < (1 - TUNING.rescue_gain) * loss(solver.first_guess):
+        if rescue and loss(rescue) < (1 - RESCUE_GAIN) * loss(solver.first_guess):
             return rescue
         return solver.first_guess
 
@@ -171,7 +184,7 @@ class _Search:
         wider = min(top * 3 // 2, self.most, MOST_RANK)
         return bool(
             wider > top
-            and rmse[: top * 5 // 6 + 1].min() - rmse.min() > TUNING.real_gain * self.spread
+            and rmse[: top * 5 // 6 + 1].min() - rmse.min() > REAL_GAIN * self.spread
             and memory.for_factors(self.solver, self.problem.ratings.shape, wider) <= WIDENING_BYTES
             and self._fits(wider)
         )

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from recsys.completion.constants import TUNING
+from recsys.completion.features import ROUNDS
 from recsys.completion.problem import Problem
 from recsys.compute.blocks import multiply
 from recsys.compute.svd import rough_right_vectors
+
+START_SIZE = 0.25
+"""Of the items' first factors: about what they end at."""
 
 
 def starting_items(problem: Problem, rank: int) -> np.ndarray:
@@ -26,7 +29,5 @@ def _spectral(problem: Problem, rank: int) -> np.ndarray:
         return multiply(grid.items, image, row_offsets=means)
 
     return (
-        TUNING.start_size
-        * np.sqrt(items)
-        * rough_right_vectors(gram, items, rank, TUNING.rounds, problem.seed)
+        START_SIZE * np.sqrt(items) * rough_right_vectors(gram, items, rank, ROUNDS, problem.seed)
     )

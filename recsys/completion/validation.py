@@ -8,8 +8,7 @@ from scipy.sparse import csr_array
 
 from recsys.completion import corrections
 from recsys.completion.biases import baseline_predictions
-from recsys.completion.constants import TUNING
-from recsys.completion.corrections import Holdout
+from recsys.completion.corrections import ENOUGH_HELD, Holdout
 from recsys.completion.drift import Drift
 from recsys.completion.factors import Factors
 from recsys.completion.finish import finish
@@ -23,6 +22,9 @@ from recsys.dataset.events import Events
 from recsys.dataset.history import masked
 from recsys.dataset.splits import SMALL
 from recsys.progress import Progress, silent
+
+LUCK = 25.0
+"""On n held-out ratings, `bayes` must beat the fixed biases' error by (luck / n)² of it."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,12 @@ def validate(
     """Without `together`, the model is the factors alone."""
     assert events.scale
     masks = validation_masks(problem.ratings.nnz, problem.seed)
-    masks = masks[: -(-TUNING.enough_held // np.count_nonzero(masks[0]))]
+    masks = masks[: -(-ENOUGH_HELD // np.count_nonzero(masks[0]))]
     folds = [_fold(problem, held, events.scale) for held in masks]
     choice, baselines = choose(solver, folds, rank, progress), _baselines(folds)
     record: dict[str, Any] = {solver.setting: choice.setting} if solver.setting else {}
     record |= {"cv": choice.curve, "cv_baselines": baselines}
-    luck = (TUNING.luck / sum(fold.held.nnz for fold in folds)) ** 2
+    luck = (LUCK / sum(fold.held.nnz for fold in folds)) ** 2
     if rank is None and solver.learns_noise and choice.rmse > baselines["biases"] * (1 - luck):
         solver, choice = BIASES, choose(replace(BIASES, setting=None), folds, 0, silent)
 
@@ -100,13 +102,13 @@ def _fold(problem: Problem, held: np.ndarray, scale: tuple[float, float]) -> Fol
 def _holdouts(
     events: Events, masks: list[np.ndarray], folds: list[Fold], choice: Choice, noise: float
 ) -> list[Holdout]:
-    places, holdouts = events.histories.rated.data, []
+    positions, holdouts = events.histories.rated.data, []
     for held, fold, solution in zip(masks, folds, choice.solutions, strict=True):
         factors = finish(fold.problem, solution, noise, choice.rank)
         ratings = np.full(len(events), np.nan)  # a held-out pair's earlier ratings go too
-        ratings[places[~held]] = fold.problem.ratings.data
+        ratings[positions[~held]] = fold.problem.ratings.data
         seen = replace(events.histories, events=replace(events.rows, ratings=ratings))
-        pairs = fold.held.row, fold.held.col, events.rows.times[places[held]], fold.held.data
+        pairs = fold.held.row, fold.held.col, events.rows.times[positions[held]], fold.held.data
         holdouts.append(Holdout(RatingModel(factors, 0.0), seen, *pairs))
     return holdouts
 
@@ -116,8 +118,10 @@ def _baselines(folds: list[Fold]) -> dict[str, float]:
     errors: dict[str, list[np.ndarray]] = {}
     for fold in folds:
         held = fold.held
-        for name, guess in baseline_predictions(fold.problem.ratings, held.row, held.col).items():
-            errors.setdefault(name, []).append(np.clip(guess, *fold.bounds) - held.data)
+        for name, predicted in baseline_predictions(
+            fold.problem.ratings, held.row, held.col
+        ).items():
+            errors.setdefault(name, []).append(np.clip(predicted, *fold.bounds) - held.data)
     return {name: _rmse(np.concatenate(parts)) for name, parts in errors.items()}
 
 

@@ -21,7 +21,7 @@ def with_baselines(events: Events, test: pl.DataFrame) -> pl.DataFrame:
     users, items = events.user_ids.rows(test["user"]), events.catalogue.ids.rows(test["item"])
     baselines = baseline_predictions(matrix, users, items)
     return test.with_columns(
-        **{name: np.clip(guess, low, high) for name, guess in baselines.items()},
+        **{name: np.clip(predicted, low, high) for name, predicted in baselines.items()},
         user_ratings=np.append(np.diff(matrix.indptr), 0)[users],
         item_ratings=np.bincount(matrix.indices, minlength=matrix.shape[1] + 1)[items],
     )

@@ -14,7 +14,12 @@ from recsys.evaluation.wording import (
 
 
 def write_report(result: Result, path: str | Path) -> None:
-    """Write what `evaluate` returned as one HTML page that opens offline."""
+    """Write an evaluation as one page of tables and charts that opens offline.
+
+    Args:
+        result: What `evaluate` returned.
+        path: A file whose name ends in .html.
+    """
     sections = [Section(title, words, rows, wide=True) for title, words, rows in tables(result)]
     sections += _charts(result)
     charts.write_page(path, "How well the model predicts", headline(result), sections)

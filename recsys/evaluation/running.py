@@ -142,7 +142,7 @@ class _Run:
         for train, test, progress in self._parts():
             if protocol.save_split is not None:
                 held_out.save(train, test, Path(protocol.save_split))
-            model = trained or Recommender.fit(train, progress=progress, **asdict(self.settings))
+            model = trained or Recommender.fit(train, progress=progress, **vars(self.settings))
             tester = Tester(model, protocol, self.settings, progress)
             if protocol.split == "newcomers":
                 steps = newcomers.run_steps(tester, test)

@@ -3,18 +3,17 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
 from recsys.progress import Progress, silent
-from recsys.reading.missing import Missing
 from recsys.storage.writing import write_table
 from recsys.tables.filler import Filler, Filling, fill_table, rms
 from recsys.tables.refill import filled_table
-from recsys.tables.wide import AnyTable, Wide, checked, load_wide
+from recsys.tables.wide import AnyTable, TableOptions, Wide, checked, load_wide
 
 if TYPE_CHECKING:
     from recsys.charts import Chart
@@ -68,22 +67,22 @@ class Completion:
         return filled_table(self.wide, self.values)
 
     def transform(self, rows: np.ndarray) -> np.ndarray:
-        """New rows of the same numeric columns, with each NaN filled."""
+        """An array of new `rows` of the same numeric columns, with each NaN filled."""
         return self.filler.fill(self.wide.new_rows(rows))
 
     def fills(self) -> pl.DataFrame:
         """A row for each hole: its `row` from 1, `label`, `column`, `fill`, `low` and `high`."""
         rows, columns = holes = np.nonzero(np.isnan(self.wide.values))
-        places = {
+        cells = {
             "row": rows + 1,
             "label": pl.Series(self.wide.labels).gather(rows),
             "column": pl.Series(self.wide.columns).gather(columns),
         }
         found = {"fill": self.values[holes], "low": self.low[holes], "high": self.high[holes]}
-        return pl.DataFrame(places | found)
+        return pl.DataFrame(cells | found)
 
     def write(self, path: str | Path) -> None:
-        """Write `table` as .csv, where a file's numbers keep their spelling, or as .parquet."""
+        """Write `table` to a .csv `path`, where numbers keep their spelling, or a .parquet one."""
         as_text = Path(path).suffix.lower() == ".csv"
         write_table(filled_table(self.wide, self.values, as_text=as_text), path)
 
@@ -140,7 +139,7 @@ class Completion:
         return charts.rank_curve(self.cv, self.rank)
 
     def write_report(self, path: str | Path) -> None:
-        """One HTML page with each column's error, the choice of rank and the convergence."""
+        """Write a page to `path` with each column's error, the rank's choice and convergence."""
         from recsys.charts import Section, convergence, write_page
 
         words = "On known cells that were hidden, in each column's own units."
@@ -157,8 +156,8 @@ class Completion:
         write_page(path, "Filled cells", " ".join(self.sentences()), sections)
 
     def _shown(self) -> pl.DataFrame:
-        place = pl.col("holes").rank("ordinal", descending=True)
-        return self.column_errors.filter(place <= _MOST_SHOWN)
+        position = pl.col("holes").rank("ordinal", descending=True)
+        return self.column_errors.filter(position <= _MOST_SHOWN)
 
 
 def complete(
@@ -167,13 +166,22 @@ def complete(
     *,
     solver: str = "auto",
     raw: bool = False,
-    missing: Missing = (),
-    encoding: str | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    **reading: Unpack[TableOptions],
 ) -> Completion:
-    """Fill the empty cells of a file, a data frame or an array in which NaN is a hole."""
-    wide = checked(load_wide(table, missing=missing, encoding=encoding), rank)
+    """Fill the empty cells of a table, with an 80% interval for each fill.
+
+    Args:
+        table: A file, a data frame, or an array in which NaN is a hole.
+        rank: The number of factors, or "auto" to let held-out cells decide.
+        solver: "gaussian", one of `SOLVER_NAMES`, or "auto" for the best on held-out cells.
+        raw: Whether to leave the columns as they are, neither centred nor scaled.
+        seed: The same seed gives the same result.
+        progress: Called with the name of each stage and the share of it that is done.
+        **reading: `missing` and `encoding`, as for `load_wide`.
+    """
+    wide = checked(load_wide(table, **reading), rank)
     filling = fill_table(wide.values, rank, solver, raw, seed, progress)
     method, fit, held, half = filling.method, filling.fit, filling.held, filling.half_widths()
     values, low, high = (

@@ -11,8 +11,12 @@ import numpy as np
 
 from recsys.dataset.splits import FOLDS, in_folds
 from recsys.tables.components import LowRank, principal_components
-from recsys.tables.holdout import Holdout, holdouts_of
-from recsys.tables.tuning import TUNING
+from recsys.tables.holdout import HELD_CELLS, Holdout, holdouts_of
+
+HELD_ROWS = 40
+"""In choosing PCA's rank, each fold scores at least this many rows, if it has them."""
+PATIENCE = 5
+"""The search stops after this many ranks with no gain."""
 
 
 def choose_count(
@@ -26,15 +30,15 @@ def choose_count(
     most, trials = min(width - 1, count - ceil(count / FOLDS) - 2), []
     for held in in_folds(count, seed) if most > 0 else []:
         components = principal_components(filled[~held], False, most)
-        rows = known[held][: max(TUNING.held_cells // width, TUNING.held_rows)] - components.centre
+        rows = known[held][: max(HELD_CELLS // width, HELD_ROWS)] - components.centre
         hidden = holdouts_of(rows, seed, centred=False, clips=False)
         trials += [(components.loadings, holdout) for holdout in hidden]
-        if sum(len(holdout.truth) for _, holdout in trials) >= 10 * TUNING.held_cells:
+        if sum(len(holdout.truth) for _, holdout in trials) >= 10 * HELD_CELLS:
             break
     if not trials:
         return 1, []
     ranks, squares, best = [1], list[np.ndarray](), 0
-    while ranks[-1] <= most and len(squares) - best <= TUNING.patience:
+    while ranks[-1] <= most and len(squares) - best <= PATIENCE:
         errors = [_errors(loadings[: ranks[-1]], holdout) for loadings, holdout in trials]
         squares.append(np.concatenate(errors) ** 2)
         best = int(np.argmin(np.mean(squares, axis=1)))

@@ -14,9 +14,12 @@ from recsys.tables.gaussian import Gaussian, is_affordable
 from recsys.tables.holdout import Holdout, holdouts_of, ranges, within
 from recsys.tables.methods import Fit, Method, gaussian_method, solver_method
 from recsys.tables.trees import Corrected
-from recsys.tables.tuning import TUNING
 
-_COVERAGE, _NORMAL_REACH = 0.8, 1.2816
+_COVERAGE, _NORMAL_MULTIPLE = 0.8, 1.2816
+POOLING = 30.0
+"""Held-out cells that a column needs before its own errors count as much as all columns'."""
+BAYES_FROM = 50
+"""With fewer columns it did not beat the Gaussian, and took far longer."""
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,15 @@ class Filling:
 
     def half_widths(self) -> np.ndarray:
         """Of the 80% intervals: each fill's deviation, times what covers 80% of held-out cells."""
-        reach = np.full(len(self.filler.unit), _NORMAL_REACH)
+        multiples = np.full(len(self.filler.unit), _NORMAL_MULTIPLE)
         scored = self.held.filter(pl.col("of_mean") != 0)  # a constant column tells nothing
         if len(scored):
             quantile = (pl.col("error").abs() / pl.col("deviation")).quantile(_COVERAGE, "linear")
-            reach[:] = scored.select(quantile).item()
+            multiples[:] = scored.select(quantile).item()
             columns, own, count = scored.group_by("column").agg(quantile, pl.len())
-            trust = (count / (count + TUNING.pooling)).to_numpy()
-            reach[columns] += trust * (own.to_numpy() - reach[columns])
-        return reach * np.sqrt(self.fit.variances)
+            trust = (count / (count + POOLING)).to_numpy()
+            multiples[columns] += trust * (own.to_numpy() - multiples[columns])
+        return multiples * np.sqrt(self.fit.variances)
 
 
 def fill_table(
@@ -94,7 +97,7 @@ def rms(errors: pl.Series) -> float:
 
 def _candidates(solver: str, rows: np.ndarray) -> list[str]:
     if solver == "auto":
-        wide = rows.shape[1] >= TUNING.bayes_from
+        wide = rows.shape[1] >= BAYES_FROM
         return ["gaussian"] * bool(not wide or is_affordable(rows)) + ["bayes"] * wide
     if solver == "gaussian" and not is_affordable(rows):
         raise RecsysError(

@@ -11,7 +11,14 @@ from numba import float64
 
 from recsys.compute.jit import inner, kernel, reads, writes
 from recsys.tables.components import column_moments
-from recsys.tables.tuning import TUNING
+
+TOLERANCE = 2e-4
+"""EM stops when a step gains less log-likelihood than this for each known cell."""
+MOST_STEPS = 200
+MOST_WORK = 3e8
+"""Multiplications in one EM step, about 0.1 s, beyond which only `bayes` is tried."""
+MOST_WORK_PER_CELL = 1000.0
+"""A table that is merely long may take this many, as `bayes` would be no quicker on it."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +62,8 @@ def fit_gaussian(
         # The known cells' log |covariance| is the whole row's plus the holes' log |precision|.
         volume = (count + pseudo_rows) * np.linalg.slogdet(covariance)[1] + log_determinants.sum()
         objective.append(float(np.vdot(scatter, gaussian.precision) + volume) / (2 * cells))
-        settled = len(objective) > 1 and objective[-2] - objective[-1] < TUNING.tolerance
-        if settled or len(objective) == TUNING.most_steps:
+        settled = len(objective) > 1 and objective[-2] - objective[-1] < TOLERANCE
+        if settled or len(objective) == MOST_STEPS:
             return gaussian, objective
         shift = centred.mean(axis=0)
         scatter += unseen - count * np.outer(shift, shift)
@@ -67,7 +74,7 @@ def is_affordable(rows: np.ndarray) -> bool:
     """A step costs the cube of the columns, and for each row the cube of its holes."""
     holes, width = np.isnan(rows).sum(axis=1).astype(float), float(rows.shape[1])
     work = width**3 + np.sum(holes**3 + holes * width + width**2 / 10)  # BLAS does the last
-    return work <= max(TUNING.most_work, TUNING.most_work_per_cell * (rows.size - holes.sum()))
+    return work <= max(MOST_WORK, MOST_WORK_PER_CELL * (rows.size - holes.sum()))
 
 
 def _of_rank(covariance: np.ndarray, rank: int | None) -> np.ndarray:

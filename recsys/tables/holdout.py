@@ -8,9 +8,12 @@ from scipy.sparse import csr_array
 
 from recsys.dataset.splits import FOLDS, in_even_folds
 from recsys.tables.components import column_moments
-from recsys.tables.tuning import TUNING
 
 FEWEST_CELLS = 10
+HELD_CELLS = 3000
+"""Folds are added until this many cells are held out, which fixes an RMSE to about 2%."""
+HELD_PER_COLUMN = 30
+"""There must also be this many for each column, as each has its own error and interval."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ def holdouts_of(values: np.ndarray, seed: int, *, centred: bool, clips: bool) ->
     rows, columns = np.nonzero(~np.isnan(values))
     if len(rows) < FEWEST_CELLS:
         return []
-    wanted = max(TUNING.held_cells, TUNING.held_per_column * min(values.shape))
+    wanted = max(HELD_CELLS, HELD_PER_COLUMN * min(values.shape))
     folds = in_even_folds(np.searchsorted(rows, np.arange(len(values) + 1)), seed)
     holdouts = []
     for held in folds[: ceil(FOLDS * wanted / len(rows))]:

@@ -15,10 +15,22 @@ from recsys.completion.solvers import SOLVERS
 from recsys.errors import RecsysError
 from recsys.progress import Progress
 from recsys.tables.components import LowRank
-from recsys.tables.gaussian import Gaussian, fit_gaussian
+from recsys.tables.gaussian import MOST_STEPS, Gaussian, fit_gaussian
 from recsys.tables.holdout import Holdout, stored_cells
-from recsys.tables.trees import Corrected, correct
-from recsys.tables.tuning import TUNING
+from recsys.tables.trees import PILOT_TREES, Corrected, correct
+
+SHRINKAGE = 0.1
+"""Pseudo-rows for each column, where the search starts. The best ran from 0.002 to 2."""
+SHRINKAGE_STEP = 4.0
+"""The error is flat within this factor of the best."""
+SHRINKAGE_PRIOR = 4.0
+"""The deviance that a step from the start must gain: χ² at 5%, as few cells mislead."""
+SHRINKAGE_RANGE = (1e-3, 30.0)
+"""Below it EM crawls. Above it the fills are the columns' means."""
+TREES = 64
+"""Three times as many gained 0.1%."""
+MOST_TREE_COLUMNS = 100
+"""Each column costs an E-step, and a few tries rarely find the right one among more."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +62,10 @@ def gaussian_method(
     """With a stated rank, it is probabilistic PCA of that rank and no more."""
 
     def finish(rows: np.ndarray, gaussian: Gaussian, objective: list[float], trees: int) -> Fit:
-        grows = rank is None and 1 < width <= TUNING.most_tree_columns
+        grows = rank is None and 1 < width <= MOST_TREE_COLUMNS
         model = correct(gaussian, rows, trees, seed) if grows else gaussian
         mse = float(np.mean(gaussian.residuals(rows)[~np.isnan(rows)] ** 2))
-        return Fit(model, *model.predict(rows), mse, objective, len(objective) < TUNING.most_steps)
+        return Fit(model, *model.predict(rows), mse, objective, len(objective) < MOST_STEPS)
 
     @cache
     def tried(shrinkage: float) -> list[tuple[Gaussian, list[float]]]:
@@ -62,23 +74,23 @@ def gaussian_method(
 
     def loss(shrinkage: float) -> float:
         """In logs, so that columns of noise cannot outvote one that follows exactly from others."""
-        if not TUNING.shrinkage_range[0] <= shrinkage <= TUNING.shrinkage_range[1]:
+        if not SHRINKAGE_RANGE[0] <= shrinkage <= SHRINKAGE_RANGE[1]:
             return np.inf
         squares, counts = np.zeros((2, width))
         for holdout, (gaussian, _) in zip(holdouts, tried(shrinkage), strict=True):
             errors = holdout.errors(gaussian.predict(holdout.rows)[0])
             squares += np.bincount(holdout.cells[1], errors**2, width)
             counts += np.bincount(holdout.cells[1], minlength=width)
-        steps = np.log(shrinkage / TUNING.shrinkage) / np.log(TUNING.shrinkage_step)
-        return counts @ np.log(squares + 1e-12) + TUNING.shrinkage_prior * steps**2
+        steps = np.log(shrinkage / SHRINKAGE) / np.log(SHRINKAGE_STEP)
+        return counts @ np.log(squares + 1e-12) + SHRINKAGE_PRIOR * steps**2
 
-    best = descend(loss, TUNING.shrinkage, step=TUNING.shrinkage_step)
+    best = descend(loss, SHRINKAGE, step=SHRINKAGE_STEP)
     return Method(
         "gaussian",
         width - 1 if rank is None else rank,
-        lambda rows: finish(rows, *fit_gaussian(rows, best, rank), TUNING.trees),
+        lambda rows: finish(rows, *fit_gaussian(rows, best, rank), TREES),
         [
-            finish(holdout.rows, *fitted, TUNING.pilot_trees)
+            finish(holdout.rows, *fitted, PILOT_TREES)
             for holdout, fitted in zip(holdouts, tried(best), strict=True)
         ],
         [],

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from recsys.tables.component_count import choose_count
 from recsys.tables.components import Components, principal_components
 from recsys.tables.holdout import stored_cells
 from recsys.tables.refill import with_columns
-from recsys.tables.wide import AnyTable, Wide, checked, listed, load_wide
+from recsys.tables.wide import AnyTable, TableOptions, Wide, checked, listed, load_wide
 
 if TYPE_CHECKING:
     from recsys.charts import Chart
@@ -50,7 +50,7 @@ class PCA(Components):
         return self.wide.labels
 
     def transform(self, rows: np.ndarray) -> np.ndarray:
-        """The scores of new rows of the same numeric columns, in which NaN is a hole."""
+        """The scores of an array of new `rows` of the same numeric columns, in which NaN is a hole."""
         rows = self.wide.new_rows(rows)
         if self.filler:
             rows = self.filler.fill(rows)
@@ -71,7 +71,7 @@ class PCA(Components):
         return with_columns(self.wide, dict(zip(self.columns, columns, strict=True)))
 
     def loadings_rows(self, count: int = _MOST_COMPONENTS) -> tuple[list[str], list[list[str]]]:
-        """A header and rows of text: the weightiest columns' loadings, then the variance shares."""
+        """A header and rows of text: the first `count` components' loadings and variance shares."""
         loadings, shares = self.loadings[:count], self.variance_share[:count]
         shown = np.sort(np.argsort(-shares @ loadings**2, kind="stable")[:_MOST_COLUMNS])
         rows = [[self.columns[at], *(f"{x:.4f}" for x in loadings[:, at])] for at in shown]
@@ -106,7 +106,7 @@ class PCA(Components):
         return charts.rank_curve(self.cv, self.rank)
 
     def write_report(self, path: str | Path) -> None:
-        """One HTML page with the scree plot, the loadings and the biplot."""
+        """Write one HTML page to `path`, with the scree plot, the loadings and the biplot."""
         from recsys.charts import Section, write_page
 
         sections = [
@@ -128,18 +128,24 @@ def pca(
     rank: int | str | None = None,
     *,
     scale: bool = True,
-    missing: Missing = (),
-    encoding: str | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    **reading: Unpack[TableOptions],
 ) -> PCA:
-    """PCA of a file, a data frame or an array. A table with holes is completed first.
+    """The principal components of a table. One with holes is completed first.
 
-    It keeps every component, or `rank` of them, or with "auto" as many as held-out cells support.
+    Args:
+        table: A file, a data frame, or an array in which NaN is a hole.
+        rank: How many components to keep, or "auto" for as many as held-out cells support.
+            Left out, all are kept.
+        scale: Whether to give every column a standard deviation of 1.
+        seed: The same seed gives the same result.
+        progress: Called with the name of each stage and the share of it that is done.
+        **reading: `missing` and `encoding`, as for `load_wide`.
     """
     require_flag("scale", scale)
     require_whole("seed", seed, 0, 2**32 - 1)
-    wide = checked(load_wide(table, missing=missing, encoding=encoding), rank)
+    wide = checked(load_wide(table, **reading), rank)
     if rank not in (None, "auto"):
         require_whole("rank", rank, 1, min(wide.values.shape))
     values, notices, filler, cv = wide.values, [], None, list[dict[str, float]]()
@@ -169,7 +175,14 @@ def pca(
 def spectrum(
     table: AnyTable, count: int = 40, *, missing: Missing = (), seed: int = 0
 ) -> spectra.Spectrum:
-    """A table's top singular values against its noise floors; as it is, with zeros in its holes."""
+    """A table's top singular values against its noise floors; as it is, with zeros in its holes.
+
+    Args:
+        table: A file, a data frame, or an array in which NaN is a hole.
+        count: How many singular values to find.
+        missing: As for `load_wide`.
+        seed: For the shuffle behind the permutation floor.
+    """
     values = checked(load_wide(table, missing=missing), None).values
     return spectra.spectrum(stored_cells(values), count, seed)
 

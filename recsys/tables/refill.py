@@ -10,10 +10,10 @@ from recsys.tables.wide import Wide
 
 def with_columns(wide: Wide, numeric: Mapping[str, pl.Series]) -> pl.DataFrame:
     """The table with these in place of its numeric columns."""
-    if not wide.sheet or not wide.places:
+    if not wide.sheet or not wide.positions:
         return pl.DataFrame(numeric)
-    places, original = wide.places.items(), wide.sheet.original
-    return pl.DataFrame({n: numeric[n] if n in numeric else original(at) for n, at in places})
+    positions, original = wide.positions.items(), wide.sheet.original
+    return pl.DataFrame({n: numeric[n] if n in numeric else original(at) for n, at in positions})
 
 
 def filled_table(wide: Wide, values: np.ndarray, *, as_text: bool = False) -> pl.DataFrame:
@@ -21,8 +21,8 @@ def filled_table(wide: Wide, values: np.ndarray, *, as_text: bool = False) -> pl
     sheet, columns = wide.sheet, {}
     for at, name in enumerate(wide.columns):
         column, holes = pl.Series(values[:, at]), np.isnan(wide.values[:, at])
-        if sheet and wide.places:
-            own = sheet.original(wide.places[name])
+        if sheet and wide.positions:
+            own = sheet.original(wide.positions[name])
             if own.dtype == pl.String:
                 column = _text(own, column, holes, as_text)
             elif not holes.any():

@@ -7,12 +7,26 @@ this is a correction by neighbours, with a notion of nearness that each column l
 from dataclasses import dataclass
 
 import numpy as np
-from numba import float64, int32, int64, uint32, uint64
+from numba import float64, int32, int64, types, uint32, uint64
 
 from recsys.compute.jit import inner, kernel, reads, writes
 from recsys.compute.threads import parallel
 from recsys.tables.gaussian import Gaussian
-from recsys.tables.tuning import TUNING
+
+PILOT_TREES = 16
+"""Enough to tell whether a column has anything for trees to find, and to score a fold."""
+LEAST_GAIN = 0.005
+"""The share of a column's squared error that the pilot must remove for the rest to be grown."""
+TRIES = 8
+"""Random splits at each node. Twice as many gained 0.1%."""
+LEAF = 2
+"""Rows in a leaf, at least. 4 lost 0.6%, and 1 gained nothing."""
+BAG = 0.75
+"""Each tree's share of the rows. The others tell how far to trust it."""
+MOST_BAG = 5000
+"""Bounds the time and memory on a long table."""
+WEIGHT_PRIOR = 4.0
+"""Draws the trees' weight towards a half, which steadies it on a few dozen rows."""
 
 
 @dataclass(frozen=True)
@@ -50,16 +64,16 @@ def correct(gaussian: Gaussian, rows: np.ndarray, trees: int, seed: int) -> Corr
     def forest_for(column: int) -> Forest | None:
         rng = np.random.default_rng([seed, column])
         known = rng.permutation(np.flatnonzero(~np.isnan(rows[:, column])))
-        hidden = rows[known[: 4 * TUNING.most_bag]]
+        hidden = rows[known[: 4 * MOST_BAG]]
         truth, hidden[:, column] = hidden[:, column].copy(), np.nan
         filled = gaussian.predict(hidden)[0]
         residuals = truth - filled[:, column]
-        if len(truth) < 4 * TUNING.leaf or not np.ptp(truth):
+        if len(truth) < 4 * LEAF or not np.ptp(truth):
             return None
-        forest, gain = _forest(filled, residuals, TUNING.pilot_trees, rng)
-        if gain < TUNING.least_gain:
+        forest, gain = _forest(filled, residuals, PILOT_TREES, rng)
+        if gain < LEAST_GAIN:
             return None
-        return forest if trees == TUNING.pilot_trees else _forest(filled, residuals, trees, rng)[0]
+        return forest if trees == PILOT_TREES else _forest(filled, residuals, trees, rng)[0]
 
     forests = enumerate(parallel(forest_for, range(rows.shape[1])))
     return Corrected(gaussian, {column: forest for column, forest in forests if forest})
@@ -69,16 +83,16 @@ def _forest(
     rows: np.ndarray, residuals: np.ndarray, trees: int, rng: np.random.Generator
 ) -> tuple[Forest, float]:
     """The trees, weighted by how they do on rows they did not see, and the share that they gain."""
-    size = min(int(TUNING.bag * len(rows)), TUNING.most_bag)
+    size = min(int(BAG * len(rows)), MOST_BAG)
     orders = rng.permuted(np.tile(np.arange(len(rows), dtype=np.uint32), (trees, 1)), axis=1)
-    links = np.zeros((trees, 2 * size // TUNING.leaf, 2), np.int32)
+    links = np.zeros((trees, 2 * size // LEAF, 2), np.int32)
     numbers, unseen = np.zeros(links.shape[:2]), np.zeros((2, len(rows)))
     state = rng.integers(2**63, size=1, dtype=np.uint64)
-    _grow(rows, residuals, orders, size, TUNING.tries, TUNING.leaf, state, links, numbers, unseen)
-    guess, total = unseen[0] / np.maximum(unseen[1], 1), residuals @ residuals + 1e-300
-    prior = TUNING.weight_prior * total / len(rows)
-    weight = max((guess @ residuals + prior / 2) / (guess @ guess + prior), 0)
-    gain = 1 - np.sum((residuals - weight * guess) ** 2) / total
+    _grow(rows, residuals, orders, size, state, (links, numbers), unseen)
+    predicted, total = unseen[0] / np.maximum(unseen[1], 1), residuals @ residuals + 1e-300
+    prior = WEIGHT_PRIOR * total / len(rows)
+    weight = max((predicted @ residuals + prior / 2) / (predicted @ predicted + prior), 0)
+    gain = 1 - np.sum((residuals - weight * predicted) ** 2) / total
     return Forest(links, numbers, float(weight)), float(gain)
 
 
@@ -99,11 +113,11 @@ def _leaf(links: np.ndarray, numbers: np.ndarray, row: np.ndarray) -> float:
 
 @inner
 def _best_split(
-    rows: np.ndarray, own: np.ndarray, members: np.ndarray, tries: int, leaf: int, state: np.ndarray
+    rows: np.ndarray, own: np.ndarray, members: np.ndarray, state: np.ndarray
 ) -> tuple[int, float]:
     """Of random cuts between two members, the one that best parts `own`, their centred errors."""
     count, best, split = len(members), 0.0, (-1, 0.0)
-    for _ in range(tries if count >= 2 * leaf else 0):
+    for _ in range(TRIES if count >= 2 * LEAF else 0):
         column = np.uint32(_uniform(state) * rows.shape[1])
         a = rows[members[np.uint32(_uniform(state) * count)], column]
         b = rows[members[np.uint32(_uniform(state) * count)], column]
@@ -112,7 +126,7 @@ def _best_split(
             goes = rows[members[at], column] <= threshold
             below += goes
             part += goes * own[at]
-        if leaf <= below <= count - leaf and part**2 > best * below * (count - below):
+        if LEAF <= below <= count - LEAF and part**2 > best * below * (count - below):
             best, split = part**2 / (below * (count - below)), (int(np.int64(column)), threshold)
     return split
 
@@ -121,10 +135,9 @@ def _best_split(
     reads(float64, 2),
     reads(float64),
     writes(uint32, 2),
-    *[int64] * 3,
+    int64,
     writes(uint64),
-    writes(int32, 3),
-    writes(float64, 2),
+    types.Tuple((writes(int32, 3), writes(float64, 2))),
     writes(float64, 2),
 )
 def _grow(
@@ -132,14 +145,12 @@ def _grow(
     residuals: np.ndarray,
     orders: np.ndarray,
     size: int,
-    tries: int,
-    leaf: int,
     state: np.ndarray,
-    links: np.ndarray,
-    numbers: np.ndarray,
+    forest: tuple[np.ndarray, np.ndarray],
     unseen: np.ndarray,
 ) -> None:
     """A tree on the first `size` rows of each order. `unseen` sums and counts others' leaves."""
+    links, numbers = forest
     spans, own = np.empty((links.shape[1], 2), np.int64), np.empty(size)
     for tree in range(len(orders)):
         spans[0, 0], spans[0, 1], node, nodes = 0, size, 0, 1
@@ -150,7 +161,7 @@ def _grow(
                 mean += residuals[member] / len(members)
             for at in range(len(members)):
                 own[at] = residuals[members[at]] - mean
-            column, threshold = _best_split(rows, own, members, tries, leaf, state)
+            column, threshold = _best_split(rows, own, members, state)
             numbers[tree, node] = mean if column < 0 else threshold
             if column >= 0:
                 below = 0

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeAlias
+from typing import TypeAlias, TypedDict
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,13 @@ _ID_NAME = re.compile(
 )
 
 
+class TableOptions(TypedDict, total=False):
+    """The keywords of `load_wide`."""
+
+    missing: Missing
+    encoding: str | None
+
+
 @dataclass(frozen=True, repr=False)
 class Wide:
     columns: list[str]
@@ -33,7 +40,7 @@ class Wide:
     notices: tuple[str, ...] = ()
     sheet: Sheet | None = None
     """The cells as they came; an array has none."""
-    places: dict[str, int] | None = None
+    positions: dict[str, int] | None = None
     """Where each column, numeric or not, is in the sheet."""
 
     def __repr__(self) -> str:
@@ -48,7 +55,13 @@ class Wide:
 
 
 def load_wide(source: AnyTable, *, missing: Missing = (), encoding: str | None = None) -> Wide:
-    """Read a file, a data frame or a 2-D array. Columns of text or ids are set aside."""
+    """Read a table of numbers. Columns of text or ids are set aside.
+
+    Args:
+        source: A file, a data frame, or a 2-D array in which NaN is a hole.
+        missing: Codes that stand for a hole, such as -999; or "none" if every value is real.
+        encoding: The file's. Left out, it is detected.
+    """
     if isinstance(source, Wide):
         return source
     if isinstance(source, np.ndarray):
@@ -107,17 +120,17 @@ def _from_sheet(sheet: Sheet, missing: Missing) -> Wide:
         raise RecsysError(f"{table.name} has a header but no rows. Export it again.")
     # A separator at the end of each line makes a column with neither a name nor values.
     named = table.header if table.has_header or not is_text else [*table.header[:-1], ""]
-    places = {
+    positions = {
         name: at for at, name in enumerate(table.columns) if named[at] or sheet.text(at).count()
     }
-    numeric, values = _measurements(sheet, places, missing)
+    numeric, values = _measurements(sheet, positions, missing)
     if not numeric:
         raise RecsysError(
-            f"{table.name} has no column of numbers among {[*places][:20]}. "
+            f"{table.name} has no column of numbers among {[*positions][:20]}. "
             "Give a table with a column for each measurement, in plain numbers without units."
         )
     measured = set(numeric)
-    aside = {name: sheet.text(at) for name, at in places.items() if name not in measured}
+    aside = {name: sheet.text(at) for name, at in positions.items() if name not in measured}
     holes = np.isnan(values)
     blank = holes.all(axis=1)
     if aside and is_text:
@@ -138,7 +151,9 @@ def _from_sheet(sheet: Sheet, missing: Missing) -> Wide:
         notices.append("The first row is read as data, as it does not look like a header.")
     elif is_text and any(map(is_figure, table.header)):
         notices.append("The first row is read as the header, though it holds numbers.")
-    return Wide(numeric, values, _labels(sheet, [*aside.values()]), tuple(notices), sheet, places)
+    return Wide(
+        numeric, values, _labels(sheet, [*aside.values()]), tuple(notices), sheet, positions
+    )
 
 
 def listed(names: list[str]) -> str:
@@ -147,12 +162,12 @@ def listed(names: list[str]) -> str:
 
 
 def _measurements(
-    sheet: Sheet, places: dict[str, int], missing: Missing
+    sheet: Sheet, positions: dict[str, int], missing: Missing
 ) -> tuple[list[str], np.ndarray]:
     """The numeric columns' names and values. Only those with some odd cell are read one by one."""
     settled, words = sheet.settled().tolist(), stated_codes(missing)[1]
     names, parsed = list[str](), {}
-    for name, at in places.items():
+    for name, at in positions.items():
         if _ID_NAME.fullmatch(name):
             continue
         if not settled[at]:
@@ -167,7 +182,7 @@ def _measurements(
                 continue
             parsed[len(names)] = sheet.table.parse_numbers(name, text).to_numpy()
         names.append(name)
-    values = sheet.figures.take([places[name] for name in names], axis=1)
+    values = sheet.figures.take([positions[name] for name in names], axis=1)
     for at, column in parsed.items():
         values[:, at] = column
     return names, without_codes(values, missing)
@@ -181,7 +196,7 @@ def _names_columns(sheet: Sheet) -> bool:
         not is_figure(cell) and cell.lower() not in HOLES for cell in (c or "0" for c in first)
     ]
     over_numbers = [word and _mostly_numbers(sheet.text(at)[1:]) for at, word in enumerate(words)]
-    # One word among numbers is a stray, unless a word in the corner suggests names.
+    # One word among numbers is a typing error, unless a word in the corner suggests names.
     if len(sheet.cells) > sheet.width and sum(over_numbers) > (
         0 if words[0] or corner is None else 1
     ):

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 
 from recsys import load_ratings
 from recsys.completion.biases import baseline_predictions
-from recsys.completion.constants import TUNING
 from recsys.completion.estimation import update_ratings
+from recsys.completion.neighbours import LINK_FLOOR, LINK_SHRINKAGE, LINKS
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import using_threads
 from recsys.dataset.history import Histories, History
@@ -87,10 +87,8 @@ def test_the_neighbours_weights_equal_the_dense_formula():
     both = seen.T @ seen
     inverse = np.linalg.inv(both + np.sqrt(seen.sum()) * np.eye(120))
     partial = np.maximum(-inverse / np.sqrt(np.outer(inverse.diagonal(), inverse.diagonal())), 0)
-    partial *= partial >= np.sort(partial)[:, [-TUNING.links]]
-    weights = partial * np.maximum(
-        errors.T @ errors / (both + TUNING.link_shrinkage) + TUNING.link_floor, 0
-    )
+    partial *= partial >= np.sort(partial)[:, [-LINKS]]
+    weights = partial * np.maximum(errors.T @ errors / (both + LINK_SHRINKAGE) + LINK_FLOOR, 0)
     assert_allclose(model.neighbours.weights.toarray(), weights, atol=1e-4)
 
 
@@ -150,6 +148,20 @@ def test_a_stated_penalty_is_the_one_in_the_objective(solver):
     found = model.predict(events.histories, cells.row, cells.col)[0]
     assert record["penalty"] == 30
     assert_allclose(found - cells.data.mean(), best, atol=5e-3)
+
+
+def test_a_small_update_keeps_the_neighbours_and_learns_a_new_item():
+    train, test = split(twins())
+    late = pl.col("item") == "i7"
+    old = fitted(train.remove(late), rank=2, sweeps=8)
+    events = old.events.merged(load_ratings(train.filter(late)))
+    with using_threads(1):
+        model, record = update_ratings(old.model, old.record, events, None, Settings(), silent)
+    model.check(events.shape)
+    assert np.array_equal(model.neighbours.weights.data, old.model.neighbours.weights.data)
+    new = Fitted(events, model, record)
+    assert rmse(new, test.filter(late)) < 0.9 * rmse(old, test.filter(late))
+    assert rmse(new, test.remove(late)) < 1.005 * rmse(old, test.remove(late))
 
 
 @pytest.mark.parametrize("solver", SOLVER_NAMES)

@@ -1,5 +1,6 @@
 """The compiled fold-in against dense solves."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from scipy.stats import norm
 
-from recsys.completion import rating_model
+from recsys.completion import fold_in, rating_model
 from recsys.completion.drift import Drift
 from recsys.completion.neighbours import Neighbours
 from recsys.dataset.history import Histories, History
@@ -98,10 +99,10 @@ def dense(model, history, times):
 def test_predictions_and_their_terms_equal_a_dense_solve(model, events, user, times):
     history, times = history_of(events, user), np.resize(np.array(times, float), 90)
     baseline, drift, effects, _ = dense(model, history, times)
-    beliefs = model.fold_in(Histories.of([history]))
-    found = beliefs.distribution(FIRST, ITEMS, times)[0]
+    posteriors = model.fold_in(Histories.of([history]))
+    found = posteriors.predict(FIRST, ITEMS, times)[0]
     assert_allclose(found, baseline + drift + effects.sum(1), atol=2e-5)
-    terms = beliefs.terms(FIRST, ITEMS, times)
+    terms = posteriors.terms(FIRST, ITEMS, times)
     assert_allclose(terms.baseline, baseline, atol=2e-5)
     assert_allclose(terms.drift, drift, atol=2e-5)
     assert_allclose(terms.effects.toarray(), effects, atol=2e-5)
@@ -115,13 +116,15 @@ def test_so_do_the_variance_the_chance_of_liking_and_the_information(model, even
     factors, history = model.factors, history_of(events, user)
     precision, z = dense(model, history, np.zeros(90))[3], factors.regressors
     noise = factors.item_noise + (factors.newcomer.noise if user < 0 else factors.users.noise[user])
-    beliefs = model.fold_in(Histories.of([history]))
-    mean, deviation = beliefs.distribution(FIRST, ITEMS)
+    posteriors = model.fold_in(Histories.of([history]))
+    mean, deviation = posteriors.predict(FIRST, ITEMS)[:2]
     variance = noise + z**2 @ (1 / precision.diagonal())
     assert_allclose(deviation, factors.spread * np.sqrt(variance), rtol=1e-4)
-    assert_allclose(beliefs.liking(FIRST, ITEMS), norm.sf(3.5, mean, deviation), atol=1e-9)
+    assert_allclose(
+        posteriors.predict(FIRST, ITEMS).liking, norm.sf(3.5, mean, deviation), atol=1e-9
+    )
     gain = np.log1p(np.diag(z @ np.linalg.solve(precision, z.T)) / noise) / 2
-    assert_allclose(beliefs.information_gain(0), gain, rtol=1e-3)
+    assert_allclose(posteriors.information_gain(0), gain, rtol=1e-3)
 
 
 @settings(max_examples=20)
@@ -130,11 +133,24 @@ def test_people_together_and_pairs_in_any_order_get_what_each_gets_alone(model, 
     histories, rng = [history_of(*person) for person in people], np.random.default_rng(seed)
     who, items = rng.integers(0, len(people), 30), rng.integers(-1, 90, 30)
     together = model.fold_in(Histories.of(histories))
-    found, effects = np.array(together.distribution(who, items)), together.terms(who, items).effects
+    found, effects = np.array(together.predict(who, items)), together.terms(who, items).effects
     for pair, person in enumerate(who):
         alone, own = model.fold_in(Histories.of([histories[person]])), (FIRST[:1], items[[pair]])
-        assert_allclose(found[:, [pair]], alone.distribution(*own), rtol=1e-12)
+        assert_allclose(found[:, [pair]], alone.predict(*own), rtol=1e-12)
         assert_allclose(effects[[pair]].toarray(), alone.terms(*own).effects.toarray(), atol=1e-12)
+
+
+def test_a_used_model_copies_and_leaves_no_trace_for_the_next_call(model, trained):
+    def asked(model):
+        posteriors = model.fold_in(trained.events.histories, np.array([3, 8]))
+        people = ITEMS % 2
+        effects = posteriors.terms(people, ITEMS).effects.toarray()
+        posteriors.agreements(model.neighbours.weights)
+        return np.column_stack([*posteriors.predict(people, ITEMS), effects])
+
+    first = asked(model)
+    assert not fold_in._scratch.marks.any()
+    assert np.array_equal(asked(pickle.loads(pickle.dumps(model))), first)
 
 
 def test_predict_works_in_batches_and_takes_unknown_ids(model, trained, monkeypatch):
@@ -143,7 +159,7 @@ def test_predict_works_in_batches_and_takes_unknown_ids(model, trained, monkeypa
     users, items = rng.integers(-1, 240, 2000), rng.integers(-1, 90, 2000)
     times = rng.choice([np.nan, *known.events.times[:3]], 2000)
     everyone = model.fold_in(Histories.of([*(known[user] for user in range(240)), History.of()]))
-    expected = everyone.distribution(users % 241, items, times)
+    expected = everyone.predict(users % 241, items, times)[:2]
     assert_allclose(model.predict(known, users, items, times), expected, atol=2e-5)
     assert np.shape(model.predict(known, users[:0], items[:0], None)) == (2, 0)
 
@@ -161,7 +177,7 @@ def test_a_stranger_with_a_long_history_gets_nearly_the_trained_users_answer(tra
     strangers = Histories(known.starts, known.events, np.full(240, -1))
     pairs = np.arange(240).repeat(90), np.tile(ITEMS, 240)
     model = replace(trained.model, factors=soon)
-    apart = np.subtract(*(model.fold_in(who).distribution(*pairs)[0] for who in (known, strangers)))
+    apart = np.subtract(*(model.fold_in(who).predict(*pairs)[0] for who in (known, strangers)))
     assert np.sqrt(np.mean(apart**2)) < 0.005
 
 
