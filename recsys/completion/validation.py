@@ -118,10 +118,8 @@ def _baselines(folds: list[Fold]) -> dict[str, float]:
     errors: dict[str, list[np.ndarray]] = {}
     for fold in folds:
         held = fold.held
-        for name, predicted in baseline_predictions(
-            fold.problem.ratings, held.row, held.col
-        ).items():
-            errors.setdefault(name, []).append(np.clip(predicted, *fold.bounds) - held.data)
+        for name, rows in baseline_predictions(fold.problem.ratings, held.row, held.col).items():
+            errors.setdefault(name, []).append(np.clip(rows, *fold.bounds) - held.data)
     return {name: _rmse(np.concatenate(parts)) for name, parts in errors.items()}
 
 

@@ -70,7 +70,7 @@ def _step(tester: Tester, rows: pl.DataFrame, count: int) -> Step:
         taste.mark_seen(*told["item"])
         if model.scale:
             predicted.append(taste.predict(own.drop_nulls()["item"])["prediction", "low", "high"])
-        picks.append(taste.recommend(**protocol.list_options).select("user", "rank", "item"))
+        picks.append(taste.recommend(protocol.k, **protocol.list_options)["user", "rank", "item"])
 
     predictions, ours = None, pl.concat(picks)
     if model.scale and rest["rating"].count():

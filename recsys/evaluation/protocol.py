@@ -6,16 +6,33 @@ from datetime import date
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from recsys.dataset.history import Histories, History
 from recsys.dataset.splits import FOLDS
 from recsys.errors import RecsysError
-from recsys.lists.query import ORDERS
+from recsys.lists.query import VARIETY, Query
 from recsys.reading.table import Frame, Source
-from recsys.settings import require_choice, require_flag, require_whole
+from recsys.settings import FitOptions, require_choice, require_flag, require_whole
 
 SPLITS = ("random", "folds", "time", "last", "date", "basket", "newcomers")
 BY_TIME = ("time", "last", "date")
 LONGEST_LIST = 1000
 Rivals: TypeAlias = "Source | Frame | Sequence[Source | Frame] | Mapping[str, Source | Frame]"
+
+
+class EvaluateOptions(FitOptions, total=False):
+    """`EvaluationProtocol` and `Settings` as keywords. None stands for one that is left out."""
+
+    split: str | None
+    folds: int
+    cutoff: str | date | float | None
+    k: int
+    order: str | None
+    again: bool
+    variety: float | None
+    among: object
+    against: "Rivals | None"
+    save_split: str | Path | None
+    implicit: bool
 
 
 @dataclass(frozen=True)
@@ -35,8 +52,8 @@ class EvaluationProtocol:
     """Left out, `score` if the test events come after the training events, and else `taste`."""
     again: bool = False
     """Whether what a person has had may be listed, and counts if it is chosen again."""
-    variety: float | None = None
-    """From 0 to 1. Left out, it is what `recommend` uses."""
+    variety: float = VARIETY
+    """From 0, the plain order of scores, to 1."""
     among: object = None
     """Item ids. Only these are listed, and only test events on these count."""
     against: "Rivals | None" = None
@@ -49,9 +66,9 @@ class EvaluationProtocol:
 
     def __post_init__(self) -> None:
         require_whole("length of a list", self.k, 1, LONGEST_LIST)
-        require_flag("again", self.again)
         require_flag("implicit", self.implicit)
-        require_choice("order", self.order or ORDERS[0], ORDERS)
+        # A list refuses its own wrong options, and had better do so before the training.
+        Query.of(Histories.of([History.of()]), self.k, **self.list_options, again=self.again)
         require_choice("split", self.split or SPLITS[0], SPLITS)
         if self.cutoff is not None and self.split not in (None, "date", "basket"):
             raise RecsysError(
@@ -68,5 +85,4 @@ class EvaluationProtocol:
     @property
     def list_options(self) -> dict[str, Any]:
         """The keywords that every scored list is asked for with."""
-        varied = {} if self.variety is None else {"variety": self.variety}
-        return {"n": self.k, "order": self.order, "among": self.among} | varied
+        return {"order": self.order, "variety": self.variety, "among": self.among}

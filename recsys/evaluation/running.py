@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from recsys.dataset.meanings import spaced
 from recsys.errors import RecsysError
 from recsys.evaluation import held_out, newcomers, rivals
 from recsys.evaluation.cases import chosen
-from recsys.evaluation.protocol import BY_TIME, EvaluationProtocol
+from recsys.evaluation.protocol import BY_TIME, EvaluateOptions, EvaluationProtocol
 from recsys.evaluation.scores import metric_names, summarise
 from recsys.evaluation.trial import Tester, Trial
 from recsys.progress import Progress, silent
@@ -33,7 +33,7 @@ def evaluate(
     test: "Events | Source | Frame | None" = None,
     *,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[EvaluateOptions],
 ) -> dict[str, Any]:
     """Train a model, and score its predictions and lists on held-out events beside baselines.
 
@@ -48,11 +48,11 @@ def evaluate(
     Returns:
         The metrics, their `stderr`, the `baselines` and any `rivals`, as plain JSON values.
     """
-    own = {f.name: options.pop(f.name) for f in fields(EvaluationProtocol) if f.name in options}
-    protocol, compared = EvaluationProtocol(**own), options.get("solver") == "all"
-    if compared:
-        options["solver"] = SOLVER_NAMES[0]
-    settings = Settings(**options)
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    own = {f.name: given.pop(f.name) for f in fields(EvaluationProtocol) if f.name in given}
+    if compared := given.get("solver") == "all":
+        given["solver"] = SOLVER_NAMES[0]
+    protocol, settings = EvaluationProtocol(**own), Settings(**given)
     if isinstance(data, Recommender):
         if test is None:
             raise RecsysError("A trained model has seen all its own events.", test="Give it others")
@@ -102,7 +102,11 @@ def _loaded(source: "Events | Source | Frame", like: Events | None = None) -> Ev
 
 def _meant_as(train: Events, test: Events) -> Events:
     """Kinds mean what they do in training. Alone, a test file of views would be one of choices."""
-    stated = {spaced(kind): train.meaning_of(kind).word for kind in test.meanings}
+    stated = test.conventions.get("meanings", {}) | {
+        spaced(kind): train.meaning_of(kind).word
+        for kind, alone in test.meanings.items()
+        if train.meaning_of(kind) is not alone
+    }
     return replace(test, conventions=test.conventions | {"meanings": stated}).settled()
 
 

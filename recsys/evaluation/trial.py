@@ -48,7 +48,7 @@ class Tester:
         cases = of_users(train, test, protocol)
         self.progress("Scoring", 0)
         frames = model.recommend_all(
-            **protocol.list_options, again=protocol.again, threads=self.settings.threads
+            protocol.k, **protocol.list_options, again=protocol.again, threads=self.settings.threads
         )
         ours = pl.concat(frame.select("user", "rank", "item") for frame in frames)
         rivals.require_our_split(theirs, ours, train, cases, protocol)
@@ -76,11 +76,11 @@ class Tester:
         lists: dict[str, list[pl.DataFrame]] = {"alone": [], "with_customer": []}
         for at, (name, basket) in enumerate(zip(cases.names, baskets, strict=True)):
             self.progress("Completing baskets", at / len(baskets))
-            found = model.recommend(basket=basket, **protocol.list_options)
+            found = model.recommend(None, protocol.k, basket=basket, **protocol.list_options)
             lists["alone"].append(found.select("rank", "item", user=pl.lit(name)))
             if known[at]:
                 found = model.recommend(
-                    owners[at], basket=basket, again=True, **protocol.list_options
+                    owners[at], protocol.k, basket=basket, again=True, **protocol.list_options
                 )
             lists["with_customer"].append(found.select("rank", "item", user=pl.lit(name)))
         both = {name: self.judge(pl.concat(found), cases) for name, found in lists.items()}

@@ -81,6 +81,7 @@ def lists_words(result: Result) -> str:
     else:
         which = "that may repeat what was had" if result["again"] else "of new items"
         words = f"Top {k} {which}, in {_ORDERS[result['order']]}, for {count:,} users."
+    words += f" Variety is {result['variety']:g}."
     if als := result["baselines"].get("implicit_als"):
         words += _sample_words(als["settings"])
     return words + "".join(_rival_words(*rival) for rival in result.get("rivals", {}).items())

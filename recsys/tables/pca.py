@@ -50,7 +50,7 @@ class PCA(Components):
         return self.wide.labels
 
     def transform(self, rows: np.ndarray) -> np.ndarray:
-        """The scores of an array of new `rows` of the same numeric columns, in which NaN is a hole."""
+        """The scores of new `rows`: an array of the numeric columns, in which NaN is a hole."""
         rows = self.wide.new_rows(rows)
         if self.filler:
             rows = self.filler.fill(rows)

@@ -17,7 +17,7 @@ from recsys.evaluation.judging import judge
 
 Row = tuple[str, ...]
 Options = dict[str, Any]
-VARIETIES: dict[str, Options] = {"default": {}}
+VARIETIES: dict[str, Options] = {"0": {"variety": 0}, "default": {}}
 evaluate = partial(recsys.evaluate, implicit=False)
 GROCERY_CUTOFF = datetime(2017, 12, 18)
 

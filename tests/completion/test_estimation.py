@@ -72,7 +72,7 @@ def test_twins_become_neighbours_and_a_newcomers_rating_of_one_lifts_the_other()
     )
     fan = Histories.of([History.of(rows[:1], [3.0])])
     lifted, unlifted = (
-        model.fold_in(fan).distribution(np.zeros(120, int), rows)[0]
+        model.fold_in(fan).predict(np.zeros(120, int), rows)[0]
         for model in (fit.model, replace(fit.model, neighbours=None))
     )
     assert np.argmax(lifted - unlifted) == 1 and lifted[1] > unlifted[1] + 0.3
@@ -151,8 +151,8 @@ def test_a_stated_penalty_is_the_one_in_the_objective(solver):
 
 
 def test_a_small_update_keeps_the_neighbours_and_learns_a_new_item():
-    train, test = split(twins())
     late = pl.col("item") == "i7"
+    train, test = split(twins().with_columns(pl.col("rating") + 2 * late))
     old = fitted(train.remove(late), rank=2, sweeps=8)
     events = old.events.merged(load_ratings(train.filter(late)))
     with using_threads(1):
@@ -160,7 +160,7 @@ def test_a_small_update_keeps_the_neighbours_and_learns_a_new_item():
     model.check(events.shape)
     assert np.array_equal(model.neighbours.weights.data, old.model.neighbours.weights.data)
     new = Fitted(events, model, record)
-    assert rmse(new, test.filter(late)) < 0.9 * rmse(old, test.filter(late))
+    assert rmse(new, test.filter(late)) < 0.6 * rmse(old, test.filter(late))
     assert rmse(new, test.remove(late)) < 1.005 * rmse(old, test.remove(late))
 
 

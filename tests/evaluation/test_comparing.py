@@ -75,7 +75,7 @@ def test_a_rival_from_our_split_may_list_what_people_had(split):
 
 
 def test_a_saved_split_is_the_one_that_is_scored(purchases, tmp_path):
-    folder, options = tmp_path / "split", {"ranking": False, "again": True}
+    folder, options = tmp_path / "split", {"ranking": False, "again": True, "variety": 0}
     result = evaluate(purchases, split="time", save_split=folder, **options)
     train, test = folder / "train.csv", folder / "test.csv"
     both = pl.concat(load_ratings(file).frame() for file in (train, test))

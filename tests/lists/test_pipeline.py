@@ -13,7 +13,7 @@ from recsys.dataset.history import Histories
 def test_the_score_is_the_chance_of_interacting_times_that_of_liking(film_model):
     model, picks = film_model._model, film_model.recommend("u0", 1000, variety=0)
     people, items = Histories.of([film_model.taste("u0").history]), model.item_rows(picks["item"])
-    liking = model.ratings.fold_in(people).liking(np.zeros(len(items), np.int32), items)
+    liking = model.ratings.fold_in(people).predict(np.zeros(len(items), np.int32), items).liking
     assert_allclose(
         picks["score"],
         model.interactions.scoring(people, True).chances(items[None])[0] * liking,
@@ -61,7 +61,9 @@ def test_a_group_gets_what_none_has_had_and_the_least_keen_likes(film_model):
     items = model.item_rows(picks["item"])
     assert sorted(items) == [*np.setdiff1d(range(len(model.catalogue)), people.events.items)]
     beliefs = model.ratings.fold_in(people)
-    least = np.min([beliefs.liking(np.full(len(items), at), items) for at in range(3)], axis=0)
+    least = np.min(
+        [beliefs.predict(np.full(len(items), at), items).liking for at in range(3)], axis=0
+    )
     chance = model.interactions.scoring(people, True).chances(np.tile(items, (3, 1))).astype(
         float
     ).prod(axis=0) ** (1 / 3)
