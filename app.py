@@ -4,7 +4,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from recsys.ui.launch import MIDDLEWARE, announcing
+from recsys.ui.launch import MIDDLEWARE, ROUTES, announcing
 from recsys.ui.shell import script
 
-app = st.App(script(Path("model.recsys")), middleware=MIDDLEWARE, lifespan=announcing())
+app = st.App(
+    script(Path("model.recsys")), routes=ROUTES, middleware=MIDDLEWARE, lifespan=announcing()
+)

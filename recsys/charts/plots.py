@@ -125,45 +125,6 @@ def biplot(
     return _layers(*layers, names.encode(text="text:N"))
 
 
-def item_map(
-    points: np.ndarray, items: Rows, titles: Sequence[str], person: np.ndarray | None = None
-) -> Chart:
-    """Items at their points, from rows of `item`, `name`, `users`, and whether the person's `own`.
-
-    A press selects the nearest, as `dot`.
-    """
-    heights = points[:, 1]
-    named, gap = np.zeros(len(heights), bool), np.ptp(heights) / 16
-    for at in np.argsort(-np.hypot(*points.T)):  # the outermost that have a line to themselves
-        named[at] = (np.abs(heights[named] - heights[at]) > gap).all()
-    frame = pl.DataFrame(items).with_columns(x=points[:, 0], y=heights, named=named)
-    frame = frame.with_columns(
-        kind=pl.when("own").then(pl.lit("yours")).otherwise(pl.lit("others"))
-    )
-    place = (
-        alt.X("x:Q", title=titles[0]).axis(labels=False, grid=False).scale(padding=24, nice=False),
-        alt.Y("y:Q", title=titles[1]).axis(labels=False, grid=False).scale(padding=24, nice=False),
-    )
-    base, colour = alt.Chart(frame).encode(*place), _colour(["yours", "others"], "kind")
-    dots = base.mark_circle(cursor="pointer").encode(
-        alt.Size("users:Q", legend=None).scale(range=[25, 260]),
-        colour,
-        opacity=alt.condition("datum.own", alt.value(1), alt.value(0.45)),
-        tooltip=["name", "users"],
-    )
-    inward = alt.ExprRef(expr="datum.x > 0 ? 'right' : 'left'")
-    names = base.mark_text(dy=-11, align=inward, limit=170, size=12).transform_filter("datum.named")
-    layers = [names.encode(text="name")]
-    if person is not None:
-        spot = pl.DataFrame({"x": person[:1], "y": person[1:], "kind": "yours"})
-        you = alt.Chart(spot).encode(*place, colour)
-        layers.append(you.mark_point(shape="diamond", size=320, filled=True, opacity=1))
-        layers.append(you.mark_text(text="You", dy=24, size=16, fontWeight="bold"))
-    return _layers(
-        dots.add_params(alt.selection_point("dot", fields=["item"], nearest=True)), *layers
-    )
-
-
 def genre_heat_map(points: Mapping[str, Mapping[str, float]]) -> Chart:
     """For each named taste, how far each genre leans along it."""
     cells = [(taste, *cell) for taste, genres in points.items() for cell in genres.items()]

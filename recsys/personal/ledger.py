@@ -48,6 +48,8 @@ class Doubt:
     key: str
     entry: Entry
     candidates: list[dict[str, Any]]
+    mark: Mark
+    """What it would say of its item."""
 
 
 class Ledger:
@@ -104,18 +106,14 @@ class Ledger:
     @property
     def doubts(self) -> list[Doubt]:
         if "doubts" not in self._views:
-            self._views["doubts"] = [
-                Doubt(_token(self._entries[at]), self._entries[at], self._matcher.outcome(found)[2])
-                for at, found in self._in_doubt().items()
-            ]
+            self._views["doubts"] = [self._doubt(*pair) for pair in self._in_doubt().items()]
         return self._views["doubts"]
 
     @property
     def absent(self) -> list[Doubt]:
         """The entries that this catalogue lacks, the latest last. `settle` links one to an item."""
         if "absent" not in self._views:
-            entries = (self._entries[at] for at in self._absent())
-            self._views["absent"] = [Doubt(_token(entry), entry, []) for entry in entries]
+            self._views["absent"] = [self._doubt(at, self._found[at]) for at in self._absent()]
         return self._views["absent"]
 
     @property
@@ -334,10 +332,16 @@ class Ledger:
         for row in touched:
             self.marks.pop(item := self._matcher.ids[row], None)
             if held := [*self._held(row, None).values()]:
-                entry, self._rows[item] = standing(held), row
-                rating = converted(entry, self._matcher.scale)
-                self.marks[item] = Mark(entry.kind, rating, entry.date, _token(*held))
+                self._rows[item], self.marks[item] = row, self._standing(held)
         self.revision, self._views = revision, {}
+
+    def _standing(self, held: list[Entry]) -> Mark:
+        entry = standing(held)
+        return Mark(entry.kind, converted(entry, self._matcher.scale), entry.date, _token(*held))
+
+    def _doubt(self, at: int, found: Found) -> Doubt:
+        mark = self._standing([entry := self._entries[at]])
+        return Doubt(mark.token, entry, self._matcher.outcome(found)[2], mark)
 
     def _held(self, row: int, token: str | None) -> dict[int, Entry]:
         """The entries that count for an item, which must still be as they were shown."""

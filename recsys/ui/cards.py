@@ -2,17 +2,18 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 from zlib import crc32
 
-from recsys import liked_threshold
+from recsys import Vocabulary, liked_threshold
 from recsys.ui.markup import Html, Row, details, figure, join, label, listing, tag, title
-from recsys.ui.visitor import Visitor
+from recsys.ui.user_state import UserState
 
 Scale = tuple[float, float]
 
 
 def imdb(item: Row) -> Html:
-    if not item["imdb"]:
+    if not item.get("imdb"):
         return Html()
     url = f"https://www.imdb.com/title/tt{item['imdb']:07d}/"
     return tag("a.imdb", "IMDb", href=url, target="_blank", rel="noopener noreferrer")
@@ -22,9 +23,14 @@ def row(item: Row, *beside: object) -> Html:
     return tag("li.row", _named(item), *beside, data_item=item["item"])
 
 
-def card(item: Row, *body: object) -> Html:
+def card(me: UserState, item: Row, *body: object) -> Html:
     hue = 180 + crc32("".join(item["genres"] or item["item"]).encode()) % 230  # teal to rust
-    return tag("li.card", _named(item), *body, data_item=item["item"], style=f"--hue:{hue}")
+    parts = me.loaded.pictures.of(item["item"]), _named(item), *body
+    return tag("li.card", *parts, data_item=item["item"], style=f"--hue:{hue}")
+
+
+def shelf(cards: list[Html], empty: object = "") -> Html:
+    return tag("ol.cards", *cards) if cards else tag("p.empty", empty)
 
 
 def _named(item: Row) -> Html:
@@ -60,33 +66,61 @@ def reason(item: Row, scale: Scale | None, ratings: Row, who: str = "you") -> Ht
     return tag("p.why", f"Because {who} liked " if liked else "Goes with ", names)
 
 
-def controls(item: Row, visitor: Visitor, *other: Html) -> Html:
-    """To rate an item, mark it or take either back. They carry the token that it is shown with."""
-    mark, words = visitor.ledger.marks.get(item["item"]), visitor.words
-    stars = _rater(label(item), visitor.library.scale, mark and mark.rating)
-    buttons = _buttons(mark and mark.kind, words.had, None if other else words.watchlist)
+def controls(item: Row, me: UserState, *instead: Html) -> Html:
+    """To rate an item, mark it or take either back. They carry the token that it is shown with.
+
+    Any controls given `instead` take the place of those that save the item or turn it down.
+    """
+    mark = me.ledger.marks.get(item["item"])
+    about = {"data_for": item["item"], "data_token": mark.token if mark else ""}
+    return _controls(me, label(item), mark, instead, about)
+
+
+def absent_row(me: UserState, name: str, mark: Any, *beside: object) -> Html:
+    """A title that the catalogue lacks. Its controls have no token, and name it by that title."""
+    marking = _controls(me, name, mark, (), {"data_for": name})
+    shown = tag("span.title", label({"title": name}, whole=True))
+    return tag("li.row.absent", shown, tag("p.about", *beside), marking, data_item=name)
+
+
+def not_interested(item: Row, me: UserState) -> Html:
+    """That button alone, for a card that has no other controls."""
+    mark = me.ledger.marks.get(item["item"])
+    if mark and mark.kind != "watchlist":
+        return tag("p.state.last", "✓ ", me.words.done(mark.kind, mark.rating).capitalize())
+    return tag(
+        "div.controls.last", _NEVER, data_for=item["item"], data_token=mark.token if mark else ""
+    )
+
+
+def _controls(me: UserState, name: str, mark: Any, instead: tuple[Html, ...], about: Row) -> Html:
+    stars = _rater(name, me.loaded.scale, mark and mark.rating)
+    buttons = _buttons(mark and mark.kind, me.words, bool(instead))
     holder = "div.controls" if stars else "div.controls.unrated"
-    token = mark.token if mark else ""
-    return tag(holder, stars, buttons, *other, data_token=token, data_for=item["item"])
+    return tag(holder, stars, buttons, *instead, **about)
+
+
+_NEVER = tag("button.quiet", "Not interested", name="never")
 
 
 @lru_cache
-def _buttons(kind: str | None, had: str, watchlist: str | None) -> Html:
-    seen = tag("button.quiet", f"{had.title()} it", name="seen")
-    later = watchlist and tag("button.quiet", f"+ {watchlist.title()}", name="later")
+def _buttons(kind: str | None, words: Vocabulary, brief: bool) -> Html:
+    had, watchlist = words.had.capitalize(), words.watchlist.capitalize()
+    seen = tag("button.quiet", f"{had} it", name="seen")
+    later = tag("button.quiet", f"+ {watchlist}", name="later")
     drop = tag("button.quiet", "Remove", name="drop")
-    saved = tag("button.quiet.state", f"✓ {(watchlist or 'saved').title()}", name="drop")
-    states: dict[str | None, list[str]] = {
-        None: [seen, later or ""],
+    states: dict[str | None, list[Html]] = {
+        None: [seen] if brief else [seen, later, _NEVER],
         "rated": [drop],
-        "watched": [tag("span.state", f"✓ {had.title()}"), drop],
-        "watchlist": [seen, saved],
+        "watched": [tag("span.state", f"✓ {had}"), drop],
+        "watchlist": [seen, tag("button.quiet.state", f"✓ {watchlist}", name="drop"), _NEVER],
+        "disliked": [tag("span.state", "✕ Not interested"), drop],
     }
     return join(states[kind])
 
 
 def _rater(name: str, scale: Scale | None, rating: float | None) -> Html:
-    """Half stars on a scale that suits them, which board.js fills in, and a slider on any other."""
+    """Half stars on a scale that suits them, which component.js fills in, or else a slider."""
     if scale is None:
         return Html()
     low, high = scale

@@ -19,6 +19,6 @@ _THEME: dict[str, Any] = {
 }
 
 
-def chart(drawn: Chart, height: int = 280, **options: Any) -> Any:
+def chart(drawn: Chart, height: int = 280) -> None:
     themed = drawn.properties(height=height).configure(**_THEME)
-    return st.altair_chart(themed, width="stretch", theme=None, **options)
+    st.altair_chart(themed, width="stretch", theme=None)

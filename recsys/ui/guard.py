@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import streamlit as st
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
+from starlette.requests import cookie_parser
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from recsys.server.web import adding_headers, is_loopback, is_own_site
+from recsys.ui import pictures
 
 _POLICY = b"default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'"
+_REMOTE_PICTURES = b"; img-src 'self' data: blob: http: https:"
 
 
 def is_private() -> bool:
@@ -35,7 +38,9 @@ class Guard:
         ):
             refusal = PlainTextResponse("Open the app at the address that it printed.", 403)
             app = refusal if scope["type"] == "http" else WebSocketClose()
-        await app(scope, receive, adding_headers(send, [(b"content-security-policy", _POLICY)]))
+        agreed = pictures.COOKIE in cookie_parser(headers.get("cookie", ""))
+        policy = _POLICY + _REMOTE_PICTURES * agreed
+        await app(scope, receive, adding_headers(send, [(b"content-security-policy", policy)]))
 
 
 MIDDLEWARE = [Middleware(Guard)]

@@ -1,89 +1,118 @@
-"""Taking in an export: the form, the titles in doubt, and the report."""
+"""Taking in exports: the form, the titles in doubt, and the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import compress
 from typing import Any
 
 import polars as pl
 import streamlit as st
 
-from recsys import RecsysError, Upload, import_notices
-from recsys.ui import board, cards, desks, markup
+from recsys import Ledger, RecsysError, Upload, import_notices
+from recsys.ui import cards, component, markup, sessions
 from recsys.ui.markup import Html, Row, button, count, join, link, tag
-from recsys.ui.visitor import Visitor
+from recsys.ui.user_state import UserState
 
-_CONTROLS = {"scale": "“Lowest rating” and “Highest rating”", "encoding": "“Text encoding”"}
+CONTROLS = {"scale": "“Lowest rating” and “Highest rating”", "encoding": "“Text encoding”"}
+_SOURCES = {"film": "Letterboxd, IMDb or Trakt exports, or ", "book": "A Goodreads export, or "}
 _COLUMNS = ("In the file", "In the catalogue", "The file says", "You had")
 _ROWS = 25
 
+Control = Callable[..., Any]
+"""Draws a Streamlit widget, given that, a name, its first value, its label and its options."""
 
-def scale_and_encoding(key: str) -> dict[str, Any]:
+
+def scale_and_encoding(control: Control) -> dict[str, Any]:
     """The controls that any file of ratings may need, as options for its reader."""
     *ends, other = st.columns(3, vertical_alignment="bottom")
     scale = tuple(
-        place.number_input(
-            f"{end} rating", value=None, format="%g", placeholder="Auto", key=f"{key}-{end}"
-        )
+        control(place.number_input, end, None, f"{end} rating", format="%g", placeholder="Auto")
         for place, end in zip(ends, ("Lowest", "Highest"), strict=True)
     )
     hint = "Such as cp1251 or shift_jis, if the text looks garbled"
-    encoding = other.text_input("Text encoding", placeholder="Auto", help=hint, key=f"{key}-text")
+    encoding = control(other.text_input, "text", "", "Text encoding", placeholder="Auto", help=hint)
     if scale.count(None) == 1:
         st.caption("A scale needs both the lowest and the highest rating.")
     return {"scale": None if None in scale else scale, "encoding": encoding.strip() or None}
 
 
-def uploader(name: str, take_in: Callable[[Visitor, Upload, dict[str, Any]], None]) -> None:
-    """A popover that hands each file to `take_in`, with the options for reading it."""
-    key = f"export-{st.session_state.get('imports', 0)}"  # a new one closes and empties it
+def uploader(name: str, take_in: Callable[..., None], *, named: bool = False) -> None:
+    """A popover that gives `take_in` the person's state, the files and the options to read them.
+
+    A `named` one also asks whose they are, and waits for a button.
+    """
+    state, me = st.session_state, sessions.current().me
+    key = f"export-{me.key}-{state.get('imports', 0)}"  # a new one closes and empties it
+
+    def control(widget: Control, name: str, value: object, label: str, **look: Any) -> Any:
+        return widget(label, value=value, key=f"{key}-{name}", **look)
+
     with st.container(key=f"holds-{key}", width="content"), st.popover(name, key=f"in-{key}"):
-        text = "A Letterboxd, IMDb, Trakt or Goodreads export, or any table of titles and ratings"
-        files = st.file_uploader(text, key=key, accept_multiple_files=True)
-        st.caption("Only if the file needs them, set these first:")
-        options = scale_and_encoding(key)
-    if not files:
+        what = "titles and ratings" if me.model.scale else "titles or ids"
+        text = f"{_SOURCES.get(me.words.item, '')}any table of {what}"
+        files = st.file_uploader(text[0].upper() + text[1:], key=key, accept_multiple_files=True)
+        whose, ready = {}, bool(files)
+        if named:
+            hint = "Leave it empty if each file is another person's"
+            whose["name"] = control(
+                st.text_input, "who", "", "Name", placeholder=hint, max_chars=24
+            )
+            ready = st.button("Add", type="primary", disabled=not files)
+        st.caption("Only if the files need them, set these first:")
+        options = scale_and_encoding(control)
+    if not ready:
         return
-    st.session_state.imports = st.session_state.get("imports", 0) + 1
+    state.imports = state.get("imports", 0) + 1
     try:
-        with desks.current().visitor as visitor:
-            for file in files:
-                take_in(visitor, Upload(file.name, file.getvalue()), options)
+        with me:
+            take_in(me, [Upload(file.name, file.getvalue()) for file in files], options, **whose)
     except RecsysError as error:
-        board.complain(error.worded(lambda x: _CONTROLS.get(x) and f"{_CONTROLS[x]} in {name}"))
+        component.complain(error.worded(lambda x: CONTROLS.get(x) and f"{CONTROLS[x]} in {name}"))
     st.rerun()
 
 
-def into_profile(visitor: Visitor, file: Upload, options: dict[str, Any]) -> None:
-    change = visitor.ledger.import_file(file, **options)
-    report = visitor.ledger.report(change.id)
-    counts = import_notices(report, visitor.model.items)[0]
+def into_profile(me: UserState, files: list[Upload], options: dict[str, Any]) -> None:
+    change = me.ledger.import_file([*files], **options)
+    report = me.ledger.report(change.id)
+    counts = import_notices(report, me.model.items)[0]
     if replaced := len(report.filter(outcome="replaced")):
         counts += f" {replaced:,} replaced."
-    board.confirm(change, tag("span", counts), link("See the report", "ratings", report=change.id))
+    see = link("See the report", "ratings", report=change.id)
+    component.confirm(change, tag("span", counts), see)
 
 
-def doubt(visitor: Visitor) -> Html:
-    """The first imported title that could be several items, with what tells those apart."""
-    if not (doubts := visitor.ledger.doubts):
-        return Html()
-    first = doubts[0]
+def choices(me: UserState, items: Iterable[Row], key: str, friend: str | None = None) -> list[Html]:
+    """A button for each item that an entry could be, with what tells them apart."""
 
     def choice(item: Row) -> Html:
-        known = count(item["ratings"], "rating" if visitor.model.scale else "user")
-        about = " · ".join(filter(None, [*item["genres"], known, f"id {item['item']}"]))
+        scale = me.model.scale
+        known = item["ratings"] if scale else me.loaded.item(item["item"])["users"]
+        had = count(known, "rating" if scale else me.words.user)
+        about = " · ".join([*item["genres"][:4], had, f"id {item['item']}"])
         text = join([tag("b", markup.label(item, whole=True)), tag("span.about", about)])
-        choose = button(text, "settle", first.key, item["item"], look="choice")
+        choose = button(text, "settle", key, item["item"], friend, look="choice")
         return tag("div", choose, cards.imdb(item))
 
+    return [*map(choice, items)]
+
+
+def doubt(me: UserState, friend: str | None = None) -> Html:
+    """The first imported title that could be several items: the person's own, or a friend's."""
+    ledger: Ledger = me.ledger if friend is None else me.friends[friend]
+    if not (doubts := ledger.doubts):
+        return Html()
+    first, whose = doubts[0], "" if friend is None else f"{friend}’s "
     name = markup.label({"title": first.entry.label}, whole=True)
-    asked = tag("p", "Which one is ", tag("b", name), f"? ({len(doubts):,} to settle)")
-    none = button("None of these", "settle", first.key, None, look="chip")
-    return tag("div.note.doubt", asked, tag("div.chips", *map(choice, first.candidates), none))
+    asked = tag("p", f"Which one is {whose}", tag("b", name), f"? ({len(doubts):,} to settle)")
+    answers = choices(me, first.candidates, first.key, friend)
+    answers.append(button("None of these", "settle", first.key, None, friend, look="chip"))
+    if friend is None:
+        answers.append(link("Search for it", "ratings", "a.chip", link=first.key))
+    return tag("div.note.doubt", asked, tag("div.chips", *answers))
 
 
-def report(visitor: Visitor, change: int) -> Html:
+def report(me: UserState, change: int) -> Html:
     """What became of each row of an import."""
-    rows = visitor.ledger.report(change)
+    rows = me.ledger.report(change)
     status, outcome = pl.col("status"), pl.col("outcome")
     clashes = outcome.is_in(["replaced", "kept"])
     groups = {
@@ -93,11 +122,12 @@ def report(visitor: Visitor, change: int) -> Html:
         "Not in this catalogue": (~clashes & (status == "absent"), "Kept for other catalogues"),
         "Matched": (~clashes & (status == "matched"), ""),
     }
+    absent = {(x.entry.title or x.entry.label, x.entry.year): x.key for x in me.ledger.absent}
+    kinds = {"watched": me.words.had, "watchlist": me.words.watchlist, "disliked": "not interested"}
 
     def linked(item: Row) -> object:
         """The import may have been into another catalogue, with other ids."""
-        library = visitor.library
-        here = item["item"] in library and library.item(item["item"])["title"] == item["title"]
+        here = item["item"] in me.loaded and me.loaded.item(item["item"])["title"] == item["title"]
         return markup.title(item) if here else markup.label(item)
 
     def cells(row: Row) -> list[object]:
@@ -106,16 +136,18 @@ def report(visitor: Visitor, change: int) -> Html:
             name += f" ({row['year']})"
         items = [{"item": row["item"], "title": row["matched"]}] if row["item"] else []
         found = markup.listing([linked(one) for one in items or row["candidates"]])
+        if not found and (key := absent.get((row["title"], row["year"]))):
+            found = link("Find it by hand", "ratings", "a.state", link=key)
         now, was = (
-            kind if value is None else f"{value:g}"
+            kinds.get(kind, kind) if value is None else f"{value:g}"
             for kind, value in ((row["kind"], row["value"]), (row["was"], row["was_value"]))
         )
         return [name, found, now, was]
 
-    parts = [markup.note(*import_notices(rows, visitor.model.items))]
+    parts = [markup.note(*import_notices(rows, me.model.items))]
     for name, (test, lead) in groups.items():
         if len(group := rows.filter(test)):
-            shown = [*map(cells, group.head(board.length(name, _ROWS)).to_dicts())]
+            shown = [*map(cells, group.head(component.length(name, _ROWS)).to_dicts())]
             used = [any(column) for column in zip(*shown, strict=True)]
             table = ([*compress(row, used)] for row in shown)
             parts += [

@@ -1,5 +1,6 @@
 """Starting the server with the package's own settings, from any directory."""
 
+import signal
 import sys
 import tomllib
 import webbrowser
@@ -14,11 +15,12 @@ from starlette.middleware import Middleware
 
 from recsys import Profile
 from recsys.server.web import listener, url_of
-from recsys.ui import desks, guard
+from recsys.ui import guard, jobs, pictures, sessions
 from recsys.ui.shell import script, shared
 
 CONFIG = Path(__file__).with_name("config.toml")
-MIDDLEWARE = [*guard.MIDDLEWARE, Middleware(desks.Cookie)]
+ROUTES = pictures.ROUTES
+MIDDLEWARE = [*guard.MIDDLEWARE, Middleware(sessions.Cookie)]
 
 
 def serve(
@@ -34,9 +36,12 @@ def serve(
     shared(model)  # a damaged file is reported in the terminal
     chosen = {"server.address": host} | ({"server.port": port} if port else {})
     page = script(model, Profile(profile))
-    st.App(page, middleware=MIDDLEWARE, lifespan=announcing(browser)).run(
-        config=settings() | chosen
-    )
+    app = st.App(page, routes=ROUTES, middleware=MIDDLEWARE, lifespan=announcing(browser))
+    try:
+        app.run(config=settings() | chosen)
+    except KeyboardInterrupt:
+        # A job may need a moment to stop. Another Ctrl-C ends that wait, without a traceback.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def settings() -> dict[str, Any]:
@@ -45,7 +50,7 @@ def settings() -> dict[str, Any]:
 
 
 def announcing(browser: bool = False) -> Callable[[st.App], AbstractAsyncContextManager[None]]:
-    """A lifespan that gives the address once the port is settled."""
+    """A lifespan that gives the address once the port is settled, and stops the jobs at the end."""
 
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
@@ -54,5 +59,6 @@ def announcing(browser: bool = False) -> Callable[[st.App], AbstractAsyncContext
         if browser:
             Thread(target=webbrowser.open, args=[url], daemon=True).start()
         yield
+        jobs.closing.set()
 
     return lifespan

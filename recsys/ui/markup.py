@@ -12,6 +12,8 @@ from urllib.parse import urlencode
 from recsys import display_title
 
 Row = Mapping[str, Any]
+_TRACK = 6
+"""The length of a taste's track, in standard deviations."""
 
 
 class Html(str):
@@ -31,7 +33,7 @@ def tag(name: str, /, *children: object, **attributes: object) -> Html:
 def _ends(name: str) -> tuple[str, str]:
     name, *classes = name.split(".")
     opening = f'<{name} class="{" ".join(classes)}"' if classes else f"<{name}"
-    return opening, "" if name == "input" else f"</{name}>"
+    return opening, "" if name in ("input", "img") else f"</{name}>"
 
 
 def join(parts: Iterable[object]) -> Html:
@@ -42,14 +44,18 @@ def region(name: str, look: str = "div", **attributes: object) -> Html:
     return tag(look, data_region=name, **attributes)
 
 
+def address_of(page: str, /, **query: object) -> str:
+    """A page of the app, by the last part of its path."""
+    return f"./{page}?{urlencode(query, doseq=True)}".removesuffix("?")
+
+
 def link(text: object, page: str, /, look: str = "a", **query: object) -> Html:
-    """To a page of the app, by the last part of its address."""
-    return tag(look, text, href=f"./{page}?{urlencode(query, doseq=True)}".removesuffix("?"))
+    return tag(look, text, href=address_of(page, **query))
 
 
-def button(text: object, *action: object, look: str = "quiet") -> Html:
-    """A press sends `action`, a name and its arguments, to the board."""
-    return tag(f"button.{look}", text, data_action=json.dumps(action))
+def button(text: object, *action: object, look: str = "quiet", **attributes: object) -> Html:
+    """A press sends `action`, a name and its arguments, to the page's component."""
+    return tag(f"button.{look}", text, data_action=json.dumps(action), **attributes)
 
 
 def search_box(hint: str) -> Html:
@@ -77,8 +83,8 @@ def _title(item: str, text: str, look: str) -> Html:
     return link(text, "films", look, item=item)
 
 
-def user(name: str, look: str = "a") -> Html:
-    return link(f"User {name}", "users", look, user=name)
+def user(noun: str, name: str, look: str = "a") -> Html:
+    return link(f"{noun.title()} {name}", "users", look, user=name)
 
 
 def listing(parts: Sequence[object]) -> Html:
@@ -151,13 +157,13 @@ def leanings(rows: Sequence[Sequence[Any]], least: float) -> Html:
     return tag("ul.leanings", *(bar(*row) for row in rows))
 
 
-def sides(factors: Iterable[Row], column: str, reach: float) -> Html:
-    """A place on each factor, between the names of its two ends, which lie `reach` from zero."""
+def sides(factors: Iterable[Row]) -> Html:
+    """A `place` on each factor, between the names of its two ends."""
 
     def side(row: Row) -> Html:
         high, low = poles(row)
-        value = row[column]
-        along = min(max(0.5 + value / reach / 2, 0.02), 0.98)
+        value = row["place"]
+        along = min(max(0.5 + value / _TRACK, 0.02), 0.98)
         dot = tag("i.up" if value > 0 else "i.down", style=f"left:{along:.1%}")
         track = tag("span.track", dot, title=f"Taste {row['factor']}: {value:+.2f}")
         return tag("li", tag("span", low), tag("span", high), track)
@@ -166,5 +172,5 @@ def sides(factors: Iterable[Row], column: str, reach: float) -> Html:
 
 
 def more(name: str, offered: bool, text: str = "Show more") -> Html:
-    """The button that lengthens a list; see `board.length`."""
-    return button(text, "more", name, look="more") if offered else Html()
+    """The button that lengthens a list; see `component.length`."""
+    return tag("button.more", text, data_more=name) if offered else Html()

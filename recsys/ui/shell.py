@@ -1,14 +1,15 @@
-"""What surrounds every page: the model, the desk, the style and the navigation."""
+"""What surrounds every page: the model, the session, the style and the navigation."""
 
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from threading import Lock, Thread
+from threading import Lock
+from types import ModuleType
 
 import streamlit as st
 
 from recsys import Profile, Recommender, RecsysError, load_ratings
-from recsys.ui import board, desks, markup
+from recsys.ui import component, jobs, markup, sessions
 from recsys.ui.guard import is_private
 from recsys.ui.markup import join, link, tag
 from recsys.ui.pages import (
@@ -22,7 +23,7 @@ from recsys.ui.pages import (
     your_ratings,
     your_taste,
 )
-from recsys.ui.visitor import Library
+from recsys.ui.user_state import LoadedModel, UserState
 
 _STYLE = Path(__file__).with_name("style.css")
 _ICON = (
@@ -34,10 +35,10 @@ _first_training = Lock()
 
 
 @cache
-def shared(path: Path) -> Library:
-    library = Library(Recommender.load(path), path.name)
-    Thread(target=library.warm).start()  # no daemon: an exit in mid-compile would crash
-    return library
+def shared(path: Path) -> LoadedModel:
+    loaded = LoadedModel(Recommender.load(path), path.name, path)
+    jobs.Job("Starting", loaded.warm)
+    return loaded
 
 
 def script(path: Path, profile: Profile = _ME) -> Callable[[], None]:
@@ -47,12 +48,12 @@ def script(path: Path, profile: Profile = _ME) -> Callable[[], None]:
         st.set_page_config(page_icon=_ICON, layout="wide")
         st.html(_STYLE)
         try:
-            if "desk" not in st.session_state:
+            if "session" not in st.session_state:
                 _train_if_missing(path)
-                desks.seat(shared(path), profile if is_private() else None)
-            _navigate(desks.current())
+                sessions.join(shared(path), profile if is_private() else None)
+            _navigate(sessions.current())
         except RecsysError as error:
-            st.html(markup.problem(error.worded(board.no_control)))
+            st.html(markup.problem(error.worded(component.no_control)))
 
     return run
 
@@ -64,53 +65,63 @@ def _train_if_missing(path: Path) -> None:
                 Recommender.fit(load_ratings()).save(path)
 
 
-def _navigate(desk: desks.Desk) -> None:
-    state, visitor = st.session_state, desk.visitor
-    titled = {
+def _pages(me: UserState) -> dict[str, tuple[str, ModuleType]]:
+    """Each page's title and module, by its address."""
+    pages = {
         "": ("For you", for_you),
-        "ratings": (your_ratings.title(visitor), your_ratings),
+        "ratings": (your_ratings.title(me), your_ratings),
         "taste": ("Your taste", your_taste),
-        "night": (visitor.words.night, night),
-        "films": (f"{visitor.words.noun.title()}s", items_page),
-        "users": ("Users", users),
+        "night": (night.title(me), night),
+        "films": (f"{me.words.item.title()}s", items_page),
+        "users": (f"{me.words.user.title()}s", users),
         "tastes": ("Tastes", tastes_page),
         "model": ("Model", model_page),
         "your-data": ("Your data", your_data),
     }
+    absent = {"users": me.loaded.users.is_empty()}
+    return {path: page for path, page in pages.items() if not absent.get(path)}
+
+
+def _navigate(session: sessions.Session) -> None:
+    state, me = st.session_state, session.me
+    titled = _pages(me)
     state.pages = {
         path: st.Page(page.show, title=title, url_path=path or None, default=not path)
         for path, (title, page) in titled.items()
     }
     page = st.navigation([*state.pages.values()], position="hidden")
-    if state.get("path") != page.url_path or state.get("shown") != visitor.key:
+    st.set_page_config(page_title=page.title)
+    if state.get("path") != page.url_path or state.get("shown") != me.key:
         state.pop("toast", None)
-    state.path, state.shown, state.view = page.url_path, visitor.key, {}
+    if state.get("shown", me.key) != me.key and state.path == page.url_path:
+        st.query_params.clear()  # its ids were those of the model that another tab has left
+    state.path, state.shown, state.memo = page.url_path, me.key, {}
+    state.data = "" if me is session.home else me.loaded.key
 
     links = (
         tag("a", title, href=f"./{path}", aria_current="page" if path == state.path else None)
         for path, (title, _) in titled.items()
     )
-    board.fixed("menu", join([tag("nav.menu", *links), *_banners(desk)]))
+    component.menu(join([tag("nav.menu", *links), *_banners(session)]))
     with st.container(key="progress"):
-        if desk.training:
-            your_data.progress()
+        if session.training and session.busy:
+            jobs.progress_bar(session.training, "training")
     page.run()
 
 
-def _banners(desk: desks.Desk) -> list[markup.Html]:
-    problem = desk.visitor.problem
-    banners = [markup.problem(f"{problem} What you mark now is not saved.")] if problem else []
+def _banners(session: sessions.Session) -> list[markup.Html]:
+    me = session.me
+    unsaved = f"{me.problem} What you mark now is not saved."
+    banners = [markup.problem(unsaved)] if me.problem else []
     if st.session_state.path == "your-data":
         return banners
-    if desk.exploring:
-        text, action = (
-            f"You are exploring {desk.visitor.library.name}. ",
-            "Keep, leave or discard it",
-        )
-    elif desk.unseen:
-        text, action = "Your model is ready. ", "Open it"
-    elif desk.failure:
-        text, action = "Training failed. ", "See why"
-    else:
-        return banners
-    return [*banners, markup.note(join([text, link(action, "your-data")]))]
+    news = {
+        "ready": ("Your model is ready. ", "Open it"),
+        "cut off": ("Training was cut off when the app stopped. ", "Train again"),
+    }
+    if session.training and session.training.failure:
+        news["failed"] = ("Training failed. ", "See why")
+    exploring = f"You are exploring {me.loaded.name}. ", "Correct, leave or discard it"
+    if said := news.get(session.news, session.exploring and exploring):
+        banners.append(markup.note(join([said[0], link(said[1], "your-data")])))
+    return [*banners, me.loaded.pictures.offer()]

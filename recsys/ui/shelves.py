@@ -8,7 +8,7 @@ from typing import Any
 
 from recsys import liked_threshold, series_of
 from recsys.ui.markup import Row
-from recsys.ui.visitor import Visitor
+from recsys.ui.user_state import UserState
 
 WIDTH, FAVOURITES, QUEUE = 4, 3, 6
 SPARE = 4
@@ -30,7 +30,7 @@ class Shelf:
 class Shelves:
     """One view of the page. It remembers what a click leaves unchanged, and holds no model."""
 
-    wishes: dict[str, Any]
+    options: dict[str, Any]
     """Options for a list."""
     picks: list[Row] = field(default_factory=list)
     queue: list[Row] = field(default_factory=list)
@@ -39,35 +39,35 @@ class Shelves:
     _spare: list[Row] = field(default_factory=list)
     _neighbours: dict[str, list[Row]] = field(default_factory=dict)
 
-    def fill(self, visitor: Visitor, picks: int, only_saved: bool = False) -> None:
+    def fill(self, me: UserState, picks: int, only_saved: bool = False) -> None:
         """Renew the top `picks` and the queue, if anything that they rest on has changed."""
-        ledger, watchlist = visitor.ledger, visitor.ledger.taste.watchlist
-        if (basis := (ledger.revision, len(visitor.skipped), picks, only_saved)) == self._basis:
+        ledger, watchlist = me.ledger, me.ledger.taste.watchlist
+        if (basis := (ledger.revision, len(me.skipped), picks, only_saved)) == self._basis:
             return
         doubtful = ledger.doubtful
         if only_saved:
             only = {"among": watchlist, "exclude": doubtful}
         else:
             only = {"exclude": [*doubtful, *watchlist]}
-        self.picks = top(visitor, ledger.taste, picks, explain=True, **only, **self.wishes)
-        self._refill_queue(visitor, doubtful | ledger.marks.keys() | visitor.skipped)
+        self.picks = top(me, ledger.taste, picks, explain=True, **only, **self.options)
+        self._refill_queue(me, doubtful | ledger.marks.keys() | me.skipped)
         self._basis = basis
 
-    def others(self, visitor: Visitor, saved: int) -> list[Shelf]:
+    def others(self, me: UserState, saved: int) -> list[Shelf]:
         """The shelves that go under the top picks, with `saved` items of the watchlist."""
-        taken = visitor.ledger.doubtful | visitor.ledger.marks.keys()
+        taken = me.ledger.doubtful | me.ledger.marks.keys()
         taken.update(row["item"] for row in self.picks + self.queue)
-        return [shelf for shelf in self._others(visitor, taken, saved) if shelf.items]
+        return [shelf for shelf in self._others(me, taken, saved) if shelf.items]
 
-    def _refill_queue(self, visitor: Visitor, done: set[str]) -> None:
+    def _refill_queue(self, me: UserState, done: set[str]) -> None:
         """Only the places that were answered, so that nothing moves under a click."""
         kept = {row["item"] for row in self.queue} - done
         unwanted = done | kept | {row["item"] for row in self.picks}
         spare = self._spare = [row for row in self._spare if row["item"] not in unwanted]
         if len(kept) + len(spare) < QUEUE:
-            found = visitor.ledger.taste.to_rate(10 * QUEUE, skip=unwanted).iter_rows(named=True)
+            found = me.ledger.taste.to_rate(10 * QUEUE, skip=unwanted).iter_rows(named=True)
             staying = [row for row in self.queue if row["item"] in kept]
-            offered = varied(visitor, chain(staying, found), QUEUE + SPARE)
+            offered = varied(me, chain(staying, found), QUEUE + SPARE)
             spare[:] = [row for row in offered if row["item"] not in kept]
         places = [
             row if row and row["item"] in kept else spare.pop(0) if spare else None
@@ -75,21 +75,21 @@ class Shelves:
         ]
         self.queue = [row for row in places if row]
 
-    def _others(self, visitor: Visitor, taken: set[str], saved: int) -> Iterable[Shelf]:
-        taste, scale = visitor.ledger.taste, visitor.model.scale
-        filters = {name: wish for name, wish in self.wishes.items() if name != "gems"}
+    def _others(self, me: UserState, taken: set[str], saved: int) -> Iterable[Shelf]:
+        taste, scale = me.ledger.taste, me.model.scale
+        filters = {name: value for name, value in self.options.items() if name != "gems"}
         titles = {row["title"] for row in self.picks if row["title"]}
 
         def fresh(rows: Iterable[Row]) -> Iterable[Row]:
             return (row for row in rows if row["item"] not in taken and row["title"] not in titles)
 
         def shelf(kind: str, rows: Iterable[Row], favourite: Row | None = None) -> Shelf:
-            items = varied(visitor, fresh(rows), WIDTH)
+            items = varied(me, fresh(rows), WIDTH)
             taken.update(row["item"] for row in items)
             titles.update(row["title"] for row in items if row["title"])
             return Shelf(kind, items, favourite)
 
-        self._choose_favourites(visitor, filters)
+        self._choose_favourites(me, filters)
         near = {item: [*islice(fresh(rows), 3 * WIDTH)] for item, rows in self._neighbours.items()}
         if scale and (items := [row["item"] for rows in near.values() for row in rows]):
             guesses = {row["item"]: row for row in taste.predict(items).to_dicts()}
@@ -97,48 +97,48 @@ class Shelves:
                 guessed = ({**row, **guesses[row["item"]]} for row in rows)
                 rows[:] = [row for row in guessed if row["prediction"] >= sum(scale) / 2]
         for item, rows in near.items():
-            yield shelf("because", rows, visitor.library.item(item))
-        if self.wishes.get("gems") != 1:
-            yield shelf("gems", top(visitor, taste, 2 * WIDTH, gems=1, exclude=taken, **filters))
+            yield shelf("because", rows, me.loaded.item(item))
+        if self.options.get("gems") != 1:
+            yield shelf("gems", top(me, taste, 2 * WIDTH, gems=1, exclude=taken, **filters))
         if taste.watchlist:
             listed = taste.recommend(saved, among=taste.watchlist, **filters)
             yield Shelf("watchlist", [*listed.to_dicts()])
 
-    def _choose_favourites(self, visitor: Visitor, filters: dict[str, Any]) -> None:
+    def _choose_favourites(self, me: UserState, filters: dict[str, Any]) -> None:
         """The best liked items that are not each other's neighbours.
 
         Among equals one that has a shelf keeps it, and then the latest comes first.
         """
-        scale, known = visitor.library.scale, self._neighbours
+        scale, known = me.loaded.scale, self._neighbours
         least, shelved = scale and liked_threshold(scale), {x: -at for at, x in enumerate(known)}
         liked = [
             (mark.rating or 0, shelved.get(item, -TRIED), at, item)
-            for at, (item, mark) in enumerate(visitor.ledger.marks.items())
-            if mark.kind != "watchlist"
+            for at, (item, mark) in enumerate(me.ledger.marks.items())
+            if mark.kind in ("rated", "watched")
             and (least is None or (mark.rating is not None and mark.rating >= least))
         ]
         self._neighbours, covered = {}, set[str]()
         for *_, item in sorted(liked, reverse=True)[:TRIED]:
             if len(self._neighbours) < FAVOURITES and item not in covered:
                 if item not in known:
-                    known[item] = neighbours(visitor, item, NEIGHBOURS, **filters)
+                    known[item] = neighbours(me, item, NEIGHBOURS, **filters)
                 self._neighbours[item] = known[item]
                 covered.update(row["item"] for row in known[item][: NEIGHBOURS // 2])
 
 
-def top(visitor: Visitor, people: object, n: int, **options: Any) -> list[Row]:
+def top(me: UserState, people: object, n: int, **options: Any) -> list[Row]:
     """The first `n` of a list that are `varied`; or fewer, if its head is all of a kind."""
     for asked in (n + n // 2, 4 * n, 32 * n):
-        found = visitor.model.recommend(people, asked, **options)
-        rows = varied(visitor, found.iter_rows(named=True), n)
+        found = me.model.recommend(people, asked, **options)
+        rows = varied(me, found.iter_rows(named=True), n)
         if len(rows) == n or len(found) < asked:
             break
     return rows
 
 
-def neighbours(visitor: Visitor, item: str, n: int, **filters: Any) -> list[Row]:
+def neighbours(me: UserState, item: str, n: int, **filters: Any) -> list[Row]:
     """The most similar items, with one of any title: a shop may have dozens under the same."""
-    found = visitor.model.similar(item, 500, **filters)
+    found = me.model.similar(item, 500, **filters)
     return [
         *found.filter(found["title"].is_first_distinct() | found["title"].is_null())
         .head(n)
@@ -146,9 +146,9 @@ def neighbours(visitor: Visitor, item: str, n: int, **filters: Any) -> list[Row]
     ]
 
 
-def varied(visitor: Visitor, rows: Iterable[Row], n: int) -> list[Row]:
+def varied(me: UserState, rows: Iterable[Row], n: int) -> list[Row]:
     """The first `n`, passing over a film's sequels, and other items of the very same name."""
-    key = _series if visitor.words.noun == "film" else str
+    key = _series if me.words.item == "film" else str
     firsts: dict[object, Row] = {}
     for row in rows:
         firsts.setdefault(key(row["title"]) if row["title"] else (row["item"],), row)

@@ -1,4 +1,4 @@
-"""Small models, servers on loopback, and visitors in the system's Chromium."""
+"""Small models, servers on loopback, and tabs in the system's Chromium."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 from recsys import Recommender, load_ratings
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 120
+PATIENCE = 50
 LAPTOP = {"width": 1280, "height": 800}
 # Both of Streamlit's address look-ups are stubbed, and leave a trace.
 STUBS = """
@@ -51,6 +51,7 @@ def data():
     user, item = np.nonzero(rng.random(values.shape) < 0.5)
     awkward = ["M*A*S*H (1970)", "<b>Bold</b> (2001)", "$9.99 and $5", "[a](x) ![b](y) :smile:"]
     named = [*awkward, "Hamlet (1948)", "Hamlet (1996)", "Casablanca (1942)", "Thing, The (1982)"]
+    named += ["Léon (1994)", "WALL·E (2008)"]
     parts = product(
         ["Black", "Gold", "Moon", "Rain", "Wind", "Fire"],
         [
@@ -109,7 +110,7 @@ def serving(model_path, tmp_path_factory):
             while not (url := re.search(r"The app is at (\S+) ", log.read_text())):
                 assert process.poll() is None and time.monotonic() < deadline, log.read_text()
                 time.sleep(0.1)
-            yield SimpleNamespace(url=url[1], home=home)
+            yield SimpleNamespace(url=url[1], home=home, process=process)
         finally:
             process.kill()
             process.wait()
@@ -120,7 +121,7 @@ def serving(model_path, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def public_server(serving):
-    """On loopback, but told that it is not, so that visitors share nothing."""
+    """On loopback, but told that it is not, so that browsers share nothing."""
     setup = "import recsys.ui.shell\nrecsys.ui.shell.is_private = lambda: False\n"
     with serving(setup=setup) as server:
         yield server
@@ -157,6 +158,9 @@ class Tab:
     def rest(self):
         expect(self.page.locator("[data-test-script-state=notRunning]")).to_be_attached()
 
+    def scrolled(self):
+        return self.page.get_by_test_id("stMain").evaluate("main => main.scrollTop")
+
     def sees(self, text):
         expect(self.page.get_by_text(text).first).to_be_visible()
 
@@ -167,11 +171,22 @@ class Tab:
         self.page.get_by_role("searchbox").fill(title)
         expect(self.page.locator("aside").get_by_text("Skip")).to_have_count(0)
         self.press(f"{stars} stars", self.page.locator("aside").get_by_role("group", name=title))
-        expect(self.toast).to_contain_text(re.compile(f"{re.escape(title)}.*: rated {stars}U"))
+        expect(self.toast).to_contain_text(re.compile(f"{re.escape(title)}.*: rated {stars}Undo"))
 
     def upload(self, name, text, at=0):
-        file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}
-        self.page.locator("input[type=file]").nth(at).set_input_files(file)
+        self.upload_all({name: text}, at)
+
+    def upload_all(self, texts, at=0):
+        files = [
+            {"name": name, "mimeType": "text/csv", "buffer": x if type(x) is bytes else x.encode()}
+            for name, x in texts.items()
+        ]
+        self.page.locator("input[type=file]").nth(at).set_input_files(files)
+
+    def choose(self, control, option):
+        self.rest()
+        self.page.get_by_role("combobox", name=control).click()
+        self.page.get_by_role("option", name=option, exact=True).click()
 
     def download(self, name):
         with self.page.expect_download() as download:
@@ -185,7 +200,7 @@ def visit(browser):
     faults = []
 
     def open_tab(server, path="", beside=None, **device):
-        """A new visitor, or another tab `beside` one that is open."""
+        """A new browser, or another tab `beside` one that is open."""
         device = {"viewport": LAPTOP} | device
         context = (
             beside.page.context if beside else stack.enter_context(browser.new_context(**device))

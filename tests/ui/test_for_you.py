@@ -7,15 +7,15 @@ from playwright.sync_api import expect
 from recsys import Ledger, Profile, Recommender
 from recsys.ui.markup import label
 from recsys.ui.shelves import Shelves
-from recsys.ui.visitor import Library, Visitor
+from recsys.ui.user_state import LoadedModel, UserState
 
 
-def listed(model_path, ratings, **wishes):
+def listed(model_path, ratings, **options):
     """The titles of the top picks after these ratings."""
-    visitor = Visitor(Library(Recommender.load(model_path), "model"))
+    me = UserState(LoadedModel(Recommender.load(model_path), "model"))
     for item, rating in ratings.items():
-        visitor.ledger.rate(item, rating)
-    (view := Shelves(wishes)).fill(visitor, 8)
+        me.ledger.rate(item, rating)
+    (view := Shelves(options)).fill(me, 8)
     return [label(item) for item in view.picks]
 
 
@@ -51,6 +51,25 @@ def test_each_change_is_confirmed_in_view_and_can_be_undone(public_server, visit
     expect(tab.page.locator(".shelf", has_text="Your watchlist")).to_contain_text(first)
     assert tab.page.locator(".card .title").all_text_contents().count(first) == 1
 
+    first = tab.picks.first.inner_text()
+    tab.press("Not interested", tab.page.locator(".card").first)
+    expect(tab.toast).to_contain_text(f"{first}: not interested")
+    assert first not in tab.page.locator(".card .title").all_text_contents()
+    tab.press("Undo")
+    expect(tab.picks.first).to_have_text(first)
+
+    # The list is redrawn, for another click, while the button is down.
+    second = tab.picks.nth(1).inner_text()
+    tab.stars(second).get_by_role("button", name="2 stars", exact=True).hover()
+    tab.page.mouse.down()
+    rate_first = "star => star.closest('[aria-busy]').onclick({target: star})"
+    tab.page.locator(".card .stars :last-child").first.evaluate(rate_first)
+    tab.page.wait_for_timeout(500)
+    tab.rest()
+    tab.page.mouse.up()
+    expect(tab.toast).to_contain_text(f"{second}: rated 2")
+    tab.sees("From your 2 ratings")
+
 
 def test_a_key_rates_once_and_rows_and_focus_stay_put(public_server, visit):
     tab = visit(public_server)
@@ -80,6 +99,39 @@ def test_a_key_rates_once_and_rows_and_focus_stay_put(public_server, visit):
     tab.press("Remove", tab.marks.nth(2))
     expect(tab.marks.nth(2).locator(".on")).to_have_count(0)
     expect(tab.marks.locator(".title")).to_have_text(order)
+    keys.press("Tab")
+    expect(tab.toast.locator(":focus")).to_have_text("Undo")
+    keys.press("Enter")
+    expect(tab.marks.nth(2).locator(".on")).not_to_have_count(0)
+    expect(tab.marks.nth(2)).to_be_focused()
+
+
+def test_several_files_are_one_import_and_any_title_can_be_kept_or_linked(public_server, visit):
+    tab = visit(public_server)
+    files = {"a.csv": "title,rating\nLeon,5\nWall-E,4\n", "b.csv": "title,rating\nLa Chose,2\n"}
+    tab.press("Import")
+    tab.upload_all({"ten.csv": "title,rating\nLeon,9\n"} | files)
+    expect(tab.toast).to_contain_text(re.compile("Nothing was imported. ten.csv.*“Lowest rating”"))
+    tab.press("Import")
+    tab.upload_all(files)
+    expect(tab.toast).to_contain_text("a.csv, b.csv2 matched, 0 ambiguous, 1 absent.")
+    tab.rate("Dune (2021)", 4)
+
+    tab.open("Your ratings")
+    for typed, title in ("leon", "Léon (1994)"), ("wall-e", "WALL·E (2008)"):
+        tab.page.get_by_role("searchbox").fill(typed)
+        expect(tab.marks.locator(".title")).to_have_text([title])
+    tab.page.get_by_role("searchbox").fill("chose")
+    expect(tab.page.locator(".absent")).to_have_count(1)
+    tab.follow("Find it by hand")
+    tab.sees("Which film is La Chose?")
+    tab.page.get_by_role("searchbox").fill("thing")
+    tab.page.locator(".choice", has_text="The Thing").click()
+    tab.follow("All that you marked")
+    expect(tab.stars("The Thing")).to_have_accessible_name(re.compile("now rated 2"))
+    tab.press("Undo", tab.page.locator("aside .row", has_text="Import of"))
+    expect(tab.marks.locator(".on")).to_have_count(0)
+    expect(tab.page.locator(".absent .title")).to_have_text(["Dune (2021)"])
 
 
 def test_a_second_tab_cannot_undo_what_it_has_not_seen(public_server, visit):
@@ -110,20 +162,19 @@ def test_filters_live_in_the_address_and_apply_to_the_download(public_server, vi
     expect(tab.page).to_have_url(f"{public_server.url}/?genre=Horror")
     tab.page.reload()
     expect(tab.picks).to_have_text(horror)
-    assert [*map(label, pl.read_csv(tab.download("Download")).to_dicts())] == horror
+    assert pl.read_csv(tab.download("Download"))["title"].to_list() == horror
     tab.picks.first.click()
     expect(tab.page.locator("h1")).to_have_text(horror[0])
     tab.page.go_back()
     expect(tab.picks).to_have_text(horror)
 
 
-def test_an_import_is_reported_and_a_restart_replays_nothing(serving, visit, saved, monkeypatch):
+def test_an_import_is_reported_and_a_restart_loses_and_replays_nothing(
+    serving, visit, saved, monkeypatch
+):
     export = "Name,Year,Letterboxd URI,Rating\nCasablanca,1942,u,5\nHamlet,,u,1.5\nDune,2021,u,4\n"
     with serving() as server:
         tab = visit(server)
-        tab.press("Import")
-        tab.upload("ten.csv", "title,rating\nCasablanca,9\n")
-        expect(tab.page.get_by_role("alert")).to_contain_text("“Lowest rating”")
         tab.rate("Casablanca", 2)
         tab.press("Import")
         tab.upload("ratings.csv", export)
@@ -137,24 +188,30 @@ def test_an_import_is_reported_and_a_restart_replays_nothing(serving, visit, sav
         expect(tab.page.locator(".doubt")).to_have_count(0)
         tab.open("For you")
         tab.rate("M*A*S*H", 4)
+        idle = visit(server, "ratings", beside=tab)  # its last run was of the whole page
+        idle.page.evaluate("window.onfocus = null")
     assert saved(server) == {"6": 5, "5": 1.5, "0": 4}
 
     tab.page.locator(".card .stars button").first.evaluate("star => star.click()")
+    tab.sees("not saved yet")
     # With the rating gone, its token is the one that the tab's last click carried.
     monkeypatch.setenv("RECSYS_HOME", str(server.home))
     Profile("me").undo()
     with serving(home=server.home, port=server.url.rpartition(":")[2]):
         tab.sees("your last click was not saved")
         tab.sees("From your 2 ratings")
-        tab.page.get_by_role("searchbox").fill("Thing")
-        expect(tab.page.locator("aside .title").first).to_have_text("The Thing (1982)")
+        expect(tab.page.locator("aside .title").first).to_have_text("M*A*S*H (1970)")
         assert saved(server) == {"6": 5, "5": 1.5}
         tab.rate("The Thing", 3)
         tab.page.close()
-    assert saved(server) == {"6": 5, "5": 1.5, "7": 3}
+        expect(idle.stars("M*A*S*H")).to_have_count(0)
+        idle.press("1 stars", idle.stars("Casablanca"))
+        expect(idle.toast).to_contain_text("rated 1")
+        idle.page.close()
+    assert saved(server) == {"6": 1, "5": 1.5, "7": 3}
 
 
-def test_visitors_at_once_get_their_own_lists(public_server, visit, model_path):
+def test_people_at_once_get_their_own_lists(public_server, visit, model_path):
     tabs = [visit(public_server) for _ in range(3)]
     # Each waits for the same moment to rate two items, in its own way.
     arm = """(k) => [k, k + 1].map((place, turn) => {

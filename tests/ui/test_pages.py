@@ -1,5 +1,3 @@
-import re
-
 import polars as pl
 from playwright.sync_api import expect
 
@@ -13,31 +11,41 @@ def test_every_page_opens(public_server, visit):
         ("Your taste", "Where you stand", 0),
         ("Users", "Surprise me", 0),
         ("Films", "The best known", 0),
-        ("Tastes", "Tastes and genres", 2),
-        ("Model", "The noise floor", 4),
+        ("Tastes", "Tastes and genres", 1),
+        ("Model", "NDCG@10", 4),
         ("Your data", "up to 200 MB", 0),
     ]:
         tab.open(name)
         tab.sees(last)
+        expect(tab.page).to_have_title(name)
         expect(tab.page.locator(".vega-embed svg.marks")).to_have_count(charts)
 
 
 def test_addresses_can_be_shared_reloaded_and_gone_back_to(public_server, visit, data):
-    tab = visit(public_server, "films?item=7")
+    tab = visit(public_server, "films?item=7", viewport={"width": 1000, "height": 500})
     page, shown = tab.page, tab.page.locator("h1")
     expect(shown).to_have_text("The Thing (1982)")
     assert "imdb.com/title/tt0000107" in page.locator(".imdb").get_attribute("href")
     user = (fan := page.locator(".plain a").first).inner_text()
+    fan.scroll_into_view_if_needed()
+    height, scrolled = fan.bounding_box()["y"], tab.scrolled()
     fan.click()
-    expect(shown).to_have_text(user)
+    expect(page).to_have_title(user)
+    tab.sees("Where they stand")
+    assert scrolled > 0 and tab.scrolled() == 0
     page.reload()
     expect(shown).to_have_text(user)
-    tab.sees("Where they stand")
+    page.get_by_role("searchbox").fill("42")
+    page.keyboard.press("Enter")
+    expect(shown).to_have_text("User 42")
     page.go_back()
-    expect(shown).to_have_text("The Thing (1982)")
+    expect(page.get_by_role("searchbox")).to_have_value("42")
+    page.go_back()
+    expect(fan).to_be_focused()
+    tab.rest()
+    assert abs(fan.bounding_box()["y"] - height) < 2
     for typed, title in [("casablanka", "Casablanca (1942)"), *((t, t) for t in data.awkward)]:
         page.get_by_role("searchbox").fill(typed)
-        expect(page.locator(".found a").first).to_have_text(title)
         page.keyboard.press("Enter")
         expect(shown).to_have_text(title)
     for path, cause in [
@@ -49,10 +57,14 @@ def test_addresses_can_be_shared_reloaded_and_gone_back_to(public_server, visit,
         expect(page.locator(".hero")).to_have_count(0)
 
 
-def test_on_a_phone_a_dot_leads_to_its_film_and_half_stars_can_be_hit(public_server, visit):
+def test_on_a_phone_a_name_on_the_map_leads_to_its_film_and_half_stars_can_be_hit(
+    public_server, visit
+):
     tab = visit(public_server, "tastes", viewport={"width": 390, "height": 800}, has_touch=True)
-    tab.page.locator(".vega-embed").first.tap()
-    expect(tab.page).to_have_url(re.compile(r"/films\?item=\d+$"))
+    assert tab.page.locator(".field").bounding_box()["width"] > 340
+    title = (name := tab.page.locator(".name a").last).inner_text()
+    name.tap()
+    expect(tab.page.locator(".hero h1")).to_have_text(title)
     expect(tab.page.locator(".hero h1")).to_be_in_viewport()
     assert tab.page.locator(".stars button").first.bounding_box()["width"] >= 24
     tab.page.go_back()
@@ -64,19 +76,29 @@ def test_on_a_phone_a_dot_leads_to_its_film_and_half_stars_can_be_hit(public_ser
 def test_film_night_gives_each_ones_prediction(public_server, visit, model_path):
     tab, model = visit(public_server, "night?user=3"), Recommender.load(model_path)
     tab.sees("Choose from 2 to")
-    tab.press("Upload ratings")
-    tab.upload("ana.csv", "title,rating\nCasablanca,5\nThe Thing,1\n")
-    (ana := model.taste()).rate_many({6: 5, 7: 1})
+    tab.press("Add a friend")
+    tab.upload_all({"a.csv": "title,rating\nCasablanca,5\n", "b.csv": "title,rating\nHamlet,1\n"})
+    tab.page.get_by_label("Name", exact=True).fill("ana")
+    tab.press("Add")
+    tab.sees("Which one is ana’s Hamlet?")
+    tab.page.locator(".choice", has_text="1996").click()
+    tab.sees("ana (2 of 2 matched)")
+    (ana := model.taste()).rate_many({6: 5, 5: 1})
     first = model.recommend([ana, "3"], 1).row(0, named=True)
     card = tab.page.locator(".card").first
     expect(card).to_have_attribute("data-item", first["item"])
     own = [f"{one['prediction']:.1f}" for one in first["people"]]
     expect(card.locator(".each li")).to_have_text([f"ana{own[0]}", f"User 3{own[1]}"])
     tab.page.get_by_role("searchbox").fill("42")
-    tab.follow("+ User 42")
+    tab.page.keyboard.press("Enter")
+    tab.sees("User 42 ✕")
     expect(card.locator(".each li")).to_have_count(3)
     tab.page.reload()
     expect(card.locator(".each li")).to_have_count(3)
+    tab.press("Add a friend")
+    tab.upload("watchlist.csv", "title\n" + "\n".join(model.items["title"][10:40]))
+    tab.press("Add")
+    tab.sees("Saved by watchlist")
 
 
 def test_rank_zero_without_titles_on_another_scale(serving, visit, data, tmp_path):

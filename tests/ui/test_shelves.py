@@ -1,26 +1,27 @@
 import time
 import weakref
+from threading import Event
 
 import polars as pl
 import pytest
 
 from recsys import Profile, Recommender, load_ratings
-from recsys.ui import cards, desks
+from recsys.ui import cards, jobs, sessions
 from recsys.ui.shelves import QUEUE, Shelves
-from recsys.ui.visitor import Library, Visitor
+from recsys.ui.user_state import LoadedModel, UserState
 
 
 @pytest.fixture
-def library(model_path):
-    return Library(Recommender.load(model_path), "model")
+def loaded(model_path):
+    return LoadedModel(Recommender.load(model_path), "model")
 
 
-def test_nothing_is_shown_twice_or_after_it_was_seen(library):
-    visitor, view = Visitor(library), Shelves({})
+def test_nothing_is_shown_twice_or_after_it_was_seen(loaded):
+    me, view = UserState(loaded), Shelves({})
     for item, what in {"6": 5, "7": 1, "9": "seen", "10": "later", "11": 4.5}.items():
-        visitor.mark(item, "", what)
-    view.fill(visitor, 8)
-    shelves = view.others(visitor, 4)
+        me.mark(item, "", what)
+    view.fill(me, 8)
+    shelves = view.others(me, 4)
     rows = [*view.picks, *view.queue, *(row for shelf in shelves for row in shelf.items)]
     items = [row["item"] for row in rows]
     assert len(items) == len({*items}) and not {*items} & {"6", "7", "9", "11"}
@@ -35,19 +36,19 @@ def test_top_picks_are_the_models_list_with_one_film_of_a_series(data):
         title=pl.when(pl.col("item") < 40).then(sequel).otherwise("title")
     )
     model = Recommender.fit(load_ratings(data.ratings, items=items), rank=2)
-    (view := Shelves({})).fill(Visitor(Library(model, "model")), 8)
+    (view := Shelves({})).fill(UserState(LoadedModel(model, "model")), 8)
     whole = model.taste().recommend(70)["item"].to_list()
     sequels = [item for item in whole if int(item) < 40][1:]
     assert [row["item"] for row in view.picks] == [x for x in whole if x not in sequels][:8]
 
 
-def test_only_an_answered_place_in_the_queue_is_refilled(library):
-    visitor, view = Visitor(library), Shelves({})
-    view.fill(visitor, 8)
+def test_only_an_answered_place_in_the_queue_is_refilled(loaded):
+    me, view = UserState(loaded), Shelves({})
+    view.fill(me, 8)
     for _ in range(12):
         before = view.queue
-        visitor.mark(before[0]["item"], "", 4)
-        view.fill(visitor, 8)
+        me.mark(before[0]["item"], "", 4)
+        view.fill(me, 8)
         assert len(view.queue) == QUEUE and view.queue[0] not in before
         assert view.queue[1:] == before[1:]
 
@@ -61,44 +62,46 @@ def test_a_reason_claims_no_more_than_is_so(rating, popular, said):
     assert said in cards.reason(pick, (1, 5), {"1": rating})
 
 
-def test_a_damaged_profile_is_reported_and_left_alone(library):
+def test_a_damaged_profile_is_reported_and_left_alone(loaded):
     path = Profile("me").path
     path.parent.mkdir(parents=True)
     path.write_text("not a database" * 20)
-    visitor = Visitor(library, Profile("me"))
-    visitor.mark("6", "", 4)
-    assert "damaged" in visitor.problem
+    me = UserState(loaded, Profile("me"))
+    me.mark("6", "", 4)
+    assert "damaged" in me.problem
     assert path.read_text() == "not a database" * 20
 
 
+def finished(job):
+    while job.running:
+        time.sleep(0.01)
+    return job
+
+
 def test_the_bar_only_advances():
-    training, shares = desks.Training("a.csv"), []
+    job, shares = finished(jobs.Job("a.csv", lambda progress: None)), []
     for stage, done in [("a", 0), ("a", 0.9), ("a", 0.1), ("b", 0), ("b", 2), ("a", 0.5), ("a", 1)]:
-        training.report(stage, done)
-        shares.append(training.share)
+        job.report(stage, done)
+        shares.append(job.share)
     assert shares == sorted(shares) and shares[0] == 0 and 0.5 < shares[-1] < 1
 
 
-def test_a_stopped_training_leaves_nothing(library, data):
-    desk = desks.Desk(library, None)
-
-    def load():
-        desk.training.stopped = True
-        return load_ratings(data.ratings)
-
-    desk.train("a.csv", load)
-    while desk.training:
-        time.sleep(0.01)
-    assert desk.upload is None and desk.failure is None
+def test_a_stopped_training_leaves_nothing(loaded, data):
+    session, stopped = sessions.Session(loaded, Profile("me")), Event()
+    session.train("a.csv", lambda: stopped.wait() and load_ratings(data.ratings))
+    session.training.stopped = True
+    stopped.set()
+    assert finished(session.training).failure is None and session.upload is None
+    assert not sessions.Session(loaded, Profile("me")).cut_off
 
 
-def test_an_idle_visitors_model_is_freed_but_not_the_local_users(library, model_path, monkeypatch):
-    seats = {"": desks.Desk(library, Profile("me")), "far": desks.Desk(library, None)}
-    monkeypatch.setattr(desks, "_desks", seats)
-    seats["far"].upload = Visitor(Library(Recommender.load(model_path), "upload"))
-    seats["far"].upload.library.warm()
-    model, limit = weakref.ref(seats["far"].upload.model), 60 * desks.KEPT_MINUTES
-    desks.clear_idle(time.monotonic() + limit / 2)
+def test_an_idle_strangers_model_is_freed_but_not_the_local_users(loaded, model_path, monkeypatch):
+    seats = {"": sessions.Session(loaded, Profile("me")), "far": sessions.Session(loaded, None)}
+    monkeypatch.setattr(sessions, "_sessions", seats)
+    seats["far"].upload = UserState(LoadedModel(Recommender.load(model_path), "upload"))
+    seats["far"].upload.loaded.warm()
+    model, limit = weakref.ref(seats["far"].upload.model), 60 * sessions.KEPT_MINUTES
+    sessions.clear_idle(time.monotonic() + limit / 2)
     assert model()
-    desks.clear_idle(time.monotonic() + limit + 1)
+    sessions.clear_idle(time.monotonic() + limit + 1)
     assert model() is None and [*seats] == [""]

@@ -1,3 +1,7 @@
+import re
+import signal
+
+import polars as pl
 from playwright.sync_api import expect
 
 from recsys import Recommender, Upload, preview
@@ -5,12 +9,13 @@ from tests import planted
 
 # Training waits for a file, so that there is time to leave the page.
 HELD = """
-import time, recsys.ui.desks as desks
-def report(self, stage, done, report=desks.Training.report):
+import time, recsys.ui.jobs as jobs
+def report(self, stage, done, report=jobs.Job.report):
     report(self, stage, done)
-    while not pathlib.Path("go on").exists():
+    while self.name.startswith("Training") and not pathlib.Path("go on").exists():
+        report(self, stage, done)
         time.sleep(0.05)
-desks.Training.report = report
+jobs.Job.report = report
 """
 
 
@@ -18,8 +23,7 @@ def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data,
     with serving(setup=HELD) as server:
         tab = visit(server, "your-data")
         tab.upload("**mine**.csv", data.ratings.head(600).rename({"user": "who"}).write_csv())
-        tab.page.get_by_role("combobox", name="User column").click()
-        tab.page.get_by_role("option", name="who").click()
+        tab.choose("User column", "who")
         tab.press("Train")
         expect(tab.page.get_by_role("progressbar", name="Training")).to_be_in_viewport()
         expect(tab.page.get_by_role("button", name="Train")).to_be_disabled()
@@ -35,18 +39,29 @@ def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data,
         tab.page.reload()
         tab.sees("You are exploring **mine**.csv")
         expect(tab.picks.first).to_contain_text("Item")
+        model_path.with_name("go on").unlink()
+        tab.open("Your data")
+        tab.press("Train again")
+        tab.sees("Training on **mine**.csv")
         tab.page.close()
+        server.process.send_signal(signal.SIGINT)
+        server.process.wait()
     with serving(home=server.home) as server:
-        tab = visit(server, "your-data")
+        tab = visit(server)
+        tab.follow("Train again")
+        tab.sees("**mine**.csv was cut off")
         tab.sees("your earlier upload")
         tab.press("Discard it")
+        assert list(server.home.rglob("*.recsys"))
+        tab.press("Yes, discard it")
         tab.sees("Choose files")
     assert not list(server.home.rglob("*.recsys"))
 
 
-def test_purchases_work_on_every_page_and_stay_their_visitors_own(public_server, visit):
+def test_purchases_work_on_every_page_and_stay_in_their_browser(public_server, visit):
     tab, (events, products) = visit(public_server, "your-data"), planted.shop()
     tab.upload("till.csv", events.write_csv())
+    tab.sees("User column")
     tab.upload("products.csv", products.write_csv(), 1)
     tab.sees("Title column")
     tab.press("Train")
@@ -62,29 +77,74 @@ def test_purchases_work_on_every_page_and_stay_their_visitors_own(public_server,
         ("Your items", "✓ Had"),
         ("Your taste", "Least usual choices"),
         ("Tastes", "The map"),
-        ("Model", "no ratings"),
+        ("Model", "NDCG@10"),
         ("Together", "Choose from 2 to"),
     ]:
         tab.open(name)
         tab.sees(last)
+        assert not re.search("(?i)watch|genre|film", tab.page.inner_text("body"))
     tab.page.locator(".found a").first.click()
     tab.sees("New to everyone")
     assert "till.csv" not in visit(public_server).page.inner_text("body")
     assert not [file for file in public_server.home.rglob("*") if file.is_file()]
 
 
-def test_errors_are_in_view_and_name_the_forms_controls(public_server, visit, data):
-    tab = visit(public_server, "your-data")
-    rows = data.ratings.head(600).write_csv() + "".join(f"{k},69,-99\n" for k in range(40))
-    tab.upload("codes.csv", rows)
+def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visit, data):
+    tab = visit(public_server, "?years=1960&years=1990")
+    tab.sees("1960 to 1990")
+    tab.press("Seen it")
+    tab.open("Your data")
+    problem, ratings = tab.page.locator(".problem"), data.ratings.head(600)
+    for name, content, cause in [
+        ("photo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not a table"),
+        ("one.csv", "user\na\nb\n", "only one column"),
+    ]:
+        tab.upload(name, content)
+        expect(problem).to_contain_text(cause)
+    tab.upload("rated.csv", ratings.with_columns(rating=pl.lit("PG")).write_csv())
+    tab.sees("rated.csv")
+    tab.choose("Item column", "user")
+    expect(problem).to_contain_text("“user” is the “User column” and the “Item column”")
+    tab.choose("Item column", "item")
+    expect(problem).to_have_count(0)
     tab.press("Train")
-    expect(tab.page.locator(".problem")).to_contain_text("“Codes for no value”")
-    expect(tab.page.locator(".problem")).to_be_in_viewport()
-    tab.page.get_by_label("Codes for no value").fill("-99")
-    tab.page.keyboard.press("Enter")
-    tab.rest()
+    expect(problem).to_contain_text("“(none)” as the “Rating column”")
+    expect(problem).to_be_in_viewport()
+
+    tab.upload("books.csv", ratings.write_csv())
+    expect(problem).to_have_count(0)
+    names = {"title": pl.format("Wrong {}", "item"), "heading": pl.format("Book {}", "item")}
+    books = data.items.select("item", **names, year=1800 + pl.col("item"))
+    tab.upload("others.csv", books.with_columns(item=pl.format("x{}", "item")).write_csv(), 1)
+    tab.sees("others.csv")
     tab.press("Train")
-    tab.sees("Your model is ready")
+    expect(problem).to_contain_text("lists none of")
+    tab.open("Films")
+    expect(tab.page.get_by_text("Training failed")).to_have_count(0)
+    tab.open("Your data")
+    tab.upload("titles.csv", books.write_csv(), 1)
+    expect(problem).to_have_count(0)
+    tab.press("Train")
+    tab.press("Explore it")
+    expect(tab.picks).to_have_text([re.compile("Wrong")] * 8)
+    tab.open("Your data")
+    tab.choose("Title column", "heading")
+    tab.press("Train again")
+    tab.sees("titles.csv: item from 'item' (")
+    tab.sees("title from 'heading'")
+    tab.press("Explore it")
+    expect(tab.picks).to_have_text([re.compile("Book")] * 8)
+
+    tab.press("Filters")
+    tab.page.get_by_role("slider", name="Years").first.press("ArrowRight")
+    tab.sees("1801 to 1869")
+    filtered = tab.page.url
+    tab.page.keyboard.press("Escape")
+    tab.open("Your data")
+    tab.press("Leave it for now")
+    for _ in range(2):
+        expect(tab.page.locator("[data-region=picks] .section p")).to_have_text("From your 1 film")
+        tab.page.goto(filtered)
 
 
 def test_a_preview_guesses_only_the_clear_columns():

@@ -4,28 +4,32 @@ from typing import Any
 
 import streamlit as st
 
-from recsys import charts
-from recsys.ui import desks, drawing, markup
+from recsys import Vocabulary, charts, quick_evaluation
+from recsys.evaluation import wording
+from recsys.ui import drawing, jobs, markup, sessions
 from recsys.ui.markup import count, heading, tag
-from recsys.ui.visitor import Library
+from recsys.ui.user_state import LoadedModel, UserState
 
 SLOW_SPECTRUM_FROM = 2_000_000
 _BASELINES = {"biases": "User and item biases", "global_mean": "The mean rating"}
+_MEASURES = (
+    "NDCG counts hits, and more so near the top. Recall is the share of the hidden choices that "
+    "was found. Novelty is higher for lists of rarer things, and “catalogue” is the share of it "
+    "that was listed for anyone."
+)
 _UNRATED = (
-    "These events have no ratings, so there is no rating to predict, no rank to choose and no "
-    "error to measure. Lists come from what the same people chose, in what order, and from the "
-    "items' details. How much each of those counts was learned on events that were held back."
+    "These events have no ratings. The lists come from what the same people chose, in what order, "
+    "and from the details of what they chose."
 )
 
 
 def show() -> None:
-    library = desks.current().visitor.library
-    summary = library.model.summary()
-    sizes = ("ratings" if summary["scale"] else "events", "users", "items")
-    facts: dict[str, object] = {name.title(): f"{summary[name]:,}" for name in sizes}
+    me = sessions.current().me
+    loaded, summary = me.loaded, me.model.summary()
+    facts: dict[str, object] = {**me.sizes}
     if not summary["scale"]:
-        st.html(markup.header("Model", "Lists learned from events alone.") + markup.facts(facts))
-        st.html(markup.note(_UNRATED, "The command “recsys evaluate” scores the lists."))
+        st.html(markup.header("Model", _UNRATED) + markup.facts(facts))
+        _lists(me)
         return
     lead = "PCA with missing values: a rating is the mean, two biases and a product of factors."
     facts |= {
@@ -45,7 +49,43 @@ def show() -> None:
         drawing.chart(charts.histogram(summary["histogram"]))
     with right:
         _convergence(summary)
-    _scree(library, summary)
+    _scree(loaded, summary)
+    _lists(me)
+
+
+def _lists(me: UserState) -> None:
+    """Train once more without some events, and see how many of them each kind of list finds."""
+    events, job = me.model.events, me.loaded.evaluation
+    lead = "A copy of the model is trained without some events, and its lists have to find them"
+    st.html(heading("How good the lists are", lead))
+    if job is None or (job.stopped and not job.running and st.button("Measure it")):
+        job = me.loaded.evaluation = jobs.Job(
+            "Measuring", lambda progress: quick_evaluation(events, progress=progress)
+        )
+    if job.running:
+        jobs.progress_bar(job, "measuring")
+    elif job.failure:
+        st.html(markup.note(job.failure.cause))
+    elif job.result:
+        st.html(_scores(job.result, me.words))
+
+
+def _scores(result: dict[str, Any], words: Vocabulary) -> markup.Html:
+    if not result["scored_users"]:
+        return markup.note(wording.lists_words(result))
+    rivals = wording.contenders(result)
+    rates = {name: one["hit_rate"] for name, one in rivals.items() if one["hit_rate"] is not None}
+    ours = next(iter(rates))
+    best = max((name for name in rates if not name.startswith("recsys")), key=lambda x: rates[x])
+    verdict = (
+        f"For {rates[ours]:.0%} of {words.user}s, a list of {result['k']} held something that they "
+        f"had chosen among the hidden events. The best baseline, {best}, did so for {rates[best]:.0%}."
+    )
+    header, rows = next(table for title, _, table in wording.tables(result) if title == "Lists")
+    footnote = wording.headline(result), " ", wording.lists_words(result), " ", _MEASURES
+    return markup.join(
+        [tag("p", verdict), markup.table(header, rows), tag("p.about.footnote", *footnote)]
+    )
 
 
 def _validation(summary: dict[str, Any]) -> None:
@@ -98,14 +138,14 @@ def _convergence(summary: dict[str, Any]) -> None:
         drawing.chart(charts.convergence(objective))
 
 
-def _scree(library: Library, summary: dict[str, Any]) -> None:
+def _scree(loaded: LoadedModel, summary: dict[str, Any]) -> None:
     st.html(heading("Signal and noise", "Singular values of the ratings less their biases"))
-    if library.spectrum is None:
+    if loaded.spectrum is None:
         if summary["ratings"] > SLOW_SPECTRUM_FROM and not st.button("Compute (takes minutes)"):
             return
         with st.spinner("Computing the singular values"):
-            library.spectrum = library.model.spectrum()
-    spectrum = library.spectrum
+            loaded.spectrum = loaded.model.spectrum()
+    spectrum = loaded.spectrum
     values, above = spectrum.singular_values, spectrum.above_permutation
     floors = spectrum.permutation_floor, spectrum.bernstein_floor
     drawing.chart(charts.singular_values(values, *floors), 320)

@@ -1,62 +1,78 @@
 """One list for several people, with each one's prediction."""
 
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
 from recsys import Ledger, RecsysError, Taste, Upload, import_notices, list_profiles
-from recsys.ui import board, cards, desks, imports, markup, shelves
+from recsys.ui import address, cards, component, filters, imports, markup, sessions, shelves
 from recsys.ui.markup import Html, Row, button, figure, heading, join, link, region, tag
-from recsys.ui.pages.for_you import filtered, filters
-from recsys.ui.visitor import Visitor
+from recsys.ui.user_state import UserState
 
-PICKS, MOST_PEOPLE = 10, 12
+PICKS, SAVED, MOST_PEOPLE = 10, 5, 12
+
+People = list[tuple[str, Taste]]
+"""Each one's name and taste. Two may have the same name."""
+
+
+def title(me: UserState) -> str:
+    return "Film night" if me.words.item == "film" else "Together"
 
 
 def show() -> None:
-    desk = desks.current()
+    session = sessions.current()
     with st.container(horizontal=True, vertical_alignment="bottom", key="top"):
         lead = "Choose two or more people, and get what all of them should like."
-        st.html(markup.header(desk.visitor.words.night, lead))
-        imports.uploader("Upload ratings", _invite)
+        st.html(markup.header(title(session.me), lead))
+        imports.uploader("Add a friend", _invite, named=True)
         with st.popover("Filters"):
-            wishes = filters(desk.visitor)
+            options = filters.controls(session.me)
     # Saved profiles are the local user's business alone.
-    saved = [x for x in list_profiles()["name"] if x != desk.profile.name] if desk.profile else []
-    board.show("night", partial(_draw, wishes, saved))
+    own = session.profile
+    saved = [name for name in list_profiles()["name"] if name != own.name] if own else []
+    component.show("night", partial(_draw, options, saved))
 
 
-def _invite(visitor: Visitor, file: Upload, options: dict[str, Any]) -> None:
-    guest = Ledger(visitor.model)
-    guest.import_file(file, **options)
-    if not len(guest.taste.history):
-        counts = " ".join(import_notices(guest.report(), visitor.model.items))
-        raise RecsysError(f"Nothing in {file.name} is in this catalogue. {counts}")
-    stem = Path(file.name).stem[:24]
-    names = (f"{stem} {k}" if k > 1 else stem for k in count(1))
-    visitor.guests[next(name for name in names if name not in visitor.guests)] = guest
-
-
-def _draw(wishes: dict[str, Any], saved: list[str], visitor: Visitor, text: str) -> board.Regions:
-    """The address says who comes: each `user` and `profile`, and the visitor unless `me=no`."""
-    model, query = visitor.model, {name: st.query_params.get_all(name) for name in st.query_params}
-    ledgers = {"You": visitor.ledger} if "me" not in query else {}
-    ledgers |= {f"{x} ": Ledger(model, x) for x in query.get("profile", ()) if x in saved}
-    ledgers |= {f" {name}": guest for name, guest in visitor.guests.items()}
-    people = {name: one.taste for name, one in ledgers.items() if len(one.taste.history)}
-    problems = [
-        markup.problem(f"There is no profile {x} here.")
-        for x in query.get("profile", ())
-        if x not in saved
-    ]
-    for user in query.get("user", ()):
+def _invite(me: UserState, files: list[Upload], options: dict[str, Any], name: str) -> None:
+    """The files are one friend's, who may be here already; or with no name, each is another's."""
+    groups = [files] if (name := name.strip()) else [[file] for file in files]
+    causes, remedies = [], {}
+    for group in groups:
+        friend = me.friends.get(name) or Ledger(me.model)
         try:
-            people[f"User {user}"] = model.taste(user)
+            friend.import_file([*group], **options)
+            if not (friend.marks or friend.doubts):
+                counts = " ".join(import_notices(friend.report(), me.model.items))
+                given = " or ".join(file.name for file in group)
+                raise RecsysError(f"Nothing in {given} is in this catalogue. {counts}")
         except RecsysError as error:
-            problems.append(markup.problem(error))
+            causes.append(error.cause)
+            remedies |= error.remedies
+            continue
+        stem = Path(group[0].name).stem[:24]
+        numbered = [stem, *(f"{stem} {k + 2}" for k in range(len(me.friends)))]
+        me.friends[name or next(x for x in numbered if x not in me.friends)] = friend
+    if causes:
+        raise RecsysError(" ".join(causes), **remedies)
+
+
+def _draw(options: dict[str, Any], saved: list[str], me: UserState, text: str) -> component.Regions:
+    """The address says who comes: each `user` and `profile`, and the person unless `me=no`."""
+    model, query, noun = me.model, address.query(), me.words.user.title()
+    users, profiles = query.get("user", []), query.get("profile", [])
+    comes = "me" not in query and bool(me.ledger.marks)
+    ledgers = [("You", me.ledger)] * comes
+    ledgers += [(name, Ledger(model, name)) for name in profiles if name in saved]
+    ledgers += me.friends.items()
+    people = [(name, ledger.taste) for name, ledger in ledgers]
+    problems = [f"There is no profile {name} here." for name in profiles if name not in saved]
+    for user in users:
+        try:
+            people.append((f"{noun} {user}", model.taste(user)))
+        except RecsysError as error:
+            problems.append(error.cause)
 
     def toggle(name: str, kind: str, value: str) -> Html:
         chosen = query.get(kind, [])
@@ -66,54 +82,58 @@ def _draw(wishes: dict[str, Any], saved: list[str], visitor: Visitor, text: str)
         text, look = (f"{name} ✕", "a.chip.on") if coming else (f"+ {name}", "a.chip")
         return link(text, "night", look, **changed)
 
-    chips = [toggle("You", "me", "no")] if len(visitor.ledger.taste.history) else []
+    chips = [toggle("You", "me", "no")] if me.ledger.marks else []
     chips += [toggle(name, "profile", name) for name in saved]
-    for name, guest in visitor.guests.items():
-        found = f"{len(guest.marks):,} of {len(guest.profile.films()):,} matched"
+    for name, friend in me.friends.items():
+        found = f"{len(friend.marks):,} of {len(friend.profile.films()):,} matched"
         chips.append(button(f"{name} ({found}) ✕", "leave", name, look="chip.on"))
-    chips += [toggle(f"User {user}", "user", user) for user in query.get("user", ())]
-    near = model.search_users(text, 6) if text else model.users.head(6 * (len(people) < 2))
-    offered = [toggle(f"User {x}", "user", x) for x in near if x not in query.get("user", ())]
-    box = markup.search_box("Add one of the model's users, by id")
-    frame = [
-        region("people", "div.chips"),
-        box,
-        region("found", "div.chips.found"),
-        region("picks"),
-    ]
-    doubtful = {item for ledger in ledgers.values() for item in ledger.doubtful}
+    chips += [toggle(f"{noun} {user}", "user", user) for user in users]
+    near = model.search_users(text, 6) if text else me.loaded.users.head(6 * (len(people) < 2))
+    if text in users:  # or Enter would add the nearest other
+        near = []
+    box = markup.search_box(f"Add one of the model's {me.words.user}s, by id")
+    frame = [region("people", "div.chips"), box, region("found", "div.chips.found")]
+    options = options | {"exclude": {item for _, ledger in ledgers for item in ledger.doubtful}}
     return {
-        "frame": tag("div.night", *frame),
+        "frame": tag("div.night", *frame, region("doubt"), region("picks")),
         "people": join(chips),
-        "found": join(offered),
-        "picks": join([*problems, _picks(visitor, people, wishes | {"exclude": doubtful})]),
+        "found": join(toggle(f"{noun} {x}", "user", x) for x in near if x not in users),
+        "doubt": next(filter(None, (imports.doubt(me, name) for name in me.friends)), Html()),
+        "picks": join([*map(markup.problem, problems), _picks(me, people, options, comes)]),
     }
 
 
-def _picks(visitor: Visitor, people: dict[str, Taste], wishes: dict[str, Any]) -> Html:
+def _picks(me: UserState, people: People, options: dict[str, Any], comes: bool) -> Html:
     if not 2 <= len(people) <= MOST_PEOPLE:
-        text = (
-            f"Choose from 2 to {MOST_PEOPLE} people: upload friends' ratings, or add users above."
-        )
-        return tag("p.empty", text)
-    n, scale = board.length("picks", PICKS), visitor.model.scale
-    rows = shelves.top(visitor, [*people.values()], n, **wishes)
+        how = f"add friends' files, or {me.words.user}s by their ids"
+        return tag("p.empty", f"Choose from 2 to {MOST_PEOPLE} people: {how}.")
+    n, scale = component.length("picks", PICKS), me.model.scale
+    tastes = [taste for _, taste in people]
 
-    def each(item: Row) -> Html:
-        if scale is None:
-            return Html()
+    def card(item: Row) -> Html:
         lines = (
             tag("li", tag("span", name), tag("b", figure(own["prediction"], scale)))
-            for name, own in zip(people, item["people"], strict=True)
+            for (name, _), own in zip(people, item["people"], strict=True)
+            if scale
         )
-        return tag("ul.each", *lines, aria_label="Predicted ratings")
+        each = tag("ul.each", *lines, aria_label="Predicted ratings") if scale else ""
+        wishers = markup.listing([name for name, one in people if item["item"] in one.watchlist])
+        saved = tag("p.why", "Saved by ", wishers) if wishers else ""
+        return cards.card(me, item, saved, each, cards.not_interested(item, me) if comes else "")
 
-    shown = [cards.card(item, each(item)) for item in rows]
+    rows = shelves.top(me, tastes, n, **options)
     lead = "New to everyone" + ", with each one's predicted rating" * bool(scale)
-    return join(
-        [
-            heading("For all of you", lead + filtered(wishes)),
-            tag("ol.cards", *shown) if shown else tag("p.empty", "Nothing is left to recommend."),
-            markup.more("picks", len(rows) == n, "More picks"),
+    parts = [
+        heading("For all of you", lead + filters.in_words(options)),
+        cards.shelf([*map(card, rows)], "Nothing is left to recommend."),
+        markup.more("picks", len(rows) == n, "More picks"),
+    ]
+    wished = {item for taste in tastes for item in taste.watchlist} - {x["item"] for x in rows}
+    n = component.length("saved", SAVED)
+    if wished and (rows := shelves.top(me, tastes, n, among=wished, **options)):
+        parts += [
+            heading(f"From your {me.words.watchlist}s", "The best for all of you first"),
+            cards.shelf([*map(card, rows)]),
+            markup.more("saved", len(rows) == n < len(wished)),
         ]
-    )
+    return join(parts)

@@ -4,44 +4,42 @@ import numpy as np
 import streamlit as st
 
 from recsys import charts
-from recsys.ui import board, desks, drawing, markup
-from recsys.ui.markup import Html, Row, count, heading, label, tag
-from recsys.ui.visitor import Library, Visitor
+from recsys.ui import address, drawing, markup, sessions
+from recsys.ui.markup import Html, Row, count, heading, label, link, tag
+from recsys.ui.user_state import UserState
 
-FIRST, MAPPED, MOST_COLUMNS, MOST_GENRES = 4, 400, 8, 24
+MAPPED, MOST_GENRES = 400, 24
+LINES = 18
+"""The map has room for this many lines of names."""
+_NO_TASTES = (
+    "These data show no differences of taste that hold up: only that some things are better liked "
+    "than others. More data may reveal some."
+)
 
 
 def show() -> None:
-    visitor = desks.current().visitor
+    me = sessions.current().me
     st.html(markup.header("Tastes", "The ways in which people differ, the strongest first."))
-    if not (factors := visitor.model.factors().to_dicts()):
-        st.html(
-            markup.note(
-                "These data show no differences of taste: only that some things are better liked "
-                "than others. More data may reveal some."
-            )
-        )
+    if not (factors := me.model.factors().to_dicts()):
+        st.html(markup.note(_NO_TASTES))
         return
-    articles = [_ends(visitor.library, factor) for factor in factors]
-    st.html(tag("div.tastes", *articles[:FIRST]))
-    if rest := articles[FIRST:]:
-        with st.expander(count(len(rest), "subtler taste")):
-            st.html(tag("div.tastes", *rest))
-    _map(visitor, factors)
+    st.html(tag("div.tastes", *(_ends(me, factor) for factor in factors)))
+    _map(me, factors)
     if factors[0]["genres"]:
-        lead = "Gold genres go with a taste's first name, and blue with its second."
-        st.html(heading("Tastes and genres", lead))
-        _genres(factors[:MOST_COLUMNS])
+        genres = me.words.genres
+        lead = f"Gold {genres} go with a taste's first name, and blue with its second."
+        st.html(heading(f"Tastes and {genres}", lead))
+        _genres(factors)
 
 
 def _name(factor: Row) -> str:
     return f"{factor['factor']}. {' vs '.join(markup.poles(factor))}"
 
 
-def _ends(library: Library, factor: Row) -> Html:
+def _ends(me: UserState, factor: Row) -> Html:
     def end(side: str, name: str, look: str) -> Html:
-        titles = (tag("li", markup.title(library.item(x))) for x in factor[f"{side}_items"])
-        fans = tag("p.about", f"{count(factor[f'{side}_users'], 'user')} at this end")
+        titles = (tag("li", markup.title(me.loaded.item(x))) for x in factor[f"{side}_items"])
+        fans = tag("p.about", f"{count(factor[f'{side}_users'], me.words.user)} at this end")
         return tag(f"div.{look}", tag("h3", name), tag("ul", *titles), fans)
 
     share = f"Taste {factor['factor']} · {factor['variance_share']:.0%} of the differences"
@@ -49,32 +47,51 @@ def _ends(library: Library, factor: Row) -> Html:
     return tag("article", tag("p.about", share), tag("div.ends", *ends))
 
 
-def _map(visitor: Visitor, factors: list[dict]) -> None:
-    with visitor:
-        had = {*visitor.ledger.taste.events()["item"]}
-        place = visitor.ledger.taste.factors()["place"].to_numpy()
-    you = "The diamond shows which way you lean." if had else "Mark a few to see yourself here."
-    st.html(heading("The map", f"Neighbours please the same people. Press a dot to open it. {you}"))
-    names = [*map(_name, factors)]
-    axes = [
-        names.index(
-            column.selectbox(
-                name.title(), names, min(at, len(names) - 1), key=name, bind="query-params"
-            )
+def _map(me: UserState, factors: list[dict]) -> None:
+    with me:
+        had, own = {*me.had}, me.ledger.taste.factors()["place"].to_numpy()
+    you = "Gold ones are yours." if had else "Mark a few to see yourself here."
+    st.html(heading("The map", f"Neighbours please the same people. Press one to open it. {you}"))
+    names, axes = [*map(_name, factors)], []
+    for at, (name, column) in enumerate(zip(("across", "up"), st.columns(2), strict=True)):
+        first = names[min(at, len(names) - 1)]
+        axes.append(
+            names.index(address.one(column.selectbox, name, names, first, label=name.title()))
         )
-        for at, (name, column) in enumerate(zip(("across", "up"), st.columns(2), strict=True))
-    ]
-    items = visitor.model.item_map(MAPPED)
-    points = np.column_stack([items[f"factor {k + 1}"] for k in axes])
-    dots = [
-        {"item": row["item"], "name": label(row), "users": row["users"], "own": row["item"] in had}
-        for row in items.select("item", "title", "users").to_dicts()
-    ]
-    titles = ["{1} ← · → {0}".format(*markup.poles(factors[k])) for k in axes]
-    # A place is in standard deviations among users, so it is drawn in those of the dots.
-    chart = charts.item_map(points, dots, titles, place[axes] * points.std(axis=0) if had else None)
-    for dot in drawing.chart(chart, 560, on_select="rerun").selection.get("dot") or ():
-        board.follow(markup.link("", "films", item=dot["item"]))
+    items = me.model.item_map(MAPPED)
+    points = np.column_stack([items[f"place {k + 1}"] for k in axes])
+    if had:
+        points = np.vstack([points, own[axes]])
+    spans = np.ptp(points, axis=0)
+    shares = 0.04 + 0.92 * (points - points.min(axis=0)) / np.where(spans, spans, 1)
+    marks = _dots(items.select("item", "title", "users").to_dicts(), shares, had)
+    if had:
+        marks.append(tag("b.you", "You", style=_position(*shares[-1])))
+    (right, left), (top, bottom) = (markup.poles(factors[k]) for k in axes)
+    across = tag("div.across", tag("span", "← ", left), tag("span", right, " →"))
+    field = tag("div.field", *marks)
+    st.html(tag("div.map", tag("p", "↑ ", top), field, tag("p", "↓ ", bottom), across))
+
+
+def _dots(items: list[dict], shares: np.ndarray, had: set[str]) -> list[Html]:
+    """A link for each item, and a name for the outermost of each line. Tab stops at the names."""
+    most, dots, names = max(item["users"] for item in items) or 1, [], {}
+    for at in np.argsort(-np.hypot(*(shares[: len(items)] - 0.5).T)):
+        item, (x, y) = items[at], shares[at]
+        look = "a.dot.own" if item["item"] in had else "a.dot"
+        style = f"{_position(x, y)};--size:{6 + 10 * (item['users'] / most) ** 0.5:.0f}px"
+        href = markup.address_of("films", item=item["item"])
+        dots.append(tag(look, href=href, title=label(item), style=style, tabindex=-1))
+        if all(abs(y - other) * LINES > 1 for other in names):
+            name = link(label(item), "films", item=item["item"])
+            names[y] = tag(
+                "span.name.left" if x > 0.5 else "span.name", name, style=_position(x, y)
+            )
+    return [*dots, *(names[y] for y in sorted(names, reverse=True))]
+
+
+def _position(x: float, y: float) -> str:
+    return f"left:{x:.1%};top:{1 - y:.1%}"
 
 
 def _genres(factors: list[dict]) -> None:

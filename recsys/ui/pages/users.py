@@ -7,45 +7,53 @@ import polars as pl
 import streamlit as st
 
 from recsys import RecsysError, Taste
-from recsys.ui import board, cards, markup, shelves
+from recsys.ui import cards, component, markup, shelves
 from recsys.ui.markup import Html, figure, heading, join, link, region, tag
-from recsys.ui.portrait import differences, portrait
-from recsys.ui.visitor import Visitor
+from recsys.ui.taste_panels import chosen, differences, summary
+from recsys.ui.user_state import UserState
 
 CHOICES, HISTORY = 10, 100
 
 
 def show() -> None:
     user = st.query_params.get("user", "")
-    board.show("users", partial(_draw, user))
+    component.show("users", partial(_draw, user))
 
 
-def _draw(user: str, visitor: Visitor, text: str) -> board.Regions:
-    model, body, problem, title = visitor.model, Html(), Html(), "Users"
+def _draw(user: str, me: UserState, text: str) -> component.Regions:
+    model, noun, body, problem = me.model, me.words.user, Html(), Html()
+    title = f"{noun.title()}s"
     if user:
         try:
-            body, title = _person(visitor, model.taste(user)), f"User {user}"
+            body, title = _person(me, model.taste(user)), f"{noun.title()} {user}"
         except RecsysError:
-            problem = markup.problem(f"There is no user {user!r} in this model. These are near.")
+            problem = markup.problem(f"There is no {noun} {user!r} in this model. These are near.")
             text = text or user
-    near = model.search_users(text, CHOICES) if text else model.users.head(CHOICES * (not user))
-    anyone = st.session_state.view.setdefault("anyone", random.choice(model.users))
-    chips = [markup.user(one, "a.chip") for one in near]
+    st.set_page_config(page_title=title)
+    near = model.search_users(text, CHOICES) if text else me.loaded.users.head(CHOICES * (not user))
+    chips = [markup.user(noun, one, "a.chip") for one in near]
+    anyone = st.session_state.memo.setdefault("anyone", random.choice(me.loaded.users))
+    surprise = link("Surprise me", "users", "a.chip", user=anyone)
+    nobody = tag("p.muted", "Nobody has such an id.")
     frame = [
         region("top"),
-        markup.search_box(f"Find one of {len(model.users):,} users, by id"),
+        markup.search_box(f"Find one of {len(me.loaded.users):,} {noun}s, by id"),
         region("found", "div.chips.found"),
         region("user"),
     ]
-    chips.append(link("Surprise me", "users", "a.chip", user=anyone))
     top = markup.header(title, "See the catalogue through somebody else's eyes.")
-    return {"frame": join(frame), "top": join([top, problem]), "found": join(chips), "user": body}
+    return {
+        "frame": join(frame),
+        "top": join([top, problem]),
+        "found": (join(chips) or nobody) if text else join([*chips, surprise]),
+        "user": body,
+    }
 
 
-def _person(visitor: Visitor, taste: Taste) -> Html:
-    scale, library = visitor.model.scale, visitor.library
+def _person(me: UserState, taste: Taste) -> Html:
+    scale = me.model.scale
     history = (
-        taste.events()
+        chosen(taste)
         .group_by("item", maintain_order=True)
         .agg(
             pl.first("title", "year", "genres"),
@@ -55,14 +63,14 @@ def _person(visitor: Visitor, taste: Taste) -> Html:
     )
     history = history.sort("rating", "times", descending=True, nulls_last=True, maintain_order=True)
     ratings = dict(history.select("item", "rating").drop_nulls().rows())
-    facts = {f"{visitor.words.noun.title()}s": f"{len(history):,}"}
+    facts = {f"{me.words.item.title()}s": f"{len(history):,}"}
     if scale and ratings:
         facts["Average rating"] = figure(sum(ratings.values()) / len(ratings), scale)
     else:
         facts["Events"] = f"{history['times'].sum():,}"
     picks = [
-        cards.card(item, cards.reason(item, scale, ratings, "they"), cards.guess(item, scale))
-        for item in shelves.top(visitor, taste, 10, explain=True)
+        cards.card(me, item, cards.reason(item, scale, ratings, "they"), cards.guess(item, scale))
+        for item in shelves.top(me, taste, 10, explain=True)
     ]
     rows = [
         cards.row(
@@ -72,7 +80,7 @@ def _person(visitor: Visitor, taste: Taste) -> Html:
                 tag("b", f"{x:g}") if (x := item["rating"]) is not None else f"{item['times']}×",
             ),
         )
-        for item in history.head(board.length("history", HISTORY)).to_dicts()
+        for item in history.head(component.length("history", HISTORY)).to_dicts()
     ]
     more = tag("li", markup.more("history", len(rows) < len(history)))
     title = (
@@ -81,13 +89,13 @@ def _person(visitor: Visitor, taste: Taste) -> Html:
         else ("Their history", "The most often first")
     )
     had = tag("section", heading(*title), tag("ul.rows.brief", *rows, more, tabindex=0))
-    words, panels = portrait(library, taste, "They")
+    words, panels = summary(me, taste, "They")
     return join(
         [
             tag("div.hero", words, markup.facts(facts)),
             heading("Their picks"),
-            tag("ol.cards", *picks) if picks else tag("p.empty", "They have had everything."),
+            cards.shelf(picks, f"They have {me.words.had} everything."),
             tag("div.panels", had, *panels),
-            tag("div.panels", *differences(library, taste, "They")),
+            tag("div.panels", *differences(me, taste, "They")),
         ]
     )

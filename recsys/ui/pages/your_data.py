@@ -1,5 +1,6 @@
 """Upload events, confirm the columns, train in the background, and take the model away."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,10 +11,15 @@ from weakref import ref
 import streamlit as st
 
 from recsys import RecsysError, Upload, load_ratings, preview, preview_items
-from recsys.ui import desks, imports, markup
+from recsys.ui import imports, markup, sessions
 from recsys.ui.markup import heading, tag
-from recsys.ui.visitor import Library
+from recsys.ui.sessions import ChosenFile, Session
+from recsys.ui.user_state import LoadedModel, UserState
 
+_FILES = {
+    "events": "Events: a row for each user and item, with or without a rating",
+    "items": "Titles, if you have them: item, title, and any other details",
+}
 _COLUMNS = {
     "user_column": "User column",
     "item_column": "Item column",
@@ -21,136 +27,210 @@ _COLUMNS = {
     "time_column": "Date column",
     "weight_column": "Quantity column",
     "event_column": "Event kind column",
+    "basket_column": "Order column",
     "items_id_column": "Id column",
     "items_title_column": "Title column",
 }
-_CONTROLS = {name: f"“{control}”" for name, control in _COLUMNS.items()} | {
-    "ratings": "“(none)” as the “Rating column”",
-    "scale": "“Lowest rating” and “Highest rating”",
-    "encoding": "“Text encoding”",
+_AUTO, _NONE = "(auto)", "(none)"
+_CONTROLS = {name: f"“{control}”" for name, control in _COLUMNS.items()} | imports.CONTROLS
+_CONTROLS |= {
+    "ratings": f"“{_NONE}” as the “Rating column”",
+    "meaning": "“What the kinds of event mean”",
     "missing": "“Codes for no value”",
     "items": "the titles file",
 }
 
 
 def show() -> None:
-    desk = desks.current()
+    session = sessions.current()
     lead = "Films, books, groceries: train on any ratings, purchases or clicks."
     st.html(markup.header("Your data", lead))
-    try:
-        desk.recall()
-    except RecsysError as error:
-        desk.failure = error
-    if desk.unseen:
-        desk.unseen, desk.exploring = False, True
+    news, session.news = session.news, ""
+    if news == "ready":
+        session.exploring = True
         st.rerun()
-    if desk.upload:
-        _result(desk, desk.upload.library)
-        return
+    with st.container():
+        _earlier(session)
     limit = st.get_option("server.maxUploadSize")
     kinds = f"CSV, TSV, JSON, Excel, Parquet, gzip or zip, up to {limit} MB"
-    st.html(heading("1. Choose files", kinds))
-    left, right = st.columns(2)
-    files = (
-        left.file_uploader("Events: a row for each user and item, with or without a rating"),
-        right.file_uploader("Titles, if you have them: item, title, genres"),
-    )
-    events, titles = (file and Upload(file.name, file.getvalue()) for file in files)
-    options, problem = None, desk.failure
-    if events:
-        try:
-            options = _form(events, titles or None)
-        except RecsysError as error:
-            problem = error
+    first = "Correct it, or train on other files" if session.upload else "1. Choose files"
+    st.html(heading(first, kinds))
+    for role, place in zip(_FILES, st.columns(2), strict=True):
+        with place:
+            _file(session, role)
+    if events := session.files.get("events"):
+        _form(session, events, session.files.get("items"))
     else:
         example = [("ana", "Dune", 4.5), ("ana", "Emma", 3), ("ben", "Dune", 5)]
         st.html(
             heading("What such a file looks like", "Any scale will do, or no ratings at all")
             + markup.table(["user", "item", "rating"], example)
         )
+
+
+def _earlier(session: Session) -> None:
+    """What the last training left."""
+    if session.cut_off:
+        cut = f"Training on {session.cut_off} was cut off when the app stopped."
+        st.html(markup.problem(f"{cut} Choose the file again to start over."))
+    try:
+        session.recall()
+    except RecsysError as error:
+        st.html(markup.problem(f"{error.cause} Training again replaces it."))
+    if session.upload:
+        _result(session, session.upload)
+
+
+def _file(session: Session, role: str) -> None:
+    """The session keeps the file, as Streamlit would drop it when the page is left."""
+    state = st.session_state
+    key = f"{role}-{state.get('uploads', 0)}"  # a new one empties it
+
+    def change(keep: bool) -> None:
+        session.files.pop(role, None)
+        if keep and (file := state[key]):
+            session.files[role] = ChosenFile(Upload(file.name, file.getvalue()))
+        state.uploads = state.get("uploads", 0) + 1
+        session.forget_failure()
+
+    st.file_uploader(_FILES[role], key=key, on_change=change, args=[True])
+    if chosen := session.files.get(role):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.html(tag("b.file", chosen.upload.name), width="content")
+            st.button("Remove", f"remove-{role}", on_click=change, args=[False], type="tertiary")
+
+
+def _form(session: Session, events: ChosenFile, items: ChosenFile | None) -> None:
+    st.html(heading("2. Confirm the columns", "Change any guess that is wrong"))
+    guesses = st.container()
+    st.html(heading("3. Only if the file needs it"))
+    control = partial(_control, session, events)
+    options = imports.scale_and_encoding(control)
+    hint = "Such as -1 or 99, separated by spaces; or “none” if every value is real"
+    codes = control(st.text_input, "missing", "", "Codes for no value", placeholder=hint)
+    options |= {"missing": codes.split(), "items": items and items.upload}
+    hint = "Such as “saved=interest, sent back=undo”"
+    meanings = "Each kind means had, interest, shown, dislike, undo or ignore"
+    label = "What the kinds of event mean"
+    stated = control(st.text_input, "meaning", "", label, placeholder=hint, help=meanings)
+    problem = session.training.failure if session.training else None
+    try:
+        with guesses:
+            options |= _columns(session, events, "{}_column", options["encoding"])
+            if items:
+                options |= _columns(session, items, "items_{}_column", options["encoding"])
+        options["meaning"] = _meanings(stated)
+        ready = not session.busy
+    except RecsysError as error:
+        problem, ready = error, False
     with st.container(key="train"):
         if problem:
             st.html(markup.problem(problem.worded(_CONTROLS.get)))
-        ready = bool(options) and not desk.training
-        if events and st.button("Train", type="primary", disabled=not ready) and options:
-            desk.train(events.name, partial(load_ratings, events, **options))
+        if st.button(
+            "Train again" if session.upload else "Train", "go", type="primary", disabled=not ready
+        ):
+            session.train(events.upload.name, partial(load_ratings, events.upload, **options))
             st.rerun()
 
 
-@st.fragment(run_every=0.5)
-def progress() -> None:
-    """The bar that follows the visitor from page to page."""
-    if not (training := desks.current().training):
-        st.rerun()
-    bar = tag("progress", value=f"{training.share:.3f}", aria_label="Training")
-    stage = "Stopping" if training.stopped else training.stage
-    with st.container(horizontal=True, vertical_alignment="center", key="training"):
-        st.html(tag("div.training", f"Training on {training.name}: {stage}", bar))
-        training.stopped |= st.button("Stop")
+def _meanings(text: str) -> dict[str, str]:
+    pairs = [part.rpartition("=") for part in text.split(",") if part.strip()]
+    if not all(kind.strip() for kind, _, _ in pairs):
+        raise RecsysError(f"Write {_CONTROLS['meaning']} as kind=meaning, with commas between.")
+    return {kind.strip(): meaning.strip() for kind, _, meaning in pairs}
 
 
-def _form(events: Upload, titles: Upload | None) -> dict[str, Any] | None:
-    """Options for `load_ratings`, once the user and the item have a column."""
-    st.html(heading("2. Confirm the columns", "Only the user and the item are needed"))
-    above, below = st.container(), st.container()
-    with st.container():
-        st.html(heading("3. Only if the file needs it"))
-        options = imports.scale_and_encoding("data")
-        hint = "Such as -1 or 99, separated by spaces; or “none” if every value is real"
-        options["missing"] = st.text_input("Codes for no value", placeholder=hint).split()
-    with above:
-        options |= _columns(preview, events, "{}_column", options["encoding"])
-    if titles:
-        with below:
-            options |= _columns(preview_items, titles, "items_{}_column", options["encoding"])
-    if not (options["user_column"] and options["item_column"]):
-        return None
-    return options | {"items": titles, "ratings": options["rating_column"] is not None}
+def _control(
+    session: Session,
+    file: ChosenFile,
+    widget: Callable[..., Any],
+    name: str,
+    first: Any,
+    label: str,
+    **look: Any,
+) -> Any:
+    """A widget whose value is kept with its file, and goes with it."""
+    key = f"{file.key}-{name}"
+
+    def change() -> None:
+        file.choices[name] = st.session_state[key]
+        session.forget_failure()
+
+    value = file.choices.get(name, first)
+    st.session_state[key] = value if value in look.get("options", [value]) else first
+    return widget(label, key=key, on_change=change, **look)
 
 
-def _columns(look: Callable[..., Any], file: Upload, option: str, encoding: str | None) -> dict:
-    rows, guesses = look(file, 3, encoding=encoding)
-    st.html(tag("p.about", file.name) + markup.table(rows.columns, rows.rows()))
-    chosen = {}
-    for (role, guess), place in zip(guesses.items(), st.columns(6), strict=False):
+def _columns(session: Session, file: ChosenFile, option: str, encoding: str | None) -> dict:
+    """Options for the columns that differ from the guess. The reader checks its own guesses."""
+    of_events = file is session.files["events"]
+    rows, guesses = (preview if of_events else preview_items)(file.upload, 3, encoding=encoding)
+    st.html(tag("p.about", file.upload.name) + markup.table(rows.columns, rows.rows()))
+    chosen, options = {}, dict[str, Any]()
+    for (role, guess), place in zip(guesses.items(), st.columns(4) * 2, strict=False):
         name = option.format(role)
-        blank = {"user": "(choose)", "item": "(choose)", "rating": "(none)"}.get(role, "(auto)")
-        choices = [blank, *rows.columns]
-        column = place.selectbox(_COLUMNS[name], choices, choices.index(guess or blank))
-        chosen[name] = None if column == blank else column
-    return chosen
+        choices = [*[_AUTO] * (not guess), *[_NONE] * (of_events and role != "item"), *rows.columns]
+        with place:
+            control = partial(_control, session, file, st.selectbox, name, guess or _AUTO)
+            column = control(_COLUMNS[name], options=choices)
+        if column == _NONE:
+            options[name] = "none"
+        elif column != _AUTO:
+            chosen[name] = column
+            options |= {name: column} if column != guess else {}
+    if of_events:
+        _check(file.upload.name, rows.width, chosen)
+    return options
 
 
-def _result(desk: desks.Desk, library: Library) -> None:
+def _check(file: str, width: int, chosen: dict[str, str]) -> None:
+    if width == 1:
+        raise RecsysError(
+            f"{file} has only one column. Each row needs a user or an order, and an item. "
+            "If it should have more, save it again with commas or tabs between them."
+        )
+    for column in chosen.values():
+        if len(roles := [_CONTROLS[name] for name in chosen if chosen[name] == column]) > 1:
+            both = " and the ".join(roles)
+            raise RecsysError(f"The column “{column}” is the {both}. It can be only one of them.")
+
+
+def _result(session: Session, upload: UserState) -> None:
+    loaded = upload.loaded
     kept = (
         "It is kept on this computer until you discard it."
-        if desk.profile
-        else f"It goes {desks.KEPT_MINUTES} minutes after your last click. Download it to keep it."
+        if session.profile
+        else f"It goes {sessions.KEPT_MINUTES} minutes after your last click, unless you save it."
     )
-    state = "Every page now shows it." if desk.exploring else "The pages do not show it just now."
-    summary = library.model.summary()
-    sizes = ("ratings" if summary["ratings"] else "events", "users", "items")
+    state = "Every page now shows it." if session.exploring else "The pages do not show it now."
     st.html(
-        heading("Your model is ready", f"Trained on {library.name}. {state} {kept}")
-        + markup.facts({name.title(): f"{summary[name]:,}" for name in sizes})
+        heading("Your model is ready", f"Trained on {loaded.name}. {state} {kept}")
+        + markup.facts(upload.sizes)
     )
     with st.container(horizontal=True):
         explore = st.button("Explore it", type="primary")
-        if explore or (desk.exploring and st.button("Leave it for now")):
-            desk.exploring = explore
+        if explore or (session.exploring and st.button("Leave it for now")):
+            session.exploring = explore
             st.switch_page(st.session_state.pages[""])
-        saved = partial(_saved, ref(library))
+        saved = partial(_saved, ref(loaded))
         st.download_button("Download the model", saved, "model.recsys", on_click="ignore")
-        if st.button("Discard it"):
-            desk.discard()
-            st.rerun()
+        with st.popover("Discard it"):
+            st.text("This deletes the model and forgets its files. Your own marks stay.")
+            if st.button("Yes, discard it", type="primary"):
+                session.discard()
+                st.rerun()
     inside = "The model file contains your data. Any recsys command can open it."
-    st.html(markup.note(*desk.notices, inside))
+    st.html(markup.note(*map(_worded, session.notices), inside))
 
 
-def _saved(library: "ref[Library]") -> bytes:
+def _worded(notice: str) -> str:
+    """A notice names an option by its keyword, and this page by its control."""
+    return re.sub(r"(?<=with )(\w+)=(?=\W)", lambda x: _CONTROLS.get(x[1], x[0]), notice)
+
+
+def _saved(loaded: "ref[LoadedModel]") -> bytes:
     """The reference is weak, lest an idle tab's button keep a model alive."""
-    if not (alive := library()):
+    if not (alive := loaded()):
         raise RecsysError("This model is gone.")
     with TemporaryDirectory() as folder:
         alive.model.save(path := Path(folder, "model.recsys"))

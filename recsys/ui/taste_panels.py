@@ -1,0 +1,89 @@
+"""One person's taste, in words and in panels: one's own, or a trained user's."""
+
+import polars as pl
+
+from recsys import Taste
+from recsys.ui import cards, markup
+from recsys.ui.markup import Html, figure, heading, listing, tag
+from recsys.ui.user_state import UserState
+
+NOTABLE_POINTS = 0.04
+"""A difference in ratings that is a smaller share of the scale is not put into words."""
+_UNRATED_SPAN = 20.0  # stands for the scale where affinities are in doublings
+_SHOWN = 6
+
+
+def summary(me: UserState, taste: Taste, who: str) -> tuple[Html, list[Html]]:
+    """A few sentences, and the panels behind them. `who` is "You" or "They"."""
+    scale, words = me.model.scale, me.words
+    span = (scale[1] - scale[0] or 1) if scale else _UNRATED_SPAN
+    genres, factors, average = taste.genres(), taste.factors(), f"the average {words.user}"
+    panels = []
+    if leaning := [row for row in genres.select("genre", "affinity").rows() if round(row[1], 2)]:
+        ends = leaning if len(leaning) <= 16 else leaning[:8] + leaning[-8:]
+        lead = f"Rating points against {average}" if scale else "+1 is twice the usual share"
+        bars = markup.leanings(ends, span / 8)
+        panels.append(tag("section", heading(words.genres.capitalize(), lead), bars))
+    if len(factors):
+        title = heading(f"Where {who.lower()} stand", f"The middle is {average}")
+        panels.append(tag("section", title, markup.sides(factors.to_dicts())))
+
+    lines: list[list[object]] = []
+    usual = genres.filter(pl.col("items") > 1).sort("items", descending=True, maintain_order=True)
+    if len(usual):
+        lines.append([f"{who} have {words.had} ", _stressed(usual.head(2)), " most often."])
+    verb, ways = ("rate", ("higher", "lower")) if scale else ("choose", ("more", "less"))
+    for sign, way in zip((1, -1), ways, strict=True):
+        leaning_so = genres[::sign].filter("notable", sign * pl.col("affinity") > 0)
+        if len(leaning_so):
+            lines.append([f"{who} {verb} ", _stressed(leaning_so), f" {way} than most people do."])
+    for factor in factors.filter("notable").sort(-pl.col("place").abs()).to_dicts():
+        near, far = markup.poles(factor)[:: 1 if factor["place"] > 0 else -1]
+        lines.append([f"{who} would take ", tag("b", near), f" over {far}."])
+    if scale and abs(extra := taste.generosity or 0) > NOTABLE_POINTS * span:
+        points = f"{figure(abs(extra), scale)} points {'higher' if extra > 0 else 'lower'}"
+        lines.append([f"Overall {who.lower()} rate {points} than most."])
+    lines = lines or [[f"So far {who.lower()} are close to average."]]
+    return tag("div.words", *(tag("p", *line) for line in lines)), panels
+
+
+def differences(me: UserState, taste: Taste, who: str) -> list[Html]:
+    """The ratings furthest from the average user's; without ratings, the rarest choices."""
+    if (scale := me.model.scale) is None:
+        had = map(me.loaded.item, chosen(taste)["item"].unique(maintain_order=True))
+        rows = [
+            cards.row(item, tag("span.about", markup.count(item["users"], me.words.user)))
+            for item in sorted(had, key=lambda item: item["users"])[:_SHOWN]
+        ]
+        lead = f"Those that the fewest others have {me.words.had}"
+        return [_panel("Least usual choices", lead, rows)]
+
+    def beside(item: markup.Row) -> Html:
+        own = tag("b", f"{item['rating']:g}")
+        return cards.row(item, tag("span.score", own, f" vs {figure(item['usual'], scale)}"))
+
+    rated = taste.ratings()
+    usual = me.model.taste().predict(rated["item"])["prediction"]
+    rated = rated.with_columns(usual=usual, gap=pl.col("rating") - usual)
+    panels = []
+    for sign, way in ((1, "more"), (-1, "less")):
+        apart = rated.filter(sign * pl.col("gap") > 2 * NOTABLE_POINTS * (scale[1] - scale[0]))
+        if rows := [*map(beside, apart.sort(-sign * pl.col("gap")).head(_SHOWN).to_dicts())]:
+            lead = f"Beside what the average {me.words.user} would give"
+            panels.append(_panel(f"{who} liked these {way} than most", lead, rows))
+    return panels
+
+
+def chosen(taste: Taste) -> pl.DataFrame:
+    """The events that count, which leaves out what was only shown, turned down or sent back."""
+    counted = taste.recommender.taste()
+    counted.history = taste.history.counted
+    return counted.events()
+
+
+def _panel(title: str, lead: str, rows: list[Html]) -> Html:
+    return tag("section", heading(title, lead), tag("ul.rows.brief", *rows))
+
+
+def _stressed(genres: pl.DataFrame) -> Html:
+    return listing([tag("b", name) for name in genres["genre"]])
