@@ -1,15 +1,19 @@
 """Items as cards and rows, with the controls that mark them."""
 
 import math
+import re
 from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
-from recsys import Vocabulary, liked_threshold
-from recsys.ui.markup import Html, Row, details, figure, join, label, listing, tag, title
+from recsys import Vocabulary, display_title
+from recsys.ui.markup import Html, Row, details, figure, join, label, tag, title
 from recsys.ui.user_state import UserState
 
 Scale = tuple[float, float]
+_THIRD = {"You": "They", "you": "they", "your": "their"}
+_PERSON = re.compile(rf"\b({'|'.join(_THIRD)})\b")
+_NEVER = tag("button.quiet", "Not interested", name="never")
 
 
 def imdb(item: Row) -> Html:
@@ -52,18 +56,15 @@ def guess(item: Row, scale: Scale | None) -> Html:
     return tag("p.guess.range", "predicted ", number, f", likely {likely}", style=place)
 
 
-def reason(item: Row, scale: Scale | None, ratings: Row, who: str = "you") -> Html:
-    """The events that lifted a pick in the list. Only a high rating is called liking."""
-    sources = item["watched"]
-    least = liked_threshold(scale) if scale else math.inf
-    liked = [one for one in sources if (x := ratings.get(one["item"])) is not None and x >= least]
-    named = (liked or sources)[:2]
-    if len("".join(map(label, named))) > 48:
-        named = named[:1]
-    names = listing([title(one) for one in named])
-    if item["popular"] or not named:
-        return tag("p.why", "Mainly because it is popular")
-    return tag("p.why", f"Because {who} liked " if liked else "Goes with ", names)
+def reason(item: Row, theirs: bool = False) -> Html:
+    """The list's own sentence, with links for its titles. `theirs` is for somebody else's list."""
+    links = {display_title(one["title"] or one["item"]): title(one) for one in item["watched"]}
+    names = "|".join(map(re.escape, sorted(links, key=len, reverse=True))) or "(?!)"
+    parts: list[str] = re.split(rf"(?<=\s)({names})(?=$| and )", item["reason"])
+    parts[1::2] = [links[name] for name in parts[1::2]]
+    if theirs:
+        parts[::2] = [_PERSON.sub(lambda found: _THIRD[found[0]], text) for text in parts[::2]]
+    return tag("p.why", *parts)
 
 
 def controls(item: Row, me: UserState, *instead: Html) -> Html:
@@ -98,9 +99,6 @@ def _controls(me: UserState, name: str, mark: Any, instead: tuple[Html, ...], ab
     buttons = _buttons(mark and mark.kind, me.words, bool(instead))
     holder = "div.controls" if stars else "div.controls.unrated"
     return tag(holder, stars, buttons, *instead, **about)
-
-
-_NEVER = tag("button.quiet", "Not interested", name="never")
 
 
 @lru_cache

@@ -9,6 +9,7 @@ from recsys.ui.user_state import UserState
 
 MOST_GENRES = 500
 _GEMS = {"Familiar": 0.0, "A little less known": 0.35, "Little known": 0.7, "Hidden gems": 1.0}
+_VARIETY = {"None": 0.0, "Some": None, "More": 0.75, "The most": 1.0}
 
 
 def controls(me: UserState) -> dict[str, Any]:
@@ -21,7 +22,12 @@ def controls(me: UserState) -> dict[str, Any]:
     if years[0] != years[1] and (chosen := address.span("years", "Years", years)) != years:
         options["years"] = chosen
     known = address.one(st.select_slider, "known", [*_GEMS], "Familiar", label="How well known")
-    return {name: value for name, value in (options | {"gems": _GEMS[known]}).items() if value}
+    options = {name: value for name, value in (options | {"gems": _GEMS[known]}).items() if value}
+    hint = "With more, fewer picks are of one kind or one series"
+    varied = address.one(
+        st.select_slider, "variety", [*_VARIETY], "Some", label="Variety", help=hint
+    )
+    return options if varied == "Some" else options | {"variety": _VARIETY[varied]}
 
 
 def in_words(options: dict[str, Any]) -> str:
@@ -29,4 +35,6 @@ def in_words(options: dict[str, Any]) -> str:
     parts = [" or ".join(options.get("genres", ()))]
     parts += ["{} to {}".format(*options["years"])] if "years" in options else []
     parts += [name.lower() for name, gems in _GEMS.items() if gems == options.get("gems")]
+    if "variety" in options:
+        parts += [f"variety: {x.lower()}" for x in _VARIETY if _VARIETY[x] == options["variety"]]
     return "".join(f" · {part}" for part in parts if part)

@@ -1,12 +1,11 @@
-"""Which items go on which shelf. None is on two, and a shelf has one film of any series."""
+"""Which items go on which shelf. None is on two."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
-from recsys import liked_threshold, series_of
+from recsys import liked_threshold
 from recsys.ui.markup import Row
 from recsys.ui.user_state import UserState
 
@@ -17,6 +16,8 @@ NEIGHBOURS = 60
 """So many of a favourite's neighbours are kept: enough to outlast those that were seen."""
 TRIED = 12
 """The search for favourites that differ gives up after this many."""
+_FILTERS = ("genres", "years")
+"""The options that every shelf takes. The others shape only the person's own lists."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,12 @@ class Shelves:
         if (basis := (ledger.revision, len(me.skipped), picks, only_saved)) == self._basis:
             return
         doubtful = ledger.doubtful
+        only: dict[str, Any]
         if only_saved:
-            only = {"among": watchlist, "exclude": doubtful}
+            only = {"among": watchlist, "exclude": doubtful, "variety": 0}
         else:
             only = {"exclude": [*doubtful, *watchlist]}
-        self.picks = top(me, ledger.taste, picks, explain=True, **only, **self.options)
+        self.picks = top(me, ledger.taste, picks, explain=True, **self.options | only)
         self._refill_queue(me, doubtful | ledger.marks.keys() | me.skipped)
         self._basis = basis
 
@@ -65,10 +67,7 @@ class Shelves:
         unwanted = done | kept | {row["item"] for row in self.picks}
         spare = self._spare = [row for row in self._spare if row["item"] not in unwanted]
         if len(kept) + len(spare) < QUEUE:
-            found = me.ledger.taste.to_rate(10 * QUEUE, skip=unwanted).iter_rows(named=True)
-            staying = [row for row in self.queue if row["item"] in kept]
-            offered = varied(me, chain(staying, found), QUEUE + SPARE)
-            spare[:] = [row for row in offered if row["item"] not in kept]
+            spare[:] = me.ledger.taste.to_rate(QUEUE + SPARE - len(kept), skip=unwanted).to_dicts()
         places = [
             row if row and row["item"] in kept else spare.pop(0) if spare else None
             for row, _ in zip_longest(self.queue, range(QUEUE))
@@ -77,14 +76,14 @@ class Shelves:
 
     def _others(self, me: UserState, taken: set[str], saved: int) -> Iterable[Shelf]:
         taste, scale = me.ledger.taste, me.model.scale
-        filters = {name: value for name, value in self.options.items() if name != "gems"}
+        filters = {name: value for name, value in self.options.items() if name in _FILTERS}
         titles = {row["title"] for row in self.picks if row["title"]}
 
         def fresh(rows: Iterable[Row]) -> Iterable[Row]:
             return (row for row in rows if row["item"] not in taken and row["title"] not in titles)
 
         def shelf(kind: str, rows: Iterable[Row], favourite: Row | None = None) -> Shelf:
-            items = varied(me, fresh(rows), WIDTH)
+            items = [*islice(fresh(rows), WIDTH)]
             taken.update(row["item"] for row in items)
             titles.update(row["title"] for row in items if row["title"])
             return Shelf(kind, items, favourite)
@@ -99,10 +98,11 @@ class Shelves:
         for item, rows in near.items():
             yield shelf("because", rows, me.loaded.item(item))
         if self.options.get("gems") != 1:
-            yield shelf("gems", top(me, taste, 2 * WIDTH, gems=1, exclude=taken, **filters))
+            rare = self.options | {"gems": 1, "exclude": taken}
+            yield shelf("gems", top(me, taste, WIDTH + 1, **rare))
         if taste.watchlist:
-            listed = taste.recommend(saved, among=taste.watchlist, **filters)
-            yield Shelf("watchlist", [*listed.to_dicts()])
+            listed = top(me, taste, saved, among=taste.watchlist, variety=0, **filters)
+            yield Shelf("watchlist", listed)
 
     def _choose_favourites(self, me: UserState, filters: dict[str, Any]) -> None:
         """The best liked items that are not each other's neighbours.
@@ -127,34 +127,8 @@ class Shelves:
 
 
 def top(me: UserState, people: object, n: int, **options: Any) -> list[Row]:
-    """The first `n` of a list that are `varied`; or fewer, if its head is all of a kind."""
-    for asked in (n + n // 2, 4 * n, 32 * n):
-        found = me.model.recommend(people, asked, **options)
-        rows = varied(me, found.iter_rows(named=True), n)
-        if len(rows) == n or len(found) < asked:
-            break
-    return rows
+    return [*me.model.recommend(people, n, **options).to_dicts()]
 
 
 def neighbours(me: UserState, item: str, n: int, **filters: Any) -> list[Row]:
-    """The most similar items, with one of any title: a shop may have dozens under the same."""
-    found = me.model.similar(item, 500, **filters)
-    return [
-        *found.filter(found["title"].is_first_distinct() | found["title"].is_null())
-        .head(n)
-        .to_dicts()
-    ]
-
-
-def varied(me: UserState, rows: Iterable[Row], n: int) -> list[Row]:
-    """The first `n`, passing over a film's sequels, and other items of the very same name."""
-    key = _series if me.words.item == "film" else str
-    firsts: dict[object, Row] = {}
-    for row in rows:
-        firsts.setdefault(key(row["title"]) if row["title"] else (row["item"],), row)
-        if len(firsts) == n:
-            break
-    return [*firsts.values()]
-
-
-_series = lru_cache(4096)(series_of)
+    return [*me.model.similar(item, n, **filters).to_dicts()]

@@ -50,7 +50,7 @@ def summary(me: UserState, taste: Taste, who: str) -> tuple[Html, list[Html]]:
 def differences(me: UserState, taste: Taste, who: str) -> list[Html]:
     """The ratings furthest from the average user's; without ratings, the rarest choices."""
     if (scale := me.model.scale) is None:
-        had = map(me.loaded.item, chosen(taste)["item"].unique(maintain_order=True))
+        had = map(me.loaded.item, chosen(me, taste)["item"].unique(maintain_order=True))
         rows = [
             cards.row(item, tag("span.about", markup.count(item["users"], me.words.user)))
             for item in sorted(had, key=lambda item: item["users"])[:_SHOWN]
@@ -74,9 +74,9 @@ def differences(me: UserState, taste: Taste, who: str) -> list[Html]:
     return panels
 
 
-def chosen(taste: Taste) -> pl.DataFrame:
+def chosen(me: UserState, taste: Taste) -> pl.DataFrame:
     """The events that count, which leaves out what was only shown, turned down or sent back."""
-    counted = taste.recommender.taste()
+    counted = me.model.taste()
     counted.history = taste.history.counted
     return counted.events()
 

@@ -2,7 +2,6 @@ import time
 import weakref
 from threading import Event
 
-import polars as pl
 import pytest
 
 from recsys import Profile, Recommender, load_ratings
@@ -30,16 +29,11 @@ def test_nothing_is_shown_twice_or_after_it_was_seen(loaded):
     assert {shelf.favourite["item"] for shelf in shelves[:-2]} <= {"6", "11"}
 
 
-def test_top_picks_are_the_models_list_with_one_film_of_a_series(data):
-    sequel = pl.format("Rocky: Round {} (1990)", pl.col("item") + 2)
-    items = data.items.with_columns(
-        title=pl.when(pl.col("item") < 40).then(sequel).otherwise("title")
-    )
-    model = Recommender.fit(load_ratings(data.ratings, items=items), rank=2)
-    (view := Shelves({})).fill(UserState(LoadedModel(model, "model")), 8)
-    whole = model.taste().recommend(70)["item"].to_list()
-    sequels = [item for item in whole if int(item) < 40][1:]
-    assert [row["item"] for row in view.picks] == [x for x in whole if x not in sequels][:8]
+def test_top_picks_are_the_models_own_list(loaded):
+    (me := UserState(loaded)).mark("6", "", 5)
+    (view := Shelves({"variety": 1})).fill(me, 8)
+    listed = loaded.model.recommend(ratings={"6": 5}, n=8, variety=1)
+    assert [row["item"] for row in view.picks] == listed["item"].to_list()
 
 
 def test_only_an_answered_place_in_the_queue_is_refilled(loaded):
@@ -53,13 +47,13 @@ def test_only_an_answered_place_in_the_queue_is_refilled(loaded):
         assert view.queue[1:] == before[1:]
 
 
-@pytest.mark.parametrize(
-    ("rating", "popular", "said"),
-    [(5, False, "Because you liked"), (3, False, "Goes with"), (5, True, "is popular")],
-)
-def test_a_reason_claims_no_more_than_is_so(rating, popular, said):
-    pick = {"watched": [{"item": "1", "title": "Alien"}], "popular": popular}
-    assert said in cards.reason(pick, (1, 5), {"1": rating})
+def test_a_reason_links_its_titles_and_leaves_their_words_alone():
+    watched = [{"item": "1", "title": "You"}, {"item": "2", "title": "<you> and Me, The"}]
+    pick = {"watched": watched, "reason": "Because you liked You and The <you> and Me"}
+    assert cards.reason(pick, theirs=True) == (
+        '<p class="why">Because they liked <a href="./films?item=1">You</a> and '
+        '<a href="./films?item=2">The &lt;you&gt; and Me</a></p>'
+    )
 
 
 def test_a_damaged_profile_is_reported_and_left_alone(loaded):

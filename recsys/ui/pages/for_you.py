@@ -82,14 +82,11 @@ def _queue(me: UserState, items: list[Row]) -> Html:
 
 
 def _picks(me: UserState, picks: list[Row], narrowed: str, n: int) -> Html:
-    scale = me.model.scale
-    ratings = {item: me.ledger.marks[item].rating for item in me.had}
-    rated = sum(rating is not None for rating in ratings.values())
-    source = count(rated, "rating") if rated else count(len(ratings), me.words.item)
-    lead = join(["From your ", markup.link(source, "ratings")]) if ratings else "Crowd favourites"
-    shown = [
-        _card(me, item, cards.reason(item, scale, ratings) if ratings else "") for item in picks
-    ]
+    had = me.had
+    rated = sum(me.ledger.marks[item].rating is not None for item in had)
+    source = count(rated, "rating") if rated else count(len(had), me.words.item)
+    lead = join(["From your ", markup.link(source, "ratings")]) if had else "Crowd favourites"
+    shown = [_card(me, item, cards.reason(item) if had else "") for item in picks]
     nothing = "Nothing passes these filters." if narrowed else "Nothing is left to recommend."
     return join(
         [

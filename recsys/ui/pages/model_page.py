@@ -79,7 +79,8 @@ def _scores(result: dict[str, Any], words: Vocabulary) -> markup.Html:
     best = max((name for name in rates if not name.startswith("recsys")), key=lambda x: rates[x])
     verdict = (
         f"For {rates[ours]:.0%} of {words.user}s, a list of {result['k']} held something that they "
-        f"had chosen among the hidden events. The best baseline, {best}, did so for {rates[best]:.0%}."
+        f"had chosen among the hidden events. The best baseline ({best}) did so for "
+        f"{rates[best]:.0%}."
     )
     header, rows = next(table for title, _, table in wording.tables(result) if title == "Lists")
     footnote = wording.headline(result), " ", wording.lists_words(result), " ", _MEASURES

@@ -53,7 +53,7 @@ def _draw(user: str, me: UserState, text: str) -> component.Regions:
 def _person(me: UserState, taste: Taste) -> Html:
     scale = me.model.scale
     history = (
-        chosen(taste)
+        chosen(me, taste)
         .group_by("item", maintain_order=True)
         .agg(
             pl.first("title", "year", "genres"),
@@ -69,7 +69,7 @@ def _person(me: UserState, taste: Taste) -> Html:
     else:
         facts["Events"] = f"{history['times'].sum():,}"
     picks = [
-        cards.card(me, item, cards.reason(item, scale, ratings, "they"), cards.guess(item, scale))
+        cards.card(me, item, cards.reason(item, theirs=True), cards.guess(item, scale))
         for item in shelves.top(me, taste, 10, explain=True)
     ]
     rows = [

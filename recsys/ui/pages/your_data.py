@@ -84,13 +84,13 @@ def _earlier(session: Session) -> None:
 def _file(session: Session, role: str) -> None:
     """The session keeps the file, as Streamlit would drop it when the page is left."""
     state = st.session_state
-    key = f"{role}-{state.get('uploads', 0)}"  # a new one empties it
+    key = f"{role}-{state.setdefault(f'{role}-uploads', 0)}"  # a new one empties it
 
     def change(keep: bool) -> None:
         session.files.pop(role, None)
         if keep and (file := state[key]):
             session.files[role] = ChosenFile(Upload(file.name, file.getvalue()))
-        state.uploads = state.get("uploads", 0) + 1
+        state[f"{role}-uploads"] += 1
         session.forget_failure()
 
     st.file_uploader(_FILES[role], key=key, on_change=change, args=[True])
@@ -113,13 +113,13 @@ def _form(session: Session, events: ChosenFile, items: ChosenFile | None) -> Non
     meanings = "Each kind means had, interest, shown, dislike, undo or ignore"
     label = "What the kinds of event mean"
     stated = control(st.text_input, "meaning", "", label, placeholder=hint, help=meanings)
+    options["meaning"] = [pair.strip() for pair in stated.split(",") if pair.strip()]
     problem = session.training.failure if session.training else None
     try:
         with guesses:
             options |= _columns(session, events, "{}_column", options["encoding"])
             if items:
                 options |= _columns(session, items, "items_{}_column", options["encoding"])
-        options["meaning"] = _meanings(stated)
         ready = not session.busy
     except RecsysError as error:
         problem, ready = error, False
@@ -131,13 +131,6 @@ def _form(session: Session, events: ChosenFile, items: ChosenFile | None) -> Non
         ):
             session.train(events.upload.name, partial(load_ratings, events.upload, **options))
             st.rerun()
-
-
-def _meanings(text: str) -> dict[str, str]:
-    pairs = [part.rpartition("=") for part in text.split(",") if part.strip()]
-    if not all(kind.strip() for kind, _, _ in pairs):
-        raise RecsysError(f"Write {_CONTROLS['meaning']} as kind=meaning, with commas between.")
-    return {kind.strip(): meaning.strip() for kind, _, meaning in pairs}
 
 
 def _control(
