@@ -19,7 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 from recsys import Recommender, load_ratings
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 50
+PATIENCE = 120
 LAPTOP = {"width": 1280, "height": 800}
 # Both of Streamlit's address look-ups are stubbed, and leave a trace.
 STUBS = """

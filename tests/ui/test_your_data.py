@@ -101,7 +101,7 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
         tab.upload(name, content)
         expect(problem).to_contain_text(cause)
     tab.upload("rated.csv", ratings.with_columns(rating=pl.lit("PG")).write_csv())
-    tab.sees("Item column")
+    tab.sees("PG")
     tab.choose("Item column", "user")
     expect(problem).to_contain_text("“user” is the “User column” and the “Item column”")
     tab.choose("Item column", "item")
