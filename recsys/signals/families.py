@@ -11,6 +11,7 @@ from recsys.signals.ease import Ease
 from recsys.signals.family import Family, Signal, TrainingData
 from recsys.signals.popularity import Popularity
 from recsys.signals.repeats import Repeats
+from recsys.signals.sequence import SequenceVectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Families:
     ease: Ease | None = None
     together: Together | None = None
     transitions: Transitions | None = None
+    sequence: SequenceVectors | None = None
     repeats: Repeats | None = None
     custom: Custom | None = None
 
