@@ -9,6 +9,7 @@ import numpy as np
 
 from recsys.completion import estimation
 from recsys.completion.rating_model import RatingModel
+from recsys.compute.compiling import compile_ahead
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import side_by_side, thread_count, using_threads
 from recsys.dataset.events import Events
@@ -26,6 +27,14 @@ TRAIN_DUE = 0.25
 Fitted = tuple[RatingModel | None, dict[str, Any]]
 _SIDE_BY_SIDE = 5_000_000
 _KEPT = ("solver", "penalty", "plain", "sweeps", "features", "ranking", "seed")
+_LIST_KERNELS = (
+    "compute.kernels",
+    "compute.highest",
+    "signals.fit_kernels",
+    "signals.kernels",
+    "lists.kernels",
+)
+_RATING_KERNELS = "compute.residuals", "completion.fold_kernels", "completion.pair_kernels"
 _UNRATED: dict[str, Any] = {
     **dict.fromkeys(("solver", "held_out", "beats_mean", "converged")),
     **{"cv": [], "cv_baselines": {}, "objective": [], "drift": False, "neighbours": False},
@@ -89,6 +98,8 @@ def _both(
         return fit_lists(report)
 
     with using_threads(settings.threads):
+        modules = _LIST_KERNELS + (_RATING_KERNELS if fit_ratings else ())
+        compile_ahead([f"recsys.{name}" for name in modules], progress)
         if fit_ratings is None:
             return (None, _UNRATED), fit_lists(progress)
         if thread_count() == 1 or len(events) > _SIDE_BY_SIDE or not settings.ranking:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from recsys.compute import slabs
@@ -31,6 +30,8 @@ class Cooccurrence:
     @cached_property
     def precision(self) -> np.ndarray:
         """(BᵀB + √N·I)⁻¹, for N stored cells."""
+        from scipy.linalg import lapack  # slow to import, and lists do without it
+
         normal = _gram(self.pattern[:, self.covered])
         lowest = 1e-6 * normal.trace()  # as low as float32 can go
         normal.flat[:: len(normal) + 1] += max(self.pattern.nnz**0.5, lowest)

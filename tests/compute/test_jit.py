@@ -13,7 +13,7 @@ from toy.middle import scaled
 def run(x):
     return scaled(x)
 
-print(run(1), len(run.stats.cache_hits))
+print(run(1), len(run.compiled.stats.cache_hits))
 """
 MIDDLE = """
 from recsys.compute.jit import inner
