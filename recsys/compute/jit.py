@@ -149,7 +149,7 @@ def _source(module: str) -> tuple[str, list[str]]:
     names = [
         name
         for source, taken in _IMPORT.findall(text)
-        if source.split(".")[0] == module.split(".")[0]
         for name in (source, *(f"{source}.{word}" for word in re.findall(r"\w+", taken)))
     ]
-    return text, [name for name in names if name in sys.modules]
+    package = module.split(".")[0] + "."
+    return text, [name for name in names if name.startswith(package) and name in sys.modules]

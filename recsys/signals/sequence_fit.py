@@ -55,7 +55,7 @@ class Sequences:
 def fit_vectors(
     sequences: Sequences, passes: float, rng: np.random.Generator, start: Vectors | None = None
 ) -> Vectors:
-    """Train on `passes` times as many targets as events. An item whose rows in `start` are 0 starts afresh."""
+    """A pass has as many targets as there are events. Rows of 0 in `start` start afresh."""
     from recsys.signals.sequence_kernels import descend
 
     table = _first_table(sequences.n_items, rng, start)
