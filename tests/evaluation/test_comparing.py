@@ -144,9 +144,9 @@ def orders():
 def test_a_basket_is_completed_without_its_hidden_item(orders, monkeypatch):
     asked, recommend = [], Recommender.recommend
 
-    def spy(model, user=None, *, basket, **options):
+    def spy(model, user, n, *, basket, **options):
         asked.append((user, basket))
-        return recommend(model, user, basket=basket, **options)
+        return recommend(model, user, n, basket=basket, **options)
 
     monkeypatch.setattr(Recommender, "recommend", spy)
     result = with_implicit(orders, split="basket", k=3)
