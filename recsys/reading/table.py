@@ -23,7 +23,6 @@ from recsys.reading.unpack import (
     name_of,
     parts_of,
     read_bytes,
-    starts_with,
     zip_members,
 )
 
@@ -221,7 +220,7 @@ def read_table(
     query: str | None = None,
     open_ended: bool = False,
 ) -> Table:
-    """Read text, JSON, Parquet, xlsx or SQLite, perhaps packed or in parts; a URI; or a frame.
+    """Read text, JSON, Parquet, xlsx, SQLite or DuckDB, packed or in parts; a URI; or a frame.
 
     A database takes a `query`.
     The separator and whether there is a header are found unless given. `names` are column names
@@ -237,12 +236,12 @@ def read_table(
         read = partial(read_table, encoding=encoding, separator=separator, header=header)
         tables = [read(part, names=names, query=query, open_ended=open_ended) for part in parts]
         return joined(name, tables)
-    if isinstance(source, str | Path) and starts_with(source, database.SQLITE):
-        return _from_frame(name, database.read_sqlite(name, Path(source), query))
+    if isinstance(source, str | Path) and database.is_file(Path(source)):
+        return _from_frame(name, database.read_file(name, Path(source), query))
     known = None if names is None else {plain(name) for name in names} - {""}
     raw = read_bytes(source)
-    if raw.startswith(database.SQLITE):
-        return _from_frame(name, database.read_sqlite(name, raw, query))
+    if database.FILE.match(raw):
+        return _from_frame(name, database.read_file(name, raw, query))
     if query:
         raise RecsysError(f"{name} is no database, so it takes no query. Leave the query out.")
     if raw.startswith(b"PAR1"):

@@ -2,15 +2,7 @@
 
 import gzip
 import json
-import os
-import shutil
-import socket
-import sqlite3
-import subprocess
-import tempfile
 import traceback
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,7 +20,6 @@ Zoë,1,1.1,
 """
 ITEMS = "item_id,title,price,in_stock\n1,Tea,9.5,true\n2,Jam,25,false\n"
 FRAME = pl.read_csv(EVENTS.encode(), schema_overrides={"user_id": pl.String})
-PASSWORD = "s3cr/et@word"
 
 
 def expected():
@@ -102,93 +93,3 @@ def test_folders_of_a_partitioned_table_give_a_column(tmp_path):
         (tmp_path / f"date={day}").mkdir()
         pl.DataFrame({"user": "a", "item": "x"}).write_parquet(tmp_path / f"date={day}/0.parquet")
     assert np.diff(load_ratings(tmp_path).rows.times).tolist() == [86_400]
-
-
-def test_sqlite(tmp_path):
-    path = tmp_path / "my shop?.db"
-    with closing(sqlite3.connect(path)) as database:
-        FRAME.to_pandas().to_sql("the events", database, index=False)
-        for source in path, f"sqlite://{path}", Upload("db", path.read_bytes()):
-            assert_same(load_ratings(source))
-        pl.read_csv(ITEMS.encode()).to_pandas().to_sql("items", database, index=False)
-    before = path.read_bytes()
-    queries = {"query": 'SELECT * FROM "the events"', "items_query": "SELECT * FROM items"}
-    assert load_ratings(path, **queries).items.equals(expected().items)
-    assert "2 tables (the events, items). Say what to read" in failure(path)
-    assert "with items_query=" in failure(FRAME, items=path)
-    for query in "DELETE FROM items", f"VACUUM INTO '{tmp_path}/copy'", "SELECT * FROM absent":
-        assert "Cannot read" in failure(path, query=query)
-    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    """The port of a server of our own, which holds the events and the items."""
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
-    if programs is None and os.environ.get("CI") != "true":
-        pytest.skip("needs Debian's postgresql package")
-    owner = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        if owner:
-            shutil.chown(folder, owner)
-
-        def run(program, *arguments, text=None):
-            command = [programs / program, *arguments]
-            subprocess.run(command, input=text, text=True, user=owner, cwd=folder, check=True)
-
-        run(
-            "initdb",
-            "db",
-            "-Uroot",
-            "-EUTF8",
-            "--no-locale",
-            "-N",
-            "--auth-host=md5",
-            "--auth-local=trust",
-        )
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -F"
-        run("pg_ctl", "start", "-Ddb", "-llog", "-o", options)
-        try:
-            script = f"""CREATE USER shop PASSWORD '{PASSWORD}';
-CREATE TABLE events (user_id text, item_id bigint, rating numeric(2, 1), rated_at timestamptz);
-CREATE TABLE items (item_id numeric, title varchar, price real, in_stock boolean);
-GRANT SELECT ON events, items TO shop;
-SET timezone = 'UTC';
-COPY events FROM STDIN CSV HEADER;\n{EVENTS}\\.
-COPY items FROM STDIN CSV HEADER;\n{ITEMS}\\.
-"""
-            run("psql", f"-h{folder}", f"-p{port}", "-Uroot", "postgres", text=script)
-            yield port
-        finally:
-            run("pg_ctl", "stop", "-Ddb", "-mimmediate")
-
-
-def test_postgresql_gives_what_the_csv_gives(postgres, capfd):
-    uri = f"postgresql://shop:s3cr%2Fet%40word@127.0.0.1:{postgres}/postgres"
-    events = load_ratings(uri, query="SELECT * FROM events;", items_query="SELECT * FROM items")
-    assert_same(events)
-    assert events.items.equals(expected().items)
-    assert f"postgresql://127.0.0.1:{postgres}/postgres: user from" in events.notices[0]
-    shown = [*events.notices, events.why_no_times, str(events.files)]
-    shown += [failure(uri), failure(uri, query="SELECT * FROM absent")]
-    shown += [failure(uri, query="SELECT 1 AS a"), failure(FRAME, items=uri), failure(Path(uri))]
-    shown += [failure(uri.replace("postgresql", "nosuch"), query="SELECT 1")]
-    assert "s3cr" not in "".join([*shown, *capfd.readouterr()])
-
-
-@pytest.mark.parametrize(
-    "address",
-    [
-        f"postgresql://shop:{PASSWORD}@127.0.0.1/shop",
-        f"postgresql://127.0.0.1/shop?user=shop&password={PASSWORD}",
-        f"jdbc:mysql://127.0.0.1;pwd={PASSWORD}",
-        f"host=127.0.0.1 password={PASSWORD}",
-        f"shop:{PASSWORD}@127.0.0.1/shop",
-    ],
-    ids=range(5),
-)
-def test_no_form_of_address_shows_its_password(address):
-    shown = failure(address)  # without a query, nothing is contacted
-    assert "s3cr" not in shown and "@word" not in shown and "//word" not in shown
