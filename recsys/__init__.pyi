@@ -13,6 +13,7 @@ from .personal.profiles import Profile as Profile
 from .personal.profiles import list_profiles as list_profiles
 from .personal.titles import display_title as display_title
 from .personal.titles import series_of as series_of
+from .personal.titles import title_contains as title_contains
 from .personal.vocabulary import Vocabulary as Vocabulary
 from .reading.download import download as download
 from .reading.id_files import load_ids as load_ids

@@ -1,7 +1,7 @@
 """The one public object: ids in, tables out."""
 
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -161,6 +161,12 @@ class Recommender:
         return self.events.users
 
     @property
+    def empty_columns(self) -> set[str]:
+        """The columns of results that these data can never fill, such as `imdb` in a shop."""
+        unrated = () if self._model.ratings else ("prediction", "low", "high")
+        return {*self._model.catalogue.empty_columns, *unrated}
+
+    @property
     def genres(self) -> list[str]:
         return list(self._model.catalogue.genres)
 
@@ -280,6 +286,7 @@ class Recommender:
         histories = Histories.of([person.history for person in people])
         cart = None if basket is None else self._model.item_rows(basket)
         query = Query.of(histories, n, cart, len(people) > 1, **options)
+        query = query.without({item for person in people for item in person.doubtful})
         names = pl.Series("user", [person.name for person in people], pl.String)
         return answer(self._model, query, names)
 
@@ -408,7 +415,7 @@ class Recommender:
         if basket is not None or ratings is not None:
             extra = self.taste()
             if len(people) == 1:
-                extra.history, extra.name = people[0].history, people.pop().name
+                extra = copy(people.pop())
             if ratings is not None:
                 extra.rate_many(ratings)
             extra.mark_seen(*as_ids(() if basket is None else basket))

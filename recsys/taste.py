@@ -41,6 +41,8 @@ class Taste:
             History.of() if user is None else model.events.histories[model.user_row(user)]
         )
         self.watchlist: list[str] = []
+        self.doubtful: set[str] = set()
+        """Items that an ambiguous title of an import may mean. They are kept off the lists."""
 
     def __repr__(self) -> str:
         return f"Taste({self.name or 'a newcomer'}, {len(self.history):,} events)"
@@ -93,7 +95,7 @@ class Taste:
 
     def take_in(self, matches: pl.DataFrame) -> None:
         """Add the matched rows of `Recommender.match`: rated, watched and on the watchlist."""
-        from recsys.personal.matching import latest
+        from recsys.personal.matching import doubtful, latest
 
         films = latest(matches)
         if self._model.ratings:
@@ -101,6 +103,7 @@ class Taste:
         self.mark_seen(*films.filter(pl.col("kind").is_in(["rated", "watched"]))["item"])
         self.dislike(*films.filter(kind="disliked")["item"])
         self.watchlist += films.filter(kind="watchlist")["item"].to_list()
+        self.doubtful |= doubtful(matches)
 
     def ratings(self) -> pl.DataFrame:
         """The rated items, the highest first."""
@@ -129,7 +132,7 @@ class Taste:
 
     def recommend(self, n: int = 10, **options: Unpack[ListOptions]) -> pl.DataFrame:
         """This person's top `n`, with the `options` of `Recommender.recommend`."""
-        query = Query.of(Histories.of([self.history]), n, **options)
+        query = Query.of(Histories.of([self.history]), n, **options).without(self.doubtful)
         return answer(self._model, query, pl.Series("user", [self.name], pl.String))
 
     def explain(self, item: object) -> tuple[float, pl.DataFrame]:

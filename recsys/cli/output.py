@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,12 +59,20 @@ def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
-def deliver(frames: "Iterable[pl.DataFrame]", as_json: bool, output: Path | None) -> bool:
-    """Send rows where a program asked for them. False means that a person is to be shown them."""
+def deliver(
+    frames: "Iterable[pl.DataFrame]",
+    as_json: bool,
+    output: Path | None,
+    empty: Collection[str] = (),
+) -> bool:
+    """Send rows where a program asked for them. False means that a person is to be shown them.
+
+    A file leaves out the columns that the model leaves `empty`. JSON has every field.
+    """
     if as_json:
         frames = _printed_as_json(frames)
     if output:
-        recsys.write_table(frames, output)
+        recsys.write_table((frame.drop(*empty, strict=False) for frame in frames), output)
         notify(f"Wrote {output}.")
     elif as_json:
         for _ in frames:

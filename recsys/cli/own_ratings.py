@@ -149,12 +149,11 @@ def suggest(
 ) -> None:
     """Say what to rate next: probably seen, and telling the model most."""
     check_output(output, ratings, model)
-    rows = taste_of(
-        recsys.Recommender.load(model), user, ratings, profile, scale, encoding
-    ).to_rate(n)
+    recommender = recsys.Recommender.load(model)
+    rows = taste_of(recommender, user, ratings, profile, scale, encoding).to_rate(n)
     if user is None and ratings is None and profile is None:
         notify("These are for someone with no ratings. For your own, add --profile NAME.")
-    if not deliver([rows], as_json, output):
+    if not deliver([rows], as_json, output, recommender.empty_columns):
         print_table(
             ["item", "title", "genres"],
             [

@@ -121,7 +121,7 @@ def recommend(
         frames = [picks := recommender.recommend(people, n, basket=items, **asked)]
         if picks.is_empty():
             notify("Nothing is left to recommend: no unseen item passes the filters.")
-    if not deliver(frames, as_json, output):
+    if not deliver(frames, as_json, output, recommender.empty_columns):
         for frame in frames:
             (print_reasons if explain else print_picks)(frame, everyone)
 
@@ -151,7 +151,7 @@ def similar(
             "Nothing is known to be like it"
             + (", as it has no details." if unknown else " that passes the filters.")
         )
-    if not deliver([rows], as_json, output) and len(rows):
+    if not deliver([rows], as_json, output, recommender.empty_columns) and len(rows):
         lines = [
             (
                 r["item"],

@@ -99,6 +99,11 @@ class Catalogue:
             for column in columns
         }
 
+    @property
+    def empty_columns(self) -> list[str]:
+        """Those of `SHOWN` in which no item has anything."""
+        return [column.name for column in self._shown if not has_value(column).any()]
+
     def describe(self, rows: np.ndarray | list[int]) -> pl.DataFrame:
         """What people are shown of these rows."""
         return pl.DataFrame(self.shown(rows))

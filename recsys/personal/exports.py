@@ -26,14 +26,14 @@ _NAMES = {
     "isbn": ("isbn", "isbn10"),
     "isbn13": ("isbn13",),
     "author": ("author", "authors", "book author"),
-    "shelf": ("exclusive shelf",),
+    "shelf": ("exclusive shelf", "read status"),
     "show": ("show title",),
     "tmdb": ("tmdb", "tmdb id", "movie ids tmdb"),
     "either": ("item", "movie", "film", "book", "joke"),  # titles or ids
     "imdb": ("const", "imdb id", "imdb", "tconst", "movie ids imdb"),
     "original": ("original title", "original"),
     "year": ("year", "release year", "movie year", "original publication year", "year published"),
-    "rating": ("your rating", "you rated", "my rating", "rating", "score", "stars"),
+    "rating": ("your rating", "you rated", "my rating", "rating", "star rating", "score", "stars"),
     "type": ("title type", "series"),
     "date": (
         *("watched date", "date rated", "rated at", "watched at", "last watched at", "listed at"),
@@ -43,17 +43,30 @@ _NAMES = {
     "user": ("user", "user id"),
     **{name: (name,) for name in _OWN},
 }
+_TRAKT = ("movie.ids.imdb", "movie.ids.trakt", "show.title")
 _SERVICES = {
     "Letterboxd URI": ("film", 0.5, 5.0),
     "Const": ("film", 1.0, 10.0),  # IMDb
     "Exclusive Shelf": ("book", 1.0, 5.0),  # Goodreads
+    "Read Status": ("book", 0.25, 5.0),  # The StoryGraph
     "average_rating": ("film", 0.5, 5.0),  # MovieLens
-    **dict.fromkeys(("movie.ids.imdb", "movie.ids.trakt", "show.title"), ("film", 1.0, 10.0)),
+    **dict.fromkeys(_TRAKT, ("film", 1.0, 10.0)),
 }
 """The column that gives each service away, and the service's medium and scale."""
 _LIST = re.compile(rb"\W{0,4}Letterboxd list export.*?\n(?=\W?Position\W{1,3}Name)", re.DOTALL)
 _LAST_DATE = 253_402_300_800  # the year 10000
-_LETTERBOXD = ("ratings.csv", "diary.csv", "watched.csv", "watchlist.csv")
+_IN_ARCHIVE = (
+    r"ratings\.csv",
+    r"diary\.csv",
+    r"watch(ed|list)\.csv",  # those are Letterboxd's, and the last are Trakt's
+    r"(.*/)?(ratings|watched|history|(lists-)?watchlist)(-(movies|shows|history))?(-\d+)?\.json",
+)
+"""The files of a zipped export that say what was rated, seen or wished for."""
+_SHELVES = {
+    "disliked": r"(?i)(n.?t|un|never).?finish|dnf|abandon|(gave|given).?up|dropped|not.?interest",
+    "watched": r"(?i)^(read|currently.reading)$",
+}
+"""What a shelf's name says of a book without a rating. Any other shelf is a watchlist."""
 # IMDb translates its title types; "true" is from a profile's own export.
 _NOT_A_FILM = (
     r"(?i)s[eé]ri|[eé]pisod|folge|podcast|game|gioco|juego|jogo|jeu|videospiel|"
@@ -71,11 +84,16 @@ def read_export(
     if scale and not -float("inf") < scale[0] < scale[1] < float("inf"):
         raise RecsysError("A scale is the lowest rating and then the highest, as in 1 10.")
     members = zip_members(source) if is_archive(source) else {}
-    files: list[Source] = [members[name] for name in _LETTERBOXD if name in members]
+    files: list[Source] = [
+        members[name]
+        for form in _IN_ARCHIVE
+        for name in sorted(members)
+        if re.fullmatch(form, name)
+    ]
     chosen: dict[str, Entry] = {}
     for file in files or [source]:
         for identity, entry in _read(file, encoding, scale).items():
-            # ratings.csv comes first, and has the current rating whatever the diary's dates.
+            # The ratings' own file has the current one, whatever the dates in a diary.
             if identity not in chosen or chosen[identity].kind != entry.kind:
                 chosen[identity] = standing([chosen.get(identity, entry), entry])
     if not chosen:
@@ -87,7 +105,8 @@ def _read(
     source: Source, encoding: str | None, scale: tuple[float, float] | None
 ) -> dict[str, Entry]:
     """The entry that counts for each identity."""
-    raw = read_bytes(source)
+    if (raw := read_bytes(source)).translate(None, b" \r\n") == b"[]":
+        return {}
     if listed := _LIST.match(raw):  # a table about the list stands above the films
         raw = b"\n" * listed[0].count(b"\n") + raw[listed.end() :].replace(
             b"URL", b"Letterboxd URI", 1
@@ -96,8 +115,8 @@ def _read(
     table = read_table(Upload(name_of(source), raw), encoding=encoding, names=names)
     service = next((known for mark, known in _SERVICES.items() if table.find(mark)), None)
     columns = _columns(table, plain=service is None)
-    if "shelf" in columns:
-        columns.pop("id", None)  # Goodreads' own, which no catalogue need share
+    if "shelf" in columns or table.find(*_TRAKT):
+        columns.pop("id", None)  # the service's own for a book or a viewing, which nothing shares
     blank = pl.Series([None] * table.frame.height, dtype=pl.String)
 
     def text(role: str) -> pl.Series:
@@ -151,10 +170,14 @@ def _read(
         or (service and table.find("Position", "listed at"))
         or ("rating" not in columns and table.find("average_rating"))  # MovieLens's wishlist
     )
-    wishes = text("shelf").ne("read").fill_null(wished) & text("shelf").ne_missing(
-        "currently-reading"
+    usual = pl.coalesce(
+        *(
+            pl.when(text("shelf").str.contains(form)).then(pl.lit(k))
+            for k, form in _SHELVES.items()
+        ),
+        pl.when(text("shelf").is_not_null()).then(pl.lit("watchlist")),
+        pl.lit("watchlist" if wished else "watched"),
     )
-    usual = pl.when(wishes).then(pl.lit("watchlist")).otherwise(pl.lit("watched"))
     unrated = pl.col("kind").replace("rated", None).fill_null(usual)
     numbered = pl.when(pl.coalesce("imdb", "tmdb").is_not_null()).then(pl.lit("film"))
     films = films.with_columns(

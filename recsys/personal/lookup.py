@@ -21,6 +21,8 @@ _WITH_YEAR = [
     *((likeness, None) for likeness in _EXACT),
 ]
 _WITHOUT_YEAR = [(like, None) for like in (*_EXACT, _ARTICLE[0], Likeness.LONG_SUBTITLE)]
+_SLIP_LETTERS = 8
+"""A shorter title, give or take a letter, is part of too many others. A number is no slip."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class _Index:
     titles: dict[int, Title]
     by_key: dict[str, list[int]]
     by_year: dict[int | None, dict[int, str]]
+    by_year_in_words: dict[int | None, dict[int, str]]
     newest: float
     usual_count: float
 
@@ -60,7 +63,7 @@ class TitleIndex:
     def search(self, text: str, n: int, own: int) -> list[int]:
         """Rows, the best first. `own` is the row that has `text` for its id, or -1."""
         name, year = titles.split_year(text)
-        words = titles.without_article(titles.plain(titles.aliases(text)[0]))
+        words = _words(text)
         if not name or self._names.is_empty():
             return []
         scores = np.zeros(len(self.items))
@@ -103,7 +106,18 @@ class TitleIndex:
             and (gap or 0) <= (2 if likeness in _EXACT else 0 if likeness == Likeness.HINT else 1)
             for row in rows
         }
-        return Found(self.by_fame(doubtful), sure=False)
+        return Found(self.by_fame(doubtful or self._sought(texts, year)), sure=False)
+
+    def _sought(self, texts: list[str], year: int | None) -> set[int]:
+        """The rows of this year whose titles hold one of these, as a search would find."""
+        names = self._index.by_year_in_words.get(year, {}) if year else {}
+        rows = set()
+        for words in (titles.shortened(_words(text)) for text in texts):
+            rows |= {row for row, name in names.items() if f" {words} " in name}
+            if len(words) >= _SLIP_LETTERS and not any(map(str.isdigit, words)):
+                near = process.extract(words, names, scorer=fuzz.partial_ratio, score_cutoff=85)
+                rows |= {row for name, _, row in near if len(name) > len(words)}
+        return rows
 
     def by_fame(self, rows: set[int]) -> list[int]:
         return sorted(rows, key=lambda row: (-int(self.counts[row]), row))
@@ -146,14 +160,16 @@ class TitleIndex:
     def _index(self) -> _Index:
         parsed, by_key = {}, defaultdict(list)
         by_year: dict[int | None, dict[int, str]] = defaultdict(dict)
+        in_words: dict[int | None, dict[int, str]] = defaultdict(dict)
         for row, (title, label) in enumerate(zip(self.items["title"], self.labels, strict=True)):
             if title or not label.isdigit():
                 known = parsed[row] = titles.parse(label)
                 by_year[self.years[row]][row] = known.bare[0]
+                in_words[self.years[row]][row] = f" {known.words} "
                 for key in {*known.names, *known.bare, known.head, known.tail} - {""}:
                     by_key[key].append(row)
         newest = max(filter(None, by_year), default=np.inf)
-        return _Index(parsed, by_key, by_year, newest, float(np.median(self.counts)))
+        return _Index(parsed, by_key, by_year, in_words, newest, float(np.median(self.counts)))
 
     @cached_property
     def _names(self) -> pl.DataFrame:
@@ -165,3 +181,7 @@ class TitleIndex:
             for name in {words, titles.shortened(words)}
         ]
         return pl.DataFrame(names, ["row", "name", "text"], orient="row")
+
+
+def _words(title: str) -> str:
+    return titles.without_article(titles.plain(titles.aliases(title)[0]))

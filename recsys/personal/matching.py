@@ -190,6 +190,12 @@ def latest(matches: pl.DataFrame) -> pl.DataFrame:
     return matched[np.sort(np.array([each[standing(each)] for each in rows.values()], np.int64))]
 
 
+def doubtful(matches: pl.DataFrame) -> set[str]:
+    """The items that someone may have had, going by the titles in `matches` that are ambiguous."""
+    asked = matches.filter(pl.col("kind") != "watchlist")["candidates"].to_list()
+    return {one["item"] for candidates in asked for one in candidates} - {*matches["item"]}
+
+
 def import_notices(matches: pl.DataFrame, items: pl.DataFrame) -> list[str]:
     """What became of an import, for the user's eyes."""
     statuses = matches["status"].to_list()

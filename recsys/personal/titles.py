@@ -65,6 +65,8 @@ class Title:
     """The keys under which a title may be known."""
 
     name: str
+    words: str
+    """The name and its aliases, in plain words."""
     one_word: bool
     names: tuple[str, ...]
     """The name first, then its aliases, and last, if there are any, all of them as one."""
@@ -124,6 +126,17 @@ def plain(text: str) -> str:
     return " ".join(_WORD.findall(text.translate(_LETTERS))) or text.strip()
 
 
+def title_contains(title: str, text: str) -> bool:
+    """Whether a `title` has the `text` that someone typed, as a search box should judge it.
+
+    Case, accents, punctuation and the spaces between words make no difference, so "leon" is in
+    *Léon*, and "wall-e" and "walle" are in *WALL·E*.
+    """
+    words, typed = plain(display_title(title)), plain(text)
+    starts = (found.start() for found in _WORD.finditer(words))
+    return typed in words or any(_key(words[at:]).startswith(_key(typed)) for at in starts)
+
+
 def shortened(words: str) -> str:
     """Plain words with "part ii" and "two" as "2". A lone word stays: "Nine" is not "9"."""
     if " " not in _ARTICLE.sub("", words):
@@ -150,6 +163,7 @@ def parse(title: str) -> Title:
         tail = shortened(plain(authored[1]))
     return Title(
         name=_key(names[0]),
+        words=names[-1],
         one_word=" " not in without_article(names[0]),
         names=tuple(map(_key, names)),
         bare=tuple(_key(without_article(name)) for name in names),

@@ -242,3 +242,13 @@ def test_a_closed_pipe_ends_it_quietly(run, form):
         assert process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_files_leave_out_the_columns_that_a_shop_cannot_fill(run, shop_model):
+    shop_model.save()
+    user, filmic = shop_model.users[0], {"year", "imdb", "prediction", "low", "high"}
+    for whom in ("--user", user), ("--all",):
+        run("recommend", *whom, "--output", "picks.csv")
+        columns = {*pl.read_csv("picks.csv").columns}
+        assert {"user", "item", "title", "score"} <= columns and not filmic & columns
+    assert filmic <= run("recommend", "--user", user, "--json")[0].keys()

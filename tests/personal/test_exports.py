@@ -215,3 +215,38 @@ def test_trakt():
     ]
     listed = json.dumps([rows[0] | {"listed_at": "2024-01-02T10:00:00.000Z"}])
     assert read(listed, "trakt.json")["kind"].to_list() == ["watchlist"]
+
+
+def test_an_abandoned_book_is_neither_wished_for_nor_liked():
+    shelves = ["did-not-finish", "DNF", "abandoned", "couldnt-finish", "currently-reading", "maybe"]
+    rows = "".join(f"Book {at},0,{shelf}\n" for at, shelf in enumerate(shelves))
+    kinds = read(f"Title,My Rating,Exclusive Shelf\n{rows}")["kind"].to_list()
+    assert kinds == [*["disliked"] * 4, "watched", "watchlist"]
+
+
+@pytest.mark.parametrize("folder", ["", "me/watched/"])
+def test_trakts_zip(folder):
+    def film(number, **more):
+        ids = {"trakt": number, "imdb": f"tt{number}"}
+        return {"movie": {"title": f"Film {number}", "year": 2001, "ids": ids}, **more}
+
+    when, show = "2024-01-02T10:00:00.000Z", {"title": "Fargo", "ids": {"trakt": 9}}
+    files = {
+        "ratings-movies": [film(1, rating=8, rated_at=when)],
+        "ratings-shows": [],
+        "watched-history-1": [film(1, id=11, watched_at=when), film(2, id=12, watched_at=when)],
+        "watched-history-2": [{"id": n, "show": show, "episode": {"number": n}} for n in (1, 2)],
+        "lists-watchlist": [film(2, listed_at=when), film(3, listed_at=when)],
+        "collection-movies": [film(4, collected_at=when)],
+        "user-profile": {"username": "me"},
+    }
+    with ZipFile(raw := io.BytesIO(), "w") as archive:
+        for name, records in files.items():
+            archive.writestr(f"{folder}{name}.json", json.dumps(records, indent=1))
+    films = read_export(Upload("trakt.zip", raw.getvalue())).sort("title")
+    assert films.select("title", "id", "kind", "rating", "high").rows() == [
+        ("Fargo", None, "watched", None, None),
+        ("Film 1", None, "rated", 8, 10),
+        ("Film 2", None, "watched", None, None),
+        ("Film 3", None, "watchlist", None, None),
+    ]

@@ -94,7 +94,7 @@ def outcome(matcher, **film):
         ("The Batman", None, ("ambiguous", "15")),
         ("Ice Age: The Meltdown", 2006, "16"),
         ("Romeo and Juliet", 1996, "17"),
-        ("Apocalypse", 2016, ("absent",)),
+        ("Apocalypse", 2016, ("ambiguous", "18")),
         ("Moonlight", 2016, "19"),
         ("Moonlight", 2030, ("absent",)),
         ("Hunger", 2009, ("ambiguous", "20")),
@@ -260,3 +260,19 @@ def test_notices_point_to_a_newer_set(matcher):
     assert counts == "1 matched, 1 ambiguous, 1 absent."
     assert all(part in newer for part in ("2016", "recsys download ml-32m", "recsys train ml-32m"))
     assert len(import_notices(matches.head(2), matcher.items)) == 1
+
+
+@pytest.mark.parametrize(
+    ("title", "known"),
+    [
+        ("X2", "X2: X-Men United"),
+        ("A Grand Day Out", "Grand Day Out with Wallace and Gromit, A"),
+        ("Up in Smoke", "Cheech and Chong's Up in Smoke"),
+        ("Three Colours", "The Trilogy of Three Colors Begins"),
+    ],
+)
+def test_part_of_a_title_of_the_same_year_is_asked_about(title, known):
+    matcher = matcher_of({"1": f"{known} (1989)", "2": "Hercules (1989)"})
+    assert outcome(matcher, title=title, year=1989) == ("ambiguous", "1")
+    assert outcome(matcher, title=title, year=1999) == ("absent",)
+    assert outcome(matcher, title="Her", year=1989) == ("absent",)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from recsys import Upload, read_export
 from recsys.cli.main import main
 from tests.personal.conftest import trained
 
@@ -83,3 +84,12 @@ def test_a_title_that_is_another_films_id_is_not_guessed(run):
         "rate", "300", "4", fails=True
     )
     assert run("rate", "300 (2007)", "4").startswith("300 (2007): rated 4")
+
+
+def test_what_an_ambiguous_title_may_mean_stays_off_the_lists(films):
+    export = Upload("r.csv", b"title,year,rating\nHeat,1995,5\nDogs,1992,5\n")
+    taste = films.taste()
+    taste.take_in(films.match(read_export(export)))
+    for picks in taste.recommend(exclude=1), films.recommend(taste, ratings={1: 3}):
+        assert sorted(picks["item"]) == ["2", "3", "4", "5", "6"]
+    assert len(taste.history) == 1

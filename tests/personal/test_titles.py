@@ -1,6 +1,6 @@
 import pytest
 
-from recsys import display_title, series_of
+from recsys import display_title, series_of, title_contains
 from recsys.personal.titles import Likeness, aliases, likeness, parse, split_year
 
 
@@ -94,3 +94,18 @@ def test_sequels_share_a_series():
     keys = [set(map(series_of, family)) for family in families]
     assert {len(key) for key in keys} == {1}
     assert len(set.union(*keys)) == len(families)
+
+
+@pytest.mark.parametrize(
+    ("title", "typed", "found"),
+    [
+        ("Léon: The Professional (1994)", "leon", True),
+        ("WALL·E (2008)", "wall-e", True),
+        ("WALL·E (2008)", "walle", True),
+        ("Amazing Spider-Man, The (2012)", "the amazing spiderm", True),
+        ("Little One (2012)", "leon", False),
+        ("Heat (1995)", "", True),
+    ],
+)
+def test_what_a_search_box_finds(title, typed, found):
+    assert title_contains(title, typed) == found
