@@ -22,7 +22,7 @@ _WITH_YEAR = [
 ]
 _WITHOUT_YEAR = [(like, None) for like in (*_EXACT, _ARTICLE[0], Likeness.LONG_SUBTITLE)]
 _SLIP_LETTERS = 8
-"""A shorter title, give or take a letter, is part of too many others. A number is no slip."""
+"""A shorter title, give or take a letter, is part of too many others."""
 
 
 @dataclass(frozen=True)
@@ -114,9 +114,14 @@ class TitleIndex:
         rows = set()
         for words in (titles.shortened(_words(text)) for text in texts):
             rows |= {row for row, name in names.items() if f" {words} " in name}
-            if len(words) >= _SLIP_LETTERS and not any(map(str.isdigit, words)):
+            if len(words) >= _SLIP_LETTERS:
                 near = process.extract(words, names, scorer=fuzz.partial_ratio, score_cutoff=85)
-                rows |= {row for name, _, row in near if len(name) > len(words)}
+                numbers = set(filter(str.isdigit, words.split()))  # another number is no slip
+                rows |= {
+                    row
+                    for name, _, row in near
+                    if len(name) > len(words) and numbers <= {*name.split()}
+                }
         return rows
 
     def by_fame(self, rows: set[int]) -> list[int]:
