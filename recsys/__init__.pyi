@@ -30,7 +30,9 @@ from .recommender import Recommender as Recommender
 from .settings import SOLVER_NAMES as SOLVER_NAMES
 from .settings import Settings as Settings
 from .storage.journal import Journal as Journal
+from .storage.measurements import Measurements as Measurements
 from .storage.model_file import check_model_path as check_model_path
+from .storage.transaction import ModelStore as ModelStore
 from .storage.writing import check_table_path as check_table_path
 from .storage.writing import csv_bytes as csv_bytes
 from .storage.writing import write_table as write_table

@@ -23,7 +23,7 @@ LAYERS = [
     {"answers", "estimators"},
     {"pipeline"},
     {"taste", "recommender"},
-    {"evaluation"},
+    {"evaluation", "storage.transaction"},
     {"web"},
     {"ui", "server"},
     {"cli"},
@@ -63,6 +63,7 @@ def test_imports_run_downwards():
 
 def test_front_ends_use_only_the_public_api():
     public = {*FRONT_ENDS, "errors", "progress", "charts", "evaluation.wording"}
+    public |= {"evaluation.online_wording"}
     inside = [
         (name, used)
         for name, path in SOURCES.items()

@@ -89,6 +89,21 @@ def column_errors(columns: Sequence[str], shares: Sequence[float]) -> Chart:
     return _layers(bars, _rule(names[1], {"x": 1}, names)).properties(height=alt.Step(24))
 
 
+def intervals(rows: Rows, title: str, form: str) -> Chart:
+    """Each named `value` on a bar from `low` to `high`, beside zero. `form` is a d3 format."""
+    frame = pl.DataFrame([{k: row[k] for k in ("name", "value", "low", "high")} for row in rows])
+    base = alt.Chart(frame.with_columns(kind=pl.lit("value")))
+    base = base.encode(alt.Y("name:N", title=None, sort=None), _colour(["value"], "kind"))
+    bars = base.mark_rule(strokeWidth=2).encode(
+        alt.X("low:Q", title=title).axis(format=form), x2="high"
+    )
+    dots = base.mark_circle(size=70, opacity=1).encode(
+        x="value:Q", tooltip=["name", alt.Tooltip("value", format=form)]
+    )
+    zero = alt.Chart(frame.head(1)).mark_rule(strokeDash=_DASH).encode(x=alt.datum(0))
+    return _layers(zero, bars, dots).properties(height=alt.Step(24))
+
+
 def biplot(
     scores: np.ndarray,
     loadings: np.ndarray,

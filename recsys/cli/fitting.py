@@ -18,7 +18,6 @@ from recsys.cli.output import (
     say,
     showing_progress,
 )
-from recsys.cli.serving import save_in_turn
 
 
 def download(
@@ -61,11 +60,12 @@ def train(
     recsys.check_model_path(model)
     ratings = sources.read(data, items=items, **reading)
     check_output(output, model, *ratings.files)
-    with showing_progress() as progress:
+    with recsys.ModelStore(model, notify) as store, showing_progress() as progress:
+        ratings = store.admitted(ratings)
         fitted = recsys.Recommender.fit(
             ratings, rank=opt.rank_of(rank), solver=solver, progress=progress, **fitting
         )
-    save_in_turn(fitted, model)
+        store.replace(fitted)
     summary = fitted.summary()
     if output:
         schema = {"rank": int, "rmse": float, "stderr": float}

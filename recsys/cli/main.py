@@ -27,7 +27,7 @@ app = typer.Typer(
 for command in (
     *(fitting.app, fitting.download, fitting.train, evaluating.evaluate),
     *(using.predict, using.recommend, using.similar, interpreting.factors),
-    *(serving.serve, serving.update),
+    *(serving.serve, serving.update, serving.erase, serving.report),
     *(own_ratings.import_, own_ratings.dislike, own_ratings.suggest),
     *(analysis.pca, analysis.complete),
 ):

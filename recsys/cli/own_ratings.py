@@ -11,6 +11,7 @@ import recsys
 from recsys.cli import options as opt
 from recsys.cli import sources
 from recsys.cli.output import check_output, deliver, notify, print_table, say
+from recsys.cli.serving import dislike_for_user
 from recsys.errors import RecsysError
 
 Name = Annotated[str, Argument(help="The profile's name.")]
@@ -116,9 +117,12 @@ def dislike(
     items: Annotated[list[str], Argument(metavar="ITEM...", help="Titles or ids.")],
     undo: Annotated[bool, Option("--undo", help="Let them be listed again.")] = False,
     profile: Annotated[str, Option(metavar="NAME", help="Where to keep it.")] = "me",
+    user: opt.User = None,
     model: opt.ModelPath = opt.MODEL,
 ) -> None:
-    """Say "not interested", so that these items are never listed for you."""
+    """Say "not interested", so that these items are never listed for you, or for a user."""
+    if user is not None:
+        return dislike_for_user(model, user, items, undo)
     ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
     found = dict.fromkeys(str(ledger.find(item)) for item in items)
     for item in found:

@@ -1,26 +1,47 @@
-"""`serve` and `update`."""
+"""`serve`, `update`, `erase` and `report`."""
 
 import logging
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import recsys
 from recsys.cli import options as opt
 from recsys.cli import sources
-from recsys.cli.output import counted, notify, print_json, say, showing_progress
+from recsys.cli.output import counted, notify, print_json, print_table, say, showing_progress
 from recsys.errors import RecsysError
 
+if TYPE_CHECKING:
+    from recsys.storage.transaction import Outcome
 
+
+def _option(kind: Any, default: Any, meaning: str, *names: str, **more: Any) -> tuple[Any, Any]:
+    return Annotated[kind, Option(*names, help=meaning, **more)], default
+
+
+_SERVING: opt.Group = {
+    "port": _option(int, 8000, "0 takes a free one.", min=0, max=65535),
+    "host": _option(str, "127.0.0.1", "Any address but loopback needs a token."),
+    "where": _option(str | None, None, "A condition on the items of every list.", metavar="SQL"),
+    "workers": _option(int, 1, "How many processes answer. Each uses one core."),
+    "measure": _option(bool, False, "Note what is shown, for `recsys report`.", "--measure"),
+    "keep_days": _option(float, 30, "For how long those notes are kept."),
+    "against": _option(
+        str | None, None, "Give some users this instead, and measure.", metavar="MODEL|popular"
+    ),
+    "share": _option(float | None, None, "The share of the users who get it. Left out, half."),
+}
+
+
+@opt.with_groups(serving=_SERVING)
 def serve(
     model: opt.ModelPath = opt.MODEL,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
-    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
     token_file: Annotated[
         Path | None, Option(help="A file with the token that every request must carry.")
     ] = None,
+    *,
+    serving: dict[str, Any],
 ) -> None:
     """Serve lists over HTTP, and record new events."""
     try:
@@ -31,10 +52,8 @@ def serve(
         ) from error
 
     token = token_file.read_text("utf-8-sig", "replace").strip() if token_file else None
-    log = logging.getLogger("recsys.server")
-    log.setLevel(logging.INFO)
-    log.addHandler(_Notices())
-    serve(model, host=host, port=port, token=token)
+    _log_to_terminal()
+    serve(model, token=token, set_up=_log_to_terminal, **serving)
 
 
 @opt.with_groups(reading=sources.READING)
@@ -51,7 +70,7 @@ def update(
         bool, Option("--retrain", help="Then train afresh on all events, choosing the rank.")
     ] = False,
     trim: Annotated[
-        bool, Option("--trim", help="Delete from the journal what earlier updates took in.")
+        bool, Option("--trim", help="Pack away the journal's events that earlier updates took in.")
     ] = False,
     threads: opt.Threads = None,
     as_json: opt.Json = False,
@@ -59,77 +78,103 @@ def update(
     reading: dict[str, Any],
 ) -> None:
     """Take new events, users, items and item details into a model."""
-    from recsys.server.turns import turn_at, version_of
+
+    def read(like: "recsys.Events") -> "list[recsys.Events]":
+        if data is not None:
+            return [sources.read(data, like=like, items=items, **reading)]
+        if not (items or reading["items_query"] or reading.get("meaning")):
+            return []
+        details = recsys.load_ratings(like=like, items=items, **reading)
+        notify(*details.notices)
+        if len(details.items):
+            notify(f"Read {counted(len(details.items), 'items')}.")
+        return [details]
 
     recsys.Settings(threads=threads)
-    if not model.is_file():
-        recsys.Recommender.load(model)  # says what is wrong, before a lock is made
-    journal = recsys.Journal(model)
-    with turn_at(model, _waiting), journal:
-        while True:
-            version, before = version_of(model), recsys.Recommender.load(model)
-            events = _new_events(before, journal, data, items=items, **reading)
-            with showing_progress() as progress:
-                after = before.update(events, threads=threads, progress=progress)
-                if retrain:
-                    options = after.summary()["settings"] | {"threads": threads}
-                    after = recsys.Recommender.fit(after.events, progress=progress, **options)
-            if version_of(model) == version:
-                break
-            notify(f"{model} was replaced meanwhile. Starting again from the new one.")
-        if after is not before:
-            after.save(model)
-        # Only what `before` held: a service answers from that until it has loaded `after`.
-        trimmed = journal.trim(like=before.events) if trim else 0
-    _report(before, after, model, "Trained afresh, and saved" if retrain else "Updated", as_json)
+    with recsys.ModelStore(model, notify) as store, showing_progress() as progress:
+        done = store.update(read, retrain=retrain, trim=trim, threads=threads, progress=progress)
+    _tell(done, model, "Trained afresh, and saved" if retrain else "Updated", as_json)
     if trim:
-        notify(f"Deleted from the journal {counted(trimmed, 'events')} that the model holds.")
+        notify(f"Trimmed from the journal {counted(done.trimmed, 'events')} that the model holds.")
+    if done.loss:
+        raise RecsysError(done.loss)
 
 
-def save_in_turn(trained: "recsys.Recommender", path: Path) -> None:
-    """Save a model trained afresh, so that no update of the old one can write over it."""
-    from recsys.server.turns import lock_of, turn_at
-
-    with turn_at(path, _waiting) if lock_of(path).exists() else nullcontext():
-        trained.save(path)
-    if (journal := path.with_name(f"{path.name}.journal")).exists():
-        notify(f"The events in {journal} still count in `serve`, and `update` takes them in.")
-
-
-def _waiting() -> None:
-    notify("Waiting for an update to finish...")
-
-
-def _new_events(
-    model: "recsys.Recommender", journal: "recsys.Journal", data: str | None, **reading: Any
-) -> "list[Any]":
-    events = [] if data is None else [sources.read(data, like=model.events, **reading)]
-    if data is None and (reading["items"] or reading["items_query"]):
-        events.append(details := recsys.load_ratings(like=model.events, **reading))
-        notify(*details.notices, f"Read {counted(len(details.items), 'items')}.")
-    if (posted := journal.events(like=model.events)) is not None:
-        notify(*posted.notices, f"Read {counted(len(posted), 'events')} from the journal.")
-        events.append(posted)
-    return events
-
-
-def _report(
-    before: "recsys.Recommender", after: "recsys.Recommender", path: Path, done: str, as_json: bool
+def erase(
+    users: Annotated[list[str], Argument(metavar="USER...", help="One or more users' ids.")],
+    model: opt.ModelPath = opt.MODEL,
 ) -> None:
-    old, new = ((len(model.events), *model.events.shape) for model in (before, after))
-    added = {name: b - a for name, a, b in zip(("events", "users", "items"), old, new, strict=True)}
-    summary = after.summary()
-    since = summary["since_training"]
+    """Remove people from a model, its journal and its measurements."""
+    with recsys.ModelStore(model, notify) as store:
+        known = store.erase(users)
+    for user in known:
+        if not known[user]:
+            notify(f"There was no user {user!r}. Their past events will be refused all the same.")
+    say(f"Erased {counted(sum(known.values()), 'users')} from {model} and the files beside it.")
+    if any(known.values()):
+        notify(
+            "What they added to everyone's lists stays, without their ids, until "
+            "`recsys update --retrain`."
+        )
+
+
+def report(
+    model: opt.ModelPath = opt.MODEL,
+    days: Annotated[float | None, Option(min=0, help="Only the last so many days.")] = None,
+    as_json: opt.Json = False,
+    page: Annotated[
+        Path | None, Option("--report", "--output", help="Write charts as one .html page.")
+    ] = None,
+) -> None:
+    """Show how the service's lists did, and which arm of a test is ahead."""
+    from recsys.evaluation import online_wording as wording
+
+    with recsys.ModelStore(model) as store:
+        found = store.report(days)
+    if page:
+        wording.write_page(found, page)
+        notify(f"Wrote {page}.")
     if as_json:
-        print_json(summary | {"added": added})
-    elif after is before:
-        say(f"Nothing is new, so {path} is unchanged.")
-    else:
+        return print_json(found)
+    say(*wording.headline(found))
+    for title, _, (header, rows) in wording.tables(found):
+        say("", title)
+        print_table(header, rows)
+
+
+def dislike_for_user(path: Path, user: str, items: list[str], undo: bool) -> None:
+    """Keep a user's "not interested" in the journal, and take it into the model."""
+    model, kind = recsys.Recommender.load(path), "undislike" if undo else "dislike"
+    found = [model.items.row(model.matcher.find(text), named=True) for text in items]
+    with recsys.ModelStore(path) as store:
+        if not (store.journal.file.exists() and store.journal.latest(user, like=model.events)):
+            model.taste(user)  # refuses an id that nobody has
+        events = [{"user": user, "item": row["item"], "event": kind} for row in found]
+        store.journal.add(events, like=model.events)
+        loss = store.update().loss
+    verdict = "may be listed again" if undo else "will not be listed"
+    say(*(f"{row['title'] or row['item']} {verdict} for the user {user}." for row in found))
+    if loss:
+        raise RecsysError(loss)
+
+
+def _tell(done: "Outcome", path: Path, verb: str, as_json: bool) -> None:
+    before, after = done.before.events, done.after.events
+    old, new = ((len(events), *events.shape) for events in (before, after))
+    added = {name: b - a for name, a, b in zip(("events", "users", "items"), old, new, strict=True)}
+    erased, summary = done.found.events.shape[0] - old[1], done.after.summary()
+    if as_json:
+        print_json(summary | {"added": added, "erased": erased})
+    elif done.after is not done.found:
         news = [counted(count, f"new {name}") for name, count in added.items() if count]
-        if not after.events.items.head(old[2]).equals(before.events.items):
+        if not after.items.head(old[2]).equals(before.items):
             news.append("changed details of items")
-        say(*([f"Took in {', '.join(news)}."] if news else []), f"{done} {path}.")
-    if since["train_due"]:
+        if erased:
+            say(f"Erased {counted(erased, 'users')}.")
+        say(*([f"Took in {', '.join(news)}."] if news else []), f"{verb} {path}.")
+    elif not done.loss:
+        say(f"Nothing is new, so {path} is unchanged.")
+    if (since := summary["since_training"])["train_due"]:
         notify(
             f"Training is due: {since['share']:.0%} of the events came after the last one. "
             "Run `recsys update --retrain`, or `recsys train` on the whole table."
@@ -139,3 +184,9 @@ def _report(
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         notify(record.getMessage())
+
+
+def _log_to_terminal() -> None:
+    log = logging.getLogger("recsys.server")
+    log.setLevel(logging.INFO)
+    log.handlers = [_Notices()]

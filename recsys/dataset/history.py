@@ -101,6 +101,10 @@ class History:
         """See `Histories.counted`."""
         return self if is_blank(self.meanings) else Histories.of([self]).counted[0]
 
+    def barred(self, again: bool) -> np.ndarray:
+        """The items that may not be listed for this person; see `Histories.barred`."""
+        return self.items[Histories.of([self]).barred(again)]
+
     def take(self, which: np.ndarray | slice) -> "History":
         """Some of the events, as the same person's."""
         items = self.items[which]

@@ -1,60 +1,63 @@
 """Serving whichever sound model was last put at a path."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from threading import Event, Thread
+from collections.abc import Callable
+from contextlib import suppress
 
-from recsys import Journal, Recommender, RecsysError
-from recsys.server.service import Service
-from recsys.server.turns import version_of
+from recsys import Journal, ModelStore, Recommender, RecsysError
+from recsys.server.live import Live
 
-_POLL_SECONDS = 0.2
 _log = logging.getLogger("recsys.server")
 
 
 class Follower:
-    """A request reads `service` once, so that one model answers all of it."""
+    """A request reads `live` once, so that one model answers all of it.
 
-    def __init__(self, path: Path, journal: Journal) -> None:
-        self._path, self._journal = path, journal
-        self._version = version_of(path)
-        self.service = self._loaded()
+    `prepare` is given each model before it serves, and raises if it must not.
+    """
+
+    def __init__(
+        self, store: ModelStore, journal: Journal, prepare: Callable[[Live], None]
+    ) -> None:
+        self._store, self._journal, self._prepare = store, journal, prepare
+        self._stamp = store.stamp()
+        self._load()
         self.problem: str | None = None
         """Why the file is not the model in use."""
 
     def refresh(self) -> None:
-        if (version := version_of(self._path)) == self._version:
+        if (stamp := self._store.stamp()) == self._stamp:
             return
-        self._version = version
+        self._stamp = stamp
         try:
-            self.service, self.problem = self._loaded(), None
+            self._load()
         except Exception as error:  # whatever is wrong with the new model, the old one serves
-            self.problem = error.cause if isinstance(error, RecsysError) else repr(error)
+            self.problem = cause_of(error)
             _log.warning("Kept the model in use. %s", self.problem)
         else:
-            _log.info("Now serving the new %s: %s.", self._path, self.size)
+            self.problem = None
+            _log.info("Now serving the new %s.", self)
 
     @property
-    def size(self) -> str:
-        return ", ".join(f"{count:,} {name}" for name, count in self.service.health().items())
+    def size(self) -> dict[str, int]:
+        events = self.live.now().model.events
+        return {"events": len(events), "users": events.shape[0], "items": events.shape[1]}
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        def watch() -> None:
-            while not stopped.wait(_POLL_SECONDS):
-                self.refresh()
+    def __str__(self) -> str:
+        size = ", ".join(f"{count:,} {name}" for name, count in self.size.items())
+        return f"{self._store.path} ({size})"
 
-        stopped, thread = Event(), Thread(target=watch, name="recsys-follower")
-        thread.start()
-        try:
-            yield
-        finally:
-            stopped.set()
-            thread.join()
+    def _load(self) -> None:
+        path = self._store.path
+        model = Recommender.load(path)
+        if self._journal is self._store.journal:  # and not another model's, as in a test
+            with suppress(Journal.Damaged):
+                self._journal.file.check()
+                self._journal.restore(like=model.events)
+        live, written = Live(model, self._journal, self._store.name()), path.stat().st_mtime
+        self._prepare(live)
+        self.live, self.written = live, written
 
-    def _loaded(self) -> Service:
-        service = Service(Recommender.load(self._path), self._journal)
-        service.warm_up()
-        return service
+
+def cause_of(error: Exception) -> str:
+    return error.cause if isinstance(error, RecsysError) else repr(error)

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from recsys.server.messages import MOST_BYTES
+from recsys.server.messages import MOST_ADDRESS, MOST_BYTES
 from recsys.server.web import adding_headers, is_own_site
 
 TOO_LARGE = f"A request's body may have up to {MOST_BYTES:,} bytes. Send it in parts."
@@ -43,11 +43,20 @@ class Gate:
                 "backend, at the address that it printed.",
             )
         if not self._is_authorised(headers.get("authorization", "")):
-            if scope["path"] == "/health" and "authorization" not in headers:
-                return JSONResponse({"status": "ok"})  # for load balancers
+            if (scope["method"], scope["path"]) == ("GET", "/health") and (
+                "authorization" not in headers
+            ):
+                scope["anonymous"] = True  # a load balancer, which is told the status alone
+                return None
             response = refusal(401, "Send the token, as the header `Authorization: Bearer TOKEN`.")
             response.headers["WWW-Authenticate"] = "Bearer"
             return response
+        if len(scope["query_string"]) > MOST_ADDRESS:
+            return refusal(
+                414,
+                f"An address may have up to {MOST_ADDRESS:,} bytes of parameters. Use POST, with "
+                "the same fields as a JSON object.",
+            )
         media = headers.get("content-type", "").partition(";")[0].strip().lower()
         if scope["method"] == "POST" and media != "application/json":
             return refusal(415, "Send JSON, with the header `Content-Type: application/json`.")

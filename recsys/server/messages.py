@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 MOST_BYTES = 2**20
+MOST_ADDRESS = 2**14
 MOST_N = 1000
 MOST_USERS = 20
 MOST_HISTORY = 1000
@@ -38,6 +39,16 @@ Id = Annotated[
 
 def _up_to(most: int, description: str, least: int = 0) -> Any:
     return Field(min_length=least, max_length=most, description=description)
+
+
+Ids = Annotated[
+    list[Id],
+    _up_to(MOST_USERS, "One id, or several together."),
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value],
+        json_schema_input_type=str | int | Annotated[list[str | int], Field(max_length=MOST_USERS)],
+    ),
+]
 
 
 class _Request(BaseModel):
@@ -93,16 +104,20 @@ class ListParameters(ListOptions, _Parameters):
 
 
 class ListQuery(ListOptions):
+    user: Ids = []
     users: Annotated[list[Id], _up_to(MOST_USERS, "Several get one list together.")] = []
     ratings: Annotated[dict[Id, StrictFloat], _up_to(MOST_HISTORY, "By item id.")] = {}
 
 
 class SimilarParameters(Filtered, _Parameters):
     item: Annotated[list[Id], _up_to(MOST_USERS, "One item, or several together.", 1)]
+    user: Annotated[list[Id], _up_to(1, "Who sees the list. It is only for measuring.")] = []
 
 
 class SimilarQuery(Filtered):
-    items: Annotated[list[Id], _up_to(MOST_USERS, "One item, or several together.", 1)]
+    item: Ids = []
+    items: Annotated[list[Id], _up_to(MOST_USERS, "One item, or several together.")] = []
+    user: Ids = []
 
 
 class Pair(_Request):
@@ -110,18 +125,26 @@ class Pair(_Request):
     item: Id
 
 
-class Event(Pair):
+class Event(_Request):
+    user: Annotated[Id | None, Field(description="A guest needs a `basket` instead.")] = None
+    item: Id
     rating: Annotated[StrictFloat | None, Field(description="On the model's scale.")] = None
     time: Annotated[
         Any,
         Field(
-            description="Unix seconds, or ISO 8601 (UTC unless it says). Left out, it is now.",
+            description="A number as in files, or ISO 8601. Left out, it is now.",
             json_schema_extra={"type": ["number", "string", "null"]},
         ),
     ] = None
     weight: Annotated[StrictFloat | None, Field(description="A quantity or duration.")] = None
     event: Annotated[Id | None, Field(description="A kind, such as view or purchase.")] = None
     id: Annotated[Id | None, Field(description="Makes it safe to send again.")] = None
+    basket: Annotated[Id | None, Field(description="Its order or session.")] = None
+    list_id: Annotated[Id | None, Field(description="The list that led to it.")] = None
+
+
+class People(_Request):
+    users: Annotated[list[Id], _up_to(MOST_ROWS, "Whom to erase.", 1)]
 
 
 class Item(BaseModel, extra="allow"):
@@ -139,7 +162,13 @@ class Pick(Item):
     high: float | None
 
 
-class Picks(BaseModel):
+class _List(BaseModel):
+    list_id: str = Field(description="Send it with the events that this list leads to.")
+    model: str = Field(description="It changes when the model does.")
+    arm: str = Field(description="`model`, or in a test the name of the other arm.")
+
+
+class Picks(_List):
     items: list[Pick]
     known_user: bool = Field(description="Whether users were named, and each has a history.")
     unknown_users: list[str]
@@ -151,7 +180,7 @@ class Neighbour(Item):
     by_details: bool
 
 
-class Neighbours(BaseModel):
+class Neighbours(_List):
     items: list[Neighbour]
     unknown_items: list[str]
 
@@ -172,9 +201,23 @@ class Receipt(BaseModel):
     unknown_items: list[str] = Field(description="Their events count from the next update.")
 
 
+class ItemsReceipt(BaseModel):
+    added: int
+    changed: int
+
+
+class ErasureReceipt(BaseModel):
+    erased: int
+    unknown_users: list[str] = Field(description="They had no events, and are noted all the same.")
+
+
 class Health(BaseModel):
-    status: Literal["ok", "stale"] = Field(description="Stale: the model's file is unusable.")
+    status: Literal["ok", "stale", "degraded", "failing"] = Field(
+        description="Stale: the model's file is unusable. Degraded: the journal is, or has lost "
+        "events. Failing: no list can be made."
+    )
     problem: str | None = None
+    model: str | None = None
     events: int | None = None
     users: int | None = None
     items: int | None = None

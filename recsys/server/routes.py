@@ -1,7 +1,7 @@
 """The endpoints, and how a failure reaches the client."""
 
-import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
@@ -9,34 +9,45 @@ from fastapi import Body, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse, Response
 from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
+from starlette.types import ASGIApp
 
 from recsys import Journal, RecsysError, __version__
 from recsys.server import messages as m
-from recsys.server.following import Follower
-from recsys.server.gate import TOO_LARGE, refusal
-from recsys.server.service import UnknownItem
+from recsys.server.gate import TOO_LARGE, Gate, refusal
+from recsys.server.metrics import Metrics
+from recsys.server.service import Service, UnknownItem
 
 _THREADS = 4
 """For reading, and as many again for writing. More would only take turns at the interpreter."""
 _QUICK_N = 100
+_ROWS = Body(max_length=m.MOST_ROWS)
+_UNAVAILABLE: Any = {503: {"model": m.Refusal, "description": "The journal cannot be used."}}
 
 
-def api(follower: Follower, *, needs_token: bool = False) -> FastAPI:
+def application(service: Service) -> tuple[ASGIApp, FastAPI]:
+    """The whole application, and the endpoints inside it."""
+    metrics = Metrics(service)
+    endpoints = _endpoints(service, metrics)
+    return metrics.timing(Gate(endpoints, service.options.token)), endpoints
+
+
+def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
     app = FastAPI(
         title="recsys",
         version=__version__,
         docs_url=None,  # FastAPI's pages load their scripts from other sites
         redoc_url=None,
         # This only describes the token. `Gate` checks it, before a body is read.
-        dependencies=[Depends(HTTPBearer(auto_error=False))] if needs_token else [],
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if service.options.token else [],
         max_body_size=m.MOST_BYTES,
         responses={"4XX": {"model": m.Refusal, "description": "Refused; `detail` says why."}},
         exception_handlers={RecsysError: _unmet, RequestValidationError: _malformed, 413: _large},
         generate_unique_id_function=lambda route: route.name,
         telemetry={"auto_configure": False},
     )
-    readers, writers = CapacityLimiter(_THREADS), CapacityLimiter(_THREADS)
+    readers, writers, watchers = map(CapacityLimiter, (_THREADS, _THREADS, 2))
 
     async def aside(
         work: Callable[..., Any], *given: Any, on: CapacityLimiter = readers
@@ -44,47 +55,74 @@ def api(follower: Follower, *, needs_token: bool = False) -> FastAPI:
         """Work that may be slow goes to a thread, so that the other requests need not wait."""
         return await to_thread.run_sync(lambda: _json(work(*given)), limiter=on)
 
+    def picks(users: list[str], query: m.ListOptions, ratings: dict[str, float]) -> Any:
+        answer = service.recommend(users, query, ratings)
+        metrics.count_users(len(users), len(answer["unknown_users"]))
+        return answer
+
     @app.get("/recommend", response_model=m.Picks, openapi_extra=m.ListParameters.described())
     async def recommend(request: Request) -> Response:
         """A list for a user, several users or a basket. Anyone unknown gets the popular list."""
-        service, query = follower.service, m.ListParameters.of(request)
+        query = m.ListParameters.of(request)
         plain = query.model_fields_set <= {"user", "n", "again"} and query.n <= _QUICK_N
         # A plain list takes less time than passing the interpreter between threads would.
-        if plain and len(query.user) < 2 and not any(map(service.has_events, query.user)):
-            return _json(service.recommend(query.user, query, {}))
-        return await aside(service.recommend, query.user, query, {})
+        if plain and service.is_quick(query.user):
+            return _json(picks(query.user, query, {}))
+        return await aside(picks, query.user, query, {})
 
     @app.post("/recommend", response_model=m.Picks)
     async def recommend_by_query(query: m.ListQuery) -> Response:
         """The same for a JSON query, which can also give ratings."""
-        return await aside(follower.service.recommend, query.users, query, query.ratings)
+        return await aside(picks, _either(query, "user"), query, query.ratings)
 
-    @app.get("/similar", response_model=m.Neighbours, openapi_extra=m.SimilarParameters.described())
-    async def similar(request: Request) -> Response:
-        """The items most like one, or like several together."""
-        query = m.SimilarParameters.of(request)
-        return await aside(follower.service.similar, query.item, query)
+    def add_related(kind: str, description: str) -> None:
+        async def by_address(request: Request) -> Response:
+            query = m.SimilarParameters.of(request)
+            return await aside(service.related, kind, query.item, query.user, query)
 
-    @app.post("/similar", response_model=m.Neighbours)
-    async def similar_by_query(query: m.SimilarQuery) -> Response:
-        """The same for a JSON query."""
-        return await aside(follower.service.similar, query.items, query)
+        async def by_query(query: m.SimilarQuery) -> Response:
+            """The same for a JSON query."""
+            return await aside(service.related, kind, _either(query, "item"), query.user, query)
+
+        name, fields = kind.replace("-", "_"), m.SimilarParameters.described()
+        add = partial(app.add_api_route, f"/{kind}", response_model=m.Neighbours)
+        add(by_address, name=name, description=description, openapi_extra=fields)
+        add(by_query, name=f"{name}_by_query", methods=["POST"])
+
+    add_related("similar", "Alternatives to an item, or to several together.")
 
     @app.post("/predict", response_model=list[m.Prediction])
-    async def predict(pairs: Annotated[list[m.Pair], Body(max_length=m.MOST_ROWS)]) -> Response:
+    async def predict(pairs: Annotated[list[m.Pair], _ROWS]) -> Response:
         """A rating and its 80% interval for each user and item."""
-        return await aside(follower.service.predict, pairs)
+        return await aside(service.predict, pairs)
 
-    @app.post("/events", response_model=m.Receipt, responses={503: {"model": m.Refusal}})
-    async def record(events: Annotated[list[m.Event], Body(max_length=m.MOST_ROWS)]) -> Response:
+    @app.post("/events", response_model=m.Receipt, responses=_UNAVAILABLE)
+    async def record(events: Annotated[list[m.Event], _ROWS]) -> Response:
         """Record events, all or none. They are on disk before the answer."""
-        return await aside(follower.service.record, events, on=writers)
+        return await aside(service.record, events, on=writers)
 
-    @app.get("/health", response_model=m.Health)
-    async def health() -> Response:
-        """The size of the model in use."""
-        state = {"status": "stale" if follower.problem else "ok", "problem": follower.problem}
-        return _json(state | follower.service.health())
+    @app.post("/items", response_model=m.ItemsReceipt, responses=_UNAVAILABLE)
+    async def change_items(rows: Annotated[list[dict[str, Any]], _ROWS]) -> Response:
+        """Add or change items, all or none, by rows of the items file. They count at once."""
+        return await aside(service.change_items, rows, on=writers)
+
+    @app.post("/erase", response_model=m.ErasureReceipt, responses=_UNAVAILABLE)
+    async def erase(people: m.People) -> Response:
+        """Forget users at once. The next update removes the last of them from the files."""
+        return await aside(service.erase, people.users, on=writers)
+
+    @app.get("/health", response_model=m.Health, responses={503: {"model": m.Health}})
+    async def health(request: Request) -> Response:
+        """Whether lists and events work, and which model is in use."""
+        found = await to_thread.run_sync(service.health, limiter=watchers)
+        told = {"status": found["status"]} if request.scope.get("anonymous") else found
+        return _json(told, 503 if found["status"] == "failing" else 200)
+
+    @app.get("/metrics", response_class=PlainTextResponse, name="metrics")
+    async def report_metrics() -> Response:
+        """Counts and times of requests, the backlog and the model's age, for Prometheus."""
+        text = await to_thread.run_sync(metrics.text, limiter=watchers)
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/", include_in_schema=False)
     @app.get("/docs", include_in_schema=False)
@@ -100,14 +138,21 @@ def api(follower: Follower, *, needs_token: bool = False) -> FastAPI:
     return app
 
 
-def _json(answer: Any) -> Response:
-    return Response(to_json(answer, inf_nan_mode="null"), media_type="application/json")
+def _json(answer: Any, status: int = 200) -> Response:
+    return Response(to_json(answer, inf_nan_mode="null"), status, media_type="application/json")
+
+
+def _either(query: Any, field: str) -> list[str]:
+    """A body may name its ids as an address does, or in the plural."""
+    one, many = getattr(query, field), getattr(query, f"{field}s")
+    if one and many:
+        raise RecsysError(f"Give `{field}` or `{field}s`, not both.")
+    return one or many
 
 
 async def _unmet(request: Request, error: Any) -> Response:
-    status = {Journal.Unusable: 503, UnknownItem: 404}.get(type(error), 422)
-    if status == 503:
-        logging.getLogger(__name__).error("%s", error)
+    status = 503 if isinstance(error, Journal.Unusable) else 422
+    status = 404 if isinstance(error, UnknownItem) else status
     fields = m.ListOptions.model_fields
     return refusal(status, error.worded(lambda name: f"`{name}`" if name in fields else None))
 

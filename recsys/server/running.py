@@ -1,75 +1,153 @@
-"""Starting and stopping the service."""
+"""Starting and stopping the service, in one process or in several."""
 
 import gc
 import logging
-import re
+import multiprocessing
+import os
+import signal
 import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
-from recsys import Journal, RecsysError
-from recsys.server.following import Follower
-from recsys.server.gate import Gate
-from recsys.server.routes import api
-from recsys.server.web import is_loopback, listener, url_of
+from recsys import ModelStore, RecsysError
+from recsys.server.messages import MOST_BYTES
+from recsys.server.options import Options
+from recsys.server.routes import application
+from recsys.server.service import Service
+from recsys.server.web import listener, url_of
 
-SHORTEST_TOKEN = 16
 _SWITCH_SECONDS = 0.0005
 """How long a busy thread keeps the interpreter. A list lets go of it dozens of times, and at
 Python's 5 ms would wait that long each time."""
+_GRACE_SECONDS = 30
+"""How long the requests in flight may take once the service has been told to stop."""
 _log = logging.getLogger("recsys.server")
 
 
 def serve(
     model: Path,
     *,
-    host: str = "127.0.0.1",
-    port: int = 8000,
-    token: str | None = None,
     ready: Callable[[FastAPI, int], None] = lambda api, port: None,
+    set_up: Callable[[], None] = logging.basicConfig,
+    **given: Any,
 ) -> None:
-    """Serve until interrupted. Port 0 is any free one.
+    """Serve until interrupted. The other keywords are those of `Options`.
 
-    `ready` is given the endpoints and the port, just before the first request is read.
+    With one worker, `ready` is given the endpoints and the port, just before the first request is
+    read. With several, each process first calls `set_up`.
     """
-    if token is None and not is_loopback(host):
-        raise RecsysError(
-            f"Other machines could reach {host!r}, so it needs a token.", token_file="Give one"
-        )
-    if token is not None and not re.fullmatch(f"[!-~]{{{SHORTEST_TOKEN},}}", token):
-        raise RecsysError(
-            f"A token is one word of at least {SHORTEST_TOKEN} letters, digits or ASCII signs. "
-            "`openssl rand -hex 32` makes one."
-        )
-    listener(host, port).close()  # a port in use is reported before the wait
-    _log.info("Loading %s...", model)
-    journal = Journal(model)
-    follower = Follower(model, journal)
-    with listener(host, port) as listening, journal, follower.watching():
-        journal.create()
+    options = Options(model, **given)
+    with listener(options.host, options.port) as listening:
         # Connections inherit this. Without it, an answer's body waits 40 ms behind its headers.
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        endpoints, port = api(follower, needs_token=token is not None), listening.getsockname()[1]
+        port = listening.getsockname()[1]
+        _log.info("Loading %s...", model)
+
+        def announce(served: str) -> None:
+            _log.info("Serving %s at %s (Ctrl-C stops it).", served, url_of(options.host, port))
+
+        def start(api: FastAPI, served: str) -> None:
+            ready(api, port)
+            announce(served)
+
+        if options.workers == 1:
+            _work(options, listening, start)
+        else:
+            _supervise(partial(_worker, options, listening, set_up), options.workers, announce)
+
+
+def _work(
+    options: Options, listening: socket.socket, ready: Callable[[FastAPI, str], None]
+) -> None:
+    with ModelStore(options.model) as store:
+        service = Service(store, options)
+        app, api = application(service)
         config = uvicorn.Config(
-            Gate(endpoints, token),
+            app,
             ws="none",
+            lifespan="off",
             log_level="warning",
             access_log=False,  # addresses hold users' ids
             proxy_headers=False,
             server_header=False,
-            timeout_graceful_shutdown=10,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+            h11_max_incomplete_event_size=MOST_BYTES,  # so that `Gate` can say what is too long
         )
+        server = uvicorn.Server(config)
+        for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again when it is done
+            signal.signal(stop, server.handle_exit)
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.collect()
         gc.freeze()  # a full collection would otherwise walk all of Numba in mid-request
-        ready(endpoints, port)
-        url = url_of(host, port)
-        _log.info("Serving %s (%s) at %s (Ctrl-C stops it).", model, follower.size, url)
-        with threadpool_limits(1), suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listening])
+        ready(api, str(service.main))
+        with service.tended(), threadpool_limits(1):
+            server.run([listening])
+
+
+def _worker(
+    options: Options, listening: socket.socket, set_up: Callable[[], None], parent: Connection
+) -> None:
+    """It sends its parent what it serves or why it cannot, and stops when the pipe closes."""
+
+    def stop_with_parent() -> None:
+        wait([parent])
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    set_up()
+    Thread(target=stop_with_parent, daemon=True).start()
+    try:
+        _work(options, listening, lambda api, served: parent.send(served))
+    except RecsysError as error:
+        parent.send(error)
+    except KeyboardInterrupt:
+        pass
+
+
+def _supervise(
+    worker: Callable[[Connection], None], count: int, announce: Callable[[str], None]
+) -> None:
+    """Keep `count` workers running, as long as those that replace the dead can start."""
+    context, workers = multiprocessing.get_context("spawn"), {}
+
+    def start() -> Connection:
+        ours, theirs = context.Pipe()
+        workers[ours] = context.Process(target=worker, args=[theirs])
+        workers[ours].start()
+        theirs.close()
+        return ours
+
+    def once_ready(pipe: Connection) -> str:
+        with suppress(EOFError):
+            if isinstance(served := pipe.recv(), str):
+                return served
+            raise served
+        raise RecsysError("A worker ended as it started. Check the free memory.")
+
+    with TemporaryDirectory(prefix="recsys-metrics-") as counts:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
+        try:
+            served, *_ = map(once_ready, [start() for _ in range(count)])
+            announce(served)
+            while True:
+                for ended in wait([*workers]):
+                    workers.pop(ended).join()
+                    _log.warning("A worker has ended. Starting another.")
+                    once_ready(start())
+        except KeyboardInterrupt:
+            pass
+        finally:
+            for pipe in workers:
+                pipe.close()
+            for process in workers.values():
+                process.join()

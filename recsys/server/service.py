@@ -1,15 +1,31 @@
-"""The answers of one model, with the journal's events added to people's histories."""
+"""The answer to each kind of request, and the upkeep between requests."""
 
-from collections.abc import Iterable
-from functools import lru_cache, partial
-from typing import Any
+import logging
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Event as Signal
+from threading import Thread
+from typing import TYPE_CHECKING, Any
 
-from recsys import Journal, Recommender, RecsysError, Taste
+from recsys import Journal, Measurements, ModelStore, Recommender, RecsysError, check_items
+from recsys.server.following import Follower, cause_of
+from recsys.server.live import Live
+from recsys.server.measuring import Measurer, in_other_arm
 from recsys.server.messages import Event, Filtered, ListOptions, Pair
+from recsys.server.options import POPULAR, Options
 
-_REMEMBERED = 1024
-"""People whose history, with their journal events, is kept between requests."""
+if TYPE_CHECKING:
+    from recsys.storage.measurements import Showing
+
+MAIN_ARM = Measurements.MAIN_ARM
+_UPKEEP_SECONDS = 0.2
 _FILTERS = [*Filtered.model_fields]
+_SHAPING = [name for name in ListOptions.model_fields if name not in (*_FILTERS, "basket")]
+_RELATED = ("similar", "goes-with")
+_log = logging.getLogger("recsys.server")
+Answer = dict[str, Any]
 
 
 class UnknownItem(RecsysError):
@@ -17,105 +33,226 @@ class UnknownItem(RecsysError):
 
 
 class Service:
-    def __init__(self, model: Recommender, journal: Journal) -> None:
-        self.model, self.journal = model, journal
-        # It holds no reference to `self`, so that a replaced model is freed at once.
-        self._with_events = lru_cache(_REMEMBERED)(partial(_with_events, model, journal))
-
-    def warm_up(self) -> None:
-        """Load the compiled code and build the look-ups, so that no request waits for them."""
-        model = self.model
-        user = model.users[0]
-        item = model.taste(user).events()["item"][0]
-        rating = model.scale and model.scale[1]
-        active = model.taste(user)
-        active.add_events([{"item": item, "rating": rating, "time": 1.0}])
-        for people in (model.taste(), user, active, [user, active]):
-            model.recommend(people, explain=True)
-        model.recommend(basket=[item], where="item IS NOT NULL")
-        model.similar(item)
-        if model.scale:
-            model.predict([(user, item)])
-            active.predict(item)
-
-    def health(self) -> dict[str, Any]:
-        users, items = self.model.events.shape
-        return {"events": len(self.model.events), "users": users, "items": items}
-
-    def has_events(self, user: str) -> bool:
-        """Whether the journal has any of this person's."""
-        return self.journal.latest(user, like=self.model.events) > 0
+    def __init__(self, store: ModelStore, options: Options) -> None:
+        self.store, self.journal, self.options = store, store.journal, options
+        self._share, self._against = options.share or 0.5, _arm_name(options.against)
+        self._told: set[str] = set()
+        self.main = Follower(store, self.journal, self._warm_up)
+        self.rival: Follower | None = None
+        if options.against and options.against != POPULAR:
+            self.rival = Follower(ModelStore(options.against), self.journal, self._warm_up)
+        with suppress(Journal.Damaged):  # the lists go on, and the upkeep says what is wrong
+            self.journal.create()
+        self._measurer = Measurer(store, options) if options.measure or options.against else None
 
     def recommend(
         self, users: list[str], options: ListOptions, ratings: dict[str, float]
-    ) -> dict[str, Any]:
-        people = {user: self._taste(user) for user in users}
+    ) -> Answer:
+        showing, live = self._route(users, "basket" if options.basket else "recommend")
+        view = live.now()
+        people = {user: view.taste(user) for user in users}
         strangers = [user for user, taste in people.items() if not len(taste.history)]
-        unknown = self._unknown([*options.basket, *ratings])
+        unknown = _unknown(view.model, [*options.basket, *ratings])
         basket = [item for item in options.basket if item not in unknown]
         ratings = {item: rating for item, rating in ratings.items() if item not in unknown}
-        picks = self.model.recommend(
-            [*people.values()] or [self.model.taste()],
-            basket=basket or None,
-            ratings=ratings or None,
-            order=options.order,
-            gems=options.gems,
-            again=options.again,
-            explain=options.explain,
-            **_filters(options),
-        )
-        return {
-            "items": picks.to_dicts(),
+        asked = self._filters(options) | {name: getattr(options, name) for name in _SHAPING}
+        if showing.arm == POPULAR:
+            [person] = people.values()
+            barred = view.model.events.catalogue.ids.ids.gather(
+                person.history.barred(options.again)
+            )
+            asked["exclude"] = [*(options.exclude or ()), *basket, *ratings, *barred]
+            picks = view.model.recommend(view.model.taste(), **asked)
+        else:
+            tastes = [*people.values()] or [view.model.taste()]
+            picks = view.model.recommend(
+                tastes, basket=basket or None, ratings=ratings or None, **asked
+            )
+        return self._listed(picks.to_dicts(), showing, live) | {
             "known_user": bool(people) and not strangers,
             "unknown_users": strangers,
             "unknown_items": [*unknown],
         }
 
-    def similar(self, items: list[str], options: Filtered) -> dict[str, Any]:
-        unknown = self._unknown(items)
+    def related(self, kind: str, items: list[str], users: list[str], options: Filtered) -> Answer:
+        """`kind` is "similar" or "goes-with"."""
+        if not items:
+            raise RecsysError("Give `item`, the id of an item, or `items`.")
+        showing, live = self._route(users, kind)
+        model = live.now().model
+        unknown = _unknown(model, items)
         if not (known := [item for item in items if item not in unknown]):
             raise UnknownItem(f"There is no item {items[0]!r} in this model. Give an item's id.")
-        rows = self.model.similar(known, **_filters(options))
-        return {"items": rows.to_dicts(), "unknown_items": [*unknown]}
+        rows = model.similar(known, **self._filters(options)).to_dicts()
+        return self._listed(rows, showing, live) | {"unknown_items": [*unknown]}
 
-    def predict(self, pairs: list[Pair]) -> list[dict[str, Any]]:
-        rows = self.model.predict([(p.user, p.item) for p in pairs]).to_dicts() if pairs else []
-        by_user: dict[str, list[dict[str, Any]]] = {}
+    def predict(self, pairs: list[Pair]) -> list[Answer]:
+        view = self.main.live.now()
+        rows = view.model.predict([(p.user, p.item) for p in pairs]).to_dicts() if pairs else []
+        by_user: dict[str, list[Answer]] = {}
         for row in rows:
             by_user.setdefault(row["user"], []).append(row)
-        for user in filter(self.has_events, by_user):
-            if len((taste := self._taste(user)).history):
-                guesses = taste.predict([row["item"] for row in by_user[user]])
-                for row, guess in zip(by_user[user], guesses.to_dicts(), strict=True):
-                    row.update(guess, known_user=True)
+        for user in filter(view.differs, by_user):
+            taste = view.taste(user)
+            guesses = taste.predict([row["item"] for row in by_user[user]])
+            for row, guess in zip(by_user[user], guesses.to_dicts(), strict=True):
+                row.update(guess, known_user=len(taste.history) > 0)
         return rows
 
-    def record(self, events: list[Event]) -> dict[str, Any]:
-        added = self.journal.add(map(vars, events), like=self.model.events)
-        unknown = self._unknown(event.item for event in events)
-        return {"recorded": added, "repeated": len(events) - added, "unknown_items": [*unknown]}
+    def record(self, events: list[Event]) -> Answer:
+        model = self.main.live.now().model
+        new = self.journal.record(map(vars, events), like=model.events)
+        if self._measurer:
+            self._measurer.notes.note_events(new)
+        unknown = _unknown(model, (event.item for event in events))
+        return {
+            "recorded": len(new),
+            "repeated": len(events) - len(new),
+            "unknown_items": [*unknown],
+        }
 
-    def _taste(self, user: str) -> Taste:
-        latest = self.journal.latest(user, like=self.model.events)
-        return self._with_events(user, latest) if latest else _as_trained(self.model, user)
+    def change_items(self, rows: list[dict[str, Any]]) -> Answer:
+        model = self.main.live.now().model
+        checked = check_items(model.events.catalogue, rows) if rows else []
+        items = {row["item"] for row in checked}
+        added = len(_unknown(model, items))
+        self.journal.change_items(checked)
+        self.main.live.now()  # so that no list has to wait for it
+        return {"added": added, "changed": len(items) - added}
 
-    def _unknown(self, items: Iterable[str]) -> dict[str, None]:
-        """Each once, in order."""
-        ids = self.model.events.catalogue.ids
-        return dict.fromkeys(item for item in items if ids.row(item) < 0)
+    def erase(self, users: list[str]) -> Answer:
+        known = self.journal.erase(users, like=self.main.live.now().model.events)
+        return {"erased": sum(known.values()), "unknown_users": [u for u in known if not known[u]]}
+
+    def is_quick(self, users: list[str]) -> bool:
+        """Whether a list for these needs no reading of their events."""
+        return len(users) < 2 and not any(map(self.main.live.now().differs, users))
+
+    def backlog(self) -> int:
+        """How many of the journal's events the model has yet to take in."""
+        return self.journal.count(after=self.main.live.now().held)
+
+    def health(self) -> Answer:
+        """The worst of what is wrong. It makes a list, and reads the journal, to find out."""
+        stale = self.main.problem or (self.rival and self.rival.problem)
+        found = {
+            "failing": self._list_problem(),
+            "degraded": self._journal_problem(),
+            "stale": stale,
+        }
+        status, problem = next(((s, p) for s, p in found.items() if p), ("ok", None))
+        return {"status": status, "problem": problem, "model": self.main.live.name} | self.main.size
+
+    def tend(self) -> None:
+        """Keep the journal's and the measurements' files in order, and tell of any new problem."""
+        if self.journal.file.failure:
+            with suppress(Journal.Unusable):
+                self.journal.file.mend()
+        problems = {self._journal_problem()}
+        try:
+            if self._measurer:
+                self._measurer.tend()
+        except RecsysError as error:
+            problems.add(error.cause)
+        for problem in filter(None, problems - self._told):
+            _log.warning("%s", problem)
+        self._told = {*filter(None, problems)}
+
+    def follow(self) -> None:
+        """Move to a model that has replaced one in use."""
+        for follower in filter(None, (self.main, self.rival)):
+            follower.refresh()
+
+    @contextmanager
+    def tended(self) -> Iterator[None]:
+        """While the block runs, threads `tend` and `follow`."""
+
+        def repeat(work: Any) -> None:
+            while not stopped.wait(_UPKEEP_SECONDS):
+                work()
+
+        stopped = Signal()
+        threads = [Thread(target=repeat, args=[work]) for work in (self.tend, self.follow)]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            for thread in threads:
+                thread.join()
+            self.tend()
+
+    def _route(self, users: list[str], kind: str, offset: int = 0) -> tuple["Showing", Live]:
+        """How a list is shown, and by which model. Only one named person can be in a test."""
+        live, against = self.main.live, self._against
+        user = live.spelling(users[0]) if len(users) == 1 and self._measurer else None
+        showing = Measurements.Showing
+        # The popular list has no answer to what is like an item, or goes with it.
+        if not user or not against or (against == POPULAR and kind in _RELATED):
+            return showing(user, kind, MAIN_ARM, skipped=offset), live
+        other = in_other_arm(user, against, self._share)
+        arm = against if other else MAIN_ARM
+        live = self.rival.live if other and self.rival else live
+        return showing(user, kind, arm, against, self._share, offset), live
+
+    def _listed(self, rows: list[Answer], showing: "Showing", live: Live) -> Answer:
+        """What the answer to any list has."""
+        name = secrets.token_hex(10)
+        if self._measurer:
+            self._measurer.notes.note_list(name, showing, [row["item"] for row in rows])
+        model = POPULAR if showing.arm == POPULAR else live.name
+        return {"items": rows, "list_id": name, "model": model, "arm": showing.arm}
+
+    def _filters(self, options: Filtered) -> dict[str, Any]:
+        filters = {name: getattr(options, name) for name in _FILTERS}
+        conditions = [c for c in (self.options.where, options.where) if c is not None]
+        return filters | {
+            "years": options.years and tuple(options.years),
+            "where": conditions or None,
+        }
+
+    def _list_problem(self) -> str | None:
+        try:
+            for follower in filter(None, (self.main, self.rival)):
+                model = follower.live.now().model
+                model.recommend(model.users[0], where=self.options.where)
+        except Exception as error:
+            return cause_of(error)
+        return None
+
+    def _journal_problem(self) -> str | None:
+        try:
+            self.journal.file.check()
+            failure = self.journal.file.failure
+            return failure.cause if failure else self.journal.loss()
+        except Journal.Unusable as error:
+            return error.cause
+
+    def _warm_up(self, live: Live) -> None:
+        """Load the compiled code and build the look-ups, so that no request waits for them."""
+        model, where = live.now().model, self.options.where or "item IS NOT NULL"
+        user = model.users[0]
+        active = model.taste(user)
+        item = active.events()["item"][0]
+        active.add_events([{"item": item, "rating": model.scale and model.scale[1], "time": 1.0}])
+        for people in (model.taste(), user, active, [user, active]):
+            model.recommend(people, explain=True)
+        model.recommend(basket=[item], where=where)
+        model.similar(item)
+        if model.scale:
+            model.predict([(user, item)])
+            active.predict(item)
 
 
-def _as_trained(model: Recommender, user: str) -> Taste:
-    return model.taste(user) if model.events.user_ids.row(user) >= 0 else model.taste(name=user)
+def _arm_name(against: str | None) -> str | None:
+    """A model's arm goes by its file's name, unless that is another arm's."""
+    if against in (None, POPULAR):
+        return against
+    return f"./{name}" if (name := Path(against).name) in (MAIN_ARM, POPULAR) else name
 
 
-def _with_events(model: Recommender, journal: Journal, user: str, latest: int) -> Taste:
-    """`latest` keys the cache. Requests share the taste, and only read it."""
-    taste = _as_trained(model, user)
-    taste.add_events(journal.of_user(user, like=model.events))
-    return taste
-
-
-def _filters(options: Filtered) -> dict[str, Any]:
-    filters = {name: getattr(options, name) for name in _FILTERS}
-    return filters | {"years": options.years and tuple(options.years)}
+def _unknown(model: Recommender, items: Iterable[str]) -> dict[str, None]:
+    """Each once, in order."""
+    ids = model.events.catalogue.ids
+    return dict.fromkeys(item for item in items if ids.row(item) < 0)

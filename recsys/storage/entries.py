@@ -1,15 +1,16 @@
 """What may enter the journal. Whatever passes here, an update can take in."""
 
+import math
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from numbers import Real
 from typing import Any, NamedTuple
 
 from recsys.dataset.events import Events
-from recsys.dataset.ids import IdMap, as_id
+from recsys.dataset.ids import GUEST, IdMap, as_id, one_or_many
 from recsys.errors import RecsysError
+from recsys.reading.dates import seconds
 
 LONGEST_ID = 500
 MOST_KINDS = 100
@@ -26,6 +27,8 @@ class Entry(NamedTuple):
     weight: float
     event: str | None
     id: str | None
+    basket: str | None
+    list_id: str | None
 
 
 def entries_of(events: Iterable[Mapping[str, Any]], like: Events) -> list[Entry]:
@@ -38,6 +41,11 @@ def entries_of(events: Iterable[Mapping[str, Any]], like: Events) -> list[Entry]
     return entries
 
 
+def users_of(users: object, like: Events) -> list[str]:
+    """One id or many, each once."""
+    return [*dict.fromkeys(spelling(_id("user", u), like.user_ids) for u in one_or_many(users))]
+
+
 def spelling(value: object, known: IdMap) -> str:
     """An id as the model spells it, if it has it."""
     return known[row] if (row := known.row(value)) >= 0 else as_id(value)
@@ -46,17 +54,22 @@ def spelling(value: object, known: IdMap) -> str:
 def _entry(event: Mapping[str, Any], like: Events) -> Entry:
     if not isinstance(event, Mapping) or not event.keys() <= {*Entry._fields}:
         raise RecsysError(f"an event maps some of {', '.join(Entry._fields)} to their values.")
-    user, item, rating, when, weight, kind, name = map(event.get, Entry._fields)
+    user, item, rating, when, weight, kind, *names = map(event.get, Entry._fields)
     if rating is not None and like.scale is None:
         raise RecsysError("this model was trained without ratings. Leave the rating out.")
+    if user is None and (basket := event.get("basket")) is not None:
+        user = GUEST + _id("basket", basket)
     return Entry(
         spelling(_id("user", user), like.user_ids),
         spelling(_id("item", item), like.catalogue.ids),
         None if rating is None or like.scale is None else _number("rating", rating, *like.scale),
         None if when is None else _seconds(when),
-        1.0 if weight is None else _number("weight", weight, 0, MOST_WEIGHT),
+        1.0 if weight is None else _number("weight", weight, -MOST_WEIGHT, MOST_WEIGHT),
         None if kind is None else spelling(_id("event", kind), like.kinds),
-        None if name is None else _id("id", name),
+        *(
+            None if name is None else _id(field, name)
+            for field, name in zip(Entry._fields[-len(names) :], names, strict=True)
+        ),
     )
 
 
@@ -74,14 +87,14 @@ def _number(name: str, value: Any, low: float, high: float) -> float:
     return float(value)
 
 
-def _seconds(given: Any) -> float:
-    value = given
-    with suppress(ValueError):
-        value = datetime.fromisoformat(value) if isinstance(value, str) else value
-    if isinstance(value, datetime):
-        value = value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+def _seconds(given: object) -> float | None:
+    """Read as in a file, where 0 stands for no time."""
     with suppress(RecsysError):
-        return _number("time", value, 0, time.time() + MOST_AHEAD)
+        if not isinstance(given, bool) and given == given:
+            value = seconds(given)
+            return (
+                None if math.isnan(value) else _number("time", value, 0, time.time() + MOST_AHEAD)
+            )
     raise RecsysError(
         "the time must be from 1970 until now, as Unix seconds or like '2024-05-31T18:30:00Z'; "
         f"not {given!r:.40}."

@@ -1,52 +1,50 @@
-"""Events that arrived after training, kept in a SQLite file beside the model.
+"""What has happened since training: events, changes to items, and erasures.
 
-A history never takes in the same event twice, so the journal needs no record of what a model has
-seen: the service adds all of a person's rows to their history, and an update adds all the rows to
-the model. Both read them by the one query here, so that they are equal bit for bit.
+Every event here has an `id`, which a model keeps when it takes the event in. So the journal needs
+no record of what any model has seen, and a model that lacks an event can always be given it.
 """
 
 import hashlib
+import io
+import json
+import math
+import secrets
 import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
-from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.erasures import Erasures, mark
 from recsys.dataset.events import Events
-from recsys.dataset.history import History
-from recsys.dataset.ids import IdMap
+from recsys.dataset.history import History, is_blank
+from recsys.dataset.ids import IdMap, label
 from recsys.errors import RecsysError
+from recsys.storage import journal_file
 from recsys.storage.atomic import is_private
-from recsys.storage.entries import MOST_KINDS, Entry, entries_of, spelling
+from recsys.storage.entries import MOST_KINDS, Entry, entries_of, spelling, users_of
+from recsys.storage.journal_file import DELETE_ERASED, FIELDS, JournalFile
+from recsys.storage.sqlite import rewrite
 
-APPLICATION_ID = 0x5253594A  # "RSYJ"
-VERSION = 1
-_TABLES = (
-    """CREATE TABLE events (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, fingerprint BLOB UNIQUE, user TEXT NOT NULL,
-        item TEXT NOT NULL, rating REAL, time REAL NOT NULL, weight REAL NOT NULL, event TEXT)""",
-    "CREATE INDEX by_user ON events (user)",
-    "CREATE TABLE kinds (name TEXT PRIMARY KEY)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
-)
-_SCHEMA = {"number": int, "user": str, "item": str, "rating": float, "time": float}
-_SCHEMA |= {"weight": float, "event": str}
-# A model that was trained later may have another scale. The event then counts without its rating.
-_SELECT = (
-    "SELECT number, user, item, iif(rating BETWEEN ? AND ?, rating, NULL), time, weight, event "
-    "FROM events"
-)
+_TYPES = int, int, str, str, float, float, float, str, int
+_SCHEMA = dict(zip(["number", *FIELDS.split(", ")], _TYPES, strict=True))
+_INSERT = f"INSERT INTO events ({FIELDS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 _BLOCK = 10_000
-"""Rows read or deleted at once, so that neither memory nor a writer's wait grows with the file."""
+"""Rows read or packed at once, so that a writer's wait does not grow with the file."""
+
+
+class State(NamedTuple):
+    """Four numbers, each of which rises when a part of the journal changes."""
+
+    file: int
+    erasures: int
+    items: int
+    events: int
 
 
 class Journal:
@@ -55,14 +53,11 @@ class Journal:
     `like` is always the `events` of the model that the journal is used with.
     """
 
-    class Unusable(RecsysError):
-        """The file is at fault, and not the events."""
+    Unusable = journal_file.Unusable
+    Damaged = journal_file.Damaged
 
     def __init__(self, model: str | Path = "model.recsys") -> None:
-        self.path = Path(f"{model}.journal").absolute()
-        # Reading has its own connection, so that it never waits for a write to reach the disk.
-        self._locks = {"read": Lock(), "write": Lock()}
-        self._connections: dict[str, tuple[sqlite3.Connection, int]] = {}
+        self.file = JournalFile(Path(model))
         self._stamp = 0
 
     def __repr__(self) -> str:
@@ -72,164 +67,306 @@ class Journal:
         return self
 
     def __exit__(self, *error: object) -> None:
-        while self._connections:
-            self._connections.popitem()[1][0].close()
+        self.file.finish()
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
 
     def create(self) -> None:
         """Make the file unless it is there, and refuse one that cannot be used."""
-        with self._using("write"), self._using("read"):
-            pass
+        self.file.mend()
+
+    def state(self) -> State:
+        [row] = self.file.query(
+            "SELECT erasures, ifnull((SELECT max(number) FROM items), 0), "
+            "ifnull((SELECT max(number) FROM events), 0) FROM about"
+        )
+        return State(self.file.openings, *row)
+
+    def loss(self) -> str | None:
+        """What is known to have been lost, in a sentence, until `forget_loss`."""
+        return self.file.query("SELECT loss FROM about")[0][0]
+
+    def forget_loss(self) -> None:
+        with self.file.writing() as database:
+            database.execute("UPDATE about SET loss = NULL")
+
+    # Events
 
     def add(self, events: Iterable[Mapping[str, Any]], *, like: Events) -> int:
         """Put all of these on disk, or none, and say how many were new.
 
-        Each has `user` and `item`, and perhaps `rating`, `time`, `weight`, `event` and `id`. One
-        with an `id` or a `time` can be added again, as it was, and still counts once.
+        Each has `user` and `item`, and perhaps `rating`, `time`, `weight`, `event`, `basket` and
+        `id`. One with an `id` or a `time` can be added again, and still counts once.
         """
-        entries = entries_of(events, like)
-        kinds = {(entry.event,) for entry in entries if entry.event is not None}
-        with self._using("write") as database, database:
-            if not self.path.exists() or self.path.stat().st_ino != self._connections["write"][1]:
-                raise sqlite3.OperationalError("it was moved or deleted while in use")
-            database.execute("BEGIN IMMEDIATE")
-            if database.executemany("INSERT OR IGNORE INTO kinds VALUES (?)", kinds).rowcount > 0:
-                (count,) = database.execute("SELECT count(*) FROM kinds").fetchone()
-                if count > MOST_KINDS:
-                    raise RecsysError(
-                        f"There would be over {MOST_KINDS} kinds of event. A kind is a word such "
-                        "as 'view' or 'purchase'."
-                    )
-            rows = [
-                (mark, e.user, e.item, e.rating, self._time(e), e.weight, e.event)
-                for mark, e in zip(_fingerprints(entries), entries, strict=True)
-            ]
-            insert = "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
-            return database.executemany(insert, rows).rowcount
+        return len(self.record(events, like=like))
+
+    def record(self, events: Iterable[Mapping[str, Any]], *, like: Events) -> list[Entry]:
+        """As `add`, but it returns the new events."""
+        entries, new = entries_of(events, like), []
+        with self.file.writing() as database:
+            _add_kinds(database, {entry.event for entry in entries} - {None})
+            cutoffs = {user: _cutoff(database, user, like) for user in {e.user for e in entries}}
+            for entry, fingerprints in zip(entries, _fingerprints(entries), strict=True):
+                when = self._time(entry, after=cutoffs[entry.user])
+                if when > cutoffs[entry.user] and _is_new(database, fingerprints):
+                    # The same event has the same id in any journal, so two journals can be merged.
+                    unique = fingerprints[0] if fingerprints else secrets.token_bytes(16)
+                    basket = None if entry.basket is None else label(entry.basket)
+                    fields = *entry[:3], when, entry.weight, entry.event, basket
+                    database.execute(_INSERT, (int.from_bytes(unique) % 10**18, *fields))
+                    new.append(entry)
+        return new
+
+    @staticmethod
+    def spelling(user: object, *, like: Events) -> str:
+        """A user's id as the journal and the measurements have it."""
+        return spelling(user, like.user_ids)
 
     def latest(self, user: object, *, like: Events) -> int:
-        """A number that rises with each of a person's events; 0 while they have none here."""
-        with self._using("read") as database:
-            query = "SELECT ifnull(max(number), 0) FROM events WHERE user = ?"
-            return database.execute(query, [spelling(user, like.user_ids)]).fetchall()[0][0]
+        """The `number` of a person's last event; 0 while they have none here."""
+        query = "SELECT ifnull(max(number), 0) FROM events WHERE user = ?"
+        return self.file.query(query, spelling(user, like.user_ids))[0][0]
 
-    def of_user(self, user: object, *, like: Events) -> list[dict[str, Any]]:
-        """One person's events, for `Taste.add_events`."""
-        query = f"{_SELECT} WHERE user = ? ORDER BY time, item, number"
-        with self._using("read") as database:
-            rows = database.execute(query, [*_scale(like), spelling(user, like.user_ids)])
-            return [dict(zip(_SCHEMA, row, strict=True)) for row in rows]
+    def of_user(self, user: object, *, like: Events, after: int = 0) -> list[dict[str, Any]]:
+        """One person's events with a `number` above `after`, for `Taste.add_events`."""
+        query = "SELECT * FROM events WHERE user = ? AND number > ? ORDER BY time, item, number"
+        found = self.file.query(query, spelling(user, like.user_ids), after)
+        rows, (low, high) = [dict(zip(_SCHEMA, row, strict=True)) for row in found], _scale(like)
+        for row in rows:
+            if row["rating"] is not None and not low <= row["rating"] <= high:
+                row["rating"] = None
+        return rows
 
     def events(self, *, like: Events) -> Events | None:
-        """All the events, for `Recommender.update`; None if there are none."""
-        if not self.path.exists() or (rows := self._frame(like)).is_empty():
+        """The events for `Recommender.update`: all but the trimmed ones that the model holds.
+
+        None if there are none.
+        """
+        if not self.file.exists():
+            return None
+        self.restore(like=like)
+        if (rows := self._frame()).is_empty():
             return None
         users, items, kinds = (IdMap.of(rows[name]) for name in ("user", "item", "event"))
-        catalogue = Catalogue.of(items.ids.to_frame("item"))
-        rows = _coded(rows, users, items, kinds)
-        history = History.of(*rows.select("item", "rating", "time", "weight", "event"))
-        events = Events.of(users, catalogue, rows["user"].to_numpy(), history)
-        off = len(self._off_scale(like))
+        # A model that was trained later may have another scale. The event then counts unrated.
+        ratings = rows["rating"].set(~rows["rating"].is_between(*_scale(like)), None)
+        history = History.of(
+            items.rows(rows["item"]),
+            *(ratings, rows["time"], rows["weight"], kinds.rows(rows["event"].fill_null(""))),
+            baskets=rows["basket"].fill_null(-1) if rows["basket"].count() else None,
+            ids=rows["id"],
+        )
+        off = ratings.null_count() - rows["rating"].null_count()
         notice = f"{off:,} of the journal's ratings are off the model's scale, and are left out."
-        notices, private = (notice,) if off else (), is_private(self.path)
-        return replace(events, scale=like.scale, kinds=kinds, notices=notices, private=private)
+        return Events.of(
+            users,
+            Catalogue.of(items.ids.to_frame("item")),
+            users.rows(rows["user"]),
+            history,
+            scale=like.scale,
+            kinds=kinds,
+            notices=(notice,) if off else (),
+            private=is_private(self.path),
+        )
+
+    def held_until(self, *, like: Events) -> int:
+        """The `number` up to which the model holds every event."""
+        rows = self._frame("number", "id")
+        lacking = rows["number"].filter(~_held(rows["id"], like))
+        return lacking[0] - 1 if len(lacking) else rows["number"][-1] if len(rows) else 0
+
+    def count(self, after: int = 0) -> int:
+        """How many events have a `number` above `after`."""
+        return self.file.query("SELECT count(*) FROM events WHERE number > ?", after)[0][0]
 
     def trim(self, *, like: Events) -> int:
-        """Delete the events that the model holds, and say how many."""
-        if not self.path.exists():
+        """Pack away the events that the model holds, and say how many.
+
+        Nothing reads them again, unless a later model lacks them.
+        """
+        if not self.file.exists():
             return 0
-        ours = _coded(self._frame(like), like.user_ids, like.catalogue.ids, like.kinds)
-        near = np.flatnonzero(pl.Series(like.rows.times).is_in(ours["time"].implode()))
-        columns = like.histories.owners[near], *like.rows.take(near).columns
-        keys = [*_SCHEMA][1:]
-        theirs = pl.DataFrame(dict(zip(keys, columns, strict=True))).group_by(keys).len("held")
-        # Equal events go all together or not at all: one that stayed would seem to be held.
-        held = ours.join(theirs, keys).filter(pl.len().over(keys) <= pl.col("held"))
-        held = held.remove(pl.col("number").is_in(self._off_scale(like))).select("number")
+        rows = self._frame()
+        held = rows.filter(_held(rows["id"], like))
         for block in held.iter_slices(_BLOCK):
-            with self._using("write") as database, database:
-                database.execute("BEGIN IMMEDIATE")
-                database.executemany("DELETE FROM events WHERE number = ?", block.rows())
+            with self.file.writing() as database:
+                database.executemany("DELETE FROM events WHERE number = ?", block[:, :1].rows())
+                _pack(database, block.drop("number"))
         return len(held)
 
-    def _frame(self, like: Events) -> pl.DataFrame:
-        blocks = [pl.DataFrame(schema=_SCHEMA)]
-        with self._using("read") as database:
-            cursor = database.execute(f"{_SELECT} ORDER BY number", _scale(like))
+    def restore(self, *, like: Events) -> int:
+        """Unpack the trimmed events if the model lacks them, and say how many."""
+        blocks = pl.Series([b for (b,) in self.file.query("SELECT last_id FROM packed")], dtype=int)
+        restored, present = 0, None
+        for last_id in blocks.filter(~_held(blocks, like)):
+            present = self._frame("id")["id"] if present is None else present
+            with self.file.writing() as database:
+                query = "DELETE FROM packed WHERE last_id = ? RETURNING parquet"
+                for (parquet,) in database.execute(query, [last_id]).fetchall():
+                    # After a link was swapped and swapped back, an event may be here twice.
+                    rows = _unerased(pl.read_parquet(parquet), _erasures(database))
+                    rows = rows.remove(pl.col("id").is_in(present.implode()))
+                    restored += database.executemany(_INSERT, rows.iter_rows()).rowcount
+                    present = pl.concat([present, rows["id"]])
+        return restored
+
+    # Items
+
+    def change_items(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        """Put checked rows of the catalogue on disk, all or none. A cell keeps its last value."""
+        now = time.time()
+        cells = [(row["item"], name, json.dumps(row[name]), now) for row in rows for name in row]
+        with self.file.writing() as database:
+            database.executemany("REPLACE INTO items VALUES (NULL, ?, ?, ?, ?)", cells)
+
+    def item_rows(self, *, after: int = 0, since: float = 0) -> list[dict[str, Any]]:
+        """The changed cells as rows: those with a `number` above `after`, and `since` a time."""
+        rows: dict[str, dict[str, Any]] = {}
+        query = "SELECT item, name, json FROM items WHERE number > ? AND time >= ? ORDER BY number"
+        for item, name, value in self.file.query(query, after, since):
+            rows.setdefault(item, {"item": item})[name] = json.loads(value)
+        return [*rows.values()]
+
+    def drop_items(self, items: Iterable[str], *, before: float) -> None:
+        """Forget the changes to these items that were made before a time."""
+        changed = {item for (item,) in self.file.query("SELECT DISTINCT item FROM items")}
+        if changed and (outdated := [(item, before) for item in changed.intersection(items)]):
+            with self.file.writing() as database:
+                database.executemany("DELETE FROM items WHERE item = ? AND time < ?", outdated)
+
+    # Erasures
+
+    def erase(self, users: object, *, like: Events) -> dict[str, bool]:
+        """Delete the events of one person or many, and note that their earlier ones never count.
+
+        It returns, for each id, whether the journal or the model knew it. The events' bytes stay
+        in the file until `scrub`.
+        """
+        ids = users_of(users, like)
+        with self.file.writing() as database:
+            query = "DELETE FROM events WHERE user = ? RETURNING time"
+            times = {mark(user): [t for (t,) in database.execute(query, [user])] for user in ids}
+            cutoffs = Erasures.of(ids, like).cutoffs
+            _note_erasures(database, Erasures({m: max([cutoffs[m], *times[m]]) for m in times}))
+        return {user: bool(times[mark(user)]) or like.user_ids.row(user) >= 0 for user in ids}
+
+    def erasures(self, *, adding: Erasures | None = None) -> Erasures:
+        """Who has been erased. `adding` notes those of a model, which may know of more."""
+        with self.file.using("read") as database:
+            known = _erasures(database)
+        if adding and (more := adding - known):
+            with self.file.writing() as database:
+                _note_erasures(database, more)
+            return known | more
+        return known
+
+    def needs_scrub(self) -> bool:
+        return bool(self.file.query("SELECT erasures > scrubbed FROM about")[0][0])
+
+    def scrub(self) -> None:
+        """Rewrite the file, so that it has no byte of anyone who has been erased."""
+        done, gone = self.state().erasures, self.erasures()
+        for (last_id,) in self.file.query("SELECT last_id FROM packed"):
+            with self.file.writing() as database:
+                query = "SELECT parquet FROM packed WHERE last_id = ?"
+                for (parquet,) in database.execute(query, [last_id]).fetchall():
+                    if len(kept := _unerased(rows := pl.read_parquet(parquet), gone)) < len(rows):
+                        database.execute("DELETE FROM packed WHERE last_id = ?", [last_id])
+                        _pack(database, kept)
+        with self.file.using("write") as database:
+            database.execute(DELETE_ERASED)
+            rewrite(database)
+            database.execute("UPDATE about SET scrubbed = ?", [done])
+
+    def _frame(self, *names: str) -> pl.DataFrame:
+        schema = {name: _SCHEMA[name] for name in names or _SCHEMA}
+        query = f"SELECT {', '.join(schema)} FROM events ORDER BY number"
+        blocks = [pl.DataFrame(schema=schema)]
+        with self.file.using("read") as database:
+            cursor = database.execute(query)
             while rows := cursor.fetchmany(_BLOCK):
-                blocks.append(pl.DataFrame(rows, _SCHEMA, orient="row"))
+                blocks.append(pl.DataFrame(rows, schema, orient="row"))
         return pl.concat(blocks)
 
-    def _off_scale(self, like: Events) -> list[int]:
-        query = "SELECT number FROM events WHERE NOT ifnull(rating BETWEEN ? AND ?, rating IS NULL)"
-        with self._using("read") as database:
-            return [number for (number,) in database.execute(query, _scale(like))]
-
-    def _time(self, entry: Entry) -> float:
+    def _time(self, entry: Entry, after: float) -> float:
         """Its own, or a microsecond that no other has, so that events keep their order."""
         if entry.time is not None:
             return entry.time
         self._stamp = max(self._stamp + 1, time.time_ns() // 1000)
-        return self._stamp / 1e6
-
-    @contextmanager
-    def _using(self, purpose: str) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._locks[purpose]:
-                if purpose not in self._connections:
-                    self._connections[purpose] = _opened(self.path), self.path.stat().st_ino
-                yield self._connections[purpose][0]
-        except (OSError, sqlite3.Error) as error:
-            raise self.Unusable(
-                f"Cannot use the journal {self.path}: {error}. Check the file, its folder's "
-                "permissions and the free space."
-            ) from error
+        return max(self._stamp / 1e6, after + 1e-6)
 
 
-def _opened(path: Path) -> sqlite3.Connection:
-    new = not path.exists()
-    database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-    try:
-        if new:
-            path.chmod(0o600)
-        with database:
-            database.execute("BEGIN IMMEDIATE")
-            [marks] = database.execute(
-                "SELECT *, (SELECT count(*) FROM sqlite_master) "
-                "FROM pragma_application_id, pragma_user_version"
-            )
-            if not any(marks):
-                for statement in _TABLES:
-                    database.execute(statement)
-            elif marks[:2] != (APPLICATION_ID, VERSION):
-                raise sqlite3.DatabaseError("it belongs to another program, or a newer recsys")
-        for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
-            database.execute(f"PRAGMA {setting}")
-    except BaseException:
-        database.close()
-        raise
-    return database
+def _scale(like: Events) -> tuple[float, float]:
+    return like.scale or (math.inf, -math.inf)
 
 
-def _scale(like: Events) -> tuple[float | None, float | None]:
-    return like.scale or (None, None)
+def _held(ids: pl.Series, like: Events) -> pl.Series:
+    """Whether the model holds each of these events."""
+    own = like.rows.ids[:0] if is_blank(like.rows.ids) or ids.is_empty() else like.rows.ids
+    return ids.is_in(pl.Series(own[own >= 0], dtype=pl.Int64).implode())
 
 
-def _fingerprints(entries: list[Entry]) -> Iterator[bytes | None]:
-    """What tells an event that is sent again. Equal ones that come together are each an event."""
-    copies: Counter[Entry] = Counter()
+def _add_kinds(database: sqlite3.Connection, kinds: set[str | None]) -> None:
+    added = database.executemany("INSERT OR IGNORE INTO kinds VALUES (?)", zip(kinds)).rowcount
+    if added > 0 and database.execute("SELECT count(*) FROM kinds").fetchone()[0] > MOST_KINDS:
+        raise RecsysError(
+            f"There would be over {MOST_KINDS} kinds of event. A kind is a word such as 'view' or "
+            "'purchase'."
+        )
+
+
+def _fingerprints(entries: list[Entry]) -> Iterator[list[bytes]]:
+    """What tells an event that is sent again. Equal ones that come together are each an event.
+
+    An event with an id is known by the first, which leaves its time out. The second has the time
+    too, as the fingerprints from a journal of version 1 do.
+    """
+    copies: Counter[tuple] = Counter()
     for entry in entries:
-        copies[entry] += 1
-        digest = hashlib.blake2b(ascii([*entry, copies[entry]]).encode(), digest_size=16).digest()
-        yield None if entry.id is None and entry.time is None else digest
+        copies[fields := entry[:8]] += 1
+        rest = [copies[fields], *filter(None, [entry.basket])]
+        times = [None] * (entry.id is not None) + [entry.time] * (entry.time is not None)
+        texts = (ascii([*entry._replace(time=when)[:7], *rest]) for when in times)
+        yield [hashlib.blake2b(text.encode(), digest_size=16).digest() for text in texts]
 
 
-def _coded(rows: pl.DataFrame, users: IdMap, items: IdMap, kinds: IdMap) -> pl.DataFrame:
-    """As a `History` has them. A kind that `kinds` lacks is null, since -1 stands for none."""
-    named = pl.Series(kinds.rows(rows["event"].fill_null("")), dtype=pl.Int16)
-    return rows.with_columns(
-        user=users.rows(rows["user"]),
-        item=items.rows(rows["item"]),
-        rating=pl.col("rating").fill_null(np.nan),
-        weight=pl.col("weight").cast(pl.Float32),
-        event=pl.when(pl.col("event").is_null() | (named >= 0)).then(named),
+def _is_new(database: sqlite3.Connection, fingerprints: list[bytes]) -> bool:
+    """It also notes the event as seen."""
+    if not fingerprints:
+        return True
+    first, *others = fingerprints
+    return bool(database.execute("INSERT OR IGNORE INTO seen VALUES (?)", [first]).rowcount) and (
+        not others
+        or not database.execute("SELECT 1 FROM seen WHERE fingerprint = ?", others).fetchall()
     )
+
+
+def _cutoff(database: sqlite3.Connection, user: str, like: Events) -> float:
+    found = database.execute("SELECT cutoff FROM erased WHERE mark = ?", [mark(user)]).fetchall()
+    return max([like.erased.cutoff(user), *(cutoff for (cutoff,) in found)])
+
+
+def _erasures(database: sqlite3.Connection) -> Erasures:
+    return Erasures(dict(database.execute("SELECT * FROM erased")))
+
+
+def _note_erasures(database: sqlite3.Connection, gone: Erasures) -> None:
+    database.executemany(
+        "INSERT INTO erased VALUES (?, ?) "
+        "ON CONFLICT (mark) DO UPDATE SET cutoff = max(cutoff, excluded.cutoff)",
+        gone.cutoffs.items(),
+    )
+    database.execute("UPDATE about SET erasures = erasures + 1")
+
+
+def _unerased(rows: pl.DataFrame, gone: Erasures) -> pl.DataFrame:
+    return rows.filter(rows["time"].to_numpy() > np.array([*map(gone.cutoff, rows["user"])]))
+
+
+def _pack(database: sqlite3.Connection, rows: pl.DataFrame) -> None:
+    """An update takes in all events or none, so a model that holds the last one holds them all."""
+    if len(rows := _unerased(rows, _erasures(database))):  # someone may just have been erased
+        rows.write_parquet(parquet := io.BytesIO())
+        database.execute("REPLACE INTO packed VALUES (?, ?)", (rows["id"][-1], parquet.getvalue()))

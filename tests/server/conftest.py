@@ -2,16 +2,17 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
 import pytest
 from starlette.testclient import TestClient
 
-from recsys import Journal, Recommender
-from recsys.server.following import Follower
-from recsys.server.gate import Gate
-from recsys.server.routes import api
+from recsys import ModelStore, Recommender
+from recsys.server.options import Options
+from recsys.server.routes import application
+from recsys.server.service import Service
 from tests import planted
 
 ROOT = Path(__file__).parents[2]
@@ -33,20 +34,33 @@ def model_path(shop_model, tmp_path):
 
 
 @pytest.fixture
-def journal(model_path):
-    with Journal(model_path) as journal:
-        yield journal
+def store(model_path):
+    with ModelStore(model_path) as store:
+        yield store
 
 
 @pytest.fixture
-def follower(model_path, journal):
-    return Follower(model_path, journal)
+def journal(store):
+    return store.journal
 
 
 @pytest.fixture
-def client(follower):
-    with TestClient(Gate(api(follower), None), base_url="http://127.0.0.1:8000") as client:
-        yield client
+def connect(model_path):
+    """Starts a service in this process. The test does its upkeep, through `client.service`."""
+    with ExitStack() as stack:
+
+        def connect(model=model_path, **options):
+            service = Service(stack.enter_context(ModelStore(model)), Options(model, **options))
+            client = TestClient(application(service)[0], base_url="http://127.0.0.1:8000")
+            client.service = service
+            return stack.enter_context(client)
+
+        yield connect
+
+
+@pytest.fixture
+def client(connect):
+    return connect()
 
 
 @pytest.fixture

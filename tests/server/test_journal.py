@@ -1,9 +1,11 @@
+import shutil
 import sqlite3
 import stat
 import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +22,7 @@ events = st.fixed_dictionaries(
     },
     optional={
         "rating": st.sampled_from([1, 3.3, 5.0]),
-        "time": st.sampled_from([0, 1_600_000_000.1234567, "2024-05-31T18:30:00.1+02:00"]),
+        "time": st.sampled_from([5, 1_600_000_000.1234567, "2024-05-31T18:30:00.1+02:00"]),
         "weight": st.sampled_from([0.1, 1, 16_777_217]),
         "event": st.sampled_from(["view", "buy"]),
     },
@@ -83,6 +85,40 @@ def test_only_an_event_with_an_id_or_a_time_can_be_sent_again(journal, shop_mode
     assert [add(dated, dated), add(dated, dated), add(EVENT | {"time": "1970-01-02"})] == [2, 0, 0]
 
 
+def test_an_id_counts_once_whatever_its_time_and_after_a_trim(journal, shop_model):
+    day, held = EVENT | {"time": "2024-05-31"}, shop_model.events
+    for new in (day | {"id": "a"}, day | {"id": "b"}, day | {"id": "b", "basket": 2}):
+        assert journal.add([new], like=held) == 1
+        held = held.merged(journal.events(like=held))
+        assert journal.trim(like=held) == 1
+        for when in (None, "2024-05-31", "2024-06-01"):
+            assert journal.add([new | {"time": when}], like=held) == 0
+    assert len(held) == len(shop_model.events) + 3
+
+
+def test_numbers_are_times_as_in_files(journal, shop_model):
+    spellings = ["2024-01-31", 20240131, "20240131", 1706659200, 1706659200000, "1706659200000"]
+    journal.add([EVENT | {"time": when} for when in spellings], like=shop_model.events)
+    assert journal.events(like=shop_model.events).rows.times.tolist() == [1706659200] * 6
+
+
+def test_a_journal_of_version_1_opens_whole(journal, shop_model):
+    shutil.copy(Path(__file__).parents[1] / "storage" / "journal-v1.sqlite", journal.path)
+    twice = {"user": "é", "item": "i3", "time": 1700000001.5, "weight": 2}
+    posted = [EVENT | {"rating": 4, "time": 1700000000, "id": "a"}, twice, twice]
+    posted.append({"user": "u1", "item": "i2", "id": "b", "event": "view"})
+    assert journal.add(posted, like=shop_model.events) == 0
+    events = journal.events(like=shop_model.events)
+    assert events.frame().drop("time").rows() == [
+        ("u1", "i1", 4, 1, None),
+        ("u1", "i2", None, 1, "view"),
+        ("u2", "unheard", None, 1, None),
+        *[("é", "i3", None, 2, None)] * 2,
+    ]
+    assert events.rows.times[[0, -1]].tolist() == [1700000000, 1700000001.5]
+    assert journal.trim(like=shop_model.events.merged(events)) == 5
+
+
 def test_undated_events_are_stamped_in_their_order(journal, shop_model):
     began, items = time.time(), ["i9", "i1", "i5"]
     journal.add([{"user": "u1", "item": item} for item in items], like=shop_model.events)
@@ -95,8 +131,8 @@ def test_undated_events_are_stamped_in_their_order(journal, shop_model):
     ("field", "values"),
     [
         ("rating", [0, 5.5, float("nan"), float("inf"), "5", True, 10**400]),
-        ("time", [-1, 1.7e12, float("nan"), "31/05/2024", "9999-01-01", "0001-01-01", [], True]),
-        ("weight", [-1, 1e39, float("nan")]),
+        ("time", [-1, 9.7e12, float("nan"), "31/05/2024", "9999-01-01", "0001-01-01", [], True]),
+        ("weight", [-1e13, 1e39, float("nan")]),
         ("user", [None, "", "  ", "x" * 501, "\ud800", ["u1"], float("nan")]),
         ("item", [None, ""]),
         ("event", [""]),
@@ -125,7 +161,8 @@ def test_a_later_model_with_another_scale_takes_the_event_unrated(journal, shop_
     events = journal.events(like=later)
     assert events.matrix.nnz == 0
     assert "1 of the journal's ratings" in events.notices[0]
-    assert journal.trim(like=later.merged(events)) == 0  # it is the rating's only record
+    assert journal.trim(like=later.merged(events)) == 1
+    assert journal.events(like=shop_model.events).rows.ratings.tolist() == [5]
 
 
 def test_trimming_keeps_what_the_model_lacks(journal, shop_model):
@@ -134,7 +171,7 @@ def test_trimming_keeps_what_the_model_lacks(journal, shop_model):
     assert journal.trim(like=held) == 0
     held = held.merged(journal.events(like=held))
     journal.add([EVENT, dated | {"id": "b"}, dated | {"item": "i2", "event": "view"}], like=held)
-    assert journal.trim(like=held) == 2
+    assert journal.trim(like=held) == 3
     assert len(held.merged(journal.events(like=held))) == len(shop_model.events) + 6
 
 

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from threading import Event
 
 import httpx
 import polars as pl
+import psutil
 import pytest
 
 from recsys import Recommender, RecsysError
@@ -89,16 +91,36 @@ def test_no_event_is_lost_or_doubled_by_updates_a_new_model_and_a_kill(
     assert "Nothing is new" in run("update").stdout
 
 
-def test_with_a_token_from_start_to_a_clean_stop(serve, model_path, tmp_path):
+def test_workers_share_all_and_finish_their_requests_when_stopped(serve, model_path, tmp_path):
     (tmp_path / "token").write_text(f"{TOKEN}\n")
-    server = serve("--token-file", "token")
+    server = serve("--token-file", "token", "--workers", 2)
     assert server.url.startswith("http://127.0.0.1:")
-    with httpx.Client(base_url=server.url, timeout=300, trust_env=False) as client:
+    apart = httpx.Limits(max_keepalive_connections=0)  # so that either worker may answer
+    with httpx.Client(base_url=server.url, timeout=300, trust_env=False, limits=apart) as client:
         assert client.get("/recommend").status_code == 401
         client.headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
         assert client.post("/events", content=iter([b" " * 2**16] * 17)).status_code == 413
-        assert client.post("/events", json=[{"user": 1, "item": 1}]).status_code == 200
-    server.send_signal(signal.SIGTERM)
+        assert "Use POST" in client.get(f"/recommend?{'exclude=1234567&' * 4000}").text
+        for user in range(20):
+            assert client.post("/events", json=[{"user": user, "item": "i1"}]).status_code == 200
+            assert client.get(f"/recommend?user={user}").json()["known_user"]
+        assert "recsys_users_total 20.0" in client.get("/metrics").text
+
+    body = b'[{"user": "late", "item": "i1"}]'
+    head = f"Host: x\r\nAuthorization: Bearer {TOKEN}\r\nContent-Type: application/json\r\n"
+    head += f"Content-Length: {len(body)}\r\nExpect: 100-continue\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), 300) as slow:
+        slow.sendall(f"POST /events HTTP/1.1\r\n{head}".encode())
+        assert b" 100 " in slow.recv(1000)
+        workers = psutil.Process(server.pid).children()
+        server.send_signal(signal.SIGTERM)
+        until(
+            lambda: (
+                not all(worker.is_running() and worker.status() != "zombie" for worker in workers)
+            )
+        )
+        slow.sendall(body)
+        assert b" 200 " in slow.recv(1000)
     assert server.communicate() == ("", "")
     assert server.returncode == 0
     assert [file.name for file in tmp_path.glob("*.journal*")] == ["model.recsys.journal"]

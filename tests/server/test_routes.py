@@ -9,12 +9,9 @@ import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis import GenerationMode
-from starlette.testclient import TestClient
 
 from recsys import Recommender
-from recsys.server.gate import Gate
 from recsys.server.messages import MOST_BYTES
-from recsys.server.routes import api
 from tests import planted
 
 JSON = {"Content-Type": "application/json"}
@@ -38,7 +35,23 @@ def test_lists_are_the_librarys(client, shop_model):
     posted = client.post("/recommend", json=options | {"users": ["u1", "u3"]})
     assert len(expected) == 4
     assert posted.json()["items"] == expected
-    assert client.get("/recommend", params=options | {"user": ["u1", "u3"]}).text == posted.text
+    got = client.get("/recommend", params=options | {"user": ["u1", "u3"]}).json()
+    assert got["items"] == expected
+    assert got["model"] == answer["model"]
+    assert got["list_id"] != answer["list_id"]
+
+
+def test_a_body_may_name_users_as_an_address_does(client):
+    for user in ("u1", ["u1", "u3"]):
+        posted = client.post("/recommend", json={"user": user})
+        assert ids(posted) == ids(client.get("/recommend", params={"user": user}))
+    assert ids(client.post("/similar", json={"item": "i2"})) == ids(client.get("/similar?item=i2"))
+
+
+def test_a_long_address_is_told_to_be_a_post(client):
+    response = client.get("/recommend", params={"exclude": [*range(3000)]})
+    assert response.status_code == 414
+    assert "Use POST" in response.json()["detail"]
 
 
 def test_a_stranger_gets_the_popular_list_flagged(client, shop_model):
@@ -61,7 +74,7 @@ def test_similar_goes_by_id(client, shop_model):
     expected = shop_model.similar("i2", 3, where="in_stock").to_dicts()
     assert client.get("/similar?item=i2&n=3&where=in_stock").json()["items"] == expected
     posted = client.post("/similar", json={"items": ["i2", "gone"], "n": 3, "where": "in_stock"})
-    assert posted.json() == {"items": expected, "unknown_items": ["gone"]}
+    assert (posted.json()["items"], posted.json()["unknown_items"]) == (expected, ["gone"])
     assert client.get("/similar?item=Film 2").status_code == 404
 
 
@@ -96,10 +109,18 @@ def test_an_event_shapes_the_next_list_and_prediction(client, shop_model, user):
         ("/recommend", '{"ratings": {"i1": 9}}', "scale"),
         ("/recommend", '{"\\ud800": 1}', "body"),
         ("/recommend", json.dumps({"basket": [1] * 1001}), "1000"),
+        ("/recommend", '{"user": 1, "users": [2]}', "not both"),
+        ("/similar", "{}", "`item`"),
+        ("/erase", '{"users": []}', "`users`"),
+        ("/erase", '{"users": [" "]}', "the user must"),
+        ("/erase", '{"user": "u1"}', "`users`"),
+        ("/items", '[{"item": "i1", "price": "ask"}]', "'price'"),
+        ("/items", '[{"price": 1}]', "item"),
+        ("/items", '{"item": "i1"}', "list"),
         ("/predict", '{"user": 1, "item": 1}', "list"),
         ("/events", '[{"user": 1}]', "`[0].item`"),
         ("/events", '[{"user": 1, "item": 1, "rating": NaN}]', "rating must be from 1 to 5"),
-        ("/events", '[{"user": 1, "item": 1, "time": 1700000000000}]', "Unix seconds"),
+        ("/events", '[{"user": 1, "item": 1, "time": 9700000000}]', "Unix seconds"),
         ("/events", '[{"user": 1, "item": 1, "time": "\\ud800"}]', "Unix seconds"),
         ("/events", '[{"user": 1,', "not JSON"),
     ],
@@ -110,10 +131,10 @@ def test_a_bad_request_is_told_the_cause(client, path, body, cause):
     assert cause in response.json()["detail"]
 
 
-def test_a_model_without_ratings_serves_lists_and_refuses_ratings(client, follower, model_path):
+def test_a_model_without_ratings_serves_lists_and_refuses_ratings(client, model_path):
     client.post("/events", json=[{"user": "u1", "item": "i1", "rating": 5}])
     Recommender.fit(planted.films(60, 30)[0].drop("rating")).save(model_path)
-    follower.refresh()
+    client.service.follow()
     assert client.get("/recommend?user=u1").json()["items"][0]["prediction"] is None
     for path, rating in (("/events", {"rating": 5}), ("/predict", {})):
         response = client.post(path, json=[{"user": "u1", "item": "i1"} | rating])
@@ -146,18 +167,20 @@ def test_other_sites_can_neither_read_nor_write(client, journal):
         {"Content-Type": "text/plain; application/json"},
     ):
         assert client.post("/events", content=event, headers=form).status_code == 415
-    assert not journal.path.exists()
+    assert journal.count() == 0
     page = client.get("/docs")
     assert "POST /events" in page.text
     assert page.headers["content-security-policy"].startswith("default-src 'none'")
 
 
-def test_a_token_is_needed_for_all_but_a_bare_health_check(follower):
-    client = TestClient(Gate(api(follower, needs_token=True), TOKEN), base_url="http://shop.test")
+def test_a_token_is_needed_for_all_but_a_bare_health_check(connect):
+    client = connect(token=TOKEN)
+    client.base_url = "http://shop.test"
     for wrong in ("", TOKEN, f"Basic {TOKEN}", f"Bearer {TOKEN}0", "Bearer é".encode()):
-        for path in ("/recommend", "/openapi.json", "/health"):
+        for path in ("/recommend", "/openapi.json", "/health", "/metrics"):
             assert client.get(path, headers={"Authorization": wrong}).status_code == 401
-    assert client.post("/events", json=[]).status_code == 401
+    for path in ("/events", "/items", "/erase", "/health"):
+        assert client.post(path, json=[]).status_code == 401
     assert client.get("/health").json() == {"status": "ok"}
     client.headers["Authorization"] = f"Bearer {TOKEN}"
     assert client.get("/health").json()["users"] == 120
@@ -165,31 +188,25 @@ def test_a_token_is_needed_for_all_but_a_bare_health_check(follower):
     assert client.get("/recommend", headers={"Origin": "http://other.test"}).status_code == 403
 
 
-def test_a_damaged_model_leaves_the_old_one_serving(client, follower, model_path):
-    whole, before = model_path.read_bytes(), client.get("/recommend?user=u1").text
+def test_a_damaged_model_leaves_the_old_one_serving(client, model_path):
+    whole, before = model_path.read_bytes(), client.get("/recommend?user=u1")
     for damage in (lambda: model_path.write_bytes(whole[:-9]), model_path.unlink):
         damage()
-        follower.refresh()
-        assert client.get("/recommend?user=u1").text == before
+        client.service.follow()
+        assert ids(client.get("/recommend?user=u1")) == ids(before)
         health = client.get("/health").json()
-        assert health["status"] == "stale"
+        assert (health["status"], health["model"]) == ("stale", before.json()["model"])
         assert "model.recsys" in health["problem"]
-    old = weakref.ref(follower.service.model)
+    old = weakref.ref(client.service.main.live.now().model)
     model_path.write_bytes(whole)
-    follower.refresh()
+    client.service.follow()
     assert client.get("/health").json()["status"] == "ok"
     assert old() is None
 
 
-def test_a_journal_that_cannot_be_written_acknowledges_nothing(client, journal):
-    journal.create()
-    journal.path.unlink()
-    assert client.post("/events", json=[{"user": 1, "item": 1}]).status_code == 503
-
-
-def test_a_slow_request_holds_up_no_other(client, follower, monkeypatch):
+def test_a_slow_request_holds_up_no_other(client, monkeypatch):
     began, released = threading.Event(), threading.Event()
-    monkeypatch.setattr(follower.service, "predict", lambda _: began.set() or released.wait(60))
+    monkeypatch.setattr(client.service, "predict", lambda _: began.set() or released.wait(60))
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(client.post, "/predict", json=[])
         began.wait(60)

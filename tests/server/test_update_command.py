@@ -5,8 +5,7 @@ from threading import Event
 import polars as pl
 import pytest
 
-from recsys import Recommender, RecsysError
-from recsys.server.turns import turn_at
+from recsys import ModelStore, Recommender, RecsysError
 
 
 @pytest.fixture
@@ -57,7 +56,7 @@ def test_it_says_when_training_is_due_and_retrains_on_everything(run, journal, s
     posted = shop_model.events.frame().drop("time").with_columns(pl.col("user") + "'s twin")
     journal.add(posted.to_dicts(), like=shop_model.events)
     assert "Training is due: 50%" in run("update").stderr
-    assert "Deleted from the journal 2,780" in run("update", "--trim").stderr
+    assert "Trimmed from the journal 2,780" in run("update", "--trim").stderr
     result = run("update", "--retrain", "--json")
     assert "is due" not in result.stderr
     assert json.loads(result.stdout)["events"] == 2 * len(shop_model.events)
@@ -78,22 +77,31 @@ def test_a_model_that_is_trained_meanwhile_is_not_overwritten(
     assert (summary["rank"], summary["added"]["events"]) == (1, 2)
 
 
-def test_updates_take_turns(model_path):
+def test_updates_take_turns(store, model_path):
     waiting, order = Event(), []
 
-    def second():
-        with turn_at(model_path, waiting.set):
-            order.append("second")
-
-    with ThreadPoolExecutor() as pool, turn_at(model_path, pytest.fail):
-        pool.submit(second)
+    def first(like):
+        pool.submit(other.update, lambda like: order.append("second") or [])
         assert waiting.wait(60)
-        order.append("first")
+        return order.append("first") or []
+
+    with ModelStore(model_path, lambda text: waiting.set()) as other, ThreadPoolExecutor() as pool:
+        store.update(first)
     assert order == ["first", "second"]
 
 
+def test_trimmed_events_outlive_training_afresh(run, journal, shop_model, model_path, tmp_path):
+    shop_model.events.frame().write_parquet(tmp_path / "export.parquet")
+    journal.add([{"user": "new", "item": f"i{j}"} for j in range(3)], like=shop_model.events)
+    run("update")
+    run("update", "--trim")
+    assert journal.count() == 0
+    assert "The 3 event(s) in" in run("train", "export.parquet", "--rank", 1).stderr
+    assert json.loads(run("update", "--json").stdout)["added"]["events"] == 3
+
+
 def test_without_a_model_nothing_is_made(run, tmp_path):
-    for command in ("update", "serve"):
+    for command in ("update", "serve --port 0", "erase u1"):
         with pytest.raises(RecsysError, match="no model"):
-            run(command)
+            run(*command.split())
     assert not [*tmp_path.iterdir()]

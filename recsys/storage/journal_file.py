@@ -1,0 +1,279 @@
+"""The journal's SQLite file: where it is, how it is opened, and how damage to it is noticed."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from threading import Lock
+
+from recsys.errors import RecsysError
+from recsys.storage.sqlite import beside, connect, create, folder_lock
+
+APPLICATION_ID = 0x5253594A  # "RSYJ"
+VERSION = 2
+FIELDS = "id, user, item, rating, time, weight, event, basket"
+_TABLES = f"""
+    CREATE TABLE events (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, user TEXT NOT NULL,
+        item TEXT NOT NULL, rating REAL, time REAL NOT NULL, weight REAL NOT NULL, event TEXT,
+        basket INTEGER);
+    CREATE INDEX by_user ON events (user);
+    CREATE TABLE IF NOT EXISTS kinds (name TEXT PRIMARY KEY);
+    CREATE TABLE seen (fingerprint BLOB PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE packed (last_id INTEGER PRIMARY KEY, parquet BLOB NOT NULL);
+    CREATE TABLE items (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, item TEXT NOT NULL, name TEXT NOT NULL,
+        json TEXT NOT NULL, time REAL NOT NULL, UNIQUE (item, name));
+    CREATE TABLE erased (mark INTEGER PRIMARY KEY, cutoff REAL NOT NULL);
+    CREATE TABLE about (erasures INTEGER NOT NULL, scrubbed INTEGER NOT NULL, loss TEXT);
+    INSERT INTO about VALUES (0, 0, NULL);
+    PRAGMA application_id = {APPLICATION_ID};
+    PRAGMA user_version = {VERSION}"""
+_FROM_VERSION_1 = f"""
+    DROP INDEX by_user;
+    ALTER TABLE events RENAME TO first;
+    {_TABLES};
+    INSERT INTO events SELECT
+        number, abs(random() % {10**18}), user, item, rating, time, weight, event, NULL FROM first;
+    INSERT INTO seen SELECT fingerprint FROM first WHERE fingerprint NOT NULL;
+    DROP TABLE first"""
+DELETE_ERASED = (
+    "DELETE FROM events WHERE time <= (SELECT cutoff FROM erased WHERE mark = mark(user))"
+)
+_FROM_OTHER = f"""
+    INSERT INTO events ({FIELDS}) SELECT {FIELDS} FROM other.events
+        WHERE id NOT IN (SELECT id FROM main.events) ORDER BY number;
+    INSERT OR IGNORE INTO kinds SELECT * FROM other.kinds;
+    INSERT OR IGNORE INTO seen SELECT * FROM other.seen;
+    INSERT OR IGNORE INTO packed SELECT * FROM other.packed;
+    REPLACE INTO items SELECT NULL, item, name, json, time FROM other.items AS o WHERE time >
+        ifnull((SELECT time FROM main.items WHERE (item, name) = (o.item, o.name)), 0)
+        ORDER BY number;
+    REPLACE INTO erased SELECT mark, max(cutoff) FROM
+        (SELECT * FROM main.erased UNION ALL SELECT * FROM other.erased) GROUP BY mark;
+    UPDATE about SET erasures = erasures + EXISTS (SELECT * FROM erased),
+        loss = ifnull(loss, (SELECT loss FROM other.about));
+    {DELETE_ERASED}"""
+_WRITTEN = "SELECT erasures + (SELECT ifnull(sum(seq), 0) FROM sqlite_sequence) FROM about"
+
+
+class Unusable(RecsysError):
+    """The file is at fault, and not the request."""
+
+
+class Damaged(Unusable):
+    """The file is ours, but what it holds cannot be read."""
+
+
+class JournalFile:
+    """Connections to the journal of whichever model a path leads to now."""
+
+    def __init__(self, model: Path) -> None:
+        self.model = model.absolute()
+        self.failure: Unusable | None = None
+        """Why the file last could not be used, until `mend` finds that it can."""
+        self.openings = 0
+        """Rises whenever the file in use may have become another."""
+        # Reading has its own connection, so that it never waits for a write to reach the disk.
+        self._locks = {"write": Lock(), "read": Lock()}
+        self._connections: dict[str, tuple[sqlite3.Connection, Path, int]] = {}
+        self._used: Path | None = None
+
+    @property
+    def path(self) -> Path:
+        """Beside the model's file itself, so that all names of one model share one journal."""
+        target = self.model.resolve()
+        return Path(
+            f"{target if os.access(target.parent, os.W_OK) else self.model}.journal"
+        ).resolve()
+
+    def exists(self) -> bool:
+        """Whether there is a journal, or a sign that there was one."""
+        return any(
+            map(os.path.lexists, (self.path, _tally(self.path), beside(self.model, "journal")))
+        )
+
+    def query(self, sql: str, *values: object) -> list[tuple]:
+        with self.using("read") as database:
+            return database.execute(sql, values).fetchall()
+
+    @contextmanager
+    def using(self, purpose: str) -> Iterator[sqlite3.Connection]:
+        with self._locks[purpose]:
+            try:
+                yield (self._connections.get(purpose) or self._connect(purpose))[0]
+            except (OSError, sqlite3.Error) as error:
+                raise self._failed(error) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, which is on disk when the block ends."""
+        while True:
+            with self.using("write") as database:
+                with database:
+                    database.execute("BEGIN IMMEDIATE")
+                    # Asked under the lock, so that nothing is written to a file already left.
+                    if current := self._is_current("write"):
+                        yield database
+                if current:
+                    return _keep_tally(database, self._connections["write"][1])
+            self.close()
+
+    def check(self) -> None:
+        """Follow a swapped link or a restored file, and raise if the file cannot be read."""
+        if not all(map(self._is_current, self._locks)):
+            self.close()
+        self.query("SELECT 1")
+        try:
+            with closing(connect(self.path)) as fresh:  # ours would answer from their caches
+                fresh.execute("SELECT * FROM about").fetchall()
+                # From here on the main file has every event, even if the -wal file is lost.
+                fresh.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        except sqlite3.Error as error:
+            self.close()
+            raise self._failed(error) from error
+
+    def mend(self) -> None:
+        """Clear `failure` if its cause has gone, and otherwise raise."""
+        with self.writing() as database:
+            if isinstance(self.failure, Damaged):
+                [(verdict,)] = database.execute("PRAGMA quick_check(1)")
+                if verdict != "ok":
+                    raise sqlite3.DatabaseError("some of its pages cannot be read")
+            database.execute(f"PRAGMA user_version = {VERSION}")  # a write that changes nothing
+        self.failure = None
+
+    def close(self) -> None:
+        for purpose, lock in self._locks.items():
+            with lock:
+                if purpose in self._connections:
+                    self._connections.pop(purpose)[0].close()
+
+    def finish(self) -> None:
+        """Close. After a clean end of the last user, there is no -wal file left to lose."""
+        sound = bool(self._connections) and not self.failure
+        self.close()
+        if sound and self._used and not Path(f"{self._used}-wal").exists():
+            _tally(self._used).unlink(missing_ok=True)
+
+    def _connect(self, purpose: str) -> tuple[sqlite3.Connection, Path, int]:
+        if not (path := self.path).exists():
+            if path == self._used:
+                raise sqlite3.DatabaseError("it was moved or deleted while in use")
+            create(path, _TABLES)
+        inode, database = path.stat().st_ino, _opened(path)
+        try:
+            _take_over(database, path, beside(self.model, "journal"))
+        except BaseException:
+            database.close()
+            raise
+        self._connections[purpose], self._used = (database, path, inode), path
+        self.openings += purpose == "read"
+        return database, path, inode
+
+    def _is_current(self, purpose: str) -> bool:
+        if (connection := self._connections.get(purpose)) is None:
+            return True
+        _, path, inode = connection
+        with suppress(OSError):
+            found, whole = path.stat(), Path(f"{path}-wal").exists()
+            return whole and path == self.path and found.st_ino == inode and found.st_size > 0
+        return False
+
+    def _failed(self, error: Exception) -> Unusable:
+        if type(error) is sqlite3.DatabaseError:
+            self.failure = Damaged(
+                f"The journal {self.path} is damaged: {error}. Restore it from a backup. To go on "
+                f"without its events, stop the service and delete {self.path.name}*."
+            )
+        else:
+            self.failure = Unusable(
+                f"Cannot use the journal {self.path}: {error}. Check the file, its folder's "
+                "permissions and the free space."
+            )
+        return self.failure
+
+
+def _opened(path: Path) -> sqlite3.Connection:
+    if not path.stat().st_size:
+        raise sqlite3.DatabaseError("it is empty, so it was cut short")
+    database = connect(path)
+    try:
+        if (marks := _marks(database)) not in ((APPLICATION_ID, 1), (APPLICATION_ID, VERSION)):
+            raise sqlite3.OperationalError("it belongs to another program, or a newer recsys")
+        for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
+            database.execute(f"PRAGMA {setting}")
+        if marks[1] == 1:
+            with database:
+                database.execute("BEGIN IMMEDIATE")
+                if _marks(database) == marks:  # unless another process has just done it
+                    _run(database, _FROM_VERSION_1)
+        acknowledged = 0
+        with suppress(FileNotFoundError, ValueError):
+            acknowledged = int(_tally(path).read_bytes())
+        if (missing := acknowledged - database.execute(_WRITTEN).fetchall()[0][0]) > 0:
+            _note_loss(
+                database,
+                f"The journal {path} has lost its last {missing:,} acknowledged event(s) or "
+                "change(s): it or its -wal file was deleted, cut short or replaced by an older "
+                "copy. Send them again, or take them in from an export.",
+            )
+            _keep_tally(database, path)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _take_over(database: sqlite3.Connection, path: Path, name: Path) -> None:
+    """Make `name` a link to the journal, once it has a copy of the one that `name` led to."""
+    if name.resolve() == path or not os.access(name.parent, os.W_OK):
+        return
+    with folder_lock(name):
+        if (earlier := name.resolve()) == path:
+            return
+        if earlier.exists():
+            _opened(earlier).close()
+            database.execute("ATTACH ? AS other", [str(earlier)])
+            with database:
+                database.execute("BEGIN IMMEDIATE")
+                _run(database, _FROM_OTHER)
+            database.execute("DETACH other")
+        elif name.is_symlink():
+            _note_loss(
+                database,
+                f"The journal {earlier} was deleted before its events could follow the link to "
+                f"{path}. Send them again, or take them in from an export.",
+            )
+        (link := name.with_name(f".{name.name}.partial")).unlink(missing_ok=True)
+        link.symlink_to(os.path.relpath(path, name.parent.resolve()))
+        link.replace(name)
+
+
+def _marks(database: sqlite3.Connection) -> tuple[int, int]:
+    return database.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchall()[
+        0
+    ]
+
+
+def _run(database: sqlite3.Connection, script: str) -> None:
+    for statement in script.split(";"):  # `executescript` would end the transaction
+        database.execute(statement)
+
+
+def _note_loss(database: sqlite3.Connection, loss: str) -> None:
+    database.execute("UPDATE about SET loss = ?", [loss])
+
+
+def _tally(path: Path) -> Path:
+    """A count of what was acknowledged, kept outside SQLite so that a lost -wal file shows."""
+    return Path(f"{path}.tally")
+
+
+def _keep_tally(database: sqlite3.Connection, path: Path) -> None:
+    [(written,)] = database.execute(_WRITTEN)
+    # The transaction is on disk, so a failure here must not make it seem refused.
+    flags = os.O_WRONLY | os.O_CREAT
+    with suppress(OSError), os.fdopen(os.open(_tally(path), flags, 0o600), "wb") as file:
+        file.write(b"%20d" % written)
