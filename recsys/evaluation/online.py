@@ -28,7 +28,7 @@ Report = dict[str, Any]
 class Estimate(NamedTuple):
     """A ratio of two sums over users."""
 
-    count: int
+    events: int
     rate: float
     users: int
     """Those with any of the events."""
@@ -165,13 +165,13 @@ def _estimate(counts: _Counts, kind: str) -> Estimate:
 
 def _rate(found: Estimate, lists: int) -> Report:
     if found.users < 2:  # the exact interval for so few users, each with as many events as this one
-        each = max(found.count, 1) / lists
+        each = max(found.events, 1) / lists
         low = found.rate * -np.log1p(-_TAIL)
         high = each * special.gammaincinv(found.users + 1, 1 - _TAIL)
     else:
         reach = _reach(found.variance, found.noise)
         low, high = found.rate / reach, found.rate * reach
-    return {"count": found.count, "rate": found.rate, "low": float(low), "high": float(high)}
+    return {"count": found.events, "rate": found.rate, "low": float(low), "high": float(high)}
 
 
 def _reach(variance: float, noise: float) -> float:

@@ -51,7 +51,7 @@ def tables(report: Report) -> Iterator[Table]:
         )
         yield f"The model against {test['against']}", words, (header, rows)
     words = "Events for every 100 lists, with 95% intervals."
-    for title, key, rows in (
+    for title, key, found in (
         ("Each kind of list", "arm", report["rates"]),
         (
             "Each position",
@@ -59,9 +59,9 @@ def tables(report: Report) -> Iterator[Table]:
             [row for row in report["positions"] if row["lists"] >= _ENOUGH_LISTS],
         ),
     ):
-        if rows:
-            header = ["list", key, "shown", "users", *(f"{e} per 100" for e in rows[0]["events"])]
-            yield title, words, (header, [_cells(row, key) for row in rows])
+        if found:
+            header = ["list", key, "shown", "users", *(f"{e} per 100" for e in found[0]["events"])]
+            yield title, words, (header, [_cells(row, key) for row in found])
 
 
 def sections(report: Report) -> "list[Section]":

@@ -13,9 +13,8 @@ from recsys.server.options import Options
 
 _RECENT_LISTS = 20
 """Only these count as having shown an item, so that one that gave way comes back in time."""
-_OFTEN = 5
-"""An item that was shown fewer times is not told to the model. The counts are also read again
-only after this many lists."""
+_OFTEN = 6
+"""Up to this many showings change no list. The counts are read again after as many lists."""
 _REMEMBERED = 10_000
 _EXPIRY_SECONDS = 3600
 
@@ -33,14 +32,14 @@ class Measurer:
         self._lock, self._erasures, self._expired = Lock(), 0, 0.0
         self.notes.flush()
 
-    def often_shown(self, user: str, *, first_page: bool) -> dict[str, int]:
+    def often_shown(self, user: str, first_page: bool) -> dict[str, int]:
         """How often a person was lately shown each item. Later pages get their first one's."""
         with self._lock:
             lists, shown = self._shown.get(user, (_OFTEN, {}))
             if lists >= _OFTEN and (first_page or user not in self._shown):
                 with suppress(RecsysError):
                     counts = Counter(self.notes.recent_items(user, "recommend", _RECENT_LISTS))
-                    lists, shown = 0, {item: n for item, n in counts.items() if n >= _OFTEN}
+                    lists, shown = 0, {item: n for item, n in counts.items() if n > _OFTEN}
             self._shown[user] = lists + first_page, shown
         return shown
 

@@ -1,6 +1,6 @@
 """The shapes and limits of requests and answers. The OpenAPI description is made from them."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -22,7 +22,9 @@ MOST_HISTORY = 1000
 """Items in a basket, and ratings in a query."""
 MOST_ROWS = 10_000
 """Events or pairs in a request, and ids in a filter."""
+MOST_OFFSET = 10_000
 _REPEATED = {"user", "item", "basket", "among", "exclude", "genres", "without_genres", "years"}
+_REPEATED |= {"boost", "pin"}
 
 
 def _as_text(value: object) -> object:
@@ -41,14 +43,19 @@ def _up_to(most: int, description: str, least: int = 0) -> Any:
     return Field(min_length=least, max_length=most, description=description)
 
 
-Ids = Annotated[
-    list[Id],
-    _up_to(MOST_USERS, "One id, or several together."),
-    BeforeValidator(
-        lambda value: value if isinstance(value, list) else [value],
-        json_schema_input_type=str | int | Annotated[list[str | int], Field(max_length=MOST_USERS)],
-    ),
-]
+def _one_or_many(one: Any, spelt: Any, most: int, description: str) -> Any:
+    """A list, for which a body may also give one value. `spelt` is how JSON may write a value."""
+    either = spelt | Annotated[list[spelt], Field(max_length=most)]
+    listed = BeforeValidator(lambda v: v if isinstance(v, list) else [v], either)
+    return Annotated[list[one], _up_to(most, description), listed]
+
+
+if TYPE_CHECKING:
+    Ids = Pins = Boosts = list[str]
+else:
+    Ids = _one_or_many(Id, str | int, MOST_USERS, "One id, or several together.")
+    Pins = _one_or_many(Id, str | int, 100, "Items that lead the list.")
+    Boosts = _one_or_many(StrictStr, str, 10, "Each a factor and a condition: `2: price < 5`.")
 
 
 class _Request(BaseModel):
@@ -92,10 +99,14 @@ class Filtered(_Request):
 
 
 class ListOptions(Filtered):
-    basket: Annotated[list[Id], _up_to(MOST_HISTORY, "Items to add to the history.")] = []
+    basket: Annotated[list[Id], _up_to(MOST_HISTORY, "The items in the cart.")] = []
     order: Literal["score", "taste", "prediction"] = "score"
     gems: Annotated[float, Field(ge=0, le=1, description="From familiar to hidden gems.")] = 0.0
     again: Annotated[bool, Field(description="Allow what the person has had.")] = False
+    variety: Annotated[float | None, Field(ge=0, le=1, description="0 is the plain order.")] = None
+    boost: Boosts = []
+    pin: Pins = []
+    offset: Annotated[int, Field(ge=0, le=MOST_OFFSET, description="Picks to pass over.")] = 0
     explain: Annotated[bool, Field(description="Give each pick's reasons.")] = False
 
 
@@ -160,6 +171,7 @@ class Pick(Item):
     prediction: float | None
     low: float | None
     high: float | None
+    reason: str | None = Field(None, description="With `explain`, a sentence for the user.")
 
 
 class _List(BaseModel):
@@ -172,7 +184,7 @@ class Picks(_List):
     items: list[Pick]
     known_user: bool = Field(description="Whether users were named, and each has a history.")
     unknown_users: list[str]
-    unknown_items: list[str] = Field(description="Of the basket and ratings; passed over.")
+    unknown_items: list[str] = Field(description="Of the basket, pins and ratings; passed over.")
 
 
 class Neighbour(Item):

@@ -74,7 +74,7 @@ class Metrics:
         return timed
 
     def text(self) -> bytes:
-        return generate_latest(self._registry) + generate_latest(self)  # type: ignore[arg-type]
+        return generate_latest(self._registry) + generate_latest(self)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """What is read when it is asked for."""

@@ -21,7 +21,7 @@ from recsys.server.service import Service, UnknownItem
 
 _THREADS = 4
 """For reading, and as many again for writing. More would only take turns at the interpreter."""
-_QUICK_N = 100
+_QUICK_N, _QUICK_FIELDS = 100, {"user", "n", "again", "variety"}
 _ROWS = Body(max_length=m.MOST_ROWS)
 _UNAVAILABLE: Any = {503: {"model": m.Refusal, "description": "The journal cannot be used."}}
 
@@ -64,7 +64,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
     async def recommend(request: Request) -> Response:
         """A list for a user, several users or a basket. Anyone unknown gets the popular list."""
         query = m.ListParameters.of(request)
-        plain = query.model_fields_set <= {"user", "n", "again"} and query.n <= _QUICK_N
+        plain = query.model_fields_set <= _QUICK_FIELDS and query.n <= _QUICK_N
         # A plain list takes less time than passing the interpreter between threads would.
         if plain and service.is_quick(query.user):
             return _json(picks(query.user, query, {}))

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
+from multiprocessing.context import SpawnProcess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -118,7 +119,8 @@ def _supervise(
     worker: Callable[[Connection], None], count: int, announce: Callable[[str], None]
 ) -> None:
     """Keep `count` workers running, as long as those that replace the dead can start."""
-    context, workers = multiprocessing.get_context("spawn"), {}
+    context = multiprocessing.get_context("spawn")
+    workers: dict[Any, SpawnProcess] = {}
 
     def start() -> Connection:
         ours, theirs = context.Pipe()

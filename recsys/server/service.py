@@ -1,7 +1,7 @@
 """The answer to each kind of request, and the upkeep between requests."""
 
 import logging
-import secrets
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -48,26 +48,26 @@ class Service:
     def recommend(
         self, users: list[str], options: ListOptions, ratings: dict[str, float]
     ) -> Answer:
-        showing, live = self._route(users, "basket" if options.basket else "recommend")
+        kind = "basket" if options.basket else "recommend"
+        showing, live = self._route(users, kind, options.offset)
         view = live.now()
-        people = {user: view.taste(user) for user in users}
+        model, people = view.model, {user: view.taste(user) for user in users}
         strangers = [user for user, taste in people.items() if not len(taste.history)]
-        unknown = _unknown(view.model, [*options.basket, *ratings])
+        unknown = _unknown(model, [*options.basket, *options.pin, *ratings])
         basket = [item for item in options.basket if item not in unknown]
         ratings = {item: rating for item, rating in ratings.items() if item not in unknown}
         asked = self._filters(options) | {name: getattr(options, name) for name in _SHAPING}
+        asked["pin"] = [item for item in options.pin if item not in unknown] or None
         if showing.arm == POPULAR:
             [person] = people.values()
-            barred = view.model.events.catalogue.ids.ids.gather(
-                person.history.barred(options.again)
-            )
+            barred = model.events.catalogue.ids.ids.gather(person.history.barred(options.again))
             asked["exclude"] = [*(options.exclude or ()), *basket, *ratings, *barred]
-            picks = view.model.recommend(view.model.taste(), **asked)
+            picks = model.recommend(model.taste(), **asked)
         else:
-            tastes = [*people.values()] or [view.model.taste()]
-            picks = view.model.recommend(
-                tastes, basket=basket or None, ratings=ratings or None, **asked
-            )
+            if self._measurer and showing.user and kind == "recommend":
+                asked["shown"] = self._measurer.often_shown(showing.user, not options.offset)
+            tastes = [*people.values()] or [model.taste()]
+            picks = model.recommend(tastes, basket=basket or None, ratings=ratings or None, **asked)
         return self._listed(picks.to_dicts(), showing, live) | {
             "known_user": bool(people) and not strangers,
             "unknown_users": strangers,
@@ -198,7 +198,7 @@ class Service:
 
     def _listed(self, rows: list[Answer], showing: "Showing", live: Live) -> Answer:
         """What the answer to any list has."""
-        name = secrets.token_hex(10)
+        name = os.urandom(10).hex()
         if self._measurer:
             self._measurer.notes.note_list(name, showing, [row["item"] for row in rows])
         model = POPULAR if showing.arm == POPULAR else live.name
@@ -247,7 +247,7 @@ class Service:
 
 def _arm_name(against: str | None) -> str | None:
     """A model's arm goes by its file's name, unless that is another arm's."""
-    if against in (None, POPULAR):
+    if against is None or against == POPULAR:
         return against
     return f"./{name}" if (name := Path(against).name) in (MAIN_ARM, POPULAR) else name
 

@@ -198,7 +198,9 @@ class Journal:
 
     def restore(self, *, like: Events) -> int:
         """Unpack the trimmed events if the model lacks them, and say how many."""
-        blocks = pl.Series([b for (b,) in self.file.query("SELECT last_id FROM packed")], dtype=int)
+        blocks = pl.Series(
+            [b for (b,) in self.file.query("SELECT last_id FROM packed")], dtype=pl.Int64
+        )
         restored, present = 0, None
         for last_id in blocks.filter(~_held(blocks, like)):
             present = self._frame("id")["id"] if present is None else present

@@ -85,6 +85,19 @@ def test_another_model_can_be_the_other_arm(connect, shop_model, tmp_path):
     assert len({answer["model"] for answer in answers.values()}) == 2
 
 
+def test_items_shown_often_give_way_and_pages_still_fit(connect):
+    client, firsts = connect(measure=True), []
+    for _ in range(20):
+        first, second = (
+            ids(client.get(f"/recommend?user=u1&n=3&offset={at}").json()) for at in (0, 3)
+        )
+        assert not {*first} & {*second}
+        firsts.append(first)
+        client.service.tend()
+    assert firsts[0] == firsts[5]
+    assert len({item for first in firsts for item in first}) > 3
+
+
 def test_arms_have_their_share_and_a_larger_share_keeps_its_people():
     few, many = ({u for u in range(4000) if in_other_arm(str(u), "x", s)} for s in (0.1, 0.5))
     assert few < many

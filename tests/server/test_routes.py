@@ -41,6 +41,41 @@ def test_lists_are_the_librarys(client, shop_model):
     assert got["list_id"] != answer["list_id"]
 
 
+def test_an_owner_can_vary_boost_pin_and_page(client, shop_model):
+    options = {"variety": 1, "boost": ["3: price < 9", "0.5: in_stock"], "pin": ["i59"]}
+    expected = shop_model.recommend("u1", 8, explain=True, **options).to_dicts()
+    options |= {"user": "u1", "n": 4, "explain": True, "pin": ["i59", "gone"]}
+    first = client.get("/recommend", params=options).json()
+    second = client.post("/recommend", json=options | {"offset": 4}).json()
+    assert first["items"] + second["items"] == expected
+    assert (first["items"][0]["item"], first["unknown_items"]) == ("i59", ["gone"])
+    assert all(row["reason"] for row in first["items"])
+    assert ids(client.post("/recommend", json={"boost": "900: price = 58", "n": 1})) == ["i58"]
+
+
+@pytest.mark.parametrize("user", ["u1", "newcomer"])
+def test_posted_events_mean_what_they_say_before_and_after_an_update(client, store, user):
+    def listed():
+        return {*ids(client.get(f"/recommend?user={user}&n=60&variety=0"))}
+
+    steps = {
+        "bought": [{"event": "Purchase"}],
+        "viewed": [{"event": "view"}],
+        "disliked": [{"event": "not_interested"}],
+        "forgiven": [{"event": "dislike"}, {"event": "undo"}],
+        "returned": [{"basket": "A-1", "weight": 2}, {"basket": "C-1", "weight": -2}],
+    }
+    items = dict(zip(steps, sorted(listed()), strict=False))
+    for name, events in steps.items():
+        for event in events:
+            client.post("/events", json=[event | {"user": user, "item": items[name]}])
+    client.post("/events", json=[{"basket": "G-1", "item": "i1"}]).raise_for_status()
+    for _ in range(2):
+        assert {name for name in steps if items[name] not in listed()} == {"bought", "disliked"}
+        assert store.update().after.events.guests.sum() == 1
+        client.service.follow()
+
+
 def test_a_body_may_name_users_as_an_address_does(client):
     for user in ("u1", ["u1", "u3"]):
         posted = client.post("/recommend", json={"user": user})

@@ -100,6 +100,19 @@ def test_trimmed_events_outlive_training_afresh(run, journal, shop_model, model_
     assert json.loads(run("update", "--json").stdout)["added"]["events"] == 3
 
 
+def test_a_user_can_say_not_interested_and_take_it_back(run, shop_model, model_path):
+    def listed():
+        return Recommender.load(model_path).recommend("u1", 60, again=True)["item"].to_list()
+
+    first = shop_model.recommend("u1")["item"][0]
+    assert "will not be listed" in run("dislike", first, "--user", "u1").stdout
+    assert first not in listed()
+    run("dislike", first, "--user", "u1", "--undo")
+    assert first in listed()
+    with pytest.raises(RecsysError, match="no user"):
+        run("dislike", first, "--user", "nobody")
+
+
 def test_without_a_model_nothing_is_made(run, tmp_path):
     for command in ("update", "serve --port 0", "erase u1"):
         with pytest.raises(RecsysError, match="no model"):
