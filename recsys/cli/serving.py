@@ -85,7 +85,7 @@ def update(
         if not (items or reading["items_query"] or reading.get("meaning")):
             return []
         details = recsys.load_ratings(like=like, items=items, **reading)
-        notify(*details.notices)
+        notify(*map(sources.with_flags, details.notices))
         if len(details.items):
             notify(f"Read {counted(len(details.items), 'items')}.")
         return [details]

@@ -77,11 +77,11 @@ def read(source: str | Path | None, **options: Any) -> "recsys.Events":
         what = ratings if count == len(events) else f"{what} with {ratings}"
     users, items = map(counted, events.shape, ("users", "items"))
     where = "on" if options.get("like") else "in a catalogue of"
-    notify(*map(_with_flags, events.notices), f"Read {what}, by {users}, {where} {items}.")
+    notify(*map(with_flags, events.notices), f"Read {what}, by {users}, {where} {items}.")
     return events
 
 
-def _with_flags(notice: str) -> str:
+def with_flags(notice: str) -> str:
     """A notice names an option as a keyword, as in "with meaning=." or 'with where="..."'."""
     keywords = rf"(?<=with )({'|'.join([*READING, 'where'])})=(?=([.\"]))"
     return re.sub(keywords, lambda found: flag(found[1]) + " " * (found[2] == '"'), notice)

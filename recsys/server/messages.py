@@ -103,6 +103,7 @@ class ListOptions(Filtered):
     order: Literal["score", "taste", "prediction"] = "score"
     gems: Annotated[float, Field(ge=0, le=1, description="From familiar to hidden gems.")] = 0.0
     again: Annotated[bool, Field(description="Allow what the person has had.")] = False
+    about: Annotated[str | None, _up_to(500, "What is wanted, in words.")] = None
     variety: Annotated[float | None, Field(ge=0, le=1, description="0 is the plain order.")] = None
     boost: Boosts = []
     pin: Pins = []
@@ -185,6 +186,7 @@ class Picks(_List):
     known_user: bool = Field(description="Whether users were named, and each has a history.")
     unknown_users: list[str]
     unknown_items: list[str] = Field(description="Of the basket, pins and ratings; passed over.")
+    about: dict[str, Any] | None = Field(None, description="The words `used`, and the `unknown`.")
 
 
 class Neighbour(Item):

@@ -48,7 +48,7 @@ class Service:
     def recommend(
         self, users: list[str], options: ListOptions, ratings: dict[str, float]
     ) -> Answer:
-        kind = "basket" if options.basket else "recommend"
+        kind = "basket" if options.basket else "recommend" if options.about is None else "about"
         showing, live = self._route(users, kind, options.offset)
         view = live.now()
         model, people = view.model, {user: view.taste(user) for user in users}
@@ -68,7 +68,9 @@ class Service:
                 asked["shown"] = self._measurer.often_shown(showing.user, not options.offset)
             tastes = [*people.values()] or [model.taste()]
             picks = model.recommend(tastes, basket=basket or None, ratings=ratings or None, **asked)
+        words = {} if options.about is None else {"about": model.understand(options.about)}
         return self._listed(picks.to_dicts(), showing, live) | {
+            **words,
             "known_user": bool(people) and not strangers,
             "unknown_users": strangers,
             "unknown_items": [*unknown],
@@ -240,6 +242,7 @@ class Service:
             model.recommend(people, explain=True)
         model.recommend(basket=[item], where=where)
         model.similar(item)
+        model.understand("")
         if model.scale:
             model.predict([(user, item)])
             active.predict(item)

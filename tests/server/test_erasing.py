@@ -87,7 +87,7 @@ def test_no_trace_is_left_and_no_export_brings_one_back(
         assert len(Recommender.load().events) == others
         assert not traces(tmp_path)
 
-    later = [{"user": ANN, "item": "i1"}, {"user": ANN, "item": "i2", "time": int(time.time())}]
+    later = [{"user": ANN, "item": "i1"}, {"user": ANN, "item": "i2", "time": time.time()}]
     assert shop.post("/events", json=later).json()["recorded"] == 2
     assert shop.get("/recommend", params={"user": ANN}).json()["known_user"]
     run("update", export)

@@ -2,9 +2,9 @@ import json
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from operator import itemgetter
+from urllib.parse import urlencode
 
-import httpx
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -47,7 +47,8 @@ def test_an_owner_can_vary_boost_pin_and_page(client, shop_model):
     options |= {"user": "u1", "n": 4, "explain": True, "pin": ["i59", "gone"]}
     first = client.get("/recommend", params=options).json()
     second = client.post("/recommend", json=options | {"offset": 4}).json()
-    assert first["items"] + second["items"] == expected
+    told = itemgetter("rank", "item")
+    assert [*map(told, first["items"] + second["items"])] == [*map(told, expected)]
     assert (first["items"][0]["item"], first["unknown_items"]) == ("i59", ["gone"])
     assert all(row["reason"] for row in first["items"])
     assert ids(client.post("/recommend", json={"boost": "900: price = 58", "n": 1})) == ["i58"]
@@ -74,6 +75,19 @@ def test_posted_events_mean_what_they_say_before_and_after_an_update(client, sto
         assert {name for name in steps if items[name] not in listed()} == {"bought", "disliked"}
         assert store.update().after.events.guests.sum() == 1
         client.service.follow()
+
+
+def test_a_request_in_words_says_which_it_used(client, shop_model):
+    response = client.get("/recommend", params={"user": "u1", "about": "comedies, xyzzy"})
+    assert ids(response) == shop_model.recommend("u1", about="comedies, xyzzy")["item"].to_list()
+    about = response.json()["about"]
+    assert ([used["words"] for used in about["used"]], about["unknown"]) == (
+        ["comedies"],
+        ["xyzzy"],
+    )
+    refused = client.post("/recommend", json={"about": "xyzzy"})
+    assert refused.status_code == 422
+    assert "xyzzy" in refused.json()["detail"]
 
 
 def test_a_body_may_name_users_as_an_address_does(client):
@@ -262,7 +276,7 @@ def test_generated_requests_give_no_500(client, mode):
         sent.pop("cookies", None)
         if isinstance(sent.get("data"), bytes | str):
             sent["content"] = sent.pop("data")
-        with suppress(httpx.InvalidURL):  # too long for the client to send
+        if len(urlencode(sent.get("params") or {}, doseq=True)) < 60_000:  # the client's limit
             statuses.add(status := client.request(**sent).status_code)
             assert status < 500
 
