@@ -4,14 +4,22 @@ import hashlib
 import math
 import time
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
+from recsys.dataset.history import Histories
 from recsys.dataset.ids import IdMap, as_ids
 
-if TYPE_CHECKING:
-    from recsys.dataset.events import Events
+
+class People(Protocol):
+    """Users and their histories, as `Events` has them."""
+
+    @property
+    def user_ids(self) -> IdMap: ...
+
+    @property
+    def histories(self) -> Histories: ...
 
 
 def mark(user: str) -> int:
@@ -26,7 +34,7 @@ class Erasures:
     """By a user's `mark`, the time up to which their events are erased. Undated ones are too."""
 
     @classmethod
-    def of(cls, users: object, events: "Events") -> "Erasures":
+    def of(cls, users: object, events: People) -> "Erasures":
         """The erasure of one id or many, as of now. An `Erasures` stands for itself."""
         if isinstance(users, Erasures):
             return users
@@ -59,10 +67,10 @@ class Erasures:
         """The rows of the users who are erased."""
         return np.flatnonzero(self._of_each(users) > -np.inf)
 
-    def covered(self, events: "Events") -> np.ndarray:
+    def covered(self, events: People) -> np.ndarray:
         """A mask of the events that are erased."""
         cutoffs = self._of_each(events.user_ids).repeat(events.histories.counts)
-        return (cutoffs > -np.inf) & ~(events.rows.times > cutoffs)
+        return (cutoffs > -np.inf) & ~(events.histories.events.times > cutoffs)
 
     def _of_each(self, users: IdMap) -> np.ndarray:
         return np.fromiter(map(self.cutoff, users.ids), np.float64, len(users))
