@@ -12,6 +12,29 @@ Names = Annotated[list[str] | None, typer.Argument()]
 
 
 @app.command()
+def release(
+    data: Path, parts: Names = None, keep: Path | None = None, repeats: int = 3, shrink: int = 1
+) -> None:
+    """This checkout against 0.2.0, in one run, from the folder of public data.
+
+    The parts are order, trains, first, lists, picks, http, update, beauty, million and large.
+    --keep names a folder for the generated sets and the kernels, which the part `prepare` fills.
+    --shrink divides the size of the generated sets.
+    """
+    from benchmarks.release import run
+
+    run(data, parts or [], keep, repeats, shrink)
+
+
+@app.command()
+def als(data: str, test: str | None = None) -> None:
+    """Our ALS for implicit feedback beside `implicit`'s: CPU time and NDCG@10."""
+    from benchmarks.als import run
+
+    run(Split(data, test, None))
+
+
+@app.command()
 def speed(
     data: str,
     test: str | None = None,

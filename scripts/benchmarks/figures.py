@@ -1,6 +1,6 @@
 """Every accuracy figure of docs/benchmarks.md for recsys alone, from the folder of public data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -98,7 +98,7 @@ def _solvers(folder: Path) -> Iterator[Row]:
         yield "u1", f"RMSE of `{solver}`, plain, at rank {rank}", f"{rmse:.4f}"
 
 
-def _second_last_as_input(folder: Path) -> Iterator[Row]:
+def second_last_as_input(folder: Path, varieties: Iterable[Options]) -> list[float]:
     """Most papers' protocol: the second-last event is given to the model, but not trained on."""
     events, test = split_of(folder, "beauty").load()
     last = splits.latest(events.histories.starts, events.rows.times, seed=0, share=1e-12)
@@ -113,7 +113,11 @@ def _second_last_as_input(folder: Path) -> Iterator[Row]:
         lists = pl.concat(t.recommend(**options)["user", "rank", "item"] for t in tastes)
         return judge(model, lists, test["user", "item"], 10).ndcg.mean()
 
-    figures = _ndcgs([ndcg(own) for own in VARIETIES.values()])
+    return [*map(ndcg, varieties)]
+
+
+def _second_last_as_input(folder: Path) -> Iterator[Row]:
+    figures = _ndcgs(second_last_as_input(folder, VARIETIES.values()))
     yield "beauty", "NDCG@10, the second-last event as input only", *figures
 
 

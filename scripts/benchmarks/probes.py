@@ -1,0 +1,94 @@
+"""Measurements inside one process, for `release.py` to run under each version of recsys.
+
+So this module, and what it imports, may use only what 0.2.0 has.
+
+    python -m benchmarks.probes NAME ARGUMENTS    # a JSON list in, and a line of JSON out
+"""
+
+import json
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import recsys
+from benchmarks import figures, peers
+from benchmarks.measure import in_turns, timed, timer
+from recsys import Recommender, load_ratings
+from recsys.evaluation.judging import judge
+
+CALLS = 300
+
+
+def location() -> str:
+    return str(Path(recsys.__file__).parent.parent)
+
+
+def next_event(model: str, test: str, options: dict[str, Any]) -> float:
+    """NDCG@10, where each user has one test event."""
+    trained = Recommender.load(model)
+    wanted = load_ratings(test, like=trained.events).frame()["user", "item"]
+    lists = pl.concat(trained.recommend_all(**options))["user", "rank", "item"]
+    return judge(trained, lists, wanted, 10).ndcg.mean()
+
+
+def second_last_as_input(folder: str, options: dict[str, Any]) -> float:
+    return figures.second_last_as_input(Path(folder), [options])[0]
+
+
+def one_list(model: str, other: str | None, repeats: int) -> tuple[float, float]:
+    """The seconds of one list; and of one from another model, or else from `implicit`'s ALS."""
+    trained = Recommender.load(model)
+    if other:
+        return in_turns(_listing(trained), _listing(Recommender.load(other)), repeats)
+    als, pattern = peers.implicit(trained.events, factors=64, iterations=2)
+    rows = [(int(row), pattern[row]) for row in _some(len(trained.users))]
+    theirs = _each(lambda own: als.recommend(*own, recalculate_user=True), rows)
+    return in_turns(_listing(trained), theirs, repeats)
+
+
+def every_list(model: str, repeats: int) -> float:
+    trained = Recommender.load(model)
+    trained.recommend(trained.users[0])
+    return float(
+        np.median([timer(lambda: list(trained.recommend_all()))() for _ in range(repeats)])
+    )
+
+
+def list_seconds(model: str) -> float:
+    listing = _listing(Recommender.load(model))
+    return timed(listing, 2)[1]
+
+
+def shared_picks(model: str) -> float:
+    """The share of the top ten that stays when every item is a candidate. Not for 0.2.0."""
+    from recsys import pipeline
+
+    trained = Recommender.load(model)
+    users = trained.users.gather(np.unique(_some(len(trained.users))))
+
+    def picks() -> pl.DataFrame:
+        return pl.concat(trained.recommend(user)["user", "item"] for user in users)
+
+    usual = picks()
+    pipeline.ROUNDS = ((pipeline.ROUNDS[0][0], len(trained.items)),)  # type: ignore[assignment]
+    return len(usual.join(picks(), on=["user", "item"])) / len(usual)
+
+
+def _some(users: int) -> np.ndarray:
+    return np.random.default_rng(0).choice(users, CALLS)
+
+
+def _listing(model: Recommender) -> Callable[[], float]:
+    return _each(model.recommend, model.users.gather(_some(len(model.users))).to_list())
+
+
+def _each(call: Callable[[Any], object], arguments: Sequence[Any]) -> Callable[[], float]:
+    return lambda: timer(lambda: [call(argument) for argument in arguments])() / len(arguments)
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*json.loads(sys.argv[2]))))
