@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 
 import polars as pl
 
@@ -39,7 +39,8 @@ def read_basket_lines(
     sample = [*islice(records, SAMPLE_ROWS)]
     if not _are_baskets([cells for _, cells in sample], expected):
         return None
-    return _table(name, [*sample, *records], stated, mark, notices)
+    filled = [(line, [*filter(None, cells)]) for line, cells in chain(sample, records)]
+    return _table(name, filled, stated, mark, notices)
 
 
 def with_a_row_for_each_item(table: Table) -> Table:
@@ -67,19 +68,11 @@ def with_a_row_for_each_item(table: Table) -> Table:
 def _records(
     name: str, raw: bytes, encoding: str | None
 ) -> tuple[str | None, Iterator[Record], tuple[str, ...]]:
-    """The file's separator, its rows without their empty ends, and any notices."""
-
-    def trimmed(records: Iterable[Record]) -> Iterator[Record]:
-        for line, cells in records:
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield line, cells
-
+    """The file's separator, its rows and any notices."""
     if raw.startswith(ZIP):
         sheet, notices = frames.read_sheet(name, raw)
         rows = delimited.trimmed(sheet).fill_null("").collect().iter_rows()
-        return None, trimmed((line, cells) for line, *cells in rows), notices
+        return None, ((line, cells) for line, *cells in rows if any(cells)), notices
     raw, notices = delimited.decode(name, raw, encoding)
     delimited.check_line_lengths(name, raw)
     text = "" if frames.JSON.match(raw) else re.sub(r'^"?sep=.*', "", raw.decode(), count=1)
@@ -87,27 +80,32 @@ def _records(
     mark = max(delimited.SEPARATORS, key=head.count)
     if head.count(mark) < 3 and 2 * sum(map(is_figure, head.split())) > len(head.split()):
         mark = " "  # names hold spaces, so those part only numbers
-    return mark, trimmed(delimited.split_records(text, mark)), notices
+    return mark, delimited.split_records(text, mark), notices
 
 
-def _are_baskets(rows: list[list[str]], expected: bool) -> bool:
+def _are_baskets(padded: list[list[str]], expected: bool) -> bool:
+    rows = [[*filter(None, row)] for row in padded]
     if not rows or any(count_known(row, ALL_USUAL) > max(len(row) / 3, 1) for row in rows[:3]):
         return False
-    if 10 * sum(len({*row}) < len(row) or "" in row for row in rows) > 3 * len(rows):
-        return expected
+    if expected or sum(len({*row}) < len(row) for row in rows) > _RECURRING * len(rows):
+        return expected  # a row of ratings repeats its values, as a basket seldom does
+    wordy = not any(is_figure(row[-1]) for row in rows[1:])
+    has_holes = any("" in cells[: len(row)] for cells, row in zip(padded, rows, strict=True))
     lengths = Counter(map(len, rows))
-    if expected or len(lengths) >= _MANY_LENGTHS:
+    if has_holes and not wordy:
+        return False
+    if len(lengths) >= _MANY_LENGTHS and not has_holes:
         return True
 
-    def recurs(place: int) -> bool:
-        elsewhere = {cell for row in rows for at, cell in enumerate(row) if at != place}
-        cells = [row[place] in elsewhere for row in rows if len(row) > place]
+    def recurs(position: int) -> bool:
+        elsewhere = {cell for row in rows for at, cell in enumerate(row) if at != position}
+        cells = [row[position] in elsewhere for row in rows if len(row) > position]
         return sum(cells) >= _RECURRING * len(cells)
 
-    wordy = not any(is_figure(row[-1]) for row in rows[1:])
     ragged = len(lengths) > (1 if wordy else 2) and max(lengths.values()) < 0.9 * len(rows)
     longest = max(map(len, rows[1:] or rows))
-    return ragged and recurs(longest - 1) and (recurs(0) or (wordy and longest > 2 and recurs(1)))
+    led = wordy and longest > 2 and not has_holes and recurs(1)
+    return ragged and recurs(longest - 1) and (recurs(0) or led)
 
 
 def _table(

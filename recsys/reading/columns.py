@@ -287,12 +287,13 @@ def _basket_column(table: Table, usual: str | None, chosen: Mapping[str, str]) -
 def _names_orders(table: Table, column: str, chosen: Mapping[str, str]) -> bool:
     """Whether its values are like #1001, or each joins several items of one user at one time."""
     cells = table.first(column)
-    if cells.has_nulls() or not shapes.all_match(cells, r"^\S*\d\S*$"):
+    if shapes.most_match(cells, r"^#\S*\d"):
+        return True
+    if not shapes.most_match(cells, r"^\S*\d\S*$") or not {"user", "time", "item"} <= set(chosen):
         return False
-    if not {"user", "time", "item"} <= set(chosen) or shapes.all_match(cells, "^#"):
-        return shapes.all_match(cells, "^#")
     rows = pl.DataFrame({role: table.first(chosen[role]) for role in ("user", "time", "item")})
-    counts = rows.group_by(cells.alias("order")).agg(pl.all().drop_nulls().n_unique())
+    rows = rows.with_columns(order=cells).drop_nulls("order")
+    counts = rows.group_by("order").agg(pl.all().drop_nulls().n_unique())
     return (
         (counts["user"] <= 1).all() and (counts["time"] <= 1).all() and (counts["item"] > 1).any()
     )

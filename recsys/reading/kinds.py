@@ -109,7 +109,7 @@ def read_kinds(
     said = {columns["event"]: coded["event"]} if "event" in coded else {}
     said |= {c: Coded(s.ids, np.where(rated, -1, s.rows)) for c, s in statuses.items()}
     tallies = {table.called(column): values.tally() for column, values in said.items()}
-    void = np.zeros(len(rated), bool)
+    void = np.full(len(rated), columns.get("event") in status_columns(table, ()))
     if not statuses:
         return Kinds(coded["event"], void, tallies)
 
@@ -126,7 +126,7 @@ def read_kinds(
         ranks = np.array([*(rank(w, is_status) for w in values.ids.ids), 0], np.int8)[values.rows]
         wins = np.flatnonzero(ranks > best)
         rows[wins], best[wins] = kinds.rows(values.ids.ids)[values.rows[wins]], ranks[wins]
-        void[wins] = column in statuses
+        void[wins] |= column in statuses
     return Kinds(Coded(kinds, rows).take(slice(None)), void, tallies)
 
 

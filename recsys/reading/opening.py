@@ -11,7 +11,7 @@ from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.basket_lines import LISTS, read_basket_lines, with_a_row_for_each_item
 from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS, choose_columns
-from recsys.reading.header import EmptyTable
+from recsys.reading.header import EmptyTable, count_known
 from recsys.reading.item_roles import open_items
 from recsys.reading.options import ReadingOptions
 from recsys.reading.table import Frame, Source, Table, read_table
@@ -63,10 +63,11 @@ def open_table(
     """The table, and whether it was a file with a basket on each line."""
     encoding, query = options.get("encoding"), options.get("query")
 
+    expected = like is not None and like.conventions.get("basket_lines", False)
+
     def baskets() -> Table | None:
         if not isinstance(source, Source) or "basket" not in stated or stated.get("item") or query:
             return None
-        expected = like is not None and like.conventions.get("basket_lines", False)
         return read_basket_lines(source, encoding, stated, expected)
 
     own = {str(name) for name in stated.values() if name and not str(name).isdecimal()}
@@ -80,8 +81,9 @@ def open_table(
         if lines := baskets():
             return lines, True
         raise
-    is_ragged = table.top.width == 1 or table.top.to_series(-1).has_nulls()
-    if table.typed is None and (is_ragged or like is not None) and (lines := baskets()):
+    is_ragged = table.top.width == 1 or any(column.has_nulls() for column in table.top)
+    is_named = table.typed is not None or count_known(table.header, ALL_USUAL) > 1
+    if not is_named and (is_ragged or expected) and (lines := baskets()):
         return lines, True
     return table if stated.get("item") else with_a_row_for_each_item(table), False
 

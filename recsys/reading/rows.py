@@ -167,7 +167,7 @@ def _read_kinds(rows: Rows, coded: Mapping[str, Coded], like: Events | None) -> 
 
 def _read_weights(rows: Rows, figures: pl.Series, rules: Rules) -> None:
     """A weight of 0 says that nothing happened only where others of its kind have more."""
-    weights = rows.table.numbers(rows.columns["weight"], rules.missing, figures)
+    weights = rows.table.numbers(rows.columns["weight"], rules.missing, figures, accounts=True)
     largest = np.finfo(np.float32).max
     rows.weights = weights.fill_null(1).to_numpy().clip(-largest, largest)
     rows.weights[rows.rated & (rows.weights < 0)] = 0

@@ -152,11 +152,16 @@ class Table:
         return places
 
     def numbers(
-        self, column: str, missing: Missing = (), figures: pl.Series | None = None
+        self,
+        column: str,
+        missing: Missing = (),
+        figures: pl.Series | None = None,
+        *,
+        accounts: bool = False,
     ) -> pl.Series:
         """Float64, null where a cell is empty, says NA or the like, or is one of `missing`.
 
-        `figures` is the column from `scan`, if it is at hand.
+        `figures` is the column from `scan`, if it is at hand. In `accounts`, (3) and 3- are -3.
         """
         codes, words = stated_codes(missing)
         if figures is None and self.typed is not None:
@@ -165,6 +170,8 @@ class Table:
         whole = figures is not None and figures.is_finite().sum() + holes == len(figures)
         if figures is None or not whole or self._decimal_mark != ".":
             text = self.text(column)
+            if accounts:
+                text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")
             if words:
                 text = text.set(text.str.to_lowercase().is_in(words).fill_null(False), None)
             figures = self.parse_numbers(column, text)

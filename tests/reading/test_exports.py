@@ -93,7 +93,7 @@ INVOICES = (
     "3,m,MUG,6,2024-03-02,2.5,17.0\n3,j,JAR,4,2024-03-02,2,17.0\n3,P,POSTAGE,1,2024-03-02,9,17.0\n"
     "4,j,JAR,1,2024-03-03,2,\n4,c,CARRIAGE CLOCK,1,2024-03-03,8,NA\n"
 )
-RETURNS = "C5,j,JAR,-4,2024-03-09,2,17.0\nC5,m,MUG,-1,2024-03-09,2.5,17.0\n"
+RETURNS = "C5,j,JAR,(4),2024-03-09,2,17.0\nC5,m,MUG,1-,2024-03-09,2.5,17.0\n"
 
 
 def test_invoices_with_returns_guests_stock_notes_and_postage():
@@ -145,6 +145,16 @@ def test_an_order_that_comes_again_refunded_is_taken_back():
     assert chosen(events.merged(again)) == ""
 
 
+def test_a_cancelled_order_takes_back_no_other():
+    text = "user,item,status,date\na,x,paid,2024-03-01\na,x,cancelled,2024-03-02\n"
+    assert chosen(load(text)) == chosen(load(text, event_column="status")) == "a:x"
+
+
+def test_a_row_of_totals_under_the_orders_is_refused():
+    with pytest.raises(RecsysError, match="line 10: 'Total' marks a row of totals"):
+        load(STOREFRONT + "Total,,,,,9,,,,,,,\n")
+
+
 def test_the_status_of_one_line_stays_with_it():
     text = "order_id,user,item,return_status\n1,a,x,returned\n1,a,y,\n2,b,x,\n2,b,y,\n"
     assert chosen(load(text)) == "a:y b:xy"
@@ -178,6 +188,7 @@ def lines(mark=",", start=""):
         ("Till 4, March\n\n" + lines("\t"), {}),
         (PADDED.to_csv(index=False, header=False), {}),
         (PADDED.add_prefix("Item ").to_csv(index=False), {}),
+        (PADDED.iloc[:, ::-1].to_csv(index=False, header=False), {}),
         (lines(start="T{},"), {"basket_column": 1}),
         ("items\n" + lines("|"), {}),
         ("order,products\n" + "".join(f'{n},"{b}"\n' for n, b in enumerate(BASKETS)), {}),
@@ -194,7 +205,7 @@ def lines(mark=",", start=""):
             {},
         ),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_baskets_without_users_in_any_form(text, options):
     events = load(text, **options)
