@@ -59,7 +59,8 @@ def read_ids(
     ids = spelled(distinct)
     if table.separator:
         ids = ids.str.replace(GUARD, "$1")
-    if holes and (is_hole(ids) | ids.str.contains(r"^\d+(\.0)?$")).all():
+    words = ids.filter(~ids.str.contains(r"^[0-9]+(\.0)?$")) if holes else ids.clear()
+    if 0 < len(words) < 100 and is_hole(words).all():
         ids = ids.set(is_hole(ids), None)
     if ids.str.contains(r"^-?\d+\.0$").all() and not (
         known and ids.is_in(known.ids.implode()).any()

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from itertools import islice
 
 import polars as pl
@@ -91,24 +92,22 @@ def sample_records(
     if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*\n', head, re.IGNORECASE):
         separator, head = separator or declared[1], head[declared.end() - 1 :]
 
-    def worth_trying(mark: str) -> bool:
-        return mark in head or mark in (separator, UNIT, " ")
+    @cache
+    def sample(mark: str) -> list[Record]:
+        worth_trying = mark in head or mark in (separator, UNIT, " ")
+        return list(islice(split_records(head, mark), SAMPLE_ROWS if worth_trying else 0))
 
-    samples = {
-        mark: list(islice(split_records(head, mark), SAMPLE_ROWS if worth_trying(mark) else 0))
-        for mark in ([separator] if separator else [*SEPARATORS, " ", UNIT])
-    }
-    separator = separator or _likeliest(samples, names)
-    return separator, samples[separator]
+    separator = separator or _likeliest(sample, names)
+    return separator, sample(separator)
 
 
-def _likeliest(samples: dict[str, list[Record]], names: Collection[str] | None) -> str:
+def _likeliest(sample: Callable[[str], list[Record]], names: Collection[str] | None) -> str:
     def agreement(mark: str) -> float:
-        widths = Counter(len(cells) for _, cells in samples[mark] if len(cells) > 1)
-        return max(widths.values(), default=0) / max(len(samples[mark]), 1)
+        widths = Counter(len(cells) for _, cells in sample(mark) if len(cells) > 1)
+        return max(widths.values(), default=0) / max(len(sample(mark)), 1)
 
     def gives_header(mark: str) -> bool:
-        rows = [cells for _, cells in samples[mark]]
+        rows = [cells for _, cells in sample(mark)]
         return any(
             len(row) == len(rows[-1]) and count_known(row, names) > 1
             for row in rows[:MAX_TITLE_ROWS]
@@ -118,7 +117,7 @@ def _likeliest(samples: dict[str, list[Record]], names: Collection[str] | None) 
         return max(headed, key=agreement)
     best = max(SEPARATORS, key=agreement)
     # Spaces occur in any text, so they need more evidence than the other marks.
-    spaced = [cells for _, cells in samples[" "]]
+    spaced = [cells for _, cells in sample(" ")]
     figures = 2 * sum(any(map(is_figure, cells)) for cells in spaced) >= len(spaced)
     if (
         agreement(" ") == 1 > agreement(best)
@@ -126,7 +125,7 @@ def _likeliest(samples: dict[str, list[Record]], names: Collection[str] | None) 
         or (gives_header(" ") and agreement(" ") > agreement(best))
     ):
         return " "
-    rows = [cells for _, cells in samples[best] if len(cells) > 1]
+    rows = [cells for _, cells in sample(best) if len(cells) > 1]
     return best if agreement(best) > 0.5 or any(any(map(is_figure, row)) for row in rows) else UNIT
 
 

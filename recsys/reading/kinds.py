@@ -1,6 +1,7 @@
 """Each row's kind, from whatever says what happened: its event, a status, or a flag of 0 and 1."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -73,7 +74,7 @@ def status_columns(table: Table, taken: Collection[str]) -> list[str]:
         if re.search(OF_OTHER_THINGS, name):
             return False
         if name.endswith("status") or re.search(r"\bstatus\b", name):
-            return not most_match(cells, r"^\P{L}*$")
+            return not most_match(cells, r"^[\W\d]*$")
         return bool(re.search(r"\b(state|outcome|result)$", name)) and known_share(cells) > 0.5
 
     return [c for c in table.columns if table.has_header and c not in taken and is_status(c)]
@@ -81,11 +82,11 @@ def status_columns(table: Table, taken: Collection[str]) -> list[str]:
 
 def known_share(cells: pl.Series) -> float:
     """How many of these cells are usual words for kinds."""
-    values = cells.drop_nulls()
-    if not 0 < values.n_unique() <= MOST_KINDS:
+    counts = Counter(filter(None, cells.to_list()))
+    if not 0 < len(counts) <= MOST_KINDS:
         return 0
-    known = [v for v in values.unique() if len(v) < 40 and known_meaning(v, {}) is not None]
-    return int(values.is_in(known).sum()) / len(values)
+    known = (word for word in counts if len(word) < 40 and known_meaning(word, {}) is not None)
+    return sum(counts[word] for word in known) / counts.total()
 
 
 def flag_meanings(kinds: IdMap) -> dict[str, str]:

@@ -11,7 +11,7 @@ import polars as pl
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
 from recsys.dataset.ids import IdMap
-from recsys.dataset.meanings import checked_meanings, spaced
+from recsys.dataset.meanings import Meaning, checked_meanings, spaced
 from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.codes import read_ids, refuse_nameless
@@ -63,7 +63,7 @@ def load_ratings(
     rows = read_rows(opened.table, opened.columns, rules)
     users, used, kinds, history = rows.events()
     notices = rows.notices + _absent_kinds(options, rows)
-    if like is None and not len(history.counted):
+    if like is None and not (history.meanings <= Meaning.INTEREST).any():
         what = "an event" if not len(history) else "something that a user chose"
         raise RecsysError(f"No row of {opened.table.name} is {what}. {' '.join(rows.notices)}")
 

@@ -1,8 +1,10 @@
 """What the values of a column look like. Each test takes the column's first cells, as text."""
 
+import re
+
 import polars as pl
 
-from recsys.reading.table import is_hole
+from recsys.reading.header import HOLES
 
 YES = ("1", "1.0", "true", "yes", "y", "t")
 NO = ("0", "0.0", "false", "no", "n", "f")
@@ -21,12 +23,17 @@ _WRITTEN_DATE = (
 
 
 def most_match(cells: pl.Series, pattern: str) -> bool:
-    return 2 * cells.str.contains(pattern).sum() > (~is_hole(cells)).sum()
+    return _share(cells, pattern) > 0.5
 
 
 def all_match(cells: pl.Series, pattern: str) -> bool:
-    values = cells.filter(~is_hole(cells))
-    return bool(len(values)) and values.str.contains(pattern).all()
+    return _share(cells, pattern) == 1
+
+
+def _share(cells: pl.Series, pattern: str) -> float:
+    """Of the cells that have a value. For so few, polars would take longer over the pattern."""
+    values = [cell for cell in cells.to_list() if cell and cell.lower() not in HOLES]
+    return sum(map(bool, map(re.compile(pattern).search, values))) / max(len(values), 1)
 
 
 def figures(cells: pl.Series) -> pl.Series:
