@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from recsys.dataset.meanings import Meaning
-from recsys.dataset.standing import Standing, standing
+from recsys.dataset.standing import Acts, Standing, standing
 
 COLUMNS = {
     "items": (np.int32, 0),
@@ -170,7 +170,9 @@ class Histories:
             keys = pl.DataFrame([key[part] for key in (owners, *by)])
             found = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True))
             part[:] = part[found.to_series()]
-        return cls(starts, events.take(order), np.arange(people, dtype=np.int32), True)
+        return cls(
+            starts, events.take(order.astype(np.intp)), np.arange(people, dtype=np.int32), True
+        )
 
     def __len__(self) -> int:
         return len(self.users)
@@ -225,7 +227,11 @@ class Histories:
 
     @cached_property
     def _standing(self) -> Standing:
-        return standing(self.owners, self.events)
+        rows = self.events
+        pairs = self.owners.astype(np.int64) << 32 | rows.items
+        return standing(
+            Acts(pairs, rows.ratings, rows.times, rows.weights, rows.meanings, rows.baskets)
+        )
 
     @cached_property
     def _counted(self) -> "Histories | None":

@@ -1,14 +1,10 @@
 """What is left of people's events once returns and dislikes have had their say."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from recsys.dataset.meanings import Meaning, among
-
-if TYPE_CHECKING:
-    from recsys.dataset.history import History
 
 _ROUNDING = 1e-6
 """Of a quantity, what single precision may leave after all of it has been taken back."""
@@ -25,19 +21,29 @@ class Standing(NamedTuple):
     """Whether it is a dislike that has not been taken back."""
 
 
-def standing(owners: np.ndarray, events: "History") -> Standing:
-    """For events in the order of `Histories`, and the person whose each one is."""
-    events = _with_retractions_settled(owners, events)
-    meanings, weights = events.meanings, events.weights
-    counted, disliked = meanings <= Meaning.INTEREST, np.zeros(len(events), bool)
+class Acts(NamedTuple):
+    """The columns of events that matter here, in the order of `Histories`."""
+
+    pairs: np.ndarray
+    """One number for each user and item."""
+    ratings: np.ndarray
+    times: np.ndarray
+    weights: np.ndarray
+    meanings: np.ndarray
+    baskets: np.ndarray
+
+
+def standing(events: Acts) -> Standing:
+    pairs, weights, meanings = events.pairs, events.weights, _with_retractions_settled(events)
+    events = events._replace(meanings=meanings)
+    counted, disliked = meanings <= Meaning.INTEREST, np.zeros(len(pairs), bool)
     undos = among(meanings, [Meaning.UNDO, Meaning.VOID])
     verdicts = np.flatnonzero(among(meanings, [Meaning.DISLIKE, Meaning.UNDISLIKE]))[::-1]
     if not undos.any() and not len(verdicts):
         return Standing(counted, weights, disliked)
-    pairs = owners.astype(np.int64) << 32 | events.items
     if undos.any():
         concerned = (undos | (meanings == Meaning.HAD)) & _found(np.unique(pairs[undos]), pairs)[1]
-        weights = _less_undone(pairs, events, np.flatnonzero(concerned), undos)
+        weights = _less_undone(events, np.flatnonzero(concerned), undos)
         counted &= (weights > 0) | (weights == events.weights)
     last = verdicts[np.unique(pairs[verdicts], return_index=True)[1]]
     if len(last := last[meanings[last] == Meaning.DISLIKE]):
@@ -48,19 +54,18 @@ def standing(owners: np.ndarray, events: "History") -> Standing:
     return Standing(counted, weights, disliked)
 
 
-def _with_retractions_settled(owners: np.ndarray, events: "History") -> "History":
+def _with_retractions_settled(events: Acts) -> np.ndarray:
+    """The meanings, with each plain undo as the undoing of a dislike or of a purchase."""
     if not (events.meanings == Meaning.RETRACT).any():
-        return events
-    meanings = events.meanings.copy()
-    last: dict[tuple[int, int], int] = {}
-    for at in np.flatnonzero(
-        among(meanings, [Meaning.DISLIKE, Meaning.UNDISLIKE, Meaning.RETRACT])
-    ):
-        pair = owners[at], events.items[at]
+        return events.meanings
+    meanings, verdicts = events.meanings.copy(), [Meaning.DISLIKE, Meaning.UNDISLIKE]
+    last: dict[int, int] = {}
+    for at in np.flatnonzero(among(meanings, [*verdicts, Meaning.RETRACT])):
         if meanings[at] == Meaning.RETRACT:
-            meanings[at] = Meaning.UNDISLIKE if last.get(pair) == Meaning.DISLIKE else Meaning.UNDO
-        last[pair] = meanings[at]
-    return replace(events, meanings=meanings)
+            disliked = last.get(events.pairs[at]) == Meaning.DISLIKE
+            meanings[at] = Meaning.UNDISLIKE if disliked else Meaning.UNDO
+        last[events.pairs[at]] = meanings[at]
+    return meanings
 
 
 def _found(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,15 +74,13 @@ def _found(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndar
     return positions, ordered[positions] == values
 
 
-def _less_undone(
-    pairs: np.ndarray, events: "History", concerned: np.ndarray, undos: np.ndarray
-) -> np.ndarray:
+def _less_undone(events: Acts, concerned: np.ndarray, undos: np.ndarray) -> np.ndarray:
     """The weights, once each undo has taken its quantity from the purchases before it."""
     # An undo follows the purchases of its own time, in whatever order the file had them.
     times = np.nan_to_num(events.times[concerned], nan=-np.inf)
     times[undos[concerned] & np.isinf(times)] = np.inf
-    order = concerned[np.lexsort((undos[concerned], times, pairs[concerned]))]
-    some = events.take(order)
+    order = concerned[np.lexsort((undos[concerned], times, events.pairs[concerned]))]
+    some = Acts(*(column[order] for column in events))
     left, baskets, times = np.abs(some.weights).tolist(), some.baskets.tolist(), some.times.tolist()
 
     def same_order(one: int, other: int) -> bool:
@@ -86,7 +89,7 @@ def _less_undone(
         return not abs(times[one] - times[other]) > 0
 
     bought: list[int] = []
-    keys = pairs[order].tolist()
+    keys = some.pairs.tolist()
     for at, meaning in enumerate(some.meanings.tolist()):
         if keys[at] != keys[at - 1]:
             bought = []

@@ -24,9 +24,9 @@ class Coded:
         places = (spelled.rank("dense").cast(pl.Int32) - 1).fill_null(-1)
         if cells.dtype == pl.Categorical and len(distinct):  # a look-up is quicker than a join
             codes = distinct.to_physical().to_numpy()
-            lookup = np.zeros(codes.max() + 1, np.int32)
+            lookup = np.full(codes.max() + 2, -1, np.int32)
             lookup[codes] = places
-            return cls(ids, pl.Series(lookup).gather(cells.to_physical()).fill_null(-1).to_numpy())
+            return cls(ids, lookup[cells.to_physical().fill_null(len(lookup) - 1).to_numpy()])
         rows = cells.replace_strict(distinct, places, default=-1, return_dtype=pl.Int32)
         return cls(ids, rows.to_numpy())
 

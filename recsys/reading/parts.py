@@ -2,22 +2,16 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import polars as pl
 
 from recsys.errors import RecsysError
 from recsys.reading import delimited, frames
-
-if TYPE_CHECKING:
-    from recsys.reading.table import Table
-
-PART_LINES = 2**32
-"""A joined table's `line` is the place of its file times this, plus the line in that file."""
+from recsys.reading.cells import PART_LINES, Table
 
 
-def joined(name: str, tables: list["Table"]) -> "Table":
+def joined(name: str, tables: list[Table]) -> Table:
     """The parts must have the same columns, in any order."""
     first = tables[0]
     for table in tables:
@@ -33,10 +27,10 @@ def joined(name: str, tables: list["Table"]) -> "Table":
     whole = replace(first, name=name, notices=tuple(notices), parts=parts, start=None)
     rows = pl.concat(
         table.rows.select(
-            pl.col("line").cast(pl.Int64) + place * PART_LINES,
+            pl.col("line").cast(pl.Int64) + position * PART_LINES,
             *(table.cell(column).alias(str(at)) for at, column in enumerate(first.columns)),
         )
-        for place, table in enumerate(tables)
+        for position, table in enumerate(tables)
     )
     if first.typed is None:
         return replace(whole, rows=rows)
@@ -49,7 +43,7 @@ def joined(name: str, tables: list["Table"]) -> "Table":
     return replace(whole, header=typed.columns, rows=rows, typed=typed)
 
 
-def _with_folders(table: "Table") -> pl.DataFrame:
+def _with_folders(table: Table) -> pl.DataFrame:
     """A folder such as `day=2024-01-31` stands for a column."""
     keys = re.findall(r"([^/\\=]+)=([^/\\]*)(?=[/\\])", table.name)
     folders = {key: pl.lit(unquote(value)) for key, value in keys if key not in table.columns}

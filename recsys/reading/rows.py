@@ -120,7 +120,7 @@ def read_rows(table: Table, columns: Mapping[str, str], rules: Rules) -> Rows:
     rows.leave_out(rows.items.rows < 0, "with no item")
     _read_guests(rows, rules.like)
     rows.leave_out(rows.users.rows < 0, "with no user")
-    _note_weights(rows)
+    _settle_weights(rows)
     if "time" in columns:
         _read_times(rows, frame.drop_in_place("time"), rules.like)
     return rows
@@ -196,12 +196,11 @@ def _read_meanings(rows: Rows, like: Events | None) -> None:
     rows.meanings = meanings if meanings.any() else None
 
 
-def _note_weights(rows: Rows) -> None:
+def _settle_weights(rows: Rows) -> None:
     if rows.weights is not None and rows.meanings is not None:
+        rows.leave_out((rows.weights == 0) & (rows.meanings == Meaning.IGNORE), "whose weight is 0")
         returns = rows.kept & (rows.weights < 0) & (rows.meanings == Meaning.UNDO)
         rows.note(returns, "Took {} with a negative quantity for returns, which undo purchases")
-        nothing = rows.kept & (rows.weights == 0) & (rows.meanings == Meaning.IGNORE)
-        rows.note(nothing, "Took {} with a weight of 0 for no event")
 
 
 def _read_guests(rows: Rows, like: Events | None) -> None:

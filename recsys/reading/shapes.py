@@ -42,7 +42,7 @@ def figures(cells: pl.Series) -> pl.Series:
 
 
 def is_numeric(cells: pl.Series) -> bool:
-    return most_match(cells, r"^[-+−]?[\d.,][\d.,\s'’]*(?:[eE][-+]?\d+)?$")
+    return most_match(cells, r"^[-+−(]?[\d.,][\d.,\s'’]*(?:[eE][-+]?\d+|[-)])?$")
 
 
 def is_flag(cells: pl.Series) -> bool:

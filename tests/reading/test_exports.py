@@ -54,7 +54,7 @@ def baskets(events):
 def test_whatever_says_that_a_row_came_to_nothing_is_heeded(column, yes, no):
     events = load(f"user,item,{column}\na,x,{yes}\na,y,{no}\nb,y,{yes}\n")
     assert (chosen(events), events.scale) == ("a:x b:y", None)
-    assert any("took" in notice.lower() for notice in events.notices)
+    assert "took" in events.notices[1] or "Left out 1 row" in events.notices[1]
 
 
 def test_a_status_counts_however_late_it_first_shows():

@@ -127,7 +127,7 @@ def test_an_empty_rating_is_an_event():
 )
 def test_each_column_gets_its_role(text, options, columns):
     expected = {"user": ["a", "b"], "item": ["x", "y"]} | columns
-    assert load(text, **options).counted.frame().to_dict(as_series=False) == expected
+    assert load(text, **options).frame().to_dict(as_series=False) == expected
 
 
 def test_remakes_differ_by_year():
