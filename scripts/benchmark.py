@@ -127,5 +127,13 @@ def tables(forest: bool = True, repeats: int = 5) -> None:
     run(forest, repeats)
 
 
+@app.command()
+def words(data: Path, text: bool = False) -> None:
+    """Asking in words: hidden tags, speed and 30 lists. --text adds the sentence model's signal."""
+    from benchmarks.words import run
+
+    run(data, text)
+
+
 if __name__ == "__main__":
     app()
