@@ -9,9 +9,9 @@ FILLER = frozenset(
     film films find flick flicks for from get give good great had has have he her his i id idea
     ideas im in into is it item items its just kind like little looking lot make makes maybe me mood
     more movie movies much my need nice of on one or our pack please product products quite rather
-    really recommend set she should show similar so some someone something sort stuff than that the
-    their them there they thing things this to tonight too us very want was watch we what when where
-    which who with would you your
+    really recommend set she should show similar so some someone something sort stories story stuff
+    than that the their them there they thing things this to tonight too us very want was watch we
+    what when where which who with would you your
     """.split()  # noqa: SIM905
 )
 """Words that say nothing of what is wanted."""
@@ -24,8 +24,8 @@ NEGATIONS = frozenset(
 )
 BREAKS = frozenset([",", ";", ".", "!", "?", "but", "with"])
 """A negation reaches as far as one of these."""
-ENDINGS = frozenset(["night", "evening", "day", "weekend", "story", "stories", "tale"])
-"""At the end of a phrase, as in "pizza night" and "ghost story", these add nothing to it."""
+OCCASIONS = frozenset(["night", "evening", "day", "weekend"])
+"""At the end of a phrase, as in "pizza night", these ask also for what goes with it."""
 
 _TOKEN = re.compile(r"[^\W_]+(?:['’][^\W_]+)*|[,;!?]|\.(?= |$)")
 _SPELT_OUT = {

@@ -154,10 +154,7 @@ def _message(used: list[dict[str, Any]], unknown: list[str], suggestions: list[s
 
 
 def _shown(term: str, words: str) -> str:
-    """A term, with the words that were taken for it unless it plainly has them."""
-    stems = [{stem(word) for word in map(folded, tokens(text))} for text in (term, words)]
-    return (
-        term
-        if stems[1] <= stems[0] and folded(words) not in SYNONYMS
-        else f"{term} (for “{words}”)"
-    )
+    """A term, with the words that were taken for it unless they are plainly its own."""
+    ours, theirs = (" ".join(map(folded, tokens(text))) for text in (term, words))
+    is_own = theirs in ours or (stem(theirs) == stem(ours) and theirs not in SYNONYMS)
+    return term if is_own else f"{term} (for “{words}”)"

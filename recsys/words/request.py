@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from recsys.words.english import BREAKS, ENDINGS, FILLER, NEGATIONS, folded, tokens
+from recsys.words.english import BREAKS, FILLER, NEGATIONS, OCCASIONS, folded, tokens
 from recsys.words.vocabulary import Concept, Vocabulary
 
 LONGEST_PHRASE, LONGEST_TITLE = 5, 12
@@ -24,6 +24,8 @@ class Part:
     wanted: bool = True
     alternative: bool = False
     """Whether "or" joins it to the part before."""
+    occasion: bool = False
+    """Whether what goes with it is wanted too, as in "taco night"."""
 
 
 def parse(text: str, vocabulary: Vocabulary, titled: Titled) -> list[Part]:
@@ -38,15 +40,17 @@ def parse(text: str, vocabulary: Vocabulary, titled: Titled) -> list[Part]:
         size, concept = _title(typed[at:], titled) if comparing else (0, None)
         if concept is None:
             size = _phrase_length(spelt[at:], vocabulary)
-            if size == 1 and (_is_grammar(word) or _is_ending(words, at)):
+            if size == 1 and (_is_grammar(word) or _is_occasion(words, at)):
                 wanted = word in BREAKS or (wanted and word not in NEGATIONS)
                 alternative = alternative or word == "or"
                 comparing = _compares(words[: at + 1], parts)
                 at += 1
                 continue
             concept = vocabulary.concept(spelt[at : at + size])
-        parts.append(Part(" ".join(typed[at : at + size]), concept, wanted, alternative))
-        at, alternative, comparing = at + size, False, False
+        end = at + size
+        occasion = end < len(words) and _is_occasion(words, end)
+        parts.append(Part(" ".join(typed[at:end]), concept, wanted, alternative, occasion))
+        at, alternative, comparing = end, False, False
     return parts
 
 
@@ -62,9 +66,9 @@ def _compares(before: Sequence[str], parts: Sequence[Part]) -> bool:
     return (previous, last) == ("similar", "to") or (last == "like" and previous not in _SUBJECTS)
 
 
-def _is_ending(words: Sequence[str], at: int) -> bool:
+def _is_occasion(words: Sequence[str], at: int) -> bool:
     is_last = at + 1 == len(words) or _is_grammar(words[at + 1])
-    return words[at] in ENDINGS and at > 0 and is_last
+    return words[at] in OCCASIONS and at > 0 and is_last
 
 
 def _phrase_length(words: Sequence[str], vocabulary: Vocabulary) -> int:

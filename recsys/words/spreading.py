@@ -12,7 +12,7 @@ import numpy as np
 from recsys.dataset.content import Terms
 from recsys.signals.operators import unit_rows
 
-MOST_ITEMS = 20_000
+MOST_ITEMS = 12_000
 """Words spread over this many of the best known items. The others fit by their own words alone."""
 PENALTY = 3.0
 """In units of the vectors' mean variance. It is large, as a word is known of so few items."""
@@ -20,6 +20,8 @@ EVIDENCE = 5.0
 """With this many users, half of an item's factors is believed."""
 GENRE_WEIGHT, GENRE_WIDTH = 0.8, 48
 """Against 1 for each kind of factors. More genres than this are projected at random to so many."""
+WIDTH = 64
+"""The leading principal axes are kept. The penalty leaves the others almost no weight."""
 MOST_EXAMPLES = 300
 
 
@@ -31,23 +33,24 @@ class Spreader:
         count = len(genres.table)
         random = np.random.default_rng(0).standard_normal((count, GENRE_WIDTH))
         self._projection = np.eye(count) if count <= GENRE_WIDTH else random
-        self.head = np.argsort(-counts, kind="stable")[:MOST_ITEMS]
+        order = np.argsort(-counts, kind="stable")
+        self.ranks = np.argsort(order)
+        """Each item's popularity rank, from 0."""
+        self.head = order[:MOST_ITEMS]
         """The catalogue rows that words spread over."""
         vectors, weights = self._described(self.head), self._belief(self.head) + 1e-3
         self._centre = np.average(vectors, axis=0, weights=weights[:, 0])
         vectors -= self._centre
         variances, axes = np.linalg.eigh((weights * vectors).T @ vectors)
         penalty = PENALTY * variances.sum() / max(1, len(variances)) + 1e-6
-        self._whitening = axes / np.sqrt(np.maximum(variances, 0) + penalty)
+        self._whitening = (axes / np.sqrt(np.maximum(variances, 0) + penalty))[:, -WIDTH:]
         self.vectors = unit_rows(vectors @ self._whitening)
         """A row for each item of `head`."""
-        self._positions = np.full(len(counts), len(self.head), np.int32)
-        self._positions[self.head] = np.arange(len(self.head))
 
     def vectors_of(self, items: np.ndarray) -> np.ndarray:
-        positions = self._positions[items]
-        if (positions < len(self.head)).all():
-            return self.vectors[positions]
+        ranks = self.ranks[items]
+        if (ranks < len(self.head)).all():
+            return self.vectors[ranks]
         return unit_rows((self._described(items) - self._centre) @ self._whitening)
 
     def direction(self, items: np.ndarray, certainty: np.ndarray) -> np.ndarray:
@@ -56,17 +59,17 @@ class Spreader:
         if len(items) > MOST_EXAMPLES:
             best = np.argpartition(-weights, MOST_EXAMPLES)[:MOST_EXAMPLES]
             items, weights = items[best], weights[best]
-        inside = self._positions[items] < len(self.head)
+        inside = self.ranks[items] < len(self.head)
         if inside.any():
             items, weights = items[inside], weights[inside]
         return weights @ self.vectors_of(items)
 
-    def resemblance(self, directions: np.ndarray) -> np.ndarray:
-        """Directions × all items: 1 for the item furthest along each, and 0 for an average one."""
-        along = directions @ self.vectors.T
-        padded = np.zeros((len(directions), len(self.head) + 1), np.float32)
-        np.divide(along, np.maximum(along.max(axis=1, keepdims=True), 1e-9), out=padded[:, :-1])
-        return padded.take(self._positions, axis=1)
+    def resemblance(self, direction: np.ndarray) -> np.ndarray:
+        """By popularity rank: 1 for the item furthest in a direction, and 0 for an average one."""
+        found = np.zeros(len(self.ranks), np.float32)
+        along = np.matmul(self.vectors, direction.astype(np.float32), out=found[: len(self.head)])
+        along /= max(along.max(), 1e-9)
+        return found
 
     def _belief(self, items: np.ndarray) -> np.ndarray:
         counts = self.counts[items, None].astype(np.float32)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from recsys.dataset.catalogue import Catalogue
-from recsys.dataset.content import terms_of
+from recsys.dataset.content import MOST_TERMS, terms_of
 from recsys.words.english import SYNONYMS, folded, roots, stem, tokens
 
 PART, BESIDE_LABEL = 0.8, 0.4
@@ -20,7 +20,10 @@ NAME = 0.6
 """Likewise in the title of a work, which unlike a product's name does not describe it."""
 TYPOS = (5, 9)
 """Words of these lengths are forgiven one slip, and two. Shorter ones are too like each other."""
-_COMMON_PHRASE = 5
+MANY_TAGS = 10
+"""An item with more tags than this, and than most have, is less surely described by any one."""
+COMMON_PHRASE = 5
+"""A label of several words with fewer items than this gives way to its words, if one is a genre."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,9 @@ class Vocabulary:
         self.kinds: list[str] = table["kind"].to_list()
         self.sizes: list[int] = table["items"].to_list()
 
+        tags = frame["tags"].list.len().to_numpy().clip(0, MOST_TERMS)
+        usual = max(MANY_TAGS, np.median(tags[tags > 0]) if tags.any() else 0)
+        self._focus = (usual / np.maximum(tags, usual)).astype(np.float32) ** 0.3
         self._labels: dict[tuple[str, ...], list[int]] = defaultdict(list)
         self._containing: dict[str, list[int]] = defaultdict(list)
         uses = Counter(dict.fromkeys(SYNONYMS, 2))
@@ -84,10 +90,11 @@ class Vocabulary:
         return members.indices[members.indptr[term] : members.indptr[term + 1]]
 
     def is_phrase(self, words: Sequence[str]) -> bool:
-        """Whether these folded words are one label. A rare one gives way to its parts."""
+        """Whether these folded words are one label."""
         key = tuple(map(stem, words))
         size = sum(self.sizes[term] for term in self._labels.get(key, ()))
-        return size >= (_COMMON_PHRASE if all((one,) in self._labels for one in key) else 1)
+        kinds = {self.kinds[term] for one in key for term in self._labels.get((one,), ())}
+        return size >= (COMMON_PHRASE if "genre" in kinds else 1)
 
     def concept(self, words: Sequence[str]) -> Concept | None:
         """What one folded word, or a phrase, stands for here."""
@@ -107,7 +114,10 @@ class Vocabulary:
         parts = [(self.members(term), sure) for term, sure in certainty.items()]
         kind = self.kinds[best]
         name = self.names[best] if labels else words[0] + " (in titles)" * (kind == "name")
-        return Concept.of(name, kind, parts)
+        concept = Concept.of(name, kind, parts)
+        if kind == "tag":
+            return replace(concept, certainty=concept.certainty * self._focus[concept.items])
+        return concept
 
     def respelt(self, word: str) -> str:
         """A folded word as it is known here: itself, its root, or the commonest a slip away."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from recsys.words.request import Part
 from recsys.words.spreading import Spreader
+from recsys.words.vocabulary import Concept
 
 UNLIKE, ATYPICAL = 12.0, 4.0
 """What an item loses for being average, and not like the items that have a word: if it lacks the
@@ -32,23 +33,22 @@ LEAST = -45.0
 
 def weights_of(parts: Sequence[Part], spreader: Spreader) -> np.ndarray:
     """For each item, from 1 for the best fit down. Only what is ruled out gets 0."""
-    known = [(part, part.concept) for part in parts if part.concept]
-    directions = [spreader.direction(concept.items, concept.certainty) for _, concept in known]
-    resemblances = spreader.resemblance(np.array(directions, np.float32))
-    fits, shares = list[np.ndarray](), list[float]()
-    total, ruled_out = np.zeros(resemblances.shape[1], np.float32), list[np.ndarray]()
-    for (part, concept), resemblance in zip(known, resemblances, strict=True):
-        if not part.wanted:
-            ruled_out.append(concept.items)
-            total -= AVOIDED * (concept.kind != "decade") * np.maximum(resemblance, 0)
+    total = np.zeros(len(spreader.ranks), np.float32)  # by popularity rank, as is all that follows
+    fits, shares, ruled_out = list[np.ndarray](), list[float](), list[np.ndarray]()
+    for part in parts:
+        if (concept := part.concept) is None:
             continue
-        if concept.kind == "decade":
-            resemblance[:] = 1
-        fit = UNLIKE * (resemblance - 1) - LACKING.get(concept.kind, COMPLETE)
-        own = ATYPICAL * (resemblance[concept.items] - 1) + UNCERTAIN * (concept.certainty - 1)
-        fit[concept.items] = np.maximum(own, fit[concept.items])
-        if concept.kind == "item":
-            ruled_out.append(concept.items)
+        own = spreader.ranks[concept.items]
+        if concept.kind == "decade":  # nothing is nearly of a decade
+            resemblance = np.full_like(total, part.wanted)
+        else:
+            resemblance = spreader.resemblance(spreader.direction(concept.items, concept.certainty))
+        if not part.wanted or concept.kind == "item":
+            ruled_out.append(own)
+        if not part.wanted:
+            total -= AVOIDED * np.maximum(resemblance, 0)
+            continue
+        fit = _fit(concept, part.occasion, own, resemblance)
         if part.alternative and fits:
             np.maximum(fits[-1], fit, out=fits[-1])
         else:
@@ -56,7 +56,19 @@ def weights_of(parts: Sequence[Part], spreader: Spreader) -> np.ndarray:
             shares.append(NAME_WEIGHT if concept.kind == "name" else 1.0)
     for fit, share in zip(fits, shares, strict=True):
         total += share / max(shares) * fit
-    for items in ruled_out:
-        total[items] = -np.inf
-    allowed = total > -np.inf
-    return np.exp(np.maximum(total - total.max(initial=-1e9), LEAST)) * allowed
+    barred = np.concatenate([np.empty(0, int), *ruled_out])
+    total[barred] = -1e9
+    total -= total.max()
+    np.exp(np.maximum(total, LEAST, out=total), out=total)
+    total[barred] = 0
+    return total.take(spreader.ranks)
+
+
+def _fit(concept: Concept, occasion: bool, own: np.ndarray, resemblance: np.ndarray) -> np.ndarray:
+    """What each item loses on one concept, which the `own` ones are known to fit."""
+    broad = occasion and concept.kind not in ("genre", "decade")
+    lacking = 0 if broad else LACKING.get(concept.kind, COMPLETE)
+    fit = UNLIKE * resemblance - (UNLIKE + lacking)
+    having = ATYPICAL * (resemblance[own] - 1) + UNCERTAIN * (concept.certainty - 1)
+    fit[own] = np.maximum(having, fit[own])
+    return fit

@@ -37,6 +37,7 @@ def test_the_sample_is_whole(sample):
 def test_the_sample_has_tags_and_not_who_wrote_them(sample):
     assert sample.items.filter(item="1")["tags"].to_list() == [["pixar", "fun"]]
     assert sample.items.filter(item="143410")["title"].item() == "Hyena Road"
+    assert not sample.items["title"].has_nulls()
     assert [*pl.read_parquet_schema(SAMPLE / "movies.parquet")] == [
         *("movieId", "title", "genres", "tags")
     ]
