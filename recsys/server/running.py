@@ -39,14 +39,14 @@ _log = logging.getLogger("recsys.server")
 def serve(
     model: Path,
     *,
-    ready: Callable[[FastAPI, int], None] = lambda api, port: None,
+    ready: Callable[[FastAPI | None, int], None] = lambda api, port: None,
     set_up: Callable[[], None] = logging.basicConfig,
     **given: Any,
 ) -> None:
     """Serve until interrupted. The other keywords are those of `Options`.
 
-    With one worker, `ready` is given the endpoints and the port, just before the first request is
-    read. With several, each process first calls `set_up`.
+    `ready` is given the endpoints and the port, just before the first request is read. Several
+    workers each have their own endpoints, so it is then given None, and each first calls `set_up`.
     """
     options = Options(model, **given)
     with listener(options.host, options.port) as listening:
@@ -55,17 +55,15 @@ def serve(
         port = listening.getsockname()[1]
         _log.info("Loading %s...", model)
 
-        def announce(served: str) -> None:
+        def announce(api: FastAPI | None, served: str) -> None:
+            ready(api, port)
             _log.info("Serving %s at %s (Ctrl-C stops it).", served, url_of(options.host, port))
 
-        def start(api: FastAPI, served: str) -> None:
-            ready(api, port)
-            announce(served)
-
         if options.workers == 1:
-            _work(options, listening, start)
+            _work(options, listening, announce)
         else:
-            _supervise(partial(_worker, options, listening, set_up), options.workers, announce)
+            worker = partial(_worker, options, listening, set_up)
+            _supervise(worker, options.workers, partial(announce, None))
 
 
 def _work(
@@ -137,6 +135,7 @@ def _supervise(
         raise RecsysError("A worker ended as it started. Check the free memory.")
 
     with TemporaryDirectory(prefix="recsys-metrics-") as counts:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
         try:
             served, *_ = map(once_ready, [start() for _ in range(count)])

@@ -13,7 +13,7 @@ from recsys import Journal, Measurements, ModelStore, Recommender, RecsysError, 
 from recsys.server.following import Follower, cause_of
 from recsys.server.live import Live
 from recsys.server.measuring import Measurer, in_other_arm
-from recsys.server.messages import Event, Filtered, ListOptions, Pair
+from recsys.server.messages import MOST_N, Event, Filtered, ListOptions, Pair
 from recsys.server.options import POPULAR, Options
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 MAIN_ARM = Measurements.MAIN_ARM
 _UPKEEP_SECONDS = 0.2
-_FILTERS = [*Filtered.model_fields]
-_SHAPING = [name for name in ListOptions.model_fields if name not in (*_FILTERS, "basket")]
+_PASSED_ON = ListOptions.model_fields.keys() - {"basket"}
+"""The fields of a request that are also keywords of the model's lists."""
 _RELATED = ("similar", "goes-with")
 _log = logging.getLogger("recsys.server")
 Answer = dict[str, Any]
@@ -56,7 +56,7 @@ class Service:
         unknown = _unknown(model, [*options.basket, *options.pin, *ratings])
         basket = [item for item in options.basket if item not in unknown]
         ratings = {item: rating for item, rating in ratings.items() if item not in unknown}
-        asked = self._filters(options) | {name: getattr(options, name) for name in _SHAPING}
+        asked = self._asked(options)
         asked["pin"] = [item for item in options.pin if item not in unknown] or None
         if showing.arm == POPULAR:
             [person] = people.values()
@@ -85,7 +85,7 @@ class Service:
         unknown = _unknown(model, items)
         if not (known := [item for item in items if item not in unknown]):
             raise UnknownItem(f"There is no item {items[0]!r} in this model. Give an item's id.")
-        rows = model.similar(known, **self._filters(options)).to_dicts()
+        rows = model.similar(known, **self._asked(options)).to_dicts()
         return self._listed(rows, showing, live) | {"unknown_items": [*unknown]}
 
     def predict(self, pairs: list[Pair]) -> list[Answer]:
@@ -206,13 +206,12 @@ class Service:
         model = POPULAR if showing.arm == POPULAR else live.name
         return {"items": rows, "list_id": name, "model": model, "arm": showing.arm}
 
-    def _filters(self, options: Filtered) -> dict[str, Any]:
-        filters = {name: getattr(options, name) for name in _FILTERS}
-        conditions = [c for c in (self.options.where, options.where) if c is not None]
-        return filters | {
-            "years": options.years and tuple(options.years),
-            "where": conditions or None,
-        }
+    def _asked(self, options: Filtered) -> dict[str, Any]:
+        """Only what was given, as a list without filters takes a quicker way."""
+        asked = {name: getattr(options, name) for name in options.model_fields_set & _PASSED_ON}
+        if self.options.where is not None:
+            asked["where"] = [c for c in (self.options.where, options.where) if c is not None]
+        return asked
 
     def _list_problem(self) -> str | None:
         try:
@@ -240,7 +239,7 @@ class Service:
         active.add_events([{"item": item, "rating": model.scale and model.scale[1], "time": 1.0}])
         for people in (model.taste(), user, active, [user, active]):
             model.recommend(people, explain=True)
-        model.recommend(basket=[item], where=where)
+        model.recommend(user, MOST_N, basket=[item], where=where)
         model.similar(item)
         model.understand("")
         if model.scale:

@@ -3,9 +3,10 @@
 import json
 import random
 import selectors
+import shutil
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing import get_context
 from pathlib import Path
@@ -17,13 +18,15 @@ import numpy as np
 import polars as pl
 import psutil
 
-from benchmarks.measure import Split, in_turns, print_markdown, timer
+from benchmarks.measure import RECSYS, Split, command, in_turns, print_markdown, timer
 from recsys import Events, Recommender, evaluate
 
 CLIENTS, ROUNDS = 8, 5
 LOOPBACK = "127.0.0.1"
 KEPT_BACK, KEPT_WHOLE = 0.05, 0.01
 """The shares of the events, and of the users and items, that `update` is given."""
+A_NIGHT = 0.01
+"""The share of the events that the `update` command is given."""
 _PATIENCE = 300
 
 
@@ -34,8 +37,10 @@ def run(split: Split, requests: int, repeats: int) -> None:
         model.save(path := Path(folder, "model.recsys"))
         with _served(path) as (port, process):
             _measure_service(model, port, process, requests)
-    if repeats:
-        _measure_update(model, events, test, repeats)
+        _measure_options(model, path, requests)
+        if repeats:
+            _measure_update(model, events, test, repeats)
+            _measure_commands(events, Path(folder), repeats)
 
 
 def _measure_service(model: Recommender, port: int, server: psutil.Process, count: int) -> None:
@@ -76,13 +81,69 @@ def _measure_service(model: Recommender, port: int, server: psutil.Process, coun
     header = ["Requests a second", "Of the empty rate", "Median", "99th percentile", "Ratio"]
     print_markdown([f"{CLIENTS} clients", *header], rows)
 
+    _print_memory("Further lists served", port, server, lambda: listing(users), count)
+
+
+def _measure_options(model: Recommender, path: Path, count: int) -> None:
+    """Every user is asked for many times over, which is the dearest case for measuring."""
+    chance, users = random.Random(0), model.users.to_list()
+
+    def listing() -> bytes:
+        return _request(f"/recommend?user={quote(chance.choice(users))}")
+
+    kinds: dict[str, dict[str, Any]] = {"Plain": {}, "`--measure`": {"measure": True}}
+    kinds["`--workers 2`"] = {"workers": 2}
+    with ExitStack() as stack:
+        served = {name: stack.enter_context(_served(path, **kinds[name])) for name in kinds}
+        seconds, each = dict.fromkeys(kinds, 0.0), max(CLIENTS, count // 10 // ROUNDS)
+        for _ in range(ROUNDS):
+            for name, (port, _) in served.items():
+                seconds[name] += _load(port, [listing() for _ in range(each)])[0]
+        rows = [
+            (name, f"{each * ROUNDS / taken:,.0f}", f"{seconds['Plain'] / taken:.2f}")
+            for name, taken in seconds.items()
+        ]
+        print_markdown(["`GET /recommend`", "Requests a second", "Of the plain rate"], rows)
+        _print_memory("Further lists measured", *served["`--measure`"], listing, count)
+
+
+def _print_memory(
+    title: str, port: int, server: psutil.Process, request: Callable[[], bytes], count: int
+) -> None:
     def memory() -> Iterator[tuple[str, str]]:
         for part in range(ROUNDS + 1):
             if part:
-                _load(port, [listing(users) for _ in range(count // ROUNDS)])
+                _load(port, [request() for _ in range(count // ROUNDS)])
             yield f"{part * (count // ROUNDS):,}", f"{server.memory_info().rss / 1e6:.1f} MB"
 
-    print_markdown(["Further lists served", "The service's memory"], memory())
+    print_markdown([title, "The service's memory"], memory())
+
+
+def _measure_commands(events: Events, folder: Path, repeats: int) -> None:
+    """Whole processes, where the update is given the latest events, as a night's would be."""
+    rows, items = events.frame(), folder / "items.parquet"
+    rows = (
+        rows.sort("time")
+        if "time" in rows.columns
+        else rows.sample(fraction=1, shuffle=True, seed=0)
+    )
+    older, newer, whole = (folder / f"{name}.parquet" for name in ("older", "newer", "whole"))
+    cut = len(rows) - round(A_NIGHT * len(rows))
+    for part, file in ((rows[:cut], older), (rows[cut:], newer), (rows, whole)):
+        part.write_parquet(file)
+    listed = events.items.filter("listed").drop("listed")
+    listed.select(c for c in listed if c.explode().count()).write_parquet(items)
+    model, first = folder / "timed.recsys", folder / "first.recsys"
+    train = *RECSYS, "train", *(["--items", items] if len(listed) else [])
+    command(*train, older, "--model", first)
+
+    def update() -> float:
+        shutil.copy(first, model)
+        return timer(command, *RECSYS, "update", newer, "--model", model)()
+
+    seconds = in_turns(timer(command, *train, whole, "--model", model), update, repeats)
+    row = f"{A_NIGHT:.0%}", *(f"{s:.2f} s" for s in seconds), f"{seconds[1] / seconds[0]:.2f}"
+    print_markdown(["New events", "`recsys train`", "`recsys update`", "Ratio"], [row])
 
 
 def _measure_update(model: Recommender, events: Events, test: pl.DataFrame, repeats: int) -> None:
@@ -143,9 +204,9 @@ def _load(port: int, requests: list[bytes]) -> tuple[float, list[float]]:
 
 
 @contextmanager
-def _served(model: Path) -> Iterator[tuple[int, psutil.Process]]:
+def _served(model: Path, **options: Any) -> Iterator[tuple[int, psutil.Process]]:
     ours, theirs = get_context("spawn").Pipe()
-    process = get_context("spawn").Process(target=_serve, args=(model, theirs))
+    process = get_context("spawn").Process(target=_serve, args=(model, theirs, options))
     process.start()
     theirs.close()
     try:
@@ -155,7 +216,7 @@ def _served(model: Path) -> Iterator[tuple[int, psutil.Process]]:
         process.join()
 
 
-def _serve(model: Path, pipe: Any) -> None:
+def _serve(model: Path, pipe: Any, options: dict[str, Any]) -> None:
     from fastapi import FastAPI, Response
 
     from recsys.server.running import serve
@@ -163,9 +224,10 @@ def _serve(model: Path, pipe: Any) -> None:
     async def empty() -> Response:
         return Response()
 
-    def ready(api: FastAPI, port: int) -> None:
-        api.get("/empty")(empty)
-        api.router.routes.insert(0, api.router.routes.pop())  # so that it is found soonest
+    def ready(api: FastAPI | None, port: int) -> None:
+        if api:
+            api.get("/empty")(empty)
+            api.router.routes.insert(0, api.router.routes.pop())  # so that it is found soonest
         pipe.send(port)
 
-    serve(model, host=LOOPBACK, port=0, ready=ready)
+    serve(model, host=LOOPBACK, port=0, ready=ready, **options)
