@@ -43,6 +43,11 @@ class Model:
         return self.interactions.users.astype(np.int64)
 
     @cached_property
+    def fame(self) -> np.ndarray:
+        """Each item's users, as a share of the top item's."""
+        return (self.item_counts / max(1, self.item_counts.max())).astype(np.float32)
+
+    @cached_property
     def event_counts(self) -> np.ndarray:
         """How many events that count each item has."""
         return np.bincount(self.events.counted.rows.items, minlength=len(self.catalogue))

@@ -10,11 +10,12 @@ import polars as pl
 
 from recsys import answers
 from recsys.dataset.ids import as_ids
-from recsys.lists import rerank
+from recsys.lists import rerank, tastes
 from recsys.lists.conditions import satisfying
 from recsys.lists.interactions import N_CANDIDATES, Scoring
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored
+from recsys.lists.tastes import Tastes
 from recsys.model import Model
 
 if TYPE_CHECKING:
@@ -110,16 +111,11 @@ class _Lists:
         """
         query, liking = self._query, np.ones((1, 1))
         if self.posteriors:
-            found = self.posteriors.predict(
-                np.arange(items.size) // max(1, items.shape[1]), items.ravel()
-            )
-            liking = (found.mean if query.order == "prediction" else found.liking).reshape(
-                items.shape
-            )
-        chances = np.ones((1, 1))
-        if query.order != "prediction":
-            chances = self.scoring.chances(items) * rerank.fatigue(query.people, items, self._shown)
-            chances *= 1 if self._weights is None else self._weights[items]
+            people = np.arange(len(items)).repeat(items.shape[1])
+            found = self.posteriors.predict(people, items.ravel())
+            liking = found.mean if query.order == "prediction" else found.liking
+            liking = liking.reshape(items.shape)
+        chances = np.ones((1, 1)) if query.order == "prediction" else self._chances(items)
         if query.together:
             chances = np.exp(np.log(chances).mean(axis=0, keepdims=True))
             items, liking = items[:1], liking.min(axis=0, keepdims=True)
@@ -131,11 +127,35 @@ class _Lists:
             return rerank.plainly(picks, scored, length)
         both = Scored(picks.items, np.full_like(picks.scores, np.inf)).plus(scored)
         groupings = self._model.kinship.groupings(both.items, self._query.variety)
-        chosen = rerank.varied(both, groupings, max(length, picks.items.shape[1]))
-        chosen.scores[(chosen.scores == np.inf) & (chosen.items >= 0)] = picks.scores[
-            picks.items >= 0
-        ]
+        length = max(length, picks.items.shape[1])
+        chosen = rerank.varied(both, groupings, self._tastes(both.items), length)
+        if picks.items.size:
+            earlier = (chosen.scores == np.inf) & (chosen.items >= 0)
+            chosen.scores[earlier] = picks.scores[picks.items >= 0]
         return chosen
+
+    def _chances(self, items: np.ndarray) -> np.ndarray:
+        """P(interact), times all that favours or discounts an item."""
+        chances = self.scoring.chances(items)
+        chances *= rerank.fatigue(self._query.people, items, self._shown)
+        if self._weights is not None:
+            chances *= self._weights[items]
+        if (shortness := self.scoring.shortness()) is not None:
+            chances *= rerank.less_famous(self._model.fame[items], shortness)
+        return chances
+
+    def _tastes(self, items: np.ndarray) -> Tastes:
+        """A group has no one taste, and a request in words has said what is wanted."""
+        model, query = self._model, self._query
+        wanted = (
+            query.variety and model.catalogue.genres and not query.together and query.about is None
+        )
+        if not wanted or (favourites := self.scoring.favourites(tastes.MOST_ITEMS)) is None:
+            return Tastes.none(*items.shape)
+        strength = rerank.strength(query.variety)
+        return tastes.tastes_of(
+            favourites, items, model.kinship.genres, model.interactions, strength
+        )
 
     @cached_property
     def _shown(self) -> dict[int, int]:

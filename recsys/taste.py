@@ -16,6 +16,8 @@ from recsys.errors import RecsysError
 from recsys.explain.factor_summary import FactorSummary
 from recsys.lists.interactions import N_CANDIDATES
 from recsys.lists.query import ListOptions, Query
+from recsys.lists.rerank import Scored, varied
+from recsys.lists.tastes import Tastes
 from recsys.model import Model
 from recsys.pipeline import answer
 from recsys.settings import require_count
@@ -155,11 +157,12 @@ class Taste:
         )
         allowed[self.history.items] = allowed[self._model.item_rows(skip)] = 0
         items = scoring.candidates(N_CANDIDATES + 4 * n, allowed)
-        rows, worth = items[items >= 0], scoring.chances(items)[items >= 0]
+        worth = scoring.chances(items)
         if self._model.ratings:
-            worth = worth * (self._posterior().information_gain(0)[rows] + 1e-9)
-        best = np.argsort(-worth, kind="stable")[:n]
-        return self._model.catalogue.describe(rows[best]).with_columns(score=worth[best])
+            worth = worth * (self._posterior().information_gain(0)[items] + 1e-9)
+        groupings = self._model.kinship.groupings(items, variety=1)
+        rows, scores = varied(Scored(items, worth), groupings, Tastes.none(*items.shape), n)
+        return self._model.catalogue.describe(rows[rows >= 0]).with_columns(score=scores[rows >= 0])
 
     def factors(self, axes: str = "tastes") -> pl.DataFrame:
         """This person's `place` on each taste, its worth in `points`, and if it is `notable`."""

@@ -48,7 +48,8 @@ def train(events: Events, settings: Settings, progress: Progress) -> Model:
     (ratings, record), interactions = _both(
         partial(estimation.fit_ratings, *given) if events.scale else None,
         partial(fitting.fit_interactions, *given),
-        *given,
+        events,
+        settings,
         progress,
     )
     kept = {name: np.asarray(getattr(settings, name)).item() for name in _KEPT}  # plain values
@@ -71,15 +72,17 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
     )
     events = descriptions.kept_up(events, old.catalogue, settings, progress)
     shared = events, Cooccurrence(events.interactions), settings
+    added = model.training["since_training"]["events"] + len(events) - len(old)
+    few_new = added < estimation.FEW_NEW * len(events)
     (ratings, record), interactions = _both(
         partial(estimation.update_ratings, model.ratings, model.training, *shared)
         if model.ratings
         else None,
-        partial(fitting.update_interactions, model.interactions, *shared),
-        *shared,
+        partial(fitting.update_interactions, model.interactions, few_new, *shared),
+        events,
+        settings,
         progress,
     )
-    added = model.training["since_training"]["events"] + len(events) - len(old)
     return Model(events, ratings, interactions, _recorded(events, model.training | record, added))
 
 
@@ -87,16 +90,10 @@ def _both(
     fit_ratings: Callable[[Progress], Fitted] | None,
     fit_lists: Callable[[Progress], InteractionModel],
     events: Events,
-    together: Cooccurrence,
     settings: Settings,
     progress: Progress,
 ) -> tuple[Fitted, InteractionModel]:
     """Side by side where memory allows, so that each fit's serial steps leave no core idle."""
-
-    def lists(report: Progress) -> InteractionModel:
-        together.precision  # noqa: B018 - first, as the ratings' neighbours will wait for it
-        return fit_lists(report)
-
     with using_threads(settings.threads):
         modules = _LIST_KERNELS + (_RATING_KERNELS if fit_ratings else ())
         compile_ahead([f"recsys.{name}" for name in modules], progress)
@@ -104,7 +101,7 @@ def _both(
             return (None, _UNRATED), fit_lists(progress)
         if thread_count() == 1 or len(events) > _SIDE_BY_SIDE or not settings.ranking:
             return fit_ratings(progress), fit_lists(progress)
-        return side_by_side(fit_ratings, lists, progress)
+        return side_by_side(fit_ratings, fit_lists, progress)
 
 
 def _recorded(events: Events, record: dict[str, Any], added: int) -> dict[str, Any]:

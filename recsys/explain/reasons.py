@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 RAISING, LOWERING, SOURCES = 3, 2, 3
 """The most items that are named for raising a prediction, for lowering it, and for the pick."""
-ALIKE = 0.35
+ALIKE = 0.3
 """An item is named for a pick only if the two have at least this similarity."""
 LEAST_SHARE = 0.3
 """And only if it is this share as good a reason as the best one."""
@@ -37,7 +37,7 @@ def reasons(
 ) -> list[pl.Series]:
     """For each pick, `baseline`, the effects in `because` and `others` add up to its prediction."""
     sources, sentences = np.full((len(page.items), SOURCES), -1), []
-    famous = model.item_counts[page.items] >= max(1, WELL_KNOWN * model.item_counts.max())
+    famous = model.fame[page.items] >= WELL_KNOWN
     popular, people = np.zeros(len(page.items), bool), query.people.counted
     for person, rows in enumerate(pairwise(page.people.searchsorted(np.arange(len(people) + 1)))):
         history, picks = people[person], page.items[slice(*rows)]

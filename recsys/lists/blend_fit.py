@@ -13,7 +13,6 @@ from recsys.lists.scorer import Scorer, Weighted
 from recsys.lists.softmax import Choices, fit_softmax
 from recsys.lists.validation import ValidationSplit, turns
 from recsys.signals.content import NEW_USERS
-from recsys.signals.operators import Links, TwoSteps
 
 _SCALES = 1.5, 10
 """Of a signal's two features, in units in which its best items' values are about 1."""
@@ -24,7 +23,7 @@ RIDGE = 4.0
 """The pull of the prior weights, in held-out events."""
 _LEAST_WEIGHT = 0.08
 """A signal that earns less is dropped, as it is not worth its time."""
-_SHORTENED = 2000
+_SHORTENED = 1500
 """People whose histories are cut short, for each order."""
 _NEVER = np.float32(-1e9)
 _GAUGED_PEOPLE, _GAUGED_ITEMS, _GAUGED_BEST = 32, 4000, 100
@@ -109,9 +108,9 @@ class _Examples:
     def of(self, people: Histories, targets: csr_array) -> list[Choices]:
         """Block after block of the people whose candidates include a held-out item."""
         # A busy person counts for more than a quiet one, but not in proportion.
-        busy = np.sqrt(np.diff(targets.indptr), dtype=np.float32)
+        busy = np.sqrt(targets.minimum(1).sum(axis=1), dtype=np.float32)
         counts = np.float32(np.square(busy).sum() / (busy.sum() or 1)) / busy
-        targets = targets if USES[self.use][1] else targets.sign()  # an item is new only once
+        targets = targets if USES[self.use][1] else targets.minimum(1)  # an item is new only once
         targets = csr_array(targets.multiply(counts[:, None]))
         new = np.where(self.model.families.popularity.users <= NEW_USERS, 0, -np.inf)
         new = new.astype(np.float32)
@@ -140,15 +139,13 @@ class _Examples:
         model, users = self.model, self.model.families.popularity.users
         scorer, scales = model.scorer, model.blend.scales
         best = scorer.candidates(people, scales, _CANDIDATES, model.offered(self.use, _CANDIDATES))
-        linked = [isinstance(signal.operator, Links | TwoSteps) for signal in model.signals]
-        by_details = replace(people, blends=people.blends * ~np.repeat(linked, 2))
-        described = model.families.content.terms.nnz or model.families.custom
-        unknown = (
-            [scorer.candidates(by_details, scales, _NEW_CANDIDATES, *new)] if described else []
+        for_new = replace(people, blends=people.blends * per_feature(model.signals, "new"))
+        unknown = scorer.candidates(
+            for_new, scales, _NEW_CANDIDATES * bool(for_new.blends.any()), *new
         )
         # These favour the first ranks, where a hidden item is far better liked than a new one is.
         drawn = (len(users) ** rng.random((len(best), _NEGATIVES))).astype(np.int32) - 1
-        ranks = np.sort(np.hstack([best, *unknown, np.where(users[drawn] > 0, drawn, -1)]), axis=1)
+        ranks = np.sort(np.hstack([best, unknown, np.where(users[drawn] > 0, drawn, -1)]), axis=1)
         ranks[:, 1:][ranks[:, 1:] == ranks[:, :-1]] = -1
         starts, barred = people.barred
         keys = np.arange(len(best), dtype=np.int64) * (len(users) + 1)

@@ -33,22 +33,28 @@ def fit_interactions(
     if not settings.ranking:
         norms = Norms.of(data.events, data.bounded)
         return InteractionModel(data.order, norms, Families.counted(data), Blend.by_fame())
+    gram.precision  # noqa: B018 - first, as the ratings' neighbours will wait for it
     return _refitted(_validated(data, progress), data, progress)
 
 
 def update_interactions(
     model: InteractionModel,
+    few_new: bool,
     events: Events,
     gram: Cooccurrence,
     settings: Settings,
     progress: Progress,
 ) -> InteractionModel:
-    """The same blend, over signals made again from `events`, which extend the model's own."""
+    """The same blend, over signals made again from `events`, which extend the model's own.
+
+    With `few_new` events since training, a family may keep a costly fit as it is.
+    """
     members = model.families.custom.members if model.families.custom else ()
     if unknown := settings.signals.keys() - {member.name for member in members}:
         raise RecsysError(f"The model has no signal {min(unknown)!r}. Train it again to add one.")
     data = training_data(events, gram, settings.seed, settings.signals)
-    return _refitted(model, replace(data, dated=bool(model.families.transitions)), progress)
+    dated = bool(model.families.transitions)
+    return _refitted(model, replace(data, dated=dated, few_new=few_new), progress)
 
 
 def training_data(

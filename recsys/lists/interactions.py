@@ -8,14 +8,14 @@ from scipy.sparse import csr_array
 
 from recsys.compute.threads import spans
 from recsys.dataset.history import Histories
-from recsys.lists.blend import FAME, Blend
+from recsys.lists.blend import FAME, Blend, shortness
 from recsys.lists.scorer import Scorer, Weighted
 from recsys.signals.content import Content
 from recsys.signals.families import Families
 from recsys.signals.family import Signal, ranks_of
-from recsys.signals.operators import Bias
+from recsys.signals.operators import Bias, unit_rows
 from recsys.signals.popularity import Popularity
-from recsys.signals.weighting import Norms
+from recsys.signals.weighting import Norms, Plain
 
 HORIZON = 10
 """P(interact) is the chance of being among this many next events."""
@@ -51,6 +51,10 @@ class InteractionModel:
         return self.families.popularity.users[self.ranks]
 
     @cached_property
+    def has_evidence(self) -> np.ndarray:
+        return self.families.has_evidence[self.ranks]
+
+    @cached_property
     def embedding(self) -> np.ndarray:
         """The implicit factors of each item."""
         als = self.families.als
@@ -74,13 +78,20 @@ class InteractionModel:
         starts = pairs.indptr.astype(np.int32, copy=False)
         return self.families.als.fold_in(starts, self.ranks[pairs.indices])[0]
 
+    def directions(self, items: np.ndarray) -> np.ndarray:
+        """Some items' implicit factors at unit length, along one more axis."""
+        als = self.families.als
+        return als.directions(self.ranks[items]) if als else np.zeros((*items.shape, 0), np.float32)
+
     def similarity(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """For each pair, the cosine of their implicit factors, or of their details if higher."""
-        terms, ranks = self.families.content.terms, (self.ranks[some], self.ranks[others])
-        found = terms[ranks[0]] @ terms[ranks[1]].T
-        return np.maximum(
-            found.toarray(), self.families.als.cosines(*ranks) if self.families.als else 0
-        )
+        """For each pair, the cosine of their implicit factors, or of their details if higher.
+
+        The first factor is left out, as it is fame, which makes all well-known items look alike.
+        """
+        terms, ranks = self.families.content.terms, self.ranks
+        details = (terms[ranks[some]] @ terms[ranks[others]].T).toarray()
+        left, right = (unit_rows(self.directions(items)[:, 1:]) for items in (some, others))
+        return np.maximum(details, left @ right.T)
 
     def with_items(self, terms: csr_array) -> "InteractionModel":
         """With further items that nobody has had, given the terms of the whole catalogue."""
@@ -102,7 +113,7 @@ class InteractionModel:
         uses = dated * later + 2 * again
         blends = self._blends[uses, np.minimum(lengths, self._blends.shape[1] - 1)]
         weighted = Weighted(pairs, blends, self.scorer.barred(people, again))
-        return Scoring(self, weighted, later + 2 * again)
+        return Scoring(self, weighted, lengths, later + 2 * again)
 
     def offered(self, use: int, count: int, favour: np.ndarray | None = None) -> np.ndarray:
         """The ranks of the items that are best for a use whatever the history, given `favour`."""
@@ -152,13 +163,35 @@ class InteractionModel:
 class Scoring:
     """Some people's candidates, and their chances. An item of -1 stands for none."""
 
-    def __init__(self, model: InteractionModel, people: Weighted, use: int) -> None:
-        self.model, self.people, self._use = model, people, use
+    def __init__(
+        self, model: InteractionModel, people: Weighted, lengths: np.ndarray, use: int
+    ) -> None:
+        self.model, self.people, self._lengths, self._use = model, people, lengths, use
         self._usual = self._candidates(N_CANDIDATES)
         logits = self.logits(self._usual)
         self._best = logits.max(axis=1, keepdims=True, initial=-1e30, where=self._usual >= 0)
         self._odds = self._exponentials(logits, self._usual)
         self._whole = np.maximum(self._odds.sum(axis=1, keepdims=True), 1) / HORIZON
+
+    def shortness(self) -> np.ndarray | None:
+        """Of each history, as the blend has it; 0 for one that tells nothing. None if all are 0."""
+        lengths, usual = self._lengths, self.model.norms.usual_length
+        return (
+            shortness(lengths, usual) * (lengths > 0)
+            if lengths.min(initial=1 << 30) < usual
+            else None
+        )
+
+    def favourites(self, longest: int) -> np.ndarray | None:
+        """People × their items that are liked or unrated, for histories of 2 to `longest`."""
+        short = (self._lengths >= 2) & (self._lengths <= longest)
+        if not short.any():
+            return None
+        starts, ranks, weights = self.people.pairs
+        cells = starts[:-1, None] + np.arange(longest)
+        own = (cells < starts[1:, None]) & short[:, None]
+        own &= weights[Plain.LIKED].take(cells, mode="clip") > 0
+        return np.where(own, self.model.order[ranks.take(cells, mode="clip")], -1)
 
     def candidates(self, count: int, weights: np.ndarray | None = None) -> np.ndarray:
         """People × up to `count` items, each favoured by its weight; one of 0 rules it out."""
@@ -215,13 +248,16 @@ class Scoring:
                 favour = np.log(weights.take(model.order), dtype=np.float32)
         offered = model.offered(self._use, count, favour)
         ranks = model.scorer.candidates(
-            self.people, model.blend.scales.copy(), len(offered), offered, favour
+            self.people, model.blend.scales, len(offered), offered, favour
         )
         return np.where(ranks < 0, ranks, model.order.take(ranks))
 
     def _exponentials(self, logits: np.ndarray, items: np.ndarray) -> np.ndarray:
         gaps = np.minimum(np.maximum(logits - self._best, -_MOST_LOGIT), _MOST_LOGIT)
-        return np.exp(gaps) * (items >= 0)
+        # An item of which nothing is known has no signal against it either, but belongs last.
+        return np.exp(np.where(self.model.has_evidence[items], gaps, -_MOST_LOGIT - 1)) * (
+            items >= 0
+        )
 
 
 def _spans(items: int, rows: int) -> list[slice]:

@@ -49,17 +49,23 @@ _PAIRS = types.NamedTuple([writes(int32), writes(int32), writes(float32, 2)], Pa
 _ZERO = np.int64(0)
 """A plain 0 would have a type of its own, for which each function is compiled again."""
 _LN2 = float(np.log(2))
-_HOLDERS_OFFERED = 2048
-"""An overlap offers this many holders, shared among a person's terms by their squared sums."""
+_KEPT = 4
+"""The embeddings score this many times as many items as are wanted."""
+_HOLDERS_OFFERED = 4096
+"""An overlap offers this many holders, or fewer if it has little weight in the blend."""
 
 Sums = tuple[np.ndarray, np.ndarray, np.ndarray]
 """A total for each column, whether the column is listed, and the list of columns. Columns under
-some `head` are listed from the start, which spares the busiest ones any bookkeeping."""
+some `head` are never listed, which spares the busiest ones any bookkeeping."""
 
 
 @inner
 def _no_sums(columns: int) -> Sums:
-    return np.zeros(columns, np.float32), np.zeros(columns, np.bool_), np.empty(columns, np.int32)
+    return (
+        np.zeros(columns, np.float32),
+        np.zeros(columns, np.bool_),
+        np.empty(columns + 1, np.int32),
+    )
 
 
 @inner
@@ -70,11 +76,10 @@ def _add_rows(
     weights: np.ndarray,
     sums: Sums,
     head: int,
-    size: int,
 ) -> int:
-    """Add some weighted rows of the sparse matrix at `span`. Returns the list's new size."""
+    """Add some weighted rows of the sparse matrix at `span`. Returns how many columns it listed."""
     (totals, listed, found), columns, values = sums, packed.columns, packed.values
-    starts = packed.starts[span[0] : span[0] + span[1] + 1]
+    starts, size = packed.starts[span[0] : span[0] + span[1] + 1], 0
     for at in range(len(rows)):
         row, weight = np.uint32(rows[at]), weights[at]
         if weight != 0 and row < span[1]:
@@ -89,18 +94,17 @@ def _add_rows(
 
 @inner
 def _take(sums: Sums, size: int, out: np.ndarray) -> None:
-    """Move the listed columns' totals to `out`."""
-    totals, _, found = sums
+    """Move the listed columns' totals to `out`, and take the columns off the list."""
+    totals, listed, found = sums
     for at in range(size):
         column = np.uint32(found[at])
-        out[at], totals[column] = totals[column], 0
+        out[at], totals[column], listed[column] = totals[column], 0, False
 
 
 @inner
-def _clear(sums: Sums, size: int) -> None:
-    totals, listed, found = sums
-    for at in range(size):
-        totals[found[at]], listed[found[at]] = 0, False
+def _zero(values: np.ndarray) -> None:
+    for at in range(len(values)):
+        values[at] = 0
 
 
 @inner
@@ -116,6 +120,14 @@ def _add_transformed(values: np.ndarray, scale: float, weight: float, out: np.nd
     for at in range(len(values) if weight else 0):
         size = _log1p(scale * abs(values[at])) if scale else abs(values[at])
         out[at] += weight * (-size if values[at] < 0 else size)
+
+
+@inner
+def _add_terms(
+    values: np.ndarray, scales: np.ndarray, blend: np.ndarray, signal: int, out: np.ndarray
+) -> None:
+    for k in range(2):
+        _add_transformed(values, scales[signal, k], blend[2 * signal + k], out)
 
 
 @inner
@@ -164,32 +176,45 @@ def _offer_holders(
     terms: np.ndarray,
     weights: np.ndarray,
     favour: np.ndarray,
-    pool: Sums,
-    size: int,
+    sums: Sums,
+    budget: float,
 ) -> int:
-    """Add a part of an overlap's value for the first allowed holders of each term."""
-    (totals, listed, found), columns, values = pool, packed.columns, packed.values
-    starts, whole = packed.starts[plan[HOLDERS] :], np.float32(0)
+    """Add the terms' part of an overlap for their first allowed holders, and count those.
+
+    The `budget` of holders is shared among the terms by their squared weights.
+    """
+    (totals, listed, found), columns, values = sums, packed.columns, packed.values
+    starts, whole, size = packed.starts[plan[HOLDERS] :], np.float32(0), 0
     for at in range(len(terms)):
         whole += weights[at] * weights[at]
     for at in range(len(terms)):
         square = weights[at] * weights[at]
-        weight, room = square if plan[FORM] == SQUARED else weights[at], _HOLDERS_OFFERED * square
-        for cell in range(starts[terms[at]], starts[terms[at] + 1]):
+        weight, room = square if plan[FORM] == SQUARED else weights[at], budget * square
+        for cell in range(starts[terms[at]], starts[terms[at] + 1] if room >= whole > 0 else 0):
             item = columns[cell]
-            if not room >= whole > 0:
-                break
             if not len(favour) or favour[item] > -np.inf:
                 totals[item] += weight * values[cell]
-                room -= whole
                 if not listed[item]:
                     listed[item], found[size] = True, item
                     size += 1
+                room -= whole
+                if room < whole:
+                    break
+    return size
+
+
+@inner
+def _add_listed(items: np.ndarray, amounts: np.ndarray, pool: Sums, size: int) -> int:
+    totals, listed, found = pool
+    for at in range(len(items)):
+        item = np.uint32(items[at])
+        totals[item], found[size] = totals[item] + amounts[at], item
+        size, listed[item] = size + (not listed[item]), True
     return size
 
 
 @kernel(
-    *(_PACKED, _PAIRS, writes(float32, 2), writes(float32, 2), int64, int64, writes(int32)),
+    *(_PACKED, _PAIRS, reads(float32, 2), writes(float32, 2), int64, int64, writes(int32)),
     *(writes(float32), reads(int32), reads(int32), writes(int32, 2)),
 )
 def find_candidates(
@@ -205,60 +230,71 @@ def find_candidates(
     barred: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Each person's best items by the part of the blend that is quick to work out.
+    """Each person's best items by a close estimate of the blend. `out` starts at -1.
 
-    They are chosen from a pool: the first `head` items, those `offered`, and whatever a signal
-    points at. `favour` is added to the logits, unless it is empty. `out` starts at -1.
+    They are chosen from a pool: the first `head` items, those `offered`, and whatever a sparse
+    signal points at. The pool is cut down before the costly embeddings score it. `favour` is added
+    to the logits, unless it is empty.
     """
-    pool, terms = _no_sums(width), _no_sums(width)
+    pool, sums, terms = _no_sums(width), _no_sums(width), _no_sums(width)
     totals, listed, found = pool
-    values, logits, fixed = np.empty(width, np.float32), np.zeros(width, np.float32), 0
-    for at in range(head + len(offered)):
-        item = at if at < head else offered[at - head]
-        if not listed[item]:
-            listed[item], found[fixed] = True, item
-            fixed += 1
+    values, logits = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    kept = np.empty(min(_KEPT * out.shape[1], width), np.int32)
+    for item in range(head):
+        listed[item], found[item] = True, item
+    fixed = _add_listed(offered, logits, pool, head)
     for person in range(len(out)):
         first, stop, size = pairs.starts[person], pairs.starts[person + 1], fixed
-        # The sparse signals go first, since they add to the pool.
-        for turn in range(2 * len(scales)):
-            signal, late = turn % len(scales), turn >= len(scales)
-            plan, blend = packed.plan[signal], blends[person, 2 * signal : 2 * signal + 2]
-            dense = plan[FORM] == BIAS or plan[FORM] == OFFERING
-            if dense != late or plan[FORM] == EMBEDDING or blend[0] == blend[1] == 0:
+        blend = blends[person]
+        for signal in range(len(scales)):
+            plan, strength = (
+                packed.plan[signal],
+                abs(blend[2 * signal]) + abs(blend[2 * signal + 1]),
+            )
+            if not (strength and LINKS <= plan[FORM] <= SQUARED):
                 continue
             items, span = pairs.items[first:stop], plan[SOURCES:]
             weights = pairs.weights[packed.inputs[plan[FIRST_INPUT]]][first:stop]
-            if dense:
-                _dense_values(packed, plan, pairs, person, found[:size], values)
-            elif plan[FORM] == LINKS:
-                size = _add_rows(packed, span, items, weights, pool, head, size)
-            else:
-                count = _add_rows(packed, span, items, weights, terms, _ZERO, _ZERO)
+            if plan[FORM] != LINKS:
+                count = _add_rows(packed, span, items, weights, terms, _ZERO)
                 _take(terms, count, values)
-                items = terms[2][:count]
-                if plan[FORM] == TWO_STEPS:
-                    size = _add_rows(packed, span, items, values, pool, head, size)
-                else:
-                    size = _offer_holders(packed, plan, items, values, favour, pool, size)
-                _clear(terms, count)
-            if not dense:
-                _take(pool, size, values)
-            for k in range(2):
-                _add_transformed(values[:size], scales[signal, k], blend[k], logits)
-        for cell in range(barred_starts[person], barred_starts[person + 1]):
-            totals[barred[cell]] = -np.inf if listed[barred[cell]] else 0
-        _take(pool, size, values)
+                items, weights = terms[2][:count], values
+            if plan[FORM] > TWO_STEPS:
+                budget = _HOLDERS_OFFERED * min(strength, 1)
+                count = _offer_holders(packed, plan, items, weights, favour, sums, budget)
+            else:
+                count = _add_rows(packed, span, items, weights, sums, head)
+                _add_terms(sums[0][:head], scales, blend, signal, totals)
+                _zero(sums[0][:head])
+            _take(sums, count, values)
+            _add_terms(values[:count], scales, blend, signal, logits)
+            size = _add_listed(sums[2][:count], logits, pool, size)
+            _zero(logits[:count])
+        for item in barred[barred_starts[person] : barred_starts[person + 1]]:
+            totals[item] = -np.inf if listed[item] else 0
+        _take(pool, size, logits)
         for at in range(size):
-            values[at] += logits[at] + (favour[found[at]] if len(favour) else 0)
-            logits[at], listed[found[at]] = 0, at < fixed
-        own = out[person]
-        for at in range(choose_highest(values[:size], own)):
-            own[at] = found[own[at]]
+            logits[at] += favour[found[at]] if len(favour) else 0
+            listed[found[at]] = at < fixed
+        items = found[:size]
+        for last in range(2):
+            for signal in range(len(scales)):
+                plan = packed.plan[signal]
+                due = plan[FORM] == EMBEDDING if last else plan[FORM] in (BIAS, OFFERING)
+                if due and (blend[2 * signal] or blend[2 * signal + 1]):
+                    _dense_values(packed, plan, pairs, person, items, values)
+                    _add_terms(values[: len(items)], scales, blend, signal, logits)
+            best = out[person] if last else kept
+            best = best[: choose_highest(logits[: len(items)], best)]
+            for at in range(len(best)):
+                values[at], best[at] = logits[best[at]], items[best[at]]
+            for at in range(len(items)):
+                logits[at] = values[at] if at < len(best) and not last else 0
+            items = best
 
 
 @kernel(
-    *(_PACKED, _PAIRS, writes(float32, 2), writes(float32, 2), int64),
+    *(_PACKED, _PAIRS, reads(float32, 2), writes(float32, 2), int64),
     *(writes(int32, 2), writes(float32, 3)),
 )
 def find_features(
@@ -272,61 +308,32 @@ def find_features(
 ) -> None:
     """out[person, 2 · signal + k, candidate], which starts at 0, for the signals with a weight."""
     pool, terms = _no_sums(width), _no_sums(width)
-    totals, sums, values = pool[0], terms[0], np.empty(max(width, wanted.shape[1]), np.float32)
+    totals, sums, values = pool[0], terms[0], np.empty(width + wanted.shape[1], np.float32)
     for person in range(len(out)):
         first, stop, own = pairs.starts[person], pairs.starts[person + 1], wanted[person]
         for signal in range(len(scales)):
             plan = packed.plan[signal]
             if blends[person, 2 * signal] == blends[person, 2 * signal + 1] == 0:
                 continue
-            items, span, count = pairs.items[first:stop], plan[SOURCES:], _ZERO
+            items, span = pairs.items[first:stop], plan[SOURCES:]
             weights = pairs.weights[packed.inputs[plan[FIRST_INPUT]]][first:stop]
             if plan[FORM] == BIAS or plan[FORM] >= EMBEDDING:
                 _dense_values(packed, plan, pairs, person, own, values)
             elif plan[FORM] > TWO_STEPS:
-                count = _add_rows(packed, span, items, weights, terms, _ZERO, _ZERO)
+                count = _add_rows(packed, span, items, weights, terms, _ZERO)
                 _overlaps(packed, plan, sums, own, values)
+                _take(terms, count, values[len(own) :])
             else:
                 if plan[FORM] == TWO_STEPS:
-                    count = _add_rows(packed, span, items, weights, terms, _ZERO, _ZERO)
+                    count = _add_rows(packed, span, items, weights, terms, _ZERO)
                     _take(terms, count, values)
                     items, weights = terms[2][:count], values
                 # Only the wanted items' totals are read, so the others need no clearing.
                 for item in own:
                     totals[item] = 0
-                _add_rows(packed, span, items, weights, pool, width, _ZERO)
+                _add_rows(packed, span, items, weights, pool, width)
                 for at in range(len(own)):
                     values[at] = totals[own[at]]
-            _clear(terms, count)
             for k in range(2):
                 row = out[person, 2 * signal + k]
                 _add_transformed(values[: len(own)], scales[signal, k], np.float32(1), row)
-
-
-@kernel(writes(float32, 2), writes(int64, 3), writes(float32, 2), writes(int32, 2))
-def choose_greedily(
-    scores: np.ndarray, groups: np.ndarray, discounts: np.ndarray, out: np.ndarray
-) -> None:
-    """Take each row's best column, discount the others of its groups, and go on while any is left.
-
-    `groups` is rows × kinds of group × columns, with -1 for none. `out` starts at -1. A score that
-    was taken stays in `scores`, and one of +∞ is taken first and never discounted.
-    """
-    left = np.empty(scores.shape[1], np.float32)
-    for row in range(len(scores)):
-        for column in range(len(left)):
-            left[column] = scores[row, column]
-        for position in range(out.shape[1]):
-            best, score = -1, np.float32(0)
-            for column in range(len(left)):
-                if left[column] > score:
-                    best, score = column, left[column]
-            if best < 0:
-                break
-            out[row, position], scores[row, best], left[best] = best, score, 0
-            for kind in range(groups.shape[1]):
-                codes, discount = groups[row, kind], discounts[row, kind]
-                code = codes[best]
-                for column in range(len(left) if code >= 0 else 0):
-                    same = (codes[column] == code) & (left[column] < np.inf)
-                    left[column] *= discount if same else np.float32(1)

@@ -3,6 +3,7 @@
 Every row is one list, and an item of -1 stands for none.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,9 +15,13 @@ from recsys.dataset.history import Histories
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.types import item_types, series_codes, title_codes
 from recsys.lists.query import Query
+from recsys.lists.tastes import Tastes, genre_bits
 
 TYPE_DISCOUNT, SERIES_DISCOUNT = 0.75, 0.7
 """At the default variety, for each earlier pick of the same type or series."""
+FAME, FAME_FLOOR = 1.35, 0.3
+"""For a history of one item, a score is divided by this power of 1 + the item's users over this
+share of the top item's. Without it the bestsellers would fill nearly everybody's first list."""
 GEM_FLOOR = 0.02
 """An item with under this share of the top item's users gains little more for being obscure."""
 PATIENCE, FATIGUE, MOST_FATIGUE = 6, 0.8, 15
@@ -73,8 +78,8 @@ class Grouping(NamedTuple):
 
     codes: np.ndarray
     """Lists × items: equal for those of one group, and -1 for one that is in none."""
-    discount: np.ndarray | float
-    """For each earlier pick of an item's group; for each list, or for all."""
+    discount: float
+    """For each earlier pick of an item's group."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +92,14 @@ class Kinship:
         if not variety:
             return [Grouping(items, 0.0)]
         kin, discount = self._kin
-        return [Grouping(self._titles[items], 0.0), Grouping(kin[items], at(variety, discount))]
+        return [
+            Grouping(self._titles[items], 0.0),
+            Grouping(kin[items], discount ** strength(variety)),
+        ]
+
+    @cached_property
+    def genres(self) -> np.ndarray:
+        return genre_bits(self.catalogue)
 
     @cached_property
     def _titles(self) -> np.ndarray:
@@ -101,17 +113,17 @@ class Kinship:
         return series_codes(self.catalogue), SERIES_DISCOUNT
 
 
-def at(variety: float, discount: np.ndarray | float) -> np.ndarray | float:
-    """A discount is as given at the default of ½, none at 0, and its fourth power at 1."""
-    return discount ** (4 * variety**2)
+def strength(variety: float) -> float:
+    """The power that discounts are raised to: 1 at the default of ½, and 4 at 1."""
+    return 4 * variety**2
 
 
-def varied(scored: Scored, groupings: list[Grouping], length: int) -> Scored:
+def varied(scored: Scored, groupings: list[Grouping], tastes: Tastes, length: int) -> Scored:
     """Choose the best, discount the others of its groups, and go on. A discount of 0 bars them.
 
     Scores of +∞ go first, in their order. A list ends early if only barred items are left.
     """
-    from recsys.lists.kernels import choose_greedily
+    from recsys.lists.rerank_kernels import choose_greedily
 
     lists, width = scored.items.shape
     codes = np.empty((lists, len(groupings), width), np.int64)
@@ -123,7 +135,7 @@ def varied(scored: Scored, groupings: list[Grouping], length: int) -> Scored:
         np.full((lists, min(length, width)), -1, np.int32),
     )
     scores[scored.items < 0] = 0
-    choose_greedily(scores, codes, discounts, columns)
+    choose_greedily(scores, codes, discounts, *tastes, columns)
     return Scored(scored.items, scores).at(columns)
 
 
@@ -153,6 +165,11 @@ def pinned(query: Query, pins: np.ndarray, allowed: np.ndarray | None) -> Scored
     return Scored(items, np.full(items.shape, np.inf, np.float32))
 
 
+def less_famous(fame: np.ndarray, shortness: np.ndarray) -> np.ndarray:
+    """The discount of each one's items, given their share of the top item's users."""
+    return (1 + fame / FAME_FLOOR) ** (-FAME * np.square(shortness))[:, None]
+
+
 def gem_weights(users: np.ndarray, events: np.ndarray, gems: float) -> np.ndarray:
     """They favour the little known, and rule out the head that takes `gems` / 2 of all events."""
     weights = (users / max(1, users.max()) + GEM_FLOOR) ** (-gems / 2)
@@ -168,16 +185,17 @@ def fatigue(people: Histories, items: np.ndarray, also: dict[int, int]) -> np.nd
 
     `also` has further showings, by item.
     """
-    events = people.events
-    if not also and (people.counted is people or Meaning.SHOWN not in events.meanings):
+    if not also and people.counted is people:
         return 1.0
-    keys = people.owners.astype(np.int64) << 32 | events.items
-    shown, chosen = (
-        np.sort(keys[events.meanings == Meaning.SHOWN]),
-        keys[events.meanings <= Meaning.INTEREST],
-    )
-    asked = np.arange(len(people), dtype=np.int64)[:, None] << 32 | np.maximum(items, 0)
-    times = shown.searchsorted(asked, "right") - shown.searchsorted(asked)
-    for item, count in also.items():
-        times += count * (items == item)
-    return FATIGUE ** (np.clip(times - PATIENCE, 0, MOST_FATIGUE) * ~np.isin(asked, chosen))
+    discounts = np.ones(items.shape, np.float32)
+    for person, (row, own) in enumerate(zip(discounts, items, strict=True)):
+        events = people[person]
+        times = Counter(events.items[events.meanings == Meaning.SHOWN].tolist())
+        times.update(also)
+        if tired := {item: n - PATIENCE for item, n in times.items() if n > PATIENCE}:
+            for item in events.items[events.meanings <= Meaning.INTEREST].tolist():
+                tired.pop(item, None)
+            row[:] = FATIGUE ** np.minimum(
+                [tired.get(item, 0) for item in own.tolist()], MOST_FATIGUE
+            )
+    return discounts

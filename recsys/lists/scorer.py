@@ -42,9 +42,8 @@ class Scorer:
         self, signals: Sequence[Signal], families: Families, norms: Norms, order: np.ndarray
     ) -> None:
         self.signals, self.ranks = signals, ranks_of(order)
-        known = (families.popularity.users > 0) | (np.diff(families.content.terms.indptr) > 0)
         weightings = (weighting for signal in signals for weighting in signal.weightings)
-        self.weigher = Weigher(norms, weightings, self.ranks, known)
+        self.weigher = Weigher(norms, weightings, self.ranks, families.has_evidence)
         self._packed = packing.packed(signals, self.weigher.rows)
         plan = self._packed.plan
         scanned = plan[plan[:, packing.FORM] == packing.OFFERING, packing.N_TARGETS]
@@ -73,7 +72,8 @@ class Scorer:
 
         out = np.full((len(people.blends), count), -1, np.int32)
         given = self._packed, people.pairs, scales, people.blends, self._width, self._head, offered
-        find_candidates(*given, _NO_FAVOUR if favour is None else favour, *people.barred, out)
+        if count:
+            find_candidates(*given, _NO_FAVOUR if favour is None else favour, *people.barred, out)
         return out
 
     def features(self, people: Weighted, scales: np.ndarray, items: np.ndarray) -> np.ndarray:

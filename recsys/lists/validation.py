@@ -14,8 +14,10 @@ _RANDOM_SHARE, _LATEST_SHARE = 0.05, 0.1
 """Of a person's events. Signals weaken as more are held out."""
 _HIDDEN_SHARE = 0.03
 """Of the items, which the blend meets as new ones."""
-_EXAMPLES, _MOST_PEOPLE = 20_000, 8000
-"""Held-out events for each order, counting ten at most for a person; and whose they are."""
+_EXAMPLES = 20_000
+"""Held-out events for each order, counting ten at most for a person."""
+_MOST_PEOPLE, _MOST_EVENTS = 8000, 500_000
+"""Whose they are, and all that those people have, which bound the time that scoring takes."""
 _KIND_WEIGHTS = 0.01, 4
 """The least and most that its kind makes an event count."""
 _KIND_EVIDENCE = 50
@@ -50,7 +52,8 @@ class ValidationSplit:
         def events_of(people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """The positions and owners of the events still kept, of enough of the first people."""
             enough = np.minimum(latest[people], 10).cumsum().searchsorted(_EXAMPLES)
-            people = np.sort(people[: 1 + min(enough, _MOST_PEOPLE)])
+            afforded = np.minimum(counts[people], 2000).cumsum().searchsorted(_MOST_EVENTS)
+            people = np.sort(people[: 1 + min(enough, afforded, _MOST_PEOPLE)])
             owners = people.repeat(counts[people])
             positions = starts[owners] + turns(owners)
             return positions[kept[positions]], owners[kept[positions]]
@@ -73,12 +76,17 @@ class ValidationSplit:
         return cls(events, kept, held, now)
 
     def examples(self, later: bool, ranks: np.ndarray) -> tuple[Histories, csr_array]:
-        """What is kept of those who gave up events, and how many each gave up at each rank."""
+        """What is kept of those who gave up events, and how many each gave up at each rank.
+
+        A list is of what comes next, so an event at the k-th later time counts 1 / k.
+        """
         held, histories = self.held[later], self.events.histories
         users, owners = np.unique(
             histories.starts.searchsorted(held, "right") - 1, return_inverse=True
         )
-        cells = np.ones(len(held), np.float32), (owners, ranks[self.events.rows.items[held]])
+        steps = np.cumsum(later & (np.diff(self.events.rows.times[held], prepend=0) > 0))
+        soon = 1 / np.float32(1 + steps - steps[owners.searchsorted(owners)])
+        cells = soon, (owners, ranks[self.events.rows.items[held]])
         targets = csr_array(cells, (len(users), len(ranks)))
         np.minimum(targets.data, MOST_REPEATS, out=targets.data)
         theirs = np.isin(np.arange(len(histories)), users).repeat(histories.counts)

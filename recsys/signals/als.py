@@ -63,9 +63,9 @@ class Als:
     def factors(self) -> np.ndarray:
         return self._table[0] * self.scales
 
-    def cosines(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        left, right = (unit_rows(self._table[0, items] * self.scales) for items in (some, others))
-        return left @ right.T
+    def directions(self, items: np.ndarray) -> np.ndarray:
+        """Some items' factors, at unit length."""
+        return unit_rows(self._table[0].take(items, axis=0) * self.scales)
 
     def fold_in(self, starts: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """People's factors, and a weight for each of their items under which Z·Zᵀ is the score."""

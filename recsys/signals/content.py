@@ -33,7 +33,7 @@ class Content:
             Signal("content all", alike, least=0.02),
             Signal("content medium", alike, LAST_FIVE, prior=0.05, dated=True),
             Signal("theme copies", Overlap(terms, terms, squared=True), Plain.COPIES, 1, size=1),
-            Signal("fresh all", Overlap(terms, masked(scaled, scaled.data != 0))),
+            Signal("fresh all", Overlap(terms, masked(scaled, scaled.data != 0)), new=True),
         ]
 
 

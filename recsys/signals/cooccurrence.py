@@ -63,6 +63,9 @@ class Transitions:
             return None
         starts, events = data.bounded.starts, data.bounded.events
         timeline = Timeline.of(starts, events.items, events.times, len(data.order))
+        if earlier and data.few_new:
+            smooth = data.moved(earlier.smooth)[: data.n_head_items]
+            return cls(timeline.forward(), data.moved_links(earlier.near), smooth)
         near = timeline.near()
         return cls(timeline.forward(), near, _smoothed(near, data.n_head_items, data.seed))
 

@@ -31,17 +31,14 @@ class CustomSignal:
         found = _checked(name, _result(source, data.events), len(data.order))
         if isinstance(found, np.ndarray):
             return cls(name, vectors=_directions(found[data.order]).astype(np.float16))
-        return cls(name, links=_links(found[data.order][:, data.order]))
+        ranked = found[data.order][:, data.order] / (np.abs(found.data).max(initial=0) or 1)
+        return cls(name, links=Links.of_matrix(ranked))
 
     def moved(self, data: TrainingData) -> "CustomSignal":
         """The same arrays at today's ranks. New items have no part in them."""
         if self.vectors is not None:
             return replace(self, vectors=data.moved(self.vectors))
-        assert self.links and data.earlier_order is not None
-        cells, ranks = self.links.matrix.tocoo(), data.ranks[data.earlier_order]
-        shape = (len(data.order),) * 2
-        moved = csr_array((cells.data, (ranks[cells.row], ranks[cells.col])), shape)
-        return replace(self, links=_links(moved))
+        return replace(self, links=self.links and data.moved_links(self.links))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +65,7 @@ class Custom:
             if (vectors := member.vectors) is not None:
                 operator = Embedding(vectors, vectors, offers=True)
                 new = vectors * novelty(self.users)[:, None]
-                found.append(signal(f"{name}: new", Embedding(vectors, new, offers=True)))
+                found.append(signal(f"{name}: new", Embedding(vectors, new, offers=True), new=True))
             assert operator
             found.append(signal(f"{name}: all", operator))
             found.append(signal(f"{name}: lately", operator, LAST_FIVE, prior=0.05, dated=True))
@@ -108,9 +105,3 @@ def _directions(vectors: np.ndarray) -> np.ndarray:
     if centred.shape[1] > WIDTH:
         centred = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -WIDTH:]
     return unit_rows(centred)
-
-
-def _links(matrix: csr_array) -> Links:
-    scaled = matrix.data / (np.abs(matrix.data).max(initial=0) or 1)
-    starts, targets = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
-    return Links(starts, targets, scaled.astype(np.float32))

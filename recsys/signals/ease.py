@@ -15,6 +15,11 @@ class Ease:
 
     @classmethod
     def fit(cls, data: TrainingData, earlier: "Ease | None") -> "Ease":
+        if earlier and data.few_new:
+            # The inverse is slow, and waits until a new item is among the better half of its items.
+            links = data.moved_links(earlier.links)
+            if np.diff(links.starts[: len(data.gram.covered) // 2 + 1]).all():
+                return cls(links)
         weights = ease_weights(data.gram.precision)
         return cls(pruned(weights, data.ranks[data.gram.covered], len(data.order)))
 

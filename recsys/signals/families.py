@@ -3,6 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import get_args, get_type_hints
 
+import numpy as np
+
 from recsys.signals.als import Als
 from recsys.signals.content import Content
 from recsys.signals.cooccurrence import Together, Transitions
@@ -45,6 +47,17 @@ class Families:
     def fitted(self) -> dict[str, Family]:
         found = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: family for name, family in found.items() if family}
+
+    @property
+    def has_evidence(self) -> np.ndarray:
+        """Whether anything is known of each item: a user, a detail or a vector."""
+        known = (self.popularity.users > 0) | (np.diff(self.content.terms.indptr) > 0)
+        for member in self.custom.members if self.custom else ():
+            if member.vectors is not None:
+                known[: len(member.vectors)] |= member.vectors.any(axis=1)
+            elif member.links:
+                known[member.links.targets] = True
+        return known
 
     def signals(self) -> list[Signal]:
         return [signal for family in self.fitted.values() for signal in family.signals()]

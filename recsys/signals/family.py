@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
-from recsys.signals.operators import Operator
+from recsys.signals.operators import Links, Operator
 from recsys.signals.weighting import Plain, Weighting
 
 MOST_REPEATS = 3
@@ -37,6 +37,8 @@ class Signal:
     """Whether it serves only lists of what comes next."""
     again: bool = False
     """Whether it serves only lists that may hold what the person has had."""
+    new: bool = False
+    """Whether it points only at new items."""
     linear: bool = False
     """Whether it is on the scale of a logit already, so that the blend takes it as it is."""
     size: float | None = None
@@ -69,6 +71,8 @@ class TrainingData:
     """The user's own signals, as `Recommender.fit` takes them."""
     earlier_order: np.ndarray | None = None
     """The `order` of the earlier fit, if there is one."""
+    few_new: bool = False
+    """Whether so few events have come since training that a costly fit may be kept as it is."""
 
     @cached_property
     def ranks(self) -> np.ndarray:
@@ -104,6 +108,13 @@ class TrainingData:
         found = np.zeros((len(self.order), *rows.shape[1:]), rows.dtype)
         found[self.ranks[self.earlier_order[: len(rows)]]] = rows
         return found
+
+    def moved_links(self, links: Links) -> Links:
+        """Links of the earlier fit, at today's ranks."""
+        assert self.earlier_order is not None
+        cells, ranks = links.matrix.tocoo(), self.ranks[self.earlier_order]
+        moved = cells.data, (ranks[cells.row], ranks[cells.col])
+        return Links.of_matrix(csr_array(moved, (len(self.order),) * 2))
 
 
 class Family(Protocol):

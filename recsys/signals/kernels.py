@@ -12,9 +12,9 @@ from numba import boolean, float32, float64, int16, int32
 from recsys.compute.jit import inner, kernel, reads, writes
 from recsys.compute.lanes import load, splat, store
 from recsys.compute.slabs import WIDTH
-from recsys.signals.weighting import Plain
 
-_ALL, _LIKING, _COPIES, _AMOUNT, _TOTAL = map(int, Plain)
+_ALL, _LIKING, _COPIES, _LIKED, _AMOUNT, _TOTAL = range(6)
+"""The rows of the `Plain` weightings."""
 _LEAST_LIKING, _MOST_LIKING = -2, 1
 """The range of a standardised rating. A low one says more than a high one."""
 _LEAST_AMOUNT, _MOST_AMOUNT = 0.25, 4
@@ -39,6 +39,7 @@ def _finish(
         rating = out[_LIKING, pair]
         wanted = min((rating - disliked) / (liked - disliked), 1) if rating == rating else 1
         out[_COPIES, pair] = wanted if wanted >= 1e-3 else 0  # less is rounding
+        out[_LIKED, pair] = wanted > 1 - 1e-3
         total += out[_COPIES, pair]
         has_evidence |= wanted >= 1e-3 and known[items[pair]]
     length = max(stop - first, usual_length)

@@ -42,9 +42,16 @@ class Links:
         """From a row of targets and weights for each of some sources, which ascend."""
         kept, counts = weights != 0, np.zeros(items + 1, np.int32)
         counts[sources + 1] = kept.sum(axis=1)
-        narrow = np.uint16 if items <= 1 << 16 else np.int32
-        cells = targets[kept].astype(narrow), weights[kept].astype(np.float16)
-        return cls(counts.cumsum(dtype=np.int32), *cells)
+        return cls._narrowed(counts.cumsum(), targets[kept], weights[kept])
+
+    @classmethod
+    def of_matrix(cls, matrix: csr_array) -> "Links":
+        return cls._narrowed(matrix.indptr, matrix.indices, matrix.data)
+
+    @classmethod
+    def _narrowed(cls, starts: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> "Links":
+        narrow = np.uint16 if len(starts) <= 1 << 16 else np.int32
+        return cls(starts.astype(np.int32), targets.astype(narrow), weights.astype(np.float16))
 
     @property
     def matrix(self) -> csr_array:
@@ -91,8 +98,8 @@ class Embedding:
     n_targets: int | None = None
     """With this, only so many of the first items are targets."""
     offers: bool = False
-    """Whether it offers candidates, which takes a product with every target for every list.
-    Without this it scores only what other signals offer."""
+    """Whether it offers candidates of its own, which takes a product with every target for every
+    list. Without this it chooses among the best that the other signals offer."""
 
     def check(self, items: int) -> None:
         for rows, width in (self.sources.shape, self.targets.shape):
@@ -122,8 +129,8 @@ def pruned(weights: np.ndarray, covered: np.ndarray, items: int, most: int = 200
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return vectors / (lengths[:, None] + np.float32(1e-12))
+    lengths = np.sqrt(np.einsum("...j,...j", vectors, vectors))
+    return vectors / (lengths[..., None] + np.float32(1e-12))
 
 
 def check_sparse(matrix: csr_array, items: int) -> None:

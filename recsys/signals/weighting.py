@@ -24,9 +24,11 @@ class Plain(IntEnum):
     """By its latest rating, standardised."""
     COPIES = 2
     """By the copies of it that make a short history up to the usual length."""
-    AMOUNT = 3
+    LIKED = 3
+    """Once, unless its latest rating is not liked."""
+    AMOUNT = 4
     """By the log of its events' quantities."""
-    TOTAL = 4
+    TOTAL = 5
     """By its number of events."""
 
 

@@ -126,7 +126,7 @@ def test_an_update_keeps_the_blend_and_takes_in_new_items():
     fans = np.arange(2, 300, 4)
     events = events_of(np.append(users, fans), np.append(items, [120] * len(fans)))
     newer = update_interactions(
-        model, events, Cooccurrence(events.interactions), Settings(), silent
+        model, True, events, Cooccurrence(events.interactions), Settings(), silent
     )
     newer.check(121)  # though the tags have gone
     assert newer.blend is model.blend
