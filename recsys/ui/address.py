@@ -25,13 +25,20 @@ def values(name: str) -> list[str]:
     return st.query_params.get_all(name) if ours else []
 
 
+def changed(**given: Any) -> dict[str, Any]:
+    """This page's query, with these values in it."""
+    ours = st.query_params.get("data", "") == st.session_state.data
+    return stamped(**(query() if ours else {}) | given)
+
+
 def stamped(**given: Any) -> dict[str, Any]:
     """A link's query, for `values` to read."""
     return given | {"data": st.session_state.data or []}
 
 
-def text(name: str, label: str, **look: Any) -> str:
-    return _control(st.text_input, name, "", "".join(values(name)[:1]), label=label, **look).strip()
+def text(name: str, label: str, longest: int, **look: Any) -> str:
+    given = "".join(values(name)[:1])[:longest]
+    return _control(st.text_input, name, "", given, label=label, max_chars=longest, **look).strip()
 
 
 def switch(name: str, label: str) -> bool:
@@ -65,10 +72,8 @@ def _control(widget: Callable[..., Any], name: str, blank: Any, value: Any, **lo
 
     def write() -> None:
         new = state[key]
-        ours = query() if st.query_params.get("data", "") == state.data else {}
-        given = [] if new == blank else "true" if new is True else new
-        changed = stamped(**ours | {name: given})
-        st.query_params.from_dict({name: value for name, value in changed.items() if value != []})
+        after = changed(**{name: [] if new == blank else "true" if new is True else new})
+        st.query_params.from_dict({name: value for name, value in after.items() if value != []})
 
     state[key] = value
     widget(key=key, on_change=write, **look)

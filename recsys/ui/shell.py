@@ -13,17 +13,19 @@ from recsys.ui import component, jobs, markup, sessions
 from recsys.ui.guard import is_private
 from recsys.ui.markup import join, link, tag
 from recsys.ui.pages import (
+    basket,
     for_you,
     items_page,
     model_page,
     night,
+    production,
     tastes_page,
     users,
     your_data,
     your_ratings,
     your_taste,
 )
-from recsys.ui.user_state import LoadedModel, UserState
+from recsys.ui.user_state import LoadedModel
 
 _STYLE = Path(__file__).with_name("style.css")
 _ICON = (
@@ -65,26 +67,35 @@ def _train_if_missing(path: Path) -> None:
                 Recommender.fit(load_ratings()).save(path)
 
 
-def _pages(me: UserState) -> dict[str, tuple[str, ModuleType]]:
+def _pages(session: sessions.Session) -> dict[str, tuple[str, ModuleType]]:
     """Each page's title and module, by its address."""
+    me = session.me
     pages = {
         "": ("For you", for_you),
         "ratings": (your_ratings.title(me), your_ratings),
         "taste": ("Your taste", your_taste),
         "night": (night.title(me), night),
         "films": (f"{me.words.item.title()}s", items_page),
+        "basket": ("Basket", basket),
         "users": (f"{me.words.user.title()}s", users),
         "tastes": ("Tastes", tastes_page),
         "model": ("Model", model_page),
+        "production": ("Production", production),
         "your-data": ("Your data", your_data),
     }
-    absent = {"users": me.loaded.users.is_empty()}
-    return {path: page for path, page in pages.items() if not absent.get(path)}
+    # A shop's results are the local user's business alone.
+    serves = (
+        session.profile
+        and me.loaded.path
+        and (not me.model.scale or production.is_measured(me.loaded))
+    )
+    fits = {"basket": me.model.has_baskets, "users": len(me.loaded.users), "production": serves}
+    return {path: page for path, page in pages.items() if fits.get(path, True)}
 
 
 def _navigate(session: sessions.Session) -> None:
     state, me = st.session_state, session.me
-    titled = _pages(me)
+    titled = _pages(session)
     state.pages = {
         path: st.Page(page.show, title=title, url_path=path or None, default=not path)
         for path, (title, page) in titled.items()

@@ -130,5 +130,10 @@ def top(me: UserState, people: object, n: int, **options: Any) -> list[Row]:
     return [*me.model.recommend(people, n, **options).to_dicts()]
 
 
+def best_known(me: UserState, n: int) -> list[Row]:
+    disliked = {*me.disliked}
+    return [row for row in me.loaded.best_known if row["item"] not in disliked][:n]
+
+
 def neighbours(me: UserState, item: str, n: int, **filters: Any) -> list[Row]:
     return [*me.model.similar(item, n, **filters).to_dicts()]

@@ -56,6 +56,9 @@ class LoadedModel:
         ledger.taste.recommend(explain=True)
         progress("Preparing the lists", 0.5)
         self.model.similar(item)
+        self.model.understand("")
+        if self.model.has_baskets:
+            self.model.goes_with(item)
         with suppress(RecsysError):
             ledger.lacking(item)
 

@@ -9,10 +9,11 @@ import streamlit as st
 
 from recsys import RecsysError, csv_bytes
 from recsys.ui import address, cards, component, filters, imports, markup, sessions, shelves
-from recsys.ui.markup import Html, Row, button, count, heading, join, label, region, tag
+from recsys.ui.markup import Html, Row, button, count, heading, join, label, link, region, tag
 from recsys.ui.user_state import UserState
 
 PICKS = 8
+LONGEST_REQUEST = 500
 _COLUMNS = ["item", "title", "year", "genres", "prediction", "low", "high"]
 _SHELVES = [f"shelf{at}" for at in range(shelves.FAVOURITES + 2)]
 
@@ -23,13 +24,33 @@ def show() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", key="top"):
         lead = f"{verb} a few {me.words.item}s that you know. The shelves change with each one."
         st.html(markup.header("For you", lead))
+        request = _request(me)
         imports.uploader("Import", imports.into_profile)
         with st.popover("Filters"):
             view = shelves.Shelves(filters.controls(me))
             only = address.switch("watchlist", f"Only my {me.words.watchlist}")
+        if request and me.model.understand(request)["used"]:
+            view.options["about"] = request
         table = partial(_table, view)
         st.download_button("Download", table, "picks.csv", "text/csv", on_click="ignore")
-    component.show("for-you", partial(_draw, view, only))
+    component.show("for-you", partial(_draw, view, only, request))
+
+
+def _request(me: UserState) -> str:
+    """The box in which to ask in words, if this catalogue has any."""
+    if not (words := me.model.understand("")["suggestions"]):
+        return ""
+    hint = "Ask for " + " or ".join(f"“{word}”" for word in words[:2])
+    look = {"placeholder": hint, "label_visibility": "collapsed", "icon": ":material/chat:"}
+    return address.text("about", "Ask in words", LONGEST_REQUEST, **look)
+
+
+def _understood(me: UserState, request: str) -> Html:
+    """What the request was taken to mean. If that is nothing, some words to try."""
+    meant = me.model.understand(request)
+    chips = [link(x, "", "a.chip", **address.changed(about=x)) for x in meant["suggestions"]]
+    chips.append(link("Clear the request", "", "a.chip", **address.changed(about=[])))
+    return tag("div.note.request", tag("p", meant["message"]), tag("div.chips", *chips))
 
 
 def _table(view: shelves.Shelves) -> bytes:
@@ -40,19 +61,24 @@ def _table(view: shelves.Shelves) -> bytes:
     return csv_bytes(pl.DataFrame(columns).with_row_index("rank", 1))
 
 
-def _draw(view: shelves.Shelves, only: bool, me: UserState, search: str) -> component.Regions:
+def _draw(
+    view: shelves.Shelves, only: bool, request: str, me: UserState, search: str
+) -> component.Regions:
     n = component.length("picks", PICKS)
     view.fill(me, n, only)
-    others = [] if only else view.others(me, component.length("saved", shelves.WIDTH))
+    unknown = bool(request) and "about" not in view.options
+    others = [] if only or request else view.others(me, component.length("saved", shelves.WIDTH))
     narrowed = filters.in_words(view.options) + f" · only your {me.words.watchlist}" * only
     box = markup.search_box(f"Search for any {me.words.item}")
     panel = tag("aside", heading("Know these?"), box, region("queue"))
-    main = tag("div", region("picks", "section"), *(region(x, "section.shelf") for x in _SHELVES))
+    lists = region("picks", "section"), *(region(x, "section.shelf") for x in _SHELVES)
+    main = tag("div", region("request"), *lists)
     return {
         "frame": join([region("doubt"), tag("div.feed", panel, main)]),
         "doubt": imports.doubt(me),
         "queue": _found(me, search) if search else _queue(me, view.queue),
-        "picks": _picks(me, view.picks, narrowed, n),
+        "request": _understood(me, request) if request else Html(),
+        "picks": Html() if unknown else _picks(me, view, narrowed, n),
         **{name: _shelf(me, shelf) for name, shelf in zip_longest(_SHELVES, others)},
     }
 
@@ -81,13 +107,14 @@ def _queue(me: UserState, items: list[Row]) -> Html:
     return join([tag("ul.rows", *rows), others])
 
 
-def _picks(me: UserState, picks: list[Row], narrowed: str, n: int) -> Html:
-    had = me.had
+def _picks(me: UserState, view: shelves.Shelves, narrowed: str, n: int) -> Html:
+    had, asked = me.had, "about" in view.options
     rated = sum(me.ledger.marks[item].rating is not None for item in had)
     source = count(rated, "rating") if rated else count(len(had), me.words.item)
-    lead = join(["From your ", markup.link(source, "ratings")]) if had else "Crowd favourites"
-    shown = [_card(me, item, cards.reason(item) if had else "") for item in picks]
-    nothing = "Nothing passes these filters." if narrowed else "Nothing is left to recommend."
+    crowd = "The best known that fit" if asked else "Crowd favourites"
+    lead = join(["From your ", link(source, "ratings")]) if had else crowd
+    shown = [_card(me, item, cards.reason(item) if had or asked else "") for item in view.picks]
+    nothing = "Nothing fits all that." if narrowed or asked else "Nothing is left to recommend."
     return join(
         [
             heading("Top picks", join([lead, narrowed])),

@@ -6,11 +6,12 @@ from typing import Any
 import streamlit as st
 
 from recsys import charts, liked_threshold
-from recsys.ui import cards, component, drawing, markup, sessions, shelves
+from recsys.ui import address, cards, component, drawing, markup, sessions, shelves
 from recsys.ui.markup import Html, Row, count, figure, heading, join, label, region, tag
+from recsys.ui.pages import basket
 from recsys.ui.user_state import UserState
 
-SHOWN = 10
+SHOWN, TAGS = 10, 10
 
 
 def show() -> None:
@@ -36,7 +37,7 @@ def _draw(asked: str | None, item: Row | None, me: UserState, text: str) -> comp
         "top": join([] if item else top),
         "found": join(markup.title(row, "a.chip") for row in found) or nothing,
         "item": _hero(me, item) if item else Html(),
-        "near": _similar(me, item) if item else _best_known(me),
+        "near": join([_complements(me, item), _similar(me, item)]) if item else _best_known(me),
     }
 
 
@@ -46,9 +47,8 @@ def _card(me: UserState, item: Row, figure: str, text: str) -> Html:
 
 
 def _best_known(me: UserState) -> Html:
-    disliked = {*me.disliked}
-    items = [row for row in me.loaded.best_known if row["item"] not in disliked][:SHOWN]
-    shown = [_card(me, row, f"{row['users']:,}", f"{me.words.user}s") for row in items]
+    users = f"{me.words.user}s"
+    shown = [_card(me, row, f"{row['users']:,}", users) for row in shelves.best_known(me, SHOWN)]
     return join([heading("The best known"), cards.shelf(shown)])
 
 
@@ -64,9 +64,32 @@ def _hero(me: UserState, item: Row) -> Html:
             guess = me.ledger.taste.predict([item["item"]])["prediction"][0]
             facts["Predicted for you"] = figure(guess, scale)
     about = tag("p.muted", markup.details(item, 10), cards.imdb(item))
-    named = tag("div", tag("h1", label(item, whole=True)), about, cards.controls(item, me))
+    try_it = basket.holding("Try it in a basket", [item["item"]]) if me.model.has_baskets else ""
+    controls = cards.controls(item, me), tag("div.chips", try_it)
+    named = tag("div", tag("h1", label(item, whole=True)), about, *controls)
     picture = me.loaded.pictures.of(item["item"])
-    return tag("div.hero", picture, named, markup.facts(facts), data_item=item["item"])
+    hero = tag("div.hero", picture, named, markup.facts(facts), data_item=item["item"])
+    inferred = _tags(
+        f"Inferred from similar {me.words.item}s", item["inferred_tags"], "a.chip.inferred"
+    )
+    return join([hero, _tags("Tags", item["tags"], "a.chip"), inferred])
+
+
+def _tags(name: str, tags: list[str], look: str) -> Html:
+    """Each leads to the list for that request."""
+    chips = [markup.link(word, "", look, **address.stamped(about=word)) for word in tags[:TAGS]]
+    return tag("div.chips.tags", tag("span.about", name), *chips) if chips else Html()
+
+
+def _complements(me: UserState, item: Row) -> Html:
+    if not me.model.has_baskets:
+        return Html()
+    shown = [
+        _card(me, row, f"{row['lift']:.1f}×", "chance" + ", going by its kind" * row["by_details"])
+        for row in me.model.goes_with(item["item"], SHOWN // 2, exclude=me.disliked).to_dicts()
+    ]
+    lead = "In the same basket more often than by chance" if shown else ""
+    return join([heading("Goes with", lead), cards.shelf(shown, "Nothing stands out.")])
 
 
 def _similar(me: UserState, item: Row) -> Html:
@@ -75,11 +98,15 @@ def _similar(me: UserState, item: Row) -> Html:
         for row in shelves.neighbours(me, item["item"], SHOWN, exclude=me.disliked)
     ]
     lead = "Chosen and liked by the same people" if me.model.scale else "Chosen by the same people"
+    if me.model.has_baskets:
+        lead = "The same kind of thing, which the same people choose at other times"
     if not item["users"]:
         lead = f"Nobody here has {me.words.had} it, so these go by its details alone"
     elif item["users"] < 5:
         lead = f"With only {count(item['users'], me.words.user)}, these go mostly by its details"
-    title = heading("More like this", lead if shown else "")
+    title = heading(
+        "Instead of this" if me.model.has_baskets else "More like this", lead * bool(shown)
+    )
     return join([title, cards.shelf(shown, "Too little is known of it.")])
 
 

@@ -1,0 +1,61 @@
+"""A basket to try: what the cart's list would offer for it."""
+
+import streamlit as st
+
+from recsys.ui import address, cards, component, markup, shelves
+from recsys.ui.markup import Html, Row, heading, join, label, link, region, tag
+from recsys.ui.user_state import UserState
+
+PICKS = 10
+
+
+def show() -> None:
+    st.html(markup.header("Basket", "Fill a basket, and see what would complete the order."))
+    component.show("basket", _draw)
+
+
+def holding(text: object, items: list[str], look: str = "a.chip") -> Html:
+    """A link to the basket that holds these items."""
+    return link(text, "basket", look, **address.stamped(item=items))
+
+
+def _draw(me: UserState, text: str) -> component.Regions:
+    basket = [item for item in dict.fromkeys(address.values("item")) if item in me.loaded]
+    inside = (
+        holding(f"{label(me.loaded.item(item))} ✕", [x for x in basket if x != item], "a.chip.on")
+        for item in basket
+    )
+    found = me.model.search(text, 8).to_dicts() if text else []
+    offered = (
+        holding(f"+ {label(row)}", [*dict.fromkeys([*basket, row["item"]])]) for row in found
+    )
+    box = markup.search_box(f"Add any {me.words.item}")
+    frame = [region("inside", "div.chips"), box, region("found", "div.chips.found")]
+    return {
+        "frame": tag("div.night", *frame, region("picks")),
+        "inside": join([*inside, holding("Empty it", [], "a.quiet") if len(basket) > 1 else ""]),
+        "found": join(offered) or (tag("p.muted", "Nothing by that name.") if text else Html()),
+        "picks": _picks(me, basket),
+    }
+
+
+def _picks(me: UserState, basket: list[str]) -> Html:
+    def card(item: Row) -> Html:
+        add = holding("+ Add", [*basket, item["item"]])
+        why = cards.reason(item) if basket else ""
+        return cards.card(
+            me, item, why, tag("div.controls.last", add, cards.not_interested(item, me))
+        )
+
+    if not basket:
+        title = heading("Start with one of these", f"The best known {me.words.item}s")
+        return join([title, cards.shelf([*map(card, shelves.best_known(me, PICKS))])])
+    n = component.length("picks", PICKS)
+    rows = shelves.top(me, me.ledger.taste, n, basket=basket, explain=True)
+    return join(
+        [
+            heading("To complete the order"),
+            cards.shelf([*map(card, rows)], "Nothing is left to recommend."),
+            markup.more("picks", len(rows) == n, "More picks"),
+        ]
+    )

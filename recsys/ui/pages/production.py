@@ -1,0 +1,39 @@
+"""How the service's lists did with real people: the report of `recsys report`."""
+
+import streamlit as st
+
+from recsys import ModelStore
+from recsys.evaluation import online_wording
+from recsys.ui import address, drawing, markup, sessions
+from recsys.ui.user_state import LoadedModel
+
+_DAYS = {"All the time": None, "The last 30 days": 30, "The last 7 days": 7, "The last day": 1}
+_UNMEASURED = (
+    "Nothing has been measured yet. Turn on the measuring option of “recsys serve”, and send each "
+    "list's list_id with the events that it led to. This page then shows how often each kind of "
+    "list leads to a click or a purchase."
+)
+
+
+def is_measured(loaded: LoadedModel) -> bool:
+    return bool(loaded.path and ModelStore(loaded.path).measurements.path.exists())
+
+
+def show() -> None:
+    loaded = sessions.current().me.loaded
+    header = markup.header("Production", "What people did with the lists that they were shown.")
+    if not (loaded.path and is_measured(loaded)):
+        st.html(header + markup.note(_UNMEASURED))
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom", key="top"):
+        st.html(header)
+        days = address.one(st.selectbox, "period", [*_DAYS], [*_DAYS][0], label="Period", width=200)
+    with ModelStore(loaded.path) as store:
+        report = store.report(_DAYS[days])
+    st.html(markup.note(*online_wording.headline(report)))
+    for section in online_wording.sections(report):
+        st.html(markup.heading(section.title, section.words))
+        if isinstance(section.body, tuple):
+            st.html(markup.table(*section.body))
+        else:
+            drawing.chart(section.body)
