@@ -220,7 +220,7 @@ class Ledger:
                 rivals = [one for _, one in sorted((held | {at: entry}).items())]
                 settled = answering(as_item(standing(rivals), described), rivals)
                 step = Step(held | {at: entry}, [settled], described)
-                said = f"linked to {self._label(row)}"
+                said = f"linked to {self._label(row)}, id {described.id}"
             return self._apply(store, f"{display_title(entry.label)}: {said}", [step], settles=at)
 
     def import_file(
