@@ -1,9 +1,8 @@
 """One person's marks under one model: the only place where a profile is edited."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,7 +22,7 @@ from recsys.personal.profiles import Profile
 from recsys.personal.resolving import closest
 from recsys.personal.scales import converted
 from recsys.personal.store import Change, Step, Store, now
-from recsys.personal.titles import display_title, plain
+from recsys.personal.titles import display_title
 from recsys.personal.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -160,11 +159,6 @@ class Ledger:
                 f"The catalogue has {self._label(found.rows[0])}. For another, add its year."
             )
         return self._rejecting(entry, found.rows) if found.rows else entry
-
-    def search(self, text: str, titles: Iterable[str]) -> list[bool]:
-        """Whether each of some `titles` has the words of `text`, but for accents and spacing."""
-        words = plain(text).split()
-        return [all(word in _squeezed(title) for word in words) for title in titles]
 
     def rate(self, item: object, rating: float, *, token: str | None = None) -> Change:
         """Give a `rating`, on the model's scale, to an item's id or to an entry from `lacking`."""
@@ -385,11 +379,6 @@ class Ledger:
     def _label(self, row: int) -> str:
         title = self._matcher.items["title"][row]
         return display_title(title) if title else f"Item {self._matcher.ids[row]}"
-
-
-@lru_cache(8192)
-def _squeezed(title: str) -> str:
-    return plain(title).replace(" ", "")
 
 
 def _token(*entries: Entry) -> str:

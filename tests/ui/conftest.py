@@ -139,7 +139,8 @@ def browser():
 class Tab:
     """One page of a browser."""
 
-    def __init__(self, page):
+    def __init__(self, page, allowed):
+        self.allowed = allowed
         self.page, self.toast = page, page.locator(".toast")
         self.picks = page.locator("[data-region=picks] .card .title")
         self.marks = page.locator("[data-region=marks] .row")
@@ -207,13 +208,13 @@ def visit(browser):
         )
         page = context.new_page()
         page.set_default_timeout(PATIENCE * 1000)
-        own = (server.url, "data:", "blob:")
-        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        own = [server.url, "data:", "blob:"]
+        page.on("request", lambda sent: sent.url.startswith((*own,)) or faults.append(sent.url))
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.goto(f"{server.url}/{path}")
         expect(page.locator("h1")).to_be_visible()
-        (tab := Tab(page)).rest()
+        (tab := Tab(page, own)).rest()
         return tab
 
     with ExitStack() as stack:

@@ -211,6 +211,21 @@ def test_an_import_is_reported_and_a_restart_loses_and_replays_nothing(
     assert saved(server) == {"6": 1, "5": 1.5, "7": 3}
 
 
+def test_a_request_in_words_shapes_the_picks_and_stays_text(public_server, visit, model_path):
+    tab = visit(public_server)
+    box = tab.page.get_by_label("Ask in words")
+    box.fill("<i>zzz</i>")
+    box.press("Enter")
+    expect(tab.page.locator(".request")).to_contain_text("zzz")
+    expect(tab.page.locator(".card, .request i")).to_have_count(0)
+    box.fill("horrors")
+    box.press("Enter")
+    expect(tab.picks).to_have_text(listed(model_path, {}, about="horrors"))
+    tab.follow("Clear the request")
+    expect(tab.picks).to_have_text(listed(model_path, {}))
+    expect(box).to_have_value("")
+
+
 def test_people_at_once_get_their_own_lists(public_server, visit, model_path):
     tabs = [visit(public_server) for _ in range(3)]
     # Each waits for the same moment to rate two items, in its own way.

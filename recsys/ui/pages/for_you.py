@@ -31,7 +31,7 @@ def show() -> None:
             only = address.switch("watchlist", f"Only my {me.words.watchlist}")
         if request and me.model.understand(request)["used"]:
             view.options["about"] = request
-        table = partial(_table, view)
+        table = partial(_table, view, {*me.model.empty_columns} - {"title"})
         st.download_button("Download", table, "picks.csv", "text/csv", on_click="ignore")
     component.show("for-you", partial(_draw, view, only, request))
 
@@ -53,12 +53,13 @@ def _understood(me: UserState, request: str) -> Html:
     return tag("div.note.request", tag("p", meant["message"]), tag("div.chips", *chips))
 
 
-def _table(view: shelves.Shelves) -> bytes:
+def _table(view: shelves.Shelves, empty: set[str]) -> bytes:
     """The top picks as the cards show them, without the columns that these data leave empty."""
     rows = [{**row, "title": label(row)} for row in view.picks]
-    used = [name for name in _COLUMNS if any(row.get(name) not in (None, []) for row in rows)]
-    columns = {name: [row[name] for row in rows] for name in used or _COLUMNS[:2]}
-    return csv_bytes(pl.DataFrame(columns).with_row_index("rank", 1))
+    table = pl.DataFrame(
+        {name: [row[name] for row in rows] for name in _COLUMNS if name not in empty}
+    )
+    return csv_bytes(table.with_row_index("rank", 1))
 
 
 def _draw(

@@ -27,7 +27,9 @@ def show() -> None:
         return
     with st.container(horizontal=True, vertical_alignment="bottom", key="top"):
         st.html(header)
-        days = address.one(st.selectbox, "period", [*_DAYS], "All the time", label="Period", width=200)
+        days = address.one(
+            st.selectbox, "period", [*_DAYS], "All the time", label="Period", width=200
+        )
     with ModelStore(loaded.path) as store:
         report = store.report(_DAYS[days])
     st.html(markup.note(*online_wording.headline(report)))

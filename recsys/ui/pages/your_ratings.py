@@ -1,11 +1,10 @@
 """All that the person has marked, their imports, and the changes that can be undone."""
 
 from collections.abc import Iterable
-from itertools import compress
 
 import streamlit as st
 
-from recsys import RecsysError
+from recsys import RecsysError, title_contains
 from recsys.ui import cards, component, imports, markup, sessions
 from recsys.ui.markup import Html, button, heading, join, label, link, region, tag
 from recsys.ui.user_state import UserState
@@ -81,8 +80,7 @@ def _marks(me: UserState, search: str) -> Html:
         start = "Nothing yet. Import a file, or start on ", link("For you", ""), "."
         return Html() if me.ledger.absent else tag("p.empty", *start)
     if search:
-        names = (label(me.loaded.item(item), whole=True) for item in items)
-        items = [*compress(items, me.ledger.search(search, names))]
+        items = [x for x in items if title_contains(label(me.loaded.item(x), whole=True), search)]
     n = component.length("marks", MARKS)
     rows = [cards.row(item, cards.controls(item, me)) for item in map(me.loaded.item, items[:n])]
     listed = tag("ul.rows.grid", *rows) if rows else tag("p.empty", "None here by that name.")
@@ -92,7 +90,7 @@ def _marks(me: UserState, search: str) -> Html:
 def _absent(me: UserState, search: str) -> Html:
     absent = {one.entry.label: one for one in me.ledger.absent}
     names = [name for name in _in_place("absent", absent) if name in absent]
-    if not (names := [*compress(names, me.ledger.search(search, names))]):
+    if not (names := [name for name in names if title_contains(name, search)]):
         return Html()
     n = component.length("absent", ABSENT)
     rows = [

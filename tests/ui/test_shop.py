@@ -1,0 +1,62 @@
+import re
+
+import polars as pl
+from PIL import Image
+from playwright.sync_api import expect
+from tests.baskets.conftest import orders, products
+
+from recsys import Measurements, ModelStore, Recommender, load_ratings
+
+
+def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):
+    path, remote = tmp_path / "shop.recsys", "http://127.0.0.1:9/tea.png"
+    Image.new("RGB", (7, 5)).save(tmp_path / "pasta.png")
+    pictures = {"pasta-1": "pasta.png", "tea-1": remote}
+    products().select(
+        "title",
+        product_id="item",
+        aisle="product_type",
+        image=pl.col("item").replace_strict(pictures, default=None),
+    ).write_csv(tmp_path / "products.csv")
+    events = orders().rename({"user": "customer_id", "item": "product_id"})
+    (model := Recommender.fit(load_ratings(events, items=tmp_path / "products.csv"))).save(path)
+    with ModelStore(path) as store:
+        showing = Measurements.Showing("c1", "recommend", "model", "popular", 0.5)
+        store.measurements.note_list(1, showing, ["tea-1"])
+        store.measurements.flush()
+
+    with serving(path) as server:
+        tab = visit(server, "films?item=pasta-1")
+        page, cards = tab.page, tab.page.locator(".card .title")
+        expect(page.locator(".hero img")).to_have_js_property("naturalWidth", 7)
+        expect(page.locator("h2").first).to_have_text("Goes with")
+        expect(cards.first).to_contain_text("Sauce")
+        tab.sees("Instead of this")
+        tab.follow("Try it in a basket")
+        expect(cards).to_have_text(model.recommend(basket=["pasta-1"])["title"].to_list())
+        unwanted = cards.first.inner_text()
+        tab.press("Not interested")
+        expect(cards.filter(has_text=unwanted)).to_have_count(0)
+        tab.follow("+ Add")
+        expect(page.locator(".chip.on")).to_have_count(2)
+
+        for name, last in [
+            ("Production", "showed 1 list"),
+            ("Model", "% of customers"),
+            ("For you", "Bought it"),
+            ("Your products", "✕ Not interested"),
+        ]:
+            tab.open(name)
+            tab.sees(last)
+        tab.press("Import")
+        tab.sees("Any table of")
+        assert not re.search("(?i)watch|genre|letterboxd", page.inner_text("body"))
+
+        # Until it is asked for, any fetch of this would fail the test.
+        page.goto(f"{server.url}/films?item=tea-1")
+        tab.sees("Goes with")
+        expect(page.locator(".hero img")).to_have_count(0)
+        tab.allowed.append(remote)
+        page.route(remote, lambda route: route.fulfill(path=tmp_path / "pasta.png"))
+        tab.press("Show pictures")
+        expect(page.locator(".hero img")).to_have_js_property("naturalWidth", 7)
