@@ -22,7 +22,7 @@ def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):
     (model := Recommender.fit(load_ratings(events, items=tmp_path / "products.csv"))).save(path)
     with ModelStore(path) as store:
         showing = Measurements.Showing("c1", "recommend", "model", "popular", 0.5)
-        store.measurements.note_list(1, showing, ["tea-1"])
+        store.measurements.note_list("a", showing, ["tea-1"])
         store.measurements.flush()
 
     with serving(path) as server:

@@ -31,7 +31,7 @@ def show() -> None:
             only = address.switch("watchlist", f"Only my {me.words.watchlist}")
         if request and me.model.understand(request)["used"]:
             view.options["about"] = request
-        table = partial(_table, view, {*me.model.empty_columns} - {"title"})
+        table = partial(_table, view, me.model.empty_columns - {"title"})
         st.download_button("Download", table, "picks.csv", "text/csv", on_click="ignore")
     component.show("for-you", partial(_draw, view, only, request))
 
@@ -85,7 +85,7 @@ def _draw(
 
 
 def _found(me: UserState, search: str) -> Html:
-    """The catalogue's best matches, and then the text itself, if no item is called just that."""
+    """The catalogue's best matches, and the text itself, if no item is called just that."""
     found = me.model.search(search, shelves.QUEUE).to_dicts()
     rows = [cards.row(item, cards.controls(item, me)) for item in found]
     with suppress(RecsysError):
@@ -93,7 +93,8 @@ def _found(me: UserState, search: str) -> Html:
         mark = next((one.mark for one in me.ledger.absent if one.entry == entry), None)
         lead = "Not in this catalogue. " + ("It is kept." if mark else "You can still keep it.")
         if search not in [label(item) for item in found] and search not in me.loaded:
-            rows.append(cards.absent_row(me, entry.label, mark, lead))
+            whole = mark or search.endswith(")")  # with its year, it is no half-typed title
+            rows.insert(0 if whole else len(rows), cards.absent_row(me, entry.label, mark, lead))
     return tag("ul.rows", *rows) if rows else tag("p.empty", "Nothing by that name.")
 
 
