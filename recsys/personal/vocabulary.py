@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from recsys.dataset.events import Events
 
@@ -45,11 +45,12 @@ class Vocabulary:
             for verb, stems in _VERBS.items()
             if _first(stems, said)
         )
-        found = cls(had=next(verbs, cls.had), user=_first(_PEOPLE, user) or cls.user)
-        noun = _first(_THINGS, item) or ("product" if found.had == "bought" else cls.item)
+        had = next(verbs, cls.had)
+        usual = cls("product", "customer") if had == "bought" else cls()
+        noun = _first(_THINGS, item) or usual.item
         named = " ".join(word for word in genre if word not in (noun, "name", "id"))
         singular = re.sub("(?<!s)s$", "", re.sub("ies$", "y", named))
-        return replace(found, item=noun, genre=singular or cls.genre)
+        return cls(noun, _first(_PEOPLE, user) or usual.user, had, genre=singular or cls.genre)
 
     @property
     def genres(self) -> str:

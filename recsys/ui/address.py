@@ -4,6 +4,7 @@ While an upload is explored, the address also names that model as `data`. A cont
 address that was made under its own model, so that nothing set for one model filters another.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import urlencode
@@ -60,8 +61,8 @@ def one(
 
 
 def span(name: str, label: str, ends: tuple[int, int]) -> tuple[int, int]:
-    known = {str(number): number for number in range(ends[0], ends[1] + 1)}
-    given = tuple(sorted(known[value] for value in values(name) if value in known))
+    numbers = (int(value) for value in values(name) if re.fullmatch("-?[0-9]{1,9}", value))
+    given = tuple(sorted(min(max(number, ends[0]), ends[1]) for number in numbers))
     look = {"label": label, "min_value": ends[0], "max_value": ends[1]}
     return _control(st.slider, name, ends, given if len(given) == 2 else ends, **look)
 

@@ -56,6 +56,10 @@ function update(root, data, setStateValue) {
   }
   show();
 
+  if (root.leave && !root.waiting.length) {
+    if (!root.querySelector(".toast.problem")) setTimeout(root.leave);
+    root.leave = null;
+  }
   if (root.returning && !root.waiting.length) {
     const { name, item } = root.acted ?? {};
     const within = region(name) ?? root;
@@ -232,6 +236,9 @@ function restorePlace() {
 
 listen("popstate", arrive);
 listen("wheel pointerdown keydown", () => (place = null));
+listen("scroll", ({ target }) => {
+  if (target === main() && target.scrollTop > 0 && !place?.top && !place?.href) place = null;
+});
 listen("scrollend", ({ target }) => place || target !== main() || remember({ place: { top: target.scrollTop } }));
 
 // Streamlit follows the browser's history, so a link within the app needs no reload.
@@ -245,12 +252,20 @@ document.addEventListener("click", (event) => {
   if (link?.origin !== location.origin || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const { href } = link;
+  const here = { top: main().scrollTop, href, nth: linksTo(href).indexOf(link), y: link.getBoundingClientRect().top };
+  // Streamlit would drop a click that is still in its queue, so the next page waits until it is saved.
+  const saving = all("[aria-busy=true]").find((root) => root.waiting?.some(([, name]) => name !== "look"));
+  if (saving) saving.leave = () => follow(href, here);
+  else follow(href, here);
+});
+
+function follow(href, place) {
   if (href === location.href) {
     history.replaceState({}, "");
   } else {
-    remember({ place: { top: main().scrollTop, href, nth: linksTo(href).indexOf(link), y: link.getBoundingClientRect().top } });
+    remember({ place });
     history.pushState({}, "", href);
   }
   document.querySelector(".start")?.focus({ preventScroll: true });
   dispatchEvent(new PopStateEvent("popstate"));
-});
+}

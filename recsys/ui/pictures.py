@@ -58,7 +58,7 @@ class Pictures:
             ("Pictures are being fetched from other sites. ", "Hide pictures", "; Max-Age=0")
             if self._allowed()
             else (
-                "The pictures are on other sites, which would learn what is on your screen. ",
+                "There are pictures on other sites, which would learn what you look at. ",
                 "Show pictures",
                 self.key,
             )

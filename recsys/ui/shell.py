@@ -135,4 +135,5 @@ def _banners(session: sessions.Session) -> list[markup.Html]:
     exploring = f"You are exploring {me.loaded.name}. ", "Correct, leave or discard it"
     if said := news.get(session.news, session.exploring and exploring):
         banners.append(markup.note(join([said[0], link(said[1], "your-data")])))
-    return [*banners, me.loaded.pictures.offer()]
+    has_cards = st.session_state.path in ("", "night", "films", "basket", "users")
+    return [*banners, me.loaded.pictures.offer()] if has_cards else banners

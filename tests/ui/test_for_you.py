@@ -81,10 +81,9 @@ def test_a_key_rates_once_and_rows_and_focus_stay_put(public_server, visit):
     keys.down("Enter")  # held, so it repeats
     keys.up("Enter")
     keys.press("Enter")
-    queue.locator(".stars :last-child").evaluate_all("all => all.map(star => star.click())")
-    tab.sees("From your 7 ratings")
-
-    tab.open("Your ratings")
+    # Six more, and then another page, before any is answered.
+    stars, link = queue.locator(".stars :last-child"), "document.querySelectorAll('.menu a')[1]"
+    stars.evaluate_all(f"all => [...all, {link}].map(one => one.click())")
     expect(tab.marks).to_have_count(7)
     order, last = tab.marks.locator(".title").all_inner_texts(), tab.marks.last
     last.locator(".stars [tabindex='0']").focus()

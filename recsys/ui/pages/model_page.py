@@ -73,16 +73,16 @@ def _lists(me: UserState) -> None:
 def _scores(result: dict[str, Any], words: Vocabulary) -> markup.Html:
     if not result["scored_users"]:
         return markup.note(wording.lists_words(result))
-    rivals = wording.contenders(result)
-    rates = {name: one["hit_rate"] for name, one in rivals.items() if one["hit_rate"] is not None}
-    ours = next(iter(rates))
-    best = max((name for name in rates if not name.startswith("recsys")), key=lambda x: rates[x])
-    verdict = (
-        f"For {rates[ours]:.0%} of {words.user}s, a list of {result['k']} held something that they "
-        f"had chosen among the hidden events. The best baseline ({best}) did so for "
-        f"{rates[best]:.0%}."
-    )
     header, rows = next(table for title, _, table in wording.tables(result) if title == "Lists")
+    rates = [(x, one["hit_rate"]) for x, one in wording.contenders(result).items()]
+    baselines = [pair for pair in rates[-len(result["baselines"]) :] if pair[1] is not None]
+    (ours, rate), (best, theirs) = rates[0], max(baselines, key=lambda pair: pair[1])
+    rows[0][0] = ours if ours.startswith("recsys") else "recsys"
+    whose = "baskets" if result["split"] == "basket" else f"{words.user}s"
+    verdict = (
+        f"For {rate:.0%} of {whose}, a list of {result['k']} held one of the choices that were "
+        f"hidden. The best baseline ({best}) managed that for {theirs:.0%}."
+    )
     footnote = wording.headline(result), " ", wording.lists_words(result), " ", _MEASURES
     return markup.join(
         [tag("p", verdict), markup.table(header, rows), tag("p.about.footnote", *footnote)]

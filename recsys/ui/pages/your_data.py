@@ -53,13 +53,14 @@ def show() -> None:
         _earlier(session)
     limit = st.get_option("server.maxUploadSize")
     kinds = f"CSV, TSV, JSON, Excel, Parquet, gzip or zip, up to {limit} MB"
-    first = "Correct it, or train on other files" if session.upload else "1. Choose files"
+    first = "Correct it, or train on other files" if session.upload else "Choose files"
     st.html(heading(first, kinds))
     for role, place in zip(_FILES, st.columns(2), strict=True):
         with place:
             _file(session, role)
     if events := session.files.get("events"):
-        _form(session, events, session.files.get("items"))
+        with st.container():  # the Train button floats only while the form is in view
+            _form(session, events, session.files.get("items"))
     else:
         example = [("ana", "Dune", 4.5), ("ana", "Emma", 3), ("ben", "Dune", 5)]
         st.html(
@@ -101,9 +102,9 @@ def _file(session: Session, role: str) -> None:
 
 
 def _form(session: Session, events: ChosenFile, items: ChosenFile | None) -> None:
-    st.html(heading("2. Confirm the columns", "Change any guess that is wrong"))
+    st.html(heading("Confirm the columns", "Change any guess that is wrong"))
     guesses = st.container()
-    st.html(heading("3. Only if the file needs it"))
+    st.html(heading("Only if the file needs it"))
     control = partial(_control, session, events)
     options = imports.scale_and_encoding(control)
     hint = "Such as -1 or 99, separated by spaces; or “none” if every value is real"
