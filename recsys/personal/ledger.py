@@ -233,7 +233,7 @@ class Ledger:
 
         sources = source if isinstance(source, list) else [source]
         names = [Path(name_of(one)).name for one in sources]
-        files, causes, remedies = [], [], {}
+        files, causes, remedies = [], [], dict[str, str]()
         for one, name in zip(sources, names, strict=True):
             try:
                 files.append(self._read(one, encoding, scale))

@@ -1,5 +1,6 @@
 """A model as the pages use it, and one person's state under it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ import polars as pl
 from recsys import Ledger, Profile, Recommender, RecsysError
 from recsys.progress import Progress, silent
 from recsys.ui.jobs import Job
+from recsys.ui.markup import Row
 from recsys.ui.pictures import Pictures
 
 
@@ -30,7 +32,7 @@ class LoadedModel:
     key: str = field(default_factory=lambda: token_hex(4))
 
     @cached_property
-    def best_known(self) -> list[dict[str, Any]]:
+    def best_known(self) -> Sequence[Row]:
         return self._items.sort("users", descending=True, maintain_order=True).head(24).to_dicts()
 
     @cached_property

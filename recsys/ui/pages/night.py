@@ -38,7 +38,7 @@ def show() -> None:
 def _invite(me: UserState, files: list[Upload], options: dict[str, Any], name: str) -> None:
     """The files are one friend's, who may be here already; or with no name, each is another's."""
     groups = [files] if (name := name.strip()) else [[file] for file in files]
-    causes, remedies = [], {}
+    causes, remedies = [], dict[str, str]()
     for group in groups:
         friend = me.friends.get(name) or Ledger(me.model)
         try:

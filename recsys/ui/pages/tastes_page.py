@@ -75,7 +75,7 @@ def _map(me: UserState, factors: list[dict]) -> None:
 
 def _dots(items: list[dict], shares: np.ndarray, had: set[str]) -> list[Html]:
     """A link for each item, and a name for the outermost of each line. Tab stops at the names."""
-    most, dots, names = max(item["users"] for item in items) or 1, [], {}
+    most, dots, names = max(item["users"] for item in items) or 1, [], dict[float, Html]()
     for at in np.argsort(-np.hypot(*(shares[: len(items)] - 0.5).T)):
         item, (x, y) = items[at], shares[at]
         look = "a.dot.own" if item["item"] in had else "a.dot"
