@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from recsys.baskets.cart import CartScoring
 from recsys.completion.factors import interval
 from recsys.explain.reasons import reasons
 from recsys.lists.interactions import Scoring
@@ -23,7 +24,7 @@ def table(
     query: Query,
     names: pl.Series,
     page: Page,
-    scoring: Scoring,
+    scoring: Scoring | CartScoring,
     posteriors: "FoldIn | None",
 ) -> pl.DataFrame:
     """A group's prediction is their mean, and `people` has each one's own, with their reasons."""

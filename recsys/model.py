@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from recsys.baskets.cart import Cart
+from recsys.baskets.complements import Complements
+from recsys.baskets.counts import Baskets
 from recsys.completion.rating_model import RatingModel
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.content import content_of
@@ -32,6 +35,8 @@ class Model:
     """P(interact)."""
     training: dict[str, Any]
     """How the fit went, as plain JSON values."""
+    cart: Cart | None = None
+    """P(interact) beside a basket; None where the events came in none."""
 
     @property
     def catalogue(self) -> Catalogue:
@@ -57,16 +62,35 @@ class Model:
         return Kinship(self.catalogue)
 
     @cached_property
+    def complements(self) -> Complements:
+        if self.events.grouping is None:
+            raise RecsysError(
+                "This model's events did not come in baskets, so it cannot tell what goes with "
+                "an item. Use `similar` for alternatives, or `recommend` with a basket for what "
+                "the same people chose.",
+                basket_column="If the events have orders or sessions, train again and name them",
+            )
+        return Complements(Baskets.of(self.events.grouping), self.kinship)
+
+    @property
+    def cart_due(self) -> bool:
+        """Whether the events have baskets and the model has no cart yet, as 0.2.0 saved none."""
+        wanted = self.cart is None and self.training["settings"]["ranking"]
+        return wanted and self.events.grouping is not None
+
+    @cached_property
     def sells(self) -> bool:
         """Whether the events look like purchases."""
         kinds = self.events.kinds.ids.str.contains("(?i)purchas|buy|bought|order|transact|paid")
-        return kinds.any() if len(kinds) else self.events.grouping is not None
+        return kinds.any() if len(kinds) else bool(self.cart or self.events.grouping)
 
     def check(self) -> None:
         """Raise ValueError unless the parts fit the events, as the compiled code trusts."""
         self.interactions.check(len(self.catalogue))
         if self.ratings:
             self.ratings.check(self.events.shape)
+        if self.cart:
+            self.cart.check(len(self.catalogue))
 
     def with_items(self, catalogue: Catalogue) -> "Model":
         """With a catalogue that starts with this one's items. Nothing is fitted again."""
@@ -74,9 +98,11 @@ class Model:
         if len(catalogue) > len(self.catalogue):
             ratings = self.ratings and self.ratings.with_items(len(catalogue))
             interactions = self.interactions.with_items(content_of(catalogue))
-            return replace(model, ratings=ratings, interactions=interactions)
+            cart = self.cart and self.cart.with_items(len(catalogue))
+            return replace(model, ratings=ratings, interactions=interactions, cart=cart)
         if catalogue.frame["title"].equals(self.catalogue.frame["title"]):
-            vars(model)["kinship"] = self.kinship  # which is slow to make, and has not changed
+            kept = vars(self).keys() & {"kinship", "complements"}  # slow to make, and unchanged
+            vars(model).update({name: vars(self)[name] for name in kept})
         if "words" in vars(self) and self.words.describes(catalogue):
             vars(model)["words"] = self.words
         return model

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from recsys import answers
+from recsys.baskets.cart import CartScoring
 from recsys.dataset.ids import as_ids
 from recsys.lists import rerank, tastes
 from recsys.lists.conditions import satisfying
@@ -91,9 +92,12 @@ class _Lists:
 
     def __init__(self, model: Model, query: Query, weights: np.ndarray | None) -> None:
         self._model, self._query, self._weights = model, query, weights
-        self.scoring: Scoring = model.interactions.scoring(
-            query.people, query.order == "score", query.again
-        )
+        self.scoring: Scoring | CartScoring
+        if model.cart and query.basket is not None and len(query.basket):
+            self.scoring = model.cart.scoring(query.basket, query.people, query.again)
+        else:
+            in_order = query.order == "score"
+            self.scoring = model.interactions.scoring(query.people, in_order, query.again)
         self.posteriors: FoldIn | None = model.ratings and model.ratings.fold_in(query.people)
 
     def candidates(self, count: int | None) -> np.ndarray:

@@ -20,7 +20,8 @@ from recsys.errors import RecsysError
 from recsys.explain import parameters
 from recsys.explain.factor_summary import FactorSummary
 from recsys.explain.leaning import leaning
-from recsys.explain.similar import Likeness
+from recsys.explain.related import related, related_to_each
+from recsys.explain.similar import Alternatives
 from recsys.explain.tastes import AXES
 from recsys.lists.filters import Filters
 from recsys.lists.query import FilterOptions, ListOptions, Query
@@ -167,6 +168,11 @@ class Recommender:
         return {*self._model.catalogue.empty_columns, *unrated}
 
     @property
+    def has_baskets(self) -> bool:
+        """Whether the events came in baskets, which `goes_with` and the cart are learned from."""
+        return self.events.grouping is not None
+
+    @property
     def genres(self) -> list[str]:
         return list(self._model.catalogue.genres)
 
@@ -211,7 +217,8 @@ class Recommender:
         users, items = self.events.shape
         sizes = {"events": len(self.events), "ratings": self.events.matrix.nnz}
         sizes |= {"users": users, "items": items}
-        fit = {"rank": self.rank, "scale": self.scale and list(self.scale)}
+        fit: dict[str, Any] = {"rank": self.rank, "scale": self.scale and list(self.scale)}
+        fit["cart"] = "learned" if self._model.cart else "due" if self._model.cart_due else None
         return sizes | fit | deepcopy(self._model.training)
 
     def predict(
@@ -257,7 +264,8 @@ class Recommender:
         Args:
             user: A user's id or a `Taste`, or several of those.
             n: The length of the list.
-            basket: The ids of the items in a cart, which are never listed.
+            basket: The ids of the items in a cart, which are never listed. If the events came in
+                baskets, the list is of what completes the order.
             ratings: By item id. These and the basket add to one user's history, or else make a
                 newcomer's.
             about: A request in words, such as "80s horror, not comedy"; see `understand`. With
@@ -348,14 +356,52 @@ class Recommender:
         return self._model.near_users(as_id(text), n)
 
     def similar(
-        self, title_or_id: object, n: int = 10, **options: Unpack[FilterOptions]
+        self, title_or_id: object, n: int = 10, **filters: Unpack[FilterOptions]
     ) -> pl.DataFrame:
-        """The items most like one, or like several together."""
-        require_count(n)
-        if not (items := [self.matcher.find(text) for text in as_ids(title_or_id)]):
-            raise RecsysError("Name at least one item, by its title or its id.")
-        filters = Filters(**options)
-        return self._likeness.nearest(items, n, filters.allowed(self._model.catalogue))
+        """Alternatives: the same kind of thing, which the same people choose and like.
+
+        Args:
+            title_or_id: An item, or several to be like on average.
+            n: The length of the list.
+            **filters: As for `recommend`.
+        """
+        items = self._found(title_or_id)
+        return related(self._model, self._alternatives, items, n, self._allowed(n, filters))
+
+    def similar_all(
+        self, n: int = 10, *, threads: int | None = None, **filters: Unpack[FilterOptions]
+    ) -> Iterator[pl.DataFrame]:
+        """Every item's `similar`, as a stream of frames in which `source` is the item asked about.
+
+        Args:
+            n: The length of each list.
+            threads: Left out, all cores.
+            **filters: As for `recommend`. They limit the picks, and not the sources.
+        """
+        allowed = self._allowed(n, filters, threads)
+        return related_to_each(self._model, self._alternatives, n, allowed, threads)
+
+    def goes_with(
+        self, title_or_id: object, n: int = 10, **filters: Unpack[FilterOptions]
+    ) -> pl.DataFrame:
+        """Complements: other kinds of thing that share an item's baskets. It needs `has_baskets`.
+
+        The rows are those of `similar`, with the `lift`: how many times more often than by chance.
+
+        Args:
+            title_or_id: An item, or several to go with on average.
+            n: The most items in the list.
+            **filters: As for `recommend`.
+        """
+        complements, items = self._model.complements, self._found(title_or_id)
+        return related(self._model, complements, items, n, self._allowed(n, filters))
+
+    def goes_with_all(
+        self, n: int = 10, *, threads: int | None = None, **filters: Unpack[FilterOptions]
+    ) -> Iterator[pl.DataFrame]:
+        """Every item's `goes_with`. For `n`, `threads` and `filters`, see `similar_all`."""
+        allowed = self._allowed(n, filters, threads)
+        return related_to_each(self._model, self._model.complements, n, allowed, threads)
 
     def understand(self, text: str) -> dict[str, Any]:
         """What a request for `recommend(about=text)` is taken to mean.
@@ -429,9 +475,20 @@ class Recommender:
         described = self._model.catalogue.describe(np.arange(len(users)))
         return described.with_columns(ratings=rated, users=users)
 
+    def _found(self, titles_or_ids: object) -> np.ndarray:
+        if not (items := [self.matcher.find(text) for text in as_ids(titles_or_ids)]):
+            raise RecsysError("Name at least one item, by its title or its id.")
+        return np.unique(items)
+
+    def _allowed(self, n: int, filters: FilterOptions, threads: int | None = None) -> np.ndarray:
+        require_count(n)
+        Settings(threads=threads)
+        return Filters(**filters).allowed(self._model.catalogue)
+
     @cached_property
-    def _likeness(self) -> Likeness:
-        return Likeness(self._model, self._summary("principal").loadings)
+    def _alternatives(self) -> Alternatives:
+        loadings = self._summary("principal").loadings if self._model.ratings else None
+        return Alternatives(self._model, loadings)
 
     def _summary(self, axes: str = "tastes") -> FactorSummary:
         require_choice("kind of axes", axes, AXES)

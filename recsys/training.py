@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from recsys.baskets.cart import Cart
+from recsys.baskets.cart_fit import fit_cart
 from recsys.completion import estimation
 from recsys.completion.rating_model import RatingModel
 from recsys.compute.compiling import compile_ahead
@@ -53,7 +55,8 @@ def train(events: Events, settings: Settings, progress: Progress) -> Model:
         progress,
     )
     kept = {name: np.asarray(getattr(settings, name)).item() for name in _KEPT}  # plain values
-    return Model(events, ratings, interactions, _recorded(events, record | {"settings": kept}, 0))
+    record = _recorded(events, record | {"settings": kept}, 0)
+    return Model(events, ratings, interactions, record, _cart(events, None, settings, progress))
 
 
 def update(model: Model, newer: list[Events], given: Settings, progress: Progress) -> Model:
@@ -65,11 +68,12 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
     for part in newer:
         _require_scale(part, events.scale)
         events = events.merged(part)
-    if events.histories is old.histories and events.items.equals(old.items) and not given.signals:
-        return model
     settings = replace(
         Settings(**model.training["settings"]), threads=given.threads, signals=given.signals
     )
+    if events.histories is old.histories and events.items.equals(old.items) and not given.signals:
+        due = model.cart_due
+        return replace(model, cart=_cart(old, None, settings, progress)) if due else model
     events = descriptions.kept_up(events, old.catalogue, settings, progress)
     shared = events, Cooccurrence(events.interactions), settings
     added = model.training["since_training"]["events"] + len(events) - len(old)
@@ -83,7 +87,19 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
         settings,
         progress,
     )
-    return Model(events, ratings, interactions, _recorded(events, model.training | record, added))
+    record = _recorded(events, model.training | record, added)
+    cart = _cart(events, model.cart, settings, progress)
+    return Model(events, ratings, interactions, record, cart)
+
+
+def _cart(
+    events: Events, earlier: Cart | None, settings: Settings, progress: Progress
+) -> Cart | None:
+    if not settings.ranking or events.grouping is None:
+        return None
+    progress("Learning what completes a basket", 0)
+    with using_threads(settings.threads):
+        return fit_cart(events, settings.seed, earlier)
 
 
 def _both(

@@ -82,6 +82,14 @@ def figures(data: Path, sets: Names = None, plain: bool = False) -> None:
 
 
 @app.command()
+def baskets(data: Path, parts: Names = None, validation: bool = False) -> None:
+    """The parts `cart`, `related` and `variety`. --validation scores the first two earlier."""
+    from benchmarks.baskets import run
+
+    run(data, parts or [], validation)
+
+
+@app.command()
 def trains(sets: list[str], repeats: int = 3) -> None:
     """A whole `train` on each DATA[,ITEMS] or generated shape, against the first."""
     from benchmarks.scale import compare

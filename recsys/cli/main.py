@@ -11,7 +11,16 @@ from typing import Annotated
 import typer
 
 from recsys import __version__
-from recsys.cli import analysis, evaluating, fitting, interpreting, own_ratings, serving, using
+from recsys.cli import (
+    analysis,
+    evaluating,
+    fitting,
+    interpreting,
+    own_ratings,
+    related,
+    serving,
+    using,
+)
 from recsys.cli.options import flag
 from recsys.cli.output import notify
 from recsys.errors import RecsysError
@@ -26,12 +35,12 @@ app = typer.Typer(
 )
 for command in (
     *(fitting.app, fitting.download, fitting.train, evaluating.evaluate),
-    *(using.predict, using.recommend, using.similar, interpreting.factors),
+    *(using.predict, using.recommend, related.similar, related.goes_with, interpreting.factors),
     *(serving.serve, serving.update, serving.erase, serving.report),
     *(own_ratings.import_, own_ratings.dislike, own_ratings.suggest),
     *(analysis.pca, analysis.complete),
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 # A negative rating is not an option.
 app.command(context_settings={"ignore_unknown_options": True})(own_ratings.rate)
 

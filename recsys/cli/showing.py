@@ -26,29 +26,38 @@ def print_picks(picks: pl.DataFrame, everyone: bool) -> None:
     print_table(["user", "#", "item", "title", *guesses, "genres"], lines)
 
 
+def print_related(picks: pl.DataFrame) -> None:
+    """The rows of `similar` or `goes_with`, for one item or for all."""
+    figure, basis = ("lift", "by type") if "lift" in picks.columns else ("similarity", "by details")
+    lines = [
+        (
+            *(row.get("source"), row["item"], title(row), f"{row[figure]:.2f}"),
+            *(", ".join(row["genres"]), basis * row["by_details"]),
+        )
+        for row in picks.iter_rows(named=True)
+    ]
+    if lines:
+        print_table(["source", "item", "title", figure, "genres", ""], lines)
+
+
 def print_reasons(picks: pl.DataFrame, everyone: bool) -> None:
     for row in picks.to_dicts():
         heading = f"For {row['user']}: " * everyone + f"{row['rank']}. {label(row)}"
         if "people" not in row:
-            _print_why(heading, row["item"], row)
+            _print_why(heading, row)
         else:
             say(heading)
             for person in row["people"]:
-                _print_why(f" For {person['user'] or 'you'}", row["item"], person)
+                _print_why(f" For {person['user'] or 'you'}", person)
         say("")
 
 
-def _print_why(heading: str, item: str, row: Row) -> None:
+def _print_why(heading: str, row: Row) -> None:
     say(
         heading
         + (": predicted {}, likely {}".format(*guess(row)) if row["prediction"] is not None else "")
     )
-    if row["popular"]:
-        say("   Listed mainly because it is popular")
-    if any(source["item"] == item for source in row["watched"]):
-        say("   Had before")
-    if others := [label(source) for source in row["watched"] if source["item"] != item]:
-        say(f"   Goes with {'; '.join(others)}")
+    say(f"   {row['reason']}")
     if row["baseline"] is None:
         return
     drift = row["baseline_drift"]

@@ -1,4 +1,4 @@
-"""`predict`, `recommend` and `similar`."""
+"""`predict` and `recommend`."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from recsys.cli import options as opt
 from recsys.cli import sources
 from recsys.cli.output import check_output, deliver, notify, print_table
 from recsys.cli.own_ratings import taste_of
-from recsys.cli.showing import guess, label, print_picks, print_reasons, title
+from recsys.cli.showing import guess, print_picks, print_reasons
 from recsys.errors import RecsysError
 
 
@@ -59,7 +59,7 @@ def recommend(
         ),
     ] = None,
     basket: Annotated[
-        list[str] | None, Option(metavar="ITEM", help="An item's id or title; repeatable.")
+        list[str] | None, Option(metavar="ITEM", help="An item in the cart; repeatable.")
     ] = None,
     everyone: Annotated[bool, Option("--all", help="Every trained user.")] = False,
     about: Annotated[
@@ -100,12 +100,12 @@ def recommend(
         )
     check_output(output, *ratings or (), filters["among"], filters["exclude"], model)
     recommender = recsys.Recommender.load(model)
-    asked = _filters(recommender, filters)
+    asked = filters_of(recommender, filters)
     asked |= {"gems": gems, "order": order, "again": again, "explain": explain}
     asked |= {"variety": variety, "boost": boost, "offset": offset, "about": about}
     if about is not None and (understood := recommender.understand(about))["used"]:
         notify(understood["message"])
-    asked["pin"] = pin and [_item(recommender, text)["item"] for text in pin]
+    asked["pin"] = pin and [item_named(recommender, text)["item"] for text in pin]
     people = _people(recommender, user or [], profile or [], ratings or [], scale, encoding)
     if watchlist:
         if not (listed := {item for person in people for item in person.watchlist}):
@@ -117,52 +117,15 @@ def recommend(
     if everyone:
         frames = recommender.recommend_all(n, **asked)
     else:
-        items = basket and [_item(recommender, text)["item"] for text in basket]
+        items = basket and [item_named(recommender, text)["item"] for text in basket]
         frames = [picks := recommender.recommend(people, n, basket=items, **asked)]
+        if basket and recommender.summary()["cart"] == "due":
+            notify("This model has not learned what completes a basket yet. Run `recsys update`.")
         if picks.is_empty():
             notify("Nothing is left to recommend: no unseen item passes the filters.")
     if not deliver(frames, as_json, output, recommender.empty_columns):
         for frame in frames:
             (print_reasons if explain else print_picks)(frame, everyone)
-
-
-@opt.with_groups(filters=opt.FILTERS)
-def similar(
-    items: Annotated[list[str], Argument(metavar="ITEM...", help="One or more titles or ids.")],
-    n: opt.Count = 10,
-    model: opt.ModelPath = opt.MODEL,
-    as_json: opt.Json = False,
-    output: opt.Output = None,
-    *,
-    filters: dict[str, Any],
-) -> None:
-    """List the items that the same people choose and like."""
-    check_output(output, filters["among"], filters["exclude"], model)
-    recommender = recsys.Recommender.load(model)
-    named = [_item(recommender, text) for text in items]
-    rows = recommender.similar(
-        [item["item"] for item in named], n, **_filters(recommender, filters)
-    )
-    unknown = not any(item["users"] for item in named)
-    by = ", by details alone, as nobody has had it yet" * unknown
-    notify(f"Like {' and '.join(map(label, named))}{by}:")
-    if rows.is_empty():
-        notify(
-            "Nothing is known to be like it"
-            + (", as it has no details." if unknown else " that passes the filters.")
-        )
-    if not deliver([rows], as_json, output, recommender.empty_columns) and len(rows):
-        lines = [
-            (
-                r["item"],
-                title(r),
-                f"{r['similarity']:.2f}",
-                ", ".join(r["genres"]),
-                "by details" * r["by_details"],
-            )
-            for r in rows.to_dicts()
-        ]
-        print_table(["item", "title", "similarity", "genres", ""], lines)
 
 
 def _people(
@@ -186,13 +149,13 @@ def _people(
     return [*map(recommender.taste, dict.fromkeys(users)), *named.values()]
 
 
-def _item(recommender: "recsys.Recommender", text: str) -> dict[str, Any]:
+def item_named(recommender: "recsys.Recommender", text: str) -> dict[str, Any]:
     for other in recommender.matcher.namesakes(text):
         notify(f"{text!r} was taken as an id. For the item of that name, give {other!r}.")
     return recommender.items.row(recommender.matcher.find(text), named=True)
 
 
-def _filters(recommender: "recsys.Recommender", given: dict[str, Any]) -> dict[str, Any]:
+def filters_of(recommender: "recsys.Recommender", given: dict[str, Any]) -> dict[str, Any]:
     ids = {
         name: given[name] and recsys.load_ids(given[name], like=recommender.events)
         for name in ("among", "exclude")

@@ -20,6 +20,8 @@ class Cooccurrence:
 
     pattern: csr_array
     most_items: int = MOST_ITEMS
+    penalty: float | None = None
+    """In place of √N."""
 
     @cached_property
     def covered(self) -> np.ndarray:
@@ -34,7 +36,7 @@ class Cooccurrence:
 
         normal = _gram(self.pattern[:, self.covered])
         lowest = 1e-6 * normal.trace()  # as low as float32 can go
-        normal.flat[:: len(normal) + 1] += max(self.pattern.nnz**0.5, lowest)
+        normal.flat[:: len(normal) + 1] += max(self.penalty or self.pattern.nnz**0.5, lowest)
         root, _ = lapack.spotrf(normal.T, lower=True, overwrite_a=True)
         half, _ = lapack.spotri(root, lower=True, overwrite_c=True)
         whole = half.T

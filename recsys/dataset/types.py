@@ -15,6 +15,8 @@ _SHARED = 0.7
 """Where fewer of the items share their label with another, it is a name and not a category."""
 _COARSEST = 0.3
 """Labels that two random items share more often than this, such as film or show, are no types."""
+_NARROW_ITEMS, _NARROW_SHARE = 25, 0.05
+"""A type with more items than both of these is a department, which holds complements too."""
 _SUBTITLE = r"(\S)(?::\s|\s+[-–—]+\s|\s+\().*"
 _ARTICLE = r"^(?:the|an?) |, (?:the|an?|l[ae]|les|el|il|der|das)$"
 _SEQUEL = (
@@ -58,6 +60,13 @@ def title_codes(catalogue: Catalogue) -> np.ndarray:
     untitled = codes < 0
     codes[untitled] = codes.max(initial=-1) + 1 + np.arange(untitled.sum())
     return codes
+
+
+def substitute_codes(types: np.ndarray, titles: np.ndarray) -> np.ndarray:
+    """A number that items share if one would do for the other: by narrow `types`, or `titles`."""
+    sizes = np.bincount(types + 1)[types + 1]
+    narrow = (types >= 0) & (sizes <= max(_NARROW_ITEMS, _NARROW_SHARE * len(types)))
+    return np.where(narrow, types + titles.max() + 1, titles)
 
 
 def series_codes(catalogue: Catalogue) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from recsys.baskets.cart import CartScoring
 from recsys.dataset.history import History
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import liked_threshold
@@ -33,26 +34,38 @@ _HABIT_DAYS = 4
 
 
 def reasons(
-    model: Model, query: Query, page: Page, scoring: Scoring, posteriors: "FoldIn | None"
+    model: Model,
+    query: Query,
+    page: Page,
+    scoring: Scoring | CartScoring,
+    posteriors: "FoldIn | None",
 ) -> list[pl.Series]:
     """For each pick, `baseline`, the effects in `because` and `others` add up to its prediction."""
     sources, sentences = np.full((len(page.items), SOURCES), -1), []
     famous = model.fame[page.items] >= WELL_KNOWN
     popular, people = np.zeros(len(page.items), bool), query.people.counted
+    often = np.zeros(len(page.items), bool)
+    if in_cart := isinstance(scoring, CartScoring):
+        assert query.basket is not None
+        people = people.take(~np.isin(people.events.items, query.basket))
+        if model.events.grouping:  # unless all who had a basket were erased
+            sources[:, 0], often = model.complements.partners(query.basket, page.items)
     for person, rows in enumerate(pairwise(page.people.searchsorted(np.arange(len(people) + 1)))):
         history, picks = people[person], page.items[slice(*rows)]
         ratings = history.latest_ratings()
-        sources[slice(*rows)] = _sources(model, ratings, *scoring.lifts(person, picks), picks)
+        if isinstance(scoring, Scoring):
+            sources[slice(*rows)] = _sources(model, ratings, *scoring.lifts(person, picks), picks)
         for row, item in zip(range(*rows), picks, strict=True):
             own = history.take(history.items == item) if item in history.items else None
-            if own:
+            if own and not often[row]:
                 sources[row] = [item, *[-1] * (SOURCES - 1)]
             named = [source for source in sources[row, :2] if source >= 0]
             asked = query.about and model.words.reason(query.about, item)
             popular[row] = famous[row] and not (named or asked or page.pinned[row])
             sentences.append(
                 "Pinned" if page.pinned[row]
-                else _repeat(model, own, history) if own
+                else _repeat(model, own, history) if own and not often[row]
+                else _beside(model, named[0], often[row]) if named and in_cart
                 else _like(model, named, ratings) if named
                 else asked or _otherwise(model, item, popular[row], len(history))
             )  # fmt: skip
@@ -88,6 +101,12 @@ def _like(model: Model, items: list[int], ratings: dict[int, float]) -> str:
     names = (display_title(titles[item] or model.catalogue.ids[item]) for item in items)
     verb = "liked" if items[0] in ratings else "chose"
     return f"Because you {verb} {' and '.join(dict.fromkeys(names))}"
+
+
+def _beside(model: Model, item: int, often: bool) -> str:
+    """For a pick that goes with an item of the cart."""
+    words = f"Often {'bought' if model.sells else 'chosen'} with" if often else "Goes with"
+    return f"{words} {display_title(model.labels([item])[0])}"
 
 
 def _repeat(model: Model, own: History, history: History) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.history import Histories
 from recsys.dataset.meanings import Meaning
-from recsys.dataset.types import item_types, series_codes, title_codes
+from recsys.dataset.types import item_types, series_codes, substitute_codes, title_codes
 from recsys.lists.query import Query
 from recsys.lists.tastes import Tastes, genre_bits
 
@@ -93,7 +93,7 @@ class Kinship:
             return [Grouping(items, 0.0)]
         kin, discount = self._kin
         return [
-            Grouping(self._titles[items], 0.0),
+            Grouping(self.titles[items], 0.0),
             Grouping(kin[items], discount ** strength(variety)),
         ]
 
@@ -102,14 +102,21 @@ class Kinship:
         return genre_bits(self.catalogue)
 
     @cached_property
-    def _titles(self) -> np.ndarray:
+    def titles(self) -> np.ndarray:
         return title_codes(self.catalogue)
 
     @cached_property
+    def types(self) -> np.ndarray:
+        return item_types(self.catalogue)
+
+    @cached_property
+    def substitutes(self) -> np.ndarray:
+        return substitute_codes(self.types, self.titles)
+
+    @cached_property
     def _kin(self) -> tuple[np.ndarray, float]:
-        types = item_types(self.catalogue)
-        if types.max() >= 0:
-            return types, TYPE_DISCOUNT
+        if self.types.max() >= 0:
+            return self.types, TYPE_DISCOUNT
         return series_codes(self.catalogue), SERIES_DISCOUNT
 
 

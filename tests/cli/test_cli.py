@@ -43,6 +43,21 @@ def run(tmp_path, monkeypatch, capsys, film_model):
     return command
 
 
+def test_goes_with_and_the_tables_for_all(run):
+    assert "Use `similar`" in run("goes-with", "i1", fails=True)
+    assert "--all" in run("similar", fails=True)
+    rows = [(order, f"{kind}{order % 5}") for order in range(50) for kind in ("lamp", "bulb")]
+    pl.DataFrame(rows, ["order_id", "item"], orient="row").write_csv("orders.csv")
+    run("train", "orders.csv")
+    assert run("goes-with", "lamp1").split()[:3] == ["item", "lift", "bulb1"]
+    assert "Often bought with lamp1" in run("recommend", "--basket", "lamp1", "--explain")
+    run("goes-with", "--all", "--output", "pairs.csv")
+    pairs = pl.read_csv("pairs.csv")
+    assert pairs.columns == ["source", "item", "similarity", "by_details", "lift"]
+    assert ("bulb3", "lamp3") in pairs["source", "item"].rows()
+    assert len({row["source"] for row in run("similar", "--all", "--json")}) == 10
+
+
 def test_train_then_use(run):
     summary = run("train", "stars.csv", "--items", "films.csv", "--sweeps", "5", "--json")
     assert (summary["users"], summary["items"], summary["solver"]) == (240, 90, "bayes")
@@ -150,7 +165,7 @@ def test_a_shops_queries(run):
     assert [(pick["item"], pick["prediction"]) for pick in picks[2:]] == [("p5", None)]
     alike = run("similar", "p13", "p16", *filters, "--without-genre", "garden", "--json")
     assert {row["item"] for row in alike} == {"p7", "p10"}
-    assert "Goes with Product" in run("recommend", "--user", "c1", "--explain")
+    assert "Because you chose Product" in run("recommend", "--user", "c1", "--explain")
     assert "Had before" in run("recommend", "--user", "c1", "--explain", "--again")
     assert "times the usual share" in run("factors", "--user", "c1")
     assert "by details" in run("similar", "p59")

@@ -1,0 +1,1 @@
+"""What is chosen together: counts within baskets, complements, and the cart's blend."""
