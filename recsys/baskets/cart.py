@@ -122,6 +122,12 @@ class CartScoring:
         logits = np.take_along_axis(self._logits, items, axis=1)
         return np.exp(np.maximum(logits, _LEAST_LOGIT)) / self._whole * (items >= 0)
 
+    def shortness(self) -> None:
+        """A cart's blend is learned on carts, so a short history needs no allowance."""
+
+    def favourites(self, longest: int) -> None:
+        """A cart is for one purpose, so its list is not shared among the person's tastes."""
+
 
 def features(values: np.ndarray) -> np.ndarray:
     """A signal's scaled `values` under each of the `KNEES`, along a new first axis."""

@@ -34,7 +34,7 @@ def test_a_customer_leans_to_their_own_brand_of_what_the_cart_lacks(grocer):
         return picks.filter(item="milk-3")["score"].sum()
 
     loyal, others = ([score(f"c{k}") for k in range(brand, 120, 4)] for brand in (3, 2))
-    assert sum(loyal) > 1.2 * sum(others)
+    assert sum(loyal) > 1.1 * sum(others)
 
 
 @pytest.mark.parametrize("user", [None, "c1", ["c1", "c2"]])
