@@ -1,4 +1,5 @@
 # The public API. Each name is imported on first use, so a command pays only for what it needs.
+from .compute.engines import using_cluster as using_cluster
 from .dataset.events import Events as Events
 from .dataset.scale import liked_threshold as liked_threshold
 from .errors import RecsysError as RecsysError

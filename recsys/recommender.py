@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from recsys import predictions
-from recsys.compute.threads import parallel, spans, using_threads
+from recsys.compute.engines import current_engine, using_cluster
+from recsys.compute.threads import spans, using_threads
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
@@ -83,11 +84,12 @@ class Recommender:
         from recsys.training import train
 
         chosen = Settings(**settings)
-        if not isinstance(ratings, Events):
-            ratings = load_ratings(ratings, items=items)
-        elif items is not None:
+        if isinstance(ratings, Events) and items is not None:
             raise RecsysError("These events have a catalogue already. Give items to load_ratings.")
-        return cls(train(ratings, chosen, progress))
+        with using_cluster(chosen.cluster, chosen.shared_folder, chosen.threads):
+            if not isinstance(ratings, Events):
+                ratings = load_ratings(ratings, items=items)
+            return cls(train(ratings, chosen, progress))
 
     def update(
         self,
@@ -303,26 +305,29 @@ class Recommender:
     ) -> Iterator[pl.DataFrame]:
         """Every user's list, as a stream of frames, in bounded memory. Guests get none.
 
+        Read within `using_cluster`, the lists are made by the cluster's workers.
+
         Args:
             n: The length of each list.
             threads: Left out, all cores.
             **options: As for `recommend`.
         """
         Settings(threads=threads)
-        everyone, users = self.events.histories, np.flatnonzero(~self.events.guests)
-        query = Query.of(everyone, n, **options)
+        users = np.flatnonzero(~self.events.guests)
+        query = Query.of(self.events.histories.people(users[:1]), n, **options)
         shaping = Shaping.of(self._model, query)
 
         def lists(block: slice) -> pl.DataFrame:
-            part = replace(query, people=everyone.people(users[block]))
+            part = replace(query, people=self.events.histories.people(users[block]))
             return answer(self._model, part, self.users[users[block]], shaping)
 
         def stream() -> Iterator[pl.DataFrame]:
             step = _BLOCK_CELLS // most_candidates(query, len(self._model.catalogue))
             blocks = spans(len(users), max(1, step)) or [slice(0)]
+            mapper = current_engine().mapper(lists)
             for batch in spans(len(blocks), _BLOCKS_A_BATCH):
                 with using_threads(threads):
-                    frames = parallel(lists, blocks[batch])
+                    frames = mapper(blocks[batch], lambda _, frame: frame)
                 yield pl.concat(frames)
 
         return stream()

@@ -36,7 +36,7 @@ class Settings:
     cluster: str | None = None
     """A Dask scheduler's address, or "local"."""
     shared_folder: str | Path | None = None
-    """Where a cluster's workers find their ratings. Left out, it is the temporary folder."""
+    """Where a cluster's workers find their work. Left out, it is the temporary folder."""
     text: bool = False
     """Whether the sentence model reads the items' descriptions, as a signal for new items. It needs
     the `text` extra, and is fetched if it is not here yet."""

@@ -56,16 +56,17 @@ def train(
     fitting: dict[str, Any],
 ) -> None:
     """Train a model, choosing its rank by cross-validation."""
-    recsys.Settings(opt.rank_of(rank), solver, **fitting)
+    settings = recsys.Settings(opt.rank_of(rank), solver, **fitting)
     recsys.check_model_path(model)
-    ratings = sources.read(data, items=items, **reading)
-    check_output(output, model, *ratings.files)
-    with recsys.ModelStore(model, notify) as store, showing_progress() as progress:
-        ratings = store.admitted(ratings)
-        fitted = recsys.Recommender.fit(
-            ratings, rank=opt.rank_of(rank), solver=solver, progress=progress, **fitting
-        )
-        store.replace(fitted)
+    with recsys.using_cluster(settings.cluster, settings.shared_folder, settings.threads):
+        ratings = sources.read(data, items=items, **reading)
+        check_output(output, model, *ratings.files)
+        with recsys.ModelStore(model, notify) as store, showing_progress() as progress:
+            ratings = store.admitted(ratings)
+            fitted = recsys.Recommender.fit(
+                ratings, rank=opt.rank_of(rank), solver=solver, progress=progress, **fitting
+            )
+            store.replace(fitted)
     summary = fitted.summary()
     if output:
         schema = {"rank": int, "rmse": float, "stderr": float}

@@ -60,6 +60,16 @@ Rank = Annotated[str, Option(metavar="auto|N", help="The number of factors.")]
 Solver = Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(SOLVER_NAMES)}.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(help="Left out, all cores.")]
+CLUSTER: Group = {
+    "cluster": (
+        Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or `local`.")],
+        None,
+    ),
+    "shared_folder": (
+        Annotated[Path | None, Option(help="A folder that the cluster's workers can read.")],
+        None,
+    ),
+}
 FITTING: Group = {
     "penalty": (
         Annotated[float | None, Option(help="For als and cd. Left out, it is chosen.")],
@@ -87,14 +97,7 @@ FITTING: Group = {
     ),
     "seed": (Seed, 0),
     "threads": (Threads, None),
-    "cluster": (
-        Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or `local`.")],
-        None,
-    ),
-    "shared_folder": (
-        Annotated[Path | None, Option(help="A folder that the cluster's workers can read.")],
-        None,
-    ),
+    **CLUSTER,
 }
 
 ModelPath = Annotated[Path, Option("--model", help="The model file.")]

@@ -1,7 +1,7 @@
 """`predict` and `recommend`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,7 +44,7 @@ def predict(
         )
 
 
-@opt.with_groups(filters=opt.FILTERS)
+@opt.with_groups(filters=opt.FILTERS, sharing=opt.CLUSTER)
 def recommend(
     user: Annotated[
         list[str] | None, Option(metavar="ID", help="A trained user. Repeat it for a group.")
@@ -91,6 +91,7 @@ def recommend(
     encoding: sources.Encoding = None,
     *,
     filters: dict[str, Any],
+    sharing: dict[str, Any],
 ) -> None:
     """List what someone has not had, will probably choose, and will probably like."""
     someone = any((user, profile, ratings, basket))
@@ -98,6 +99,8 @@ def recommend(
         raise RecsysError(
             "Say for whom: --user ID, --profile NAME, --ratings FILE or --basket ITEM; or --all."
         )
+    if sharing["cluster"] and not everyone:
+        raise RecsysError("A cluster shares only the lists of --all. Leave out --cluster.")
     check_output(output, *ratings or (), filters["among"], filters["exclude"], model)
     recommender = recsys.Recommender.load(model)
     asked = filters_of(recommender, filters)
@@ -115,7 +118,7 @@ def recommend(
         asked["among"] = listed if asked["among"] is None else listed & {*asked["among"]}
     frames: Iterable[pl.DataFrame]
     if everyone:
-        frames = recommender.recommend_all(n, **asked)
+        frames = _shared(recommender.recommend_all(n, **asked), **sharing)
     else:
         items = basket and [item_named(recommender, text)["item"] for text in basket]
         frames = [picks := recommender.recommend(people, n, basket=items, **asked)]
@@ -153,6 +156,13 @@ def item_named(recommender: "recsys.Recommender", text: str) -> dict[str, Any]:
     for other in recommender.matcher.namesakes(text):
         notify(f"{text!r} was taken as an id. For the item of that name, give {other!r}.")
     return recommender.items.row(recommender.matcher.find(text), named=True)
+
+
+def _shared(
+    frames: Iterable[pl.DataFrame], cluster: str | None, shared_folder: Path | None
+) -> Iterator[pl.DataFrame]:
+    with recsys.using_cluster(cluster, shared_folder):
+        yield from frames
 
 
 def filters_of(recommender: "recsys.Recommender", given: dict[str, Any]) -> dict[str, Any]:

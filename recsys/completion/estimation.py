@@ -1,7 +1,5 @@
 """The steps from ratings to a rating model: validate, then refit on everything."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,8 +13,8 @@ from recsys.completion.rating_model import RatingModel
 from recsys.completion.selection import FEWEST_RATINGS, require_enough
 from recsys.completion.solvers import BIASES, SOLVERS
 from recsys.completion.validation import Plan, validate
-from recsys.compute.blocks import Engine, LocalEngine
 from recsys.compute.cooccurrence import Cooccurrence
+from recsys.compute.engines import current_engine
 from recsys.dataset.events import Events
 from recsys.dataset.scale import liked_cut
 from recsys.dataset.splits import SMALL
@@ -37,10 +35,9 @@ def fit_ratings(
     events: Events, together: Cooccurrence, settings: Settings, progress: Progress
 ) -> tuple[RatingModel, Record]:
     events = events.counted
-    with _engine(settings) as engine:
-        problem = _problem(events, settings, engine)
-        plan = _plan(events, problem, together, settings, progress)
-        model, fitted = _fit(events, problem, plan, together, "Fitting", progress)
+    problem = _problem(events, settings)
+    plan = _plan(events, problem, together, settings, progress)
+    model, fitted = _fit(events, problem, plan, together, "Fitting", progress)
     return model, {"solver": settings.solver} | _UNVALIDATED | plan.record | fitted
 
 
@@ -60,18 +57,18 @@ def update_ratings(
     few = earlier + events.matrix.nnz - old.item_counts.sum() < FEW_NEW * events.matrix.nnz
     setting = record.get(solver.setting or "", solver.first_guess)
     plan = Plan(solver, old.rank, setting, old.newcomer.noise, old, model.drift, model.neighbours)
-    with _engine(settings) as engine:
-        problem = _problem(events, settings, engine)
-        memory.require(solver, problem, old.rank)
-        if brief := solver.learns_noise and (few or problem.ratings.nnz > SMALL):
-            problem = replace(problem, sweeps=1)  # a second would gain little
-        model, fitted = _fit(events, problem, plan, None if few else together, "Updating", progress)
+    problem = _problem(events, settings)
+    memory.require(solver, problem, old.rank)
+    if brief := solver.learns_noise and (few or problem.ratings.nnz > SMALL):
+        problem = replace(problem, sweeps=1)  # a second would gain little
+    model, fitted = _fit(events, problem, plan, None if few else together, "Updating", progress)
     if brief:  # the earlier fit's convergence is what counts
         fitted |= {key: record[key] for key in ("objective", "converged")}
     return model, _UNVALIDATED | record | fitted
 
 
-def _problem(events: Events, settings: Settings, engine: Engine) -> Problem:
+def _problem(events: Events, settings: Settings) -> Problem:
+    engine = current_engine()
     ratings, tags = engine.spill(events.matrix), item_tags(events.items)
     return Problem(ratings, tags, settings.features, settings.sweeps, settings.seed, engine=engine)
 
@@ -134,14 +131,3 @@ def _fit(
         "drift": model.drift is not None,
         "neighbours": model.neighbours is not None,
     }
-
-
-@contextmanager
-def _engine(settings: Settings) -> Iterator[Engine]:
-    if settings.cluster is None:
-        yield LocalEngine()
-    else:
-        from recsys.compute.cluster import connect
-
-        with connect(settings.cluster, settings.shared_folder) as engine:
-            yield engine

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 
 from recsys.completion.factors import Factors
 from recsys.completion.features import Features, describe
-from recsys.compute.blocks import BlockedMatrix, Engine, LocalEngine
+from recsys.compute.blocks import BlockedMatrix
+from recsys.compute.engines import Engine, LocalEngine
 
 Report = Callable[[float], None]
 """Called with the share of a fit that is done."""

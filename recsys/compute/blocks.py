@@ -140,23 +140,6 @@ class BlockedMatrix:
         return BlockedMatrix(self.items, self.users)
 
 
-class Engine(Protocol):
-    """Where blocks are kept and worked on."""
-
-    def grid(self, matrix: csr_array) -> BlockedMatrix: ...
-
-    def spill(self, matrix: csr_array) -> csr_array:
-        """Keep a matrix that will be little read while its grid is worked on."""
-
-
-class LocalEngine:
-    def grid(self, matrix: csr_array) -> BlockedMatrix:
-        return BlockedMatrix(*parallel(lambda side: LocalRows(side.tocsr()), (matrix, matrix.T)))
-
-    def spill(self, matrix: csr_array) -> csr_array:
-        return matrix
-
-
 def multiply(
     rows: Rows,
     dense: np.ndarray,

@@ -1,15 +1,14 @@
-"""Blocks that live on the workers of a Dask cluster. The functions run on them are the same."""
+"""The engine that works on a Dask cluster. The functions that it runs are the same as here."""
 
-import os
+import pickle
 import secrets
 import shutil
-import subprocess
-import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,24 +17,31 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recsys.compute.blocks import Block, BlockedMatrix, partition
-from recsys.compute.threads import one_blas_thread, thread_count
+from recsys.compute.engines import Collect, Mapper
+from recsys.compute.processes import python_process
+from recsys.compute.threads import one_blas_thread
 from recsys.errors import RecsysError
 
 try:
-    from distributed import Client, KilledWorker, LocalCluster, as_completed
+    import cloudpickle
+    from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
 except ImportError as error:
     raise RecsysError(
-        'Training on a cluster needs Dask. In the checkout, run: pip install ".[cluster]"'
+        'A cluster needs Dask. In the checkout, run: pip install ".[cluster]"'
     ) from error
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 20
 ATTEMPTS = 4
+_OWN_FILE = 1 << 20
+"""A function's arrays of this many bytes are mapped from files, and read only where used."""
 
 
 @contextmanager
-def connect(address: str, shared_folder: str | Path | None) -> Iterator["ClusterEngine"]:
-    """Join a scheduler, or start one on loopback for the address "local"."""
+def connect(
+    address: str, shared_folder: str | Path | None, workers: int
+) -> Iterator["ClusterEngine"]:
+    """Join a scheduler, or start one with so many workers on loopback for the address "local"."""
     with ExitStack() as stack:
         try:
             folder = stack.enter_context(
@@ -45,21 +51,25 @@ def connect(address: str, shared_folder: str | Path | None) -> Iterator["Cluster
             raise RecsysError(
                 f"Cannot write in {shared_folder}: {error.strerror}.", shared_folder="Name another"
             ) from error
-        if address == "local":
-            address = stack.enter_context(_local_cluster())
+        scheduler = stack.enter_context(_local_cluster(workers)) if address == "local" else address
         try:
-            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise RecsysError(
                 f"No Dask scheduler answers at {address}. Start one with `dask scheduler` and give "
                 "the address that it prints, or give 'local'."
             ) from error
-        yield ClusterEngine(stack.enter_context(client), Path(folder).resolve())
+        engine = ClusterEngine(address, stack.enter_context(client), Path(folder).resolve())
+        try:
+            yield engine
+        finally:
+            with suppress(OSError, RuntimeError):  # the cluster may be gone
+                client.run(_forget, on_error="ignore")
 
 
 @contextmanager
-def _local_cluster() -> Iterator[str]:
-    """Its address. Workers that multiprocessing started would run the caller's script again."""
+def _local_cluster(workers: int) -> Iterator[str]:
+    """Its address."""
     with ExitStack() as stack:
         cluster = stack.enter_context(
             LocalCluster(
@@ -72,23 +82,20 @@ def _local_cluster() -> Iterator[str]:
         )
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         command = [
-            *(sys.executable, "-P", "-m", "dask", "worker", cluster.scheduler_address),
+            *("-m", "dask", "worker", cluster.scheduler_address),
             *("--no-nanny", "--nthreads=1", "--memory-limit=0", f"--local-directory={scratch}"),
             *("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"),
         ]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        for _ in range(thread_count()):
-            worker = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
-            stack.enter_context(worker)
-            stack.callback(worker.kill)
+        for _ in range(workers):
+            stack.enter_context(python_process(*command))
         with suppress(TimeoutError):  # those that have come will do
-            cluster.wait_for_workers(thread_count(), timeout=WORKER_SECONDS)
+            cluster.wait_for_workers(workers, timeout=WORKER_SECONDS)
         yield cluster.scheduler_address
 
 
 class ClusterEngine:
-    def __init__(self, client: Client, folder: Path) -> None:
-        self.client, self.folder = client, folder
+    def __init__(self, address: str | None, client: Client, folder: Path) -> None:
+        self.address, self.client, self.folder = address, client, folder
         _require_workers(client)
         try:
             blind = [name for name, sees in client.run(_can_read, folder).items() if not sees]
@@ -99,6 +106,9 @@ class ClusterEngine:
                 f"The worker {blind[0]} cannot read {folder}. Run the workers as the same user.",
                 shared_folder="Name a folder that every machine has at the same path",
             )
+
+    def mapper(self, function: Callable[[Any], Any]) -> Mapper:
+        return _SharedFunction(self, function).map
 
     def spill(self, matrix: csr_array) -> csr_array:
         """Move a matrix's cells from this process's memory to disk, where they stay readable."""
@@ -112,14 +122,37 @@ class ClusterEngine:
         return BlockedMatrix(ClusterRows(self, matrix), ClusterRows(self, matrix.T.tocsr()))
 
 
+class _SharedFunction:
+    """A function in the shared folder, with all that it refers to. A worker loads it once."""
+
+    def __init__(self, engine: ClusterEngine, function: Callable[[Any], Any]) -> None:
+        self._client, self._folder = engine.client, _folder_of(self, engine)
+        large: list[pickle.PickleBuffer] = []
+
+        def is_inline(buffer: pickle.PickleBuffer) -> bool:
+            if not (small := buffer.raw().nbytes < _OWN_FILE):
+                large.append(buffer)
+            return small
+
+        (self._folder / "function").write_bytes(cloudpickle.dumps(function, 5, is_inline))
+        for index, buffer in enumerate(large):
+            (self._folder / f"array-{index:06}").write_bytes(buffer.raw())
+
+    def map(self, pieces: Sequence[Any], collect: Collect) -> list[Any]:
+        def submit(wanted: list[int]) -> list[Future]:
+            parcels = [_Parcel([self._folder, pieces[index]]) for index in wanted]
+            return self._client.map(_call, parcels, pure=False)
+
+        return _collected(self._client, submit, pieces, collect)
+
+
 class ClusterRows:
     """A Parquet file for each block. A worker reads it once; if that worker dies, another does."""
 
     def __init__(self, engine: ClusterEngine, matrix: csr_array) -> None:
         self._client, self.counts = engine.client, np.diff(matrix.indptr)
         self._rows, self._blocks = partition(self.counts), []
-        folder = Path(tempfile.mkdtemp(dir=engine.folder))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        folder = _folder_of(self, engine)
         for index, rows in enumerate(self._rows):
             cells, path = matrix[rows].tocoo(), folder / f"part-{index}.parquet"
             pl.DataFrame(
@@ -134,43 +167,56 @@ class ClusterRows:
         per_row: Sequence[np.ndarray],
         collect: Callable[[np.ndarray, Any], Any],
     ) -> list[Any]:
-        results: dict[int, Any] = {}
-        for _ in range(ATTEMPTS):  # a worker may die with the only copy of what was sent to it
-            _require_workers(self._client)
-            try:
-                for index, result in self._attempt(function, shared, per_row, set(results)):
-                    results[index] = collect(self._rows[index], result)
-            except (CancelledError, KilledWorker, OSError) as error:
-                failure = error
-            else:
-                return [results[index] for index in range(len(self._rows))]
-        raise RecsysError(
-            f"The cluster failed {ATTEMPTS} times running ({failure!r}). See the workers' logs; "
-            "they may need more memory."
-        )
+        client = self._client
 
-    def _attempt(
-        self,
-        function: Callable[..., Any],
-        shared: Sequence[Any],
-        per_row: Sequence[np.ndarray],
-        done: set[int],
-    ) -> Iterator[tuple[int, Any]]:
-        client, tasks = self._client, {}
-        # The workers fetch this from each other: a broadcast never ends if one of them dies.
-        [sent] = client.scatter([_Parcel(shared)], hash=False, direct=True)
-        homes, everyone = client.who_has(self._blocks), list(client.nthreads())
-        for index, (rows, block) in enumerate(zip(self._rows, self._blocks, strict=True)):
-            if index not in done:
-                own = [array[rows] for array in per_row]
+        def submit(wanted: list[int]) -> list[Future]:
+            # The workers fetch this from each other: a broadcast never ends if one of them dies.
+            [sent] = client.scatter([_Parcel(shared)], hash=False, direct=True)
+            homes, everyone, tasks = client.who_has(self._blocks), list(client.nthreads()), []
+            for index in wanted:
+                block, own = self._blocks[index], [array[self._rows[index]] for array in per_row]
                 near = {"workers": homes[block.key] or everyone, "allow_other_workers": True}
-                tasks[client.submit(_work, function, block, sent, own, pure=False, **near)] = index
-        for task in as_completed(tasks, loop=client.loop):
-            yield tasks.pop(task), task.result()
+                tasks.append(client.submit(_work, function, block, sent, own, pure=False, **near))
+            return tasks
+
+        return _collected(client, submit, self._rows, collect)
 
 
 class _Parcel(list):
     """Arguments that travel as one piece."""
+
+
+def _collected(
+    client: Client,
+    submit: Callable[[list[int]], list[Future]],
+    pieces: Sequence[Any],
+    collect: Collect,
+) -> list[Any]:
+    """`collect(piece, result)` for each piece. `submit` starts the tasks of some, by number."""
+    results: dict[int, Any] = {}
+    for _ in range(ATTEMPTS):  # a worker may die with the only copy of what was sent to it
+        _require_workers(client)
+        wanted = [index for index in range(len(pieces)) if index not in results]
+        try:
+            tasks = dict(zip(submit(wanted), wanted, strict=True))
+            for task in as_completed(tasks, loop=client.loop):
+                index = tasks.pop(task)
+                results[index] = collect(pieces[index], task.result())
+        except (CancelledError, KilledWorker, OSError) as error:
+            failure = error
+        else:
+            return [results[index] for index in range(len(pieces))]
+    raise RecsysError(
+        f"The cluster failed {ATTEMPTS} times running ({failure!r}). See the workers' logs; "
+        "they may need more memory."
+    )
+
+
+def _folder_of(owner: object, engine: ClusterEngine) -> Path:
+    """A new one in the shared folder, which lasts as long as its owner."""
+    folder = Path(tempfile.mkdtemp(dir=engine.folder))
+    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _require_workers(client: Client) -> None:
@@ -191,6 +237,22 @@ def _read_block(path: Path, shape: tuple[int, int]) -> Block:
     return Block(
         rows.searchsorted(np.arange(shape[0] + 1)).astype(np.int32), columns, values, shape[1]
     )
+
+
+@lru_cache(1)
+def _loaded(folder: Path) -> Callable[[Any], Any]:
+    arrays = [np.memmap(path, mode="c") for path in sorted(folder.glob("array-*"))]
+    return pickle.loads((folder / "function").read_bytes(), buffers=arrays)
+
+
+def _forget() -> None:
+    _loaded.cache_clear()
+
+
+def _call(parcel: list[Any]) -> Any:
+    folder, piece = parcel
+    with one_blas_thread():
+        return _loaded(folder)(piece)
 
 
 def _work(function: Callable[..., Any], block: Block, shared: list[Any], own: list[Any]) -> Any:

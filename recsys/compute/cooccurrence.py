@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 
 from recsys.compute import slabs
 from recsys.compute.blocks import Block
-from recsys.compute.threads import parallel, spans
+from recsys.compute.engines import distribute
+from recsys.compute.threads import spans
 
 MOST_ITEMS = 3000
 """The inverse costs the cube of this."""
@@ -48,13 +49,15 @@ class Cooccurrence:
 
 def _gram(pattern: csr_array) -> np.ndarray:
     """How many users have each pair of items, a slab of columns at a time; the upper half."""
-    raters, columns = Block.of(pattern.T.tocsr()), pattern.tocsc()
-    gram = np.zeros((len(raters), len(raters)), np.float32)
+    users, columns = Block.of(pattern.T.tocsr()), pattern.tocsc()
+    gram = np.zeros((len(users), len(users)), np.float32)
 
-    def fill(strip: slice) -> None:
+    def count(strip: slice) -> np.ndarray:
         table = slabs.cut(columns[:, strip].toarray(order="C"))
-        product = raters.times(table, raters.values, rows=strip.stop)
-        gram[: strip.stop, strip] = product[0, :, : strip.stop - strip.start]
+        return users.times(table, users.values, rows=strip.stop)[0]
 
-    parallel(fill, spans(len(gram), slabs.WIDTH))
+    def fill(strip: slice, counts: np.ndarray) -> None:
+        gram[: strip.stop, strip] = counts[:, : strip.stop - strip.start]
+
+    distribute(count, spans(len(gram), slabs.WIDTH), fill)
     return gram

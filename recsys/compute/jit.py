@@ -51,6 +51,10 @@ class Kernel:
     def __call__(self, *values: Any) -> Any:
         return self.compiled(*values)
 
+    def __reduce__(self) -> str:
+        """It travels to a cluster's workers by name."""
+        return self.function.__name__
+
     @cached_property
     def compiled(self) -> Any:
         dispatcher, collecting = numba.njit(**_OPTIONS)(self.function), gc.isenabled()

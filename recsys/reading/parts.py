@@ -2,13 +2,32 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import unquote
 
 import polars as pl
 
+from recsys.compute.engines import distribute
 from recsys.errors import RecsysError
 from recsys.reading import delimited, frames
 from recsys.reading.cells import PART_LINES, Table
+from recsys.reading.unpack import read_bytes
+
+
+def parquet_frames(parts: list[Path]) -> list[pl.DataFrame | None]:
+    """The Parquet parts, read by a cluster's workers if one is in use.
+
+    A part is None if it is of another format, or if its reader cannot see it or make sense of it.
+    """
+
+    def read(part: Path) -> pl.DataFrame | None:
+        try:
+            is_parquet = part.suffix.lower() == ".parquet"
+            return frames.read_parquet(part.name, read_bytes(part)) if is_parquet else None
+        except RecsysError:
+            return None
+
+    return distribute(read, [part.absolute() for part in parts], lambda _, frame: frame)
 
 
 def joined(name: str, tables: list[Table]) -> Table:

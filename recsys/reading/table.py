@@ -12,7 +12,7 @@ from recsys.reading import database, delimited, frames
 from recsys.reading.cells import Table, is_hole
 from recsys.reading.frames import Frame
 from recsys.reading.header import SAMPLE_ROWS, EmptyTable, Layout, find_layout, plain
-from recsys.reading.parts import joined
+from recsys.reading.parts import joined, parquet_frames
 from recsys.reading.unpack import (
     ZIP,
     Source,
@@ -53,7 +53,12 @@ def read_table(
         return _from_frame(name, database.read_uri(str(source), query))
     if parts := parts_of(source):
         read = partial(read_table, encoding=encoding, separator=separator, header=header)
-        tables = [read(part, names=names, query=query, open_ended=open_ended) for part in parts]
+        tables = [
+            read(part, names=names, query=query, open_ended=open_ended)
+            if frame is None or query
+            else _from_frame(name_of(part), frame)
+            for part, frame in zip(parts, parquet_frames(parts), strict=True)
+        ]
         return joined(name, tables)
     if isinstance(source, str | Path) and database.is_file(Path(source)):
         return _from_frame(name, database.read_file(name, Path(source), query))

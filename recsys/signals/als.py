@@ -11,7 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.compute import slabs
-from recsys.compute.threads import parallel, spans
+from recsys.compute.engines import distribute
+from recsys.compute.threads import spans
 from recsys.signals.family import Signal, TrainingData
 from recsys.signals.operators import Embedding, unit_rows
 from recsys.signals.weighting import LAST_FIVE, Pairs, Plain
@@ -108,14 +109,16 @@ def _half_sweep(rows: csr_array, other: np.ndarray, penalty: float) -> np.ndarra
 
     starts, columns = (part.astype(np.int32, copy=False) for part in (rows.indptr, rows.indices))
     table, scales = _whitened(other, penalty)
-    out, no_duals = np.empty((1, rows.shape[0], slabs.WIDTH), np.float32), np.empty(0, np.float32)
+    factors, no_duals = np.empty((rows.shape[0], slabs.WIDTH), np.float32), np.empty(0, np.float32)
 
-    def solve(span: slice) -> None:
+    def solve(span: slice) -> np.ndarray:
         bounds = starts[span.start : span.stop + 1]
-        solve_rows(bounds, columns, table, CONFIDENCE - 1, _FIT_STEPS, out[0, span][None], no_duals)
+        out = np.empty((1, len(bounds) - 1, slabs.WIDTH), np.float32)
+        solve_rows(bounds, columns, table, CONFIDENCE - 1, _FIT_STEPS, out, no_duals)
+        return np.divide(out[0], scales, out=out[0])
 
-    parallel(solve, spans(rows.shape[0], _ROWS))
-    return np.divide(out[0], scales, out=out[0])
+    distribute(solve, spans(len(factors), _ROWS), factors.__setitem__)
+    return factors
 
 
 def _whitened(factors: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:

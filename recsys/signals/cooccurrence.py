@@ -8,8 +8,9 @@ from scipy.sparse import csr_array, diags_array
 
 from recsys.compute import slabs
 from recsys.compute.blocks import LocalRows, multiply
+from recsys.compute.engines import distribute
 from recsys.compute.svd import rough_right_vectors
-from recsys.compute.threads import parallel, spans
+from recsys.compute.threads import spans
 from recsys.signals.family import Signal, TrainingData
 from recsys.signals.operators import Embedding, Links, TwoSteps, unit_rows
 from recsys.signals.weighting import LAST_FIVE, LAST_ONE
@@ -134,12 +135,16 @@ class Timeline:
         targets, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
         given = events, self.items, self.positions, self.ties, self.times, *by_gap, patience
 
-        def count(rows: slice) -> None:
-            bounds = starts[rows.start : rows.stop + 1]
-            count_pairs(bounds, *given, _SAMPLED_EVENTS, of_target, targets[rows], weights[rows])
-            weights[rows] *= of_source[rows, None]
+        def count(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            bounds, size = starts[rows.start : rows.stop + 1], (rows.stop - rows.start, LINKS)
+            kept, sums = np.zeros(size, np.int32), np.zeros(size, np.float32)
+            count_pairs(bounds, *given, _SAMPLED_EVENTS, of_target, kept, sums)
+            return kept, sums * of_source[rows, None]
 
-        parallel(count, spans(len(counts), max(_SOURCES, len(counts) // _PIECES)))
+        def fill(rows: slice, found: tuple[np.ndarray, np.ndarray]) -> None:
+            targets[rows], weights[rows] = found
+
+        distribute(count, spans(len(counts), max(_SOURCES, len(counts) // _PIECES)), fill)
         return Links.of(np.arange(len(counts)), targets, weights, len(counts))
 
 

@@ -5,11 +5,13 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 from distributed import Client
 from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
 
-from recsys import Recommender, RecsysError, load_ratings
+from recsys import Recommender, RecsysError, load_ratings, using_cluster
 from tests.planted import frame_of, low_rank, observed
 
 FRAME = frame_of(observed(low_rank(1500, 200, 3, 0), 0.1, 0.5, 0))
@@ -62,6 +64,30 @@ def test_a_cluster_gives_the_local_model_even_when_a_worker_is_killed(cluster, t
     survived = predictions(cluster=address, shared_folder=shared, progress=kill_part_way)
     assert workers[0].wait(10) != 0
     assert_allclose(survived, local, atol=1e-4)
+    assert not list(shared.iterdir())
+
+
+def test_workers_read_parts_sum_signals_and_make_lists_just_as_one_machine_does(
+    cluster, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("recsys.compute.cluster._OWN_FILE", 10_000)
+    monkeypatch.setattr("recsys.recommender._BLOCKS_A_BATCH", 2)
+    (address, workers), shared = cluster, tmp_path / "shared"
+    shared.mkdir()
+    events = FRAME.select("user", "item", timestamp=10**9 + pl.col("rating").rank("ordinal"))
+    for number, part in enumerate(events.iter_slices(12_000)):
+        part.write_parquet(tmp_path / f"part-{number}.parquet")
+    here = Recommender.fit(tmp_path / "*.parquet")
+    wanted = pl.concat(here.recommend_all(3))
+
+    for name in "compute.engines.LocalEngine.mapper", "reading.unpack._opened":
+        monkeypatch.setattr(f"recsys.{name}", None)  # so that only the workers can do it
+    with using_cluster(address, shared):
+        lists = Recommender.fit(tmp_path / "*.parquet").recommend_all(3)
+        first = next(lists)
+        workers[0].kill()
+        assert len(first) < len(wanted)
+        assert_frame_equal(pl.concat([first, *lists]), wanted, check_exact=True)
     assert not list(shared.iterdir())
 
 

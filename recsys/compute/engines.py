@@ -1,0 +1,81 @@
+"""Where heavy work is done: on this process's threads, or on a cluster while one is in use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, Protocol
+
+from scipy.sparse import csr_array
+
+from recsys.compute.blocks import BlockedMatrix, LocalRows
+from recsys.compute.threads import cores, parallel
+
+Collect = Callable[[Any, Any], Any]
+"""Takes a piece of work and its result, in this process, as soon as that is ready."""
+Mapper = Callable[[Sequence[Any], Collect], list[Any]]
+"""Gives `collect(piece, function(piece))` for each piece, in order."""
+
+
+class Engine(Protocol):
+    address: str | None
+
+    def mapper(self, function: Callable[[Any], Any]) -> Mapper:
+        """The function may run in another process, so it must change nothing that it refers to."""
+
+    def grid(self, matrix: csr_array) -> BlockedMatrix:
+        """A matrix in blocks that stay where they are worked on."""
+
+    def spill(self, matrix: csr_array) -> csr_array:
+        """Keep a matrix that will be little read while its grid is worked on."""
+
+
+class LocalEngine:
+    address: str | None = None
+
+    def mapper(self, function: Callable[[Any], Any]) -> Mapper:
+        return lambda pieces, collect: parallel(lambda each: collect(each, function(each)), pieces)
+
+    def grid(self, matrix: csr_array) -> BlockedMatrix:
+        return BlockedMatrix(*parallel(lambda side: LocalRows(side.tocsr()), (matrix, matrix.T)))
+
+    def spill(self, matrix: csr_array) -> csr_array:
+        return matrix
+
+
+_engine: ContextVar[Engine] = ContextVar("engine")
+
+
+def current_engine() -> Engine:
+    return _engine.get(LocalEngine())
+
+
+def distribute(
+    function: Callable[[Any], Any], pieces: Sequence[Any], collect: Collect
+) -> list[Any]:
+    """Map once, on the engine in use."""
+    return current_engine().mapper(function)(pieces, collect)
+
+
+@contextmanager
+def using_cluster(
+    address: str | None, shared_folder: str | Path | None = None, workers: int | None = None
+) -> Iterator[None]:
+    """Within the block, reading, fitting and `recommend_all` share their work on a Dask cluster.
+
+    Args:
+        address: A scheduler's address, or "local" to start one. None changes nothing.
+        shared_folder: One that every machine has at the same path. Left out, the temporary folder.
+        workers: How many a local cluster has. Left out, one for each core.
+    """
+    if address is None or address == current_engine().address:
+        yield
+        return
+    from recsys.compute.cluster import connect
+
+    with connect(address, shared_folder, workers or cores()) as engine:
+        token = _engine.set(engine)
+        try:
+            yield
+        finally:
+            _engine.reset(token)
