@@ -45,6 +45,14 @@ class Options:
             raise RecsysError(f"There may be 1 to {MOST_WORKERS} workers, not {self.workers}.")
         if not self.keep_days > 0:
             raise RecsysError(f"Measurements are kept for over 0 days, not {self.keep_days:g}.")
+        if (
+            self.against is not None
+            and self.against != POPULAR
+            and not Path(self.against).is_file()
+        ):
+            raise RecsysError(
+                f"There is no model at {self.against}.", against=f"Give one, or {POPULAR!r},"
+            )
         if self.share is not None and not self.against:
             raise RecsysError("A share is for a test.", against="Name the other arm")
         if self.share is not None and not 0 < self.share < 1:

@@ -109,7 +109,7 @@ class JournalFile:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, which is on disk when the block ends."""
-        while True:
+        for _ in range(3):
             with self.using("write") as database:
                 with database:
                     database.execute("BEGIN IMMEDIATE")
@@ -119,6 +119,7 @@ class JournalFile:
                 if current:
                     return _keep_tally(database, self._connections["write"][1])
             self.close()
+        raise self._failed(OSError("it keeps being replaced, or is not on a local disk"))
 
     def check(self) -> None:
         """Follow a swapped link or a restored file, and raise if the file cannot be read."""

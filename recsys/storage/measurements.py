@@ -25,9 +25,10 @@ _TABLES = """
         time REAL NOT NULL, user INTEGER, id TEXT NOT NULL, kind TEXT NOT NULL, arm TEXT NOT NULL,
         against TEXT, share REAL, skipped INTEGER NOT NULL, length INTEGER NOT NULL,
         items TEXT NOT NULL);
-    CREATE INDEX by_user ON lists (user);
+    CREATE INDEX lists_by_user ON lists (user);
     CREATE TABLE events (
         time REAL NOT NULL, user INTEGER NOT NULL, item TEXT NOT NULL, event TEXT, list TEXT);
+    CREATE INDEX events_by_user ON events (user);
     PRAGMA user_version = 1"""
 _LISTS = {"time": float, "user": int, "id": str, "kind": str, "arm": str, "against": str}
 _LISTS |= {"share": float, "skipped": int, "length": int}
@@ -109,11 +110,13 @@ class Measurements:
         if not self.path.exists():
             return
         self.flush()
+        # A cutoff is the start of the second in which the person was erased.
+        ends = [(who, cutoff + 1.001) for who, cutoff in gone.cutoffs.items()]
         with self._using("write") as database:
-            # A cutoff is the start of the second in which the person was erased.
-            database.create_function("cutoff", 1, lambda who: gone.cutoffs.get(who, -2) + 1.001)
-            for table in ("lists", "events"):
-                database.execute(f"DELETE FROM {table} WHERE time <= cutoff(user)")
+            with database:
+                database.execute("BEGIN")
+                for table in ("lists", "events"):
+                    database.executemany(f"DELETE FROM {table} WHERE user = ? AND time <= ?", ends)
             if scrub:
                 rewrite(database)
 

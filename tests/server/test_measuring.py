@@ -36,7 +36,7 @@ def test_the_interval_holds_a_planted_lift_95_times_in_100(users, planted):
     assert different < 0.07 if not planted else different > 0.5 or users < 3000
 
 
-def test_a_report_counts_what_was_shown_and_chosen(connect, run, shop_model, tmp_path):
+def test_a_report_counts_what_was_shown_and_chosen(connect, run, shop_model):
     client, popular = connect(against="popular"), shop_model.taste().recommend(60)["item"]
     clicks = {"model": 0, "popular": 0}
     for user in shop_model.users:
@@ -67,11 +67,8 @@ def test_a_report_counts_what_was_shown_and_chosen(connect, run, shop_model, tmp
     assert lifts["click", "list"]["lift"] == pytest.approx(theirs["lists"] / clicks["popular"] - 1)
     assert lifts["buy", "user"]["verdict"] == "too early"
     assert not report["test"]["split_is_off"]
-    assert (
-        "The model brings more 'click' events per list"
-        in run("report", "--report", "r.html").stdout
-    )
-    assert "<svg" in (tmp_path / "r.html").read_text()
+    assert "The model brings more 'click' events per list" in run("report").stdout
+    assert "Lift" in [section.title for section in online_wording.sections(report)]
 
 
 def test_another_model_can_be_the_other_arm(connect, shop_model, tmp_path):

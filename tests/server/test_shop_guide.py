@@ -2,59 +2,71 @@ import json
 import re
 import shlex
 import subprocess
-from datetime import datetime
+import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from recsys import Recommender
+from recsys import ModelStore, Recommender
 from recsys.server import messages
 from recsys.storage import entries
 
-PAGE = (Path(__file__).parents[2] / "docs" / "shop.md").read_text("utf-8")
+GUIDE, REFERENCE, PRODUCTION = (
+    (Path(__file__).parents[2] / "docs" / f"{name}.md").read_text("utf-8")
+    for name in ("shop", "http", "production")
+)
 
 
 def write_groceries(folder):
-    rng = np.random.default_rng(0)
-    products = np.array([1095275, 1041453, *range(2_000_000, 2_000_058)])
-    departments = {"department": ["GROCERY", "PRODUCE"] * 30, "brand": ["National"] * 60}
-    pl.DataFrame({"product_id": products, **departments}).write_parquet(folder / "products.parquet")
-    rows = pl.DataFrame(
-        {
-            "household_id": rng.integers(880, 940, 1500),
-            "product_id": rng.choice(products, 1500),
-            "quantity": rng.geometric(0.7, 1500),
-            "transaction_timestamp": datetime(2017, 1, 1)
-            + pl.Series(np.sort(rng.integers(0, 31e6, 1500)) * 1000, dtype=pl.Duration("ms")),
-        }
-    )
-    rows[:1450].write_parquet(folder / "transactions.parquet")
-    rows[1450:].write_parquet(folder / "today.parquet")
-    return {str(product) for product in products[1::2]}
+    """Orders of five products, of which every tenth is sold out."""
+    rng, products = np.random.default_rng(0), np.arange(1000, 1060)
+    details = {"product_id": products, "name": [f"Product {p}" for p in products]}
+    details |= {"category": ["Bakery", "Dairy", "Fruit"] * 20, "price": (products - 999) / 4}
+    pl.DataFrame(details | {"in_stock": products % 10 > 0}).write_csv(folder / "products.csv")
+    orders = np.arange(300).repeat(5)
+    rows = {"order_id": orders, "customer_id": rng.integers(880, 940, 300)[orders]}
+    rows |= {"product_id": np.ravel([rng.choice(products, 5, False) for _ in range(300)])}
+    rows |= {"quantity": rng.geometric(0.7, 1500), "created_at": 1_700_000_000 + 50_000 * orders}
+    pl.DataFrame(rows)[:1450].write_csv(folder / "orders.csv")
+    pl.DataFrame(rows)[1450:].write_csv(folder / "today.csv")
 
 
 def test_the_guides_commands_run(run, serve, tmp_path):
-    produce, answers = write_groceries(tmp_path), []
-    commands = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.S)).replace("\\\n", "")
-    for program, *words in map(shlex.split, commands.splitlines()):
+    write_groceries(tmp_path)
+    answers, example = [], re.search(r'"list_id": "(\w+)"', GUIDE)[1]
+    commands = "".join(re.findall(r"```sh\n(.*?)```", GUIDE, re.S)).replace("\\\n", "")
+    for program, *words in map(shlex.split, re.split(r"\n(?=\S)", commands)):
         if words[0] == "serve":
             url = serve(*words[1:]).url
         elif program == "recsys":
-            assert run(*words).exit_code == 0
+            with ModelStore() as store:  # the service writes its notes a moment after it answers
+                while words[0] == "report" and not store.report()["events"]:
+                    time.sleep(0.05)
+            assert (result := run(*words)).exit_code == 0
         else:
+            if "/events" in words[0]:  # it names the list that was given, and one of its items
+                listed = answers[0]["list_id"], answers[0]["items"][0]["item"]
+                words[-1] = words[-1].replace("1041", listed[1]).replace(example, listed[0])
             address = words[0].replace("http://127.0.0.1:8000", url)
             curl = [program, "--fail", "--noproxy", "*", address, *words[1:]]
             answers.append(json.loads(subprocess.check_output(curl)))
-    own, basket, similar, receipt = answers
-    assert own["known_user"]
-    assert [len(answer["items"]) for answer in (own, basket, similar)] == [5, 5, 5]
-    assert {row["item"] for row in basket["items"]} <= produce
-    assert receipt == {"recorded": 1, "repeated": 0, "unknown_items": []}
-    assert len(Recommender.load().events) == 1501
+    *lists, recorded, changed = answers
+    shown = re.findall(r"```json\n(.*?)```", GUIDE, re.S)
+    assert {*re.findall(r'^  "(\w+)"', shown[0], re.M)} == {*lists[0]}
+    assert [recorded, changed] == [*map(json.loads, shown[1:])]
+    assert lists[0]["known_user"]
+    assert {len(answer["items"]) for answer in lists} == {5}
+    assert all(int(row["item"]) % 10 for answer in lists for row in answer["items"])
+    assert f"showed {len(lists)} lists" in result.stdout
+    assert "too early to tell for 'purchase'" in result.stdout
+    assert "<svg" in (tmp_path / "report.html").read_text()
+    model = Recommender.load()
+    assert "901" not in model.users
+    assert "Spelt bread" in model.items["title"]
 
-    exec(re.search(r"```python\n(.*?)```", PAGE, re.S)[1], names := {})
-    assert len(names["newer"].events) == 1502
+    exec(re.search(r"```python\n(.*?)```", PRODUCTION, re.S)[1], names := {})
+    assert len(names["newer"].events) == len(model.events) + 1
 
 
 def test_the_stated_limits_are_the_real_ones():
@@ -66,4 +78,4 @@ def test_the_stated_limits_are_the_real_ones():
         ("An id", entries.LONGEST_ID),
         ("Kinds of event", entries.MOST_KINDS),
     ]:
-        assert re.search(rf"{name}[^|\n]*\| {limit:,} ", PAGE)
+        assert re.search(rf"{name}[^|\n]*\| {limit:,} ", REFERENCE)

@@ -90,6 +90,16 @@ def test_updates_take_turns(store, model_path):
     assert order == ["first", "second"]
 
 
+def test_purchases_in_different_orders_are_no_repeats_even_without_dates(run, tmp_path):
+    header = "user,item,order_id\n"
+    rows = [f"u{order % 9},{(order + j) % 7},{order}" for order in range(40) for j in range(2)]
+    (tmp_path / "orders.csv").write_text(header + "\n".join(rows))
+    run("train", "orders.csv", "--no-ranking")
+    for order, added in ((1001, 1), (1002, 1), (1002, 0)):
+        (tmp_path / "new.csv").write_text(f"{header}ann,5,{order}\n")
+        assert json.loads(run("update", "new.csv", "--json").stdout)["added"]["events"] == added
+
+
 def test_trimmed_events_outlive_training_afresh(run, journal, shop_model, model_path, tmp_path):
     shop_model.events.frame().write_parquet(tmp_path / "export.parquet")
     journal.add([{"user": "new", "item": f"i{j}"} for j in range(3)], like=shop_model.events)
