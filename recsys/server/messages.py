@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -13,6 +14,7 @@ from pydantic import (
     StrictStr,
     ValidationError,
 )
+from pydantic_core import PydanticCustomError
 
 MOST_BYTES = 2**20
 MOST_ADDRESS = 2**14
@@ -43,10 +45,30 @@ def _up_to(most: int, description: str, least: int = 0) -> Any:
     return Field(min_length=least, max_length=most, description=description)
 
 
+def _as_list(value: object) -> list:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _cell(value: object) -> object:
+    for one in _as_list(value):
+        if isinstance(one, str):
+            sound = one.encode(errors="ignore").decode() == one  # JSON can spell half a character
+        else:
+            sound = one is None or (isinstance(one, int | float) and abs(one) < 2**63)
+        if not sound:
+            raise PydanticCustomError(
+                "cell", "A value is text, a finite number, true, false, null or a list of those"
+            )
+    return value
+
+
+ItemRow = Annotated[dict[Id, Annotated[Any, AfterValidator(_cell)]], Field(min_length=1)]
+
+
 def _one_or_many(one: Any, spelt: Any, most: int, description: str) -> Any:
     """A list, for which a body may also give one value. `spelt` is how JSON may write a value."""
     either = spelt | Annotated[list[spelt], Field(max_length=most)]
-    listed = BeforeValidator(lambda v: v if isinstance(v, list) else [v], either)
+    listed = BeforeValidator(_as_list, either)
     return Annotated[list[one], _up_to(most, description), listed]
 
 

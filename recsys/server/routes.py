@@ -102,7 +102,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
         return await aside(service.record, events, on=writers)
 
     @app.post("/items", response_model=m.ItemsReceipt, responses=_UNAVAILABLE)
-    async def change_items(rows: Annotated[list[dict[str, Any]], _ROWS]) -> Response:
+    async def change_items(rows: Annotated[list[m.ItemRow], _ROWS]) -> Response:
         """Add or change items, all or none, by rows of the items file. They count at once."""
         return await aside(service.change_items, rows, on=writers)
 

@@ -27,7 +27,7 @@ from recsys.dataset.ids import IdMap, label
 from recsys.errors import RecsysError
 from recsys.storage import journal_file
 from recsys.storage.atomic import is_private
-from recsys.storage.entries import MOST_KINDS, Entry, entries_of, spelling, users_of
+from recsys.storage.entries import LONGEST_ID, MOST_KINDS, Entry, entries_of, spelling, users_of
 from recsys.storage.journal_file import DELETE_ERASED, FIELDS, JournalFile
 from recsys.storage.sqlite import rewrite
 
@@ -218,7 +218,10 @@ class Journal:
 
     def change_items(self, rows: Iterable[Mapping[str, Any]]) -> None:
         """Put checked rows of the catalogue on disk, all or none. A cell keeps its last value."""
-        now = time.time()
+        now, rows = time.time(), [*rows]
+        for place, row in enumerate(rows, 1):
+            if len(row["item"]) > LONGEST_ID:
+                raise RecsysError(f"Row {place}: the item's id has over {LONGEST_ID} characters.")
         cells = [(row["item"], name, json.dumps(row[name]), now) for row in rows for name in row]
         with self.file.writing() as database:
             database.executemany("REPLACE INTO items VALUES (NULL, ?, ?, ?, ?)", cells)
