@@ -117,14 +117,12 @@ def _fit(
     solution = plan.solver.fit(problem, plan.rank, plan.setting, report)
     cut = liked_cut(problem.ratings.data, events.scale)
     model = RatingModel(finish(problem, solution, plan.noise), cut, plan.drift)
-    if plan.neighbours:  # last, so that the sweeps need not wait for the inverse
-        if together is None:
-            weights = plan.neighbours.weights.copy()
-            weights.resize((len(events.catalogue),) * 2)
-        else:
-            links = candidates(together) if plan.links is None else plan.links
-            weights = corrections.neighbour_weights(model, events.histories, links)
-        model = replace(model, neighbours=replace(plan.neighbours, weights=weights))
+    neighbours = plan.neighbours and plan.neighbours.with_items(len(events.catalogue))
+    if neighbours and together:  # last, so that the sweeps need not wait for the inverse
+        links = candidates(together) if plan.links is None else plan.links
+        weights = corrections.neighbour_weights(model, events.histories, links)
+        neighbours = replace(neighbours, weights=weights)
+    model = replace(model, neighbours=neighbours)
     return model, {
         "objective": [float(value) for value in solution.objective],
         "converged": solution.converged,

@@ -75,11 +75,6 @@ class Factors:
         return self.items.shape[1] - 1
 
     @cached_property
-    def regressors(self) -> np.ndarray:
-        """z = (1, factors) for each item: what a user's row is multiplied by."""
-        return np.hstack([np.ones_like(self.items[:, :1]), self.items[:, 1:]])
-
-    @cached_property
     def obscure_items(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The mean, covariance and noise of the least rated quarter, where an unknown item is."""
         counts = self.item_counts

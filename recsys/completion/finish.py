@@ -113,7 +113,7 @@ def _with_posterior(
     # An item's noise is the variance of x·t over its posterior, for a typical user's x.
     x = np.append(newcomer.mean, 1)
     typical = np.pad(covariance, (0, 1)) + np.outer(x, x)
-    t = np.hstack([factors.regressors, factors.items[:, :1]])
+    t = np.hstack([np.ones_like(factors.items[:, :1]), np.roll(factors.items, -1, axis=1)])
     whole = _expected(posterior.item_table, (axes.of_items.T @ typical @ axes.of_items)[None])
     item_noise = whole[:, 0] - (t @ typical.astype(np.float32) * t).sum(axis=1)
     return replace(factors, item_noise=np.maximum(item_noise, 0), newcomer=newcomer)

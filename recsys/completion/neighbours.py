@@ -4,7 +4,7 @@ neighborhood interpolation weights", 2007).
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -30,6 +30,12 @@ class Neighbours:
     """Learned on held-out ratings."""
     damping: float = 0.01
     """One weak neighbour should move a prediction little."""
+
+    def with_items(self, count: int) -> "Neighbours":
+        """For so many items, of which the new ones have no neighbours."""
+        weights = self.weights.copy()
+        weights.resize((count, count))
+        return replace(self, weights=weights)
 
 
 def candidates(together: Cooccurrence) -> csr_array:

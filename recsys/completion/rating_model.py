@@ -94,9 +94,7 @@ class RatingModel:
                 pull=None if pull is None else grown(pull),
             ),
         )
-        if neighbours := self.neighbours:
-            neighbours = replace(neighbours, weights=neighbours.weights.copy())
-            neighbours.weights.resize((count, count))
+        neighbours = self.neighbours and self.neighbours.with_items(count)
         return replace(self, factors=factors, neighbours=neighbours)
 
     def without_users(self, rows: np.ndarray) -> "RatingModel":

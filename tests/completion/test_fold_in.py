@@ -47,6 +47,10 @@ def history_of(events, user):
     return replace(History.of(*zip(*events, strict=True)), user=user)
 
 
+def regressors(factors):
+    return np.column_stack([np.ones(90), factors.items[:, 1:]])
+
+
 def covariance(drift, left, right):
     """A matrix for each process; zero wherever a date is missing."""
     gaps = np.abs(np.subtract.outer(left, right))
@@ -61,7 +65,7 @@ def dense(model, history, times):
     rated, n = list(latest), len(latest)
     y, when = np.reshape([*latest.values()], (n, 2)).T
     y = (y - factors.offset) / factors.spread - factors.items[rated, 0]
-    every, biases = factors.regressors.astype(float), factors.items[:, 0].astype(float)
+    every, biases = regressors(factors).astype(float), factors.items[:, 0].astype(float)
     z, uncertain = every[rated], np.diag([0, *factors.item_variances[rated, 1:].sum(0)])
     if history.user >= 0:
         weights = np.full(n, 1 / float(factors.users.noise[history.user]))
@@ -114,7 +118,7 @@ def test_predictions_and_their_terms_equal_a_dense_solve(model, events, user, ti
 @given(EVENTS, USER)
 def test_so_do_the_variance_the_chance_of_liking_and_the_information(model, events, user):
     factors, history = model.factors, history_of(events, user)
-    precision, z = dense(model, history, np.zeros(90))[3], factors.regressors
+    precision, z = dense(model, history, np.zeros(90))[3], regressors(factors)
     noise = factors.item_noise + (factors.newcomer.noise if user < 0 else factors.users.noise[user])
     posteriors = model.fold_in(Histories.of([history]))
     mean, deviation = posteriors.predict(FIRST, ITEMS)[:2]
