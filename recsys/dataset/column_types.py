@@ -35,18 +35,23 @@ def read_as(text: pl.Series, dtype: pl.DataType) -> pl.Series:
     if isinstance(dtype, pl.Array):
         return as_vectors(number_lists(text), dtype.size)
     if dtype.is_numeric():
-        bare = text.str.replace(CURRENCY, "").str.replace(r"^(-?\d+),(\d\d?)$", "$1.$2")
+        odd = text.cast(pl.Float64, strict=False).is_null().arg_true()
+        bare = text[odd].str.replace(CURRENCY, "").str.replace(r"^(-?\d+),(\d\d?)$", "$1.$2")
+        bare = text.clone().scatter(odd, bare)
         whole, numbers = bare.cast(pl.Int64, strict=False), bare.cast(pl.Float64, strict=False)
-        return whole if whole.count() == numbers.count() else numbers.fill_nan(None)
+        numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
+        return whole if whole.count() == numbers.count() else numbers
     if dtype == pl.Boolean:
         return text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=dtype)
     if type_name(dtype) == DATE:
-        spelled = text.str.replace("T", " ").str.replace("Z$", "+00")
+        distinct = text.unique()
+        spelled = distinct.str.replace("T", " ").str.replace("Z$", "+00")
         readings = (
             in_utc(spelled.str.to_datetime(f"%Y-%m-%d{clock}", time_unit="us", strict=False))
             for clock in _CLOCKS
         )
-        return as_days(pl.select(pl.coalesce(readings)).to_series())
+        times = as_days(pl.select(pl.coalesce(readings)).to_series())
+        return text.replace_strict(distinct, times, return_dtype=times.dtype)
     if dtype == pl.List:
         return text.str.extract_all(r"[^|]+")
     return text.cast(dtype, strict=False)

@@ -26,6 +26,7 @@ MOST_STEPS = 100
 """Operators, keywords and calls. The values of an `in` list are free."""
 MOST_TEXT_STEPS = 20
 """Of those, the ones that read every letter of a column."""
+MOST_COLUMNS = 50
 MOST_WILDCARDS = 10
 _REMEMBERED = 64
 
@@ -85,7 +86,7 @@ def _mask(frame: pl.DataFrame, condition: str) -> np.ndarray:
             "before forking."
         )
     try:
-        found = _Reader(frame, _tokens(condition)).whole()
+        found = _Reader(frame, _tokens(condition, frame.columns)).whole()
     except (*_FAILURES, ValueError) as error:
         shown = condition if len(condition) <= 100 else f"{condition[:100]}…"
         cause = str(error).splitlines()[0].rstrip(".")
@@ -93,15 +94,17 @@ def _mask(frame: pl.DataFrame, condition: str) -> np.ndarray:
     return np.broadcast_to(found.fill_null(False).to_numpy(), len(frame))
 
 
-def _tokens(condition: str) -> list[str]:
+def _tokens(condition: str, columns: list[str]) -> list[str]:
     """The words, values and signs of a condition that is within the limits."""
     tokens = _TOKEN.findall(condition)
     words = [token.lower() for token in tokens]
+    names = {name.lower() for name in columns}
     depths = accumulate((word == "(") - (word == ")") for word in words)
     for count, most, what in (
         (max(depths, default=0), MOST_DEPTH, "levels of brackets"),
         (sum(word in _STEPS for word in words), MOST_STEPS, "operators and functions"),
         (sum(word in _TEXT_STEPS for word in words), MOST_TEXT_STEPS, "operations on text"),
+        (sum(word in names or word[0] == '"' for word in words), MOST_COLUMNS, "uses of columns"),
     ):
         if count > most:
             raise ValueError(f"it has {count} {what}, and the limit is {most}. Make it simpler")

@@ -64,7 +64,7 @@ def read_uri(uri: str, query: str | None) -> pl.DataFrame:
         raise RecsysError(f"{name} is a database.", query="Say what to read")
     _require_select(query)
     driver, read = SERVERS[scheme]
-    failures = (_driver(driver, name).Error, ValueError)
+    failures = (_driver(driver, name).Error, ValueError, OSError)
     try:
         return read(re.split(r":[/\\]{1,2}", uri, maxsplit=1)[1], query)
     except failures as error:
@@ -80,7 +80,8 @@ def _from_sqlite(name: str, path: Path, query: str | None) -> pl.DataFrame:
             tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
             tables += " AND name NOT GLOB 'sqlite_*'"
             query = query or _whole_table(name, connection.execute(tables).fetchall())
-            return fetched(connection.execute(query))
+            cursor = connection.execute(query)
+            return fetched(cursor.description, cursor.fetchmany)
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
             raise KeyboardInterrupt from None
@@ -148,7 +149,7 @@ def _driver(module: str, name: str) -> Any:
         return import_module(module)
     except ImportError:
         raise RecsysError(
-            f"Reading {name} needs {module}. In the checkout, run: pip install '.[database]'"
+            f"Reading {name} needs a driver. In the checkout, run: pip install '.[database]'"
         ) from None
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from io import BytesIO
@@ -23,7 +23,8 @@ _POSTGRES_FORMS |= dict.fromkeys(("text[]", "varchar[]", "uuid[]"), "to_json({})
 _MYSQL_KINDS = dict.fromkeys((1, 2, 3, 8, 9, 13), "int8") | {246: "numeric", 10: "date"}
 _MYSQL_KINDS |= {4: "float8", 5: "float8", 7: "timestamp", 12: "timestamp"}
 """The protocol's codes for types, as PostgreSQL's names."""
-_MYSQL_OPTIONS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "ssl_verify_identity"}
+_MYSQL_BIT = 16
+_MYSQL_OPTIONS = ("ssl_ca", "ssl_cert", "ssl_key", "unix_socket")
 
 
 def _from_postgres(place: str, query: str) -> pl.DataFrame:
@@ -52,43 +53,66 @@ def _from_postgres(place: str, query: str) -> pl.DataFrame:
 
 
 def _from_mysql(place: str, query: str) -> pl.DataFrame:
-    import pymysql
+    """By asyncmy, as the drivers in pure Python take ten times as long over the rows."""
+    from anyio.from_thread import start_blocking_portal
+    from asyncmy import Connection
+    from asyncmy.cursors import SSCursor
+    from asyncmy.errors import MySQLError
 
     if re.search(r"(?is)\binto\b.*\b(outfile|dumpfile)\b", query):  # read-only allows these
         raise ValueError("a database is only ever read, and the query would write a file")
-    address = urlsplit(f"//{place}")
-    options: dict[str, Any] = dict(parse_qsl(address.query))
-    if options.keys() - _MYSQL_OPTIONS:
-        raise ValueError(f"the options of such an address are {', '.join(sorted(_MYSQL_OPTIONS))}")
-    connect = partial(
-        pymysql.connect,
-        host=address.hostname,
-        port=address.port or 0,
-        user=unquote(address.username or ""),
-        password=(unquote(address.password or "") or os.environ.get("MYSQL_PWD", "")).encode(),
-        database=unquote(address.path[1:]) or None,
-        read_default_file="~/.my.cnf",
-        connect_timeout=_PATIENCE,
-        init_command="SET SESSION TRANSACTION READ ONLY",
-        autocommit=None,
-        conv={pymysql.FIELD_TYPE.BIT: int.from_bytes},  # polars converts the rest far quicker
-        **options | {"ssl_verify_cert": "ssl_ca" in options},
-    )
-    with connect() as connection:
-        cursor = connection.cursor(pymysql.cursors.SSCursor)
+    login, opened = _mysql_login(place), []
+
+    async def run(*statements: str) -> Any:
+        opened.append(connection := Connection(**login))
+        await connection.connect()
+        cursor = connection.cursor(SSCursor)
+        for statement in statements:
+            await cursor.execute(statement)
+        return cursor
+
+    # The driver would run several statements at once, but the server prepares only one.
+    prepare = f"SET @q = _utf8mb4 x'{query.encode().hex()}'", "PREPARE q FROM @q"
+    with start_blocking_portal() as portal:
         try:
-            cursor.execute(query)
+            cursor = portal.call(run, "SET SESSION TRANSACTION READ ONLY", *prepare, "EXECUTE q")
             kinds = [_MYSQL_KINDS.get(column[1], "") for column in cursor.description or ()]
-            return pl.DataFrame([*map(_typed, fetched(cursor), kinds)])
+            rows = fetched(cursor.description, partial(portal.call, cursor.fetchmany))
+            return pl.DataFrame([*map(_typed, rows, kinds)])
         except KeyboardInterrupt:
-            with suppress(pymysql.Error), connect() as another:
-                another.cursor().execute(f"KILL QUERY {connection.thread_id()}")
+            with suppress(MySQLError, AttributeError, IndexError):  # it may not have connected yet
+                portal.call(run, f"KILL QUERY {opened[0].thread_id()}")
             raise
+        finally:
+            for connection in opened:
+                portal.call(connection.close)
+
+
+def _mysql_login(place: str) -> dict[str, Any]:
+    address = urlsplit(f"//{place}")
+    options = dict(parse_qsl(address.query))
+    if options.keys() - _MYSQL_OPTIONS:
+        raise ValueError(f"the options of such an address are {', '.join(_MYSQL_OPTIONS)}")
+    tls = {name[4:]: value for name, value in options.items() if name.startswith("ssl_")}
+    return {
+        "host": address.hostname,
+        "port": address.port or 0,
+        "unix_socket": options.get("unix_socket"),
+        "user": unquote(address.username or ""),
+        "password": (unquote(address.password or "") or os.environ.get("MYSQL_PWD", "")).encode(),
+        "database": unquote(address.path[1:]) or None,
+        "read_default_file": "~/.my.cnf",
+        "connect_timeout": _PATIENCE,
+        "ssl": tls or None,
+        "allow_public_key_retrieval": True,  # MySQL 8 needs it for a password without TLS
+        "autocommit": None,
+        "conv": {_MYSQL_BIT: int.from_bytes},  # the rest stays text, for polars to convert
+    }
 
 
 SERVERS: dict[str, tuple[str, Callable[[str, str], pl.DataFrame]]] = {
     **dict.fromkeys(("postgresql", "postgres"), ("psycopg", _from_postgres)),
-    **dict.fromkeys(("mysql", "mariadb"), ("pymysql", _from_mysql)),
+    **dict.fromkeys(("mysql", "mariadb"), ("asyncmy.errors", _from_mysql)),
 }
 """For each scheme, its driver, and what reads a query from the address after the `://`."""
 
@@ -123,11 +147,11 @@ def unended(statement: str) -> str:
     return _BEFORE_SEMICOLON.match(statement)[0] + "\n"  # type: ignore[index]
 
 
-def fetched(cursor: Any) -> pl.DataFrame:
-    """All the rows of a DB-API `cursor`, with only a batch at a time as Python objects."""
-    names = distinct([column[0] for column in cursor.description or ()])
+def fetched(description: Any, fetch: Callable[[int], Sequence[Any]]) -> pl.DataFrame:
+    """All the rows of a cursor, from its `description` and its `fetch` of so many more."""
+    names = distinct([column[0] for column in description or ()])
     batches = [pl.DataFrame(schema=names)]
-    while rows := cursor.fetchmany(_BATCH_ROWS):
+    while rows := fetch(_BATCH_ROWS):
         columns = dict(zip(names, zip(*rows, strict=True), strict=True))
         batches.append(pl.DataFrame(columns, strict=False))
     return pl.concat(batches, how="vertical_relaxed")

@@ -65,12 +65,20 @@ def _by_parent(table: Table, ids: str) -> np.ndarray | None:
 
 
 def _by_group(table: Table, title: str) -> np.ndarray | None:
-    """Each row's product, where the first column groups rows of which exactly one has a title."""
-    cells = table.select(
-        table.cell(table.columns[0]).alias("group"), table.cell(title).alias("title")
-    )
-    titled = cells.with_row_index().drop_nulls("title")
-    if not 0 < len(titled) < len(cells) or not titled["group"].is_unique().all():
+    """Each row's product, where a column gathers the untitled rows round one with a title.
+
+    Any column but the first may do so by chance, so there a product's rows must also be adjacent.
+    """
+    titled = table.text(title).is_not_null()
+    if titled.all() or not titled.any():
         return None
-    products = cells.join(titled, "group", "left", maintain_order="left")["index"]
-    return None if products.has_nulls() else products.to_numpy()
+    rows = pl.int_range(len(titled), eager=True)
+    for at, groups in enumerate(table.frame):
+        named = groups.filter(titled)
+        if named.has_nulls() or not named.is_unique().all():
+            continue
+        products = groups.replace_strict(named, rows.filter(titled), default=rows)
+        adjacent = len(named) > 1 and len(groups.rle()) == groups.n_unique()
+        if 2 * (products != rows).sum() > (~titled).sum() and (at == 0 or adjacent):
+            return products.to_numpy()
+    return None

@@ -82,6 +82,7 @@ def test_what_is_allowed(filters, items):
         ({"where": "price" + "+1" * 990 + ">0"}, "991 operators and functions"),
         ({"where": " or ".join(["title like 'a'"] * 21)}, "21 operations on text"),
         ({"where": "title like '%a" + "_" * 20 + "'"}, "up to 10 of % and _"),
+        ({"where": f"coalesce({'weight,' * 51} 1) > 1"}, "51 uses of columns"),
         ({"where": "title like title"}, "a pattern in quotes"),
         ({"where": "title + title = 'a'"}, "'title', which is text, is not a number"),
         ({"where": "added > 2024-01-31"}, "1992 is not a date, such as '2024-01-31'"),

@@ -14,8 +14,6 @@ from pathlib import Path
 
 import duckdb
 import polars as pl
-import psycopg
-import pymysql
 import pytest
 
 from recsys import Upload, load_items, load_ratings
@@ -29,6 +27,7 @@ WRITES = [
     "WITH gone AS (DELETE FROM items RETURNING *) SELECT * FROM gone",
     "WITH one AS (SELECT 1) DELETE FROM items RETURNING *",
     "SELECT * FROM items; COMMIT; DELETE FROM items",
+    "SELECT 1; SET SESSION TRANSACTION READ WRITE; DELETE FROM items",
     "SELECT * INTO copied FROM items",
     "/* a note */ DROP TABLE items",
     "/*!50000 CREATE TABLE copied AS */ SELECT * FROM items INTO OUTFILE '{folder}/copy'",
@@ -36,6 +35,10 @@ WRITES = [
     "VACUUM INTO '{folder}/copy'",
     "SELECT 1; COPY items TO '{folder}/copy'",
 ]
+CERTIFY = (
+    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=127.0.0.1 "
+    "-addext subjectAltName=IP:127.0.0.1 -keyout db/server.key -out db/server.crt"
+)
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
 
 
@@ -90,10 +93,7 @@ def postgres():
             subprocess.run(whole, input=text, text=True, user=owner, cwd=folder, check=True)
 
         run("initdb db -Uroot -EUTF8 --no-locale -N --auth-host=md5 --auth-local=trust")
-        run(
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
-            "-subj /CN=127.0.0.1 -keyout db/server.key -out db/server.crt"
-        )
+        run(CERTIFY)
         run("pg_ctl start -Ddb -llog -o", f"-h 127.0.0.1 -p {port} -k {folder} -F -l")
         try:
             script = f"""CREATE USER shop PASSWORD '{PASSWORD}';
@@ -123,22 +123,23 @@ def mysql(tmp_path_factory):
     options = ["--no-defaults", f"--datadir={folder}/db", f"--user={getpass.getuser()}"]
     options += ["--skip-innodb", "--default-storage-engine=MyISAM", "--skip-name-resolve"]
     subprocess.run(["mariadb-install-db", *options], check=True, capture_output=True)
-    (folder / "setup.sql").write_text(f"""CREATE DATABASE shop CHARSET utf8mb4;
-GRANT ALL ON *.* TO shop@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';
+    (folder / "setup.sql").write_text(f"""SET NAMES utf8mb4;
+CREATE DATABASE shop CHARSET utf8mb4;
+GRANT ALL ON *.* TO shop@'127.0.0.1' IDENTIFIED BY '{PASSWORD}' REQUIRE SSL;
 CREATE TABLE shop.events (user_id text, item_id bigint, rating decimal(2, 1), rated_at datetime);
 CREATE TABLE shop.items (item_id int, title text, price double, in_stock bit);
 CREATE FUNCTION shop.wipe() RETURNS int BEGIN DELETE FROM items; RETURN 1; END;
+INSERT INTO shop.events VALUES {str(FRAME.rows())[1:-1].replace("None", "NULL")};
+INSERT INTO shop.items VALUES {str(PRODUCTS.rows())[1:-1]};
 """)
     options += [f"--port={port}", "--bind-address=127.0.0.1", f"--init-file={folder}/setup.sql"]
+    subprocess.run(CERTIFY.split(), cwd=folder, check=True, capture_output=True)
+    options += [f"--ssl-cert={folder}/db/server.crt", f"--ssl-key={folder}/db/server.key"]
     command = [program, *options, f"--socket={folder}/socket"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert any("ready for connections" in line for line in server.stderr)
-            login = {"host": "127.0.0.1", "port": port, "user": "shop", "password": PASSWORD}
-            with pymysql.connect(**login, database="shop") as database, database.cursor() as cursor:
-                cursor.executemany("INSERT INTO events VALUES (%s, %s, %s, %s)", FRAME.rows())
-                cursor.executemany("INSERT INTO items VALUES (%s, %s, %s, %s)", PRODUCTS.rows())
-            yield f"mysql://{LOGIN}:{port}/shop"
+            yield f"mysql://{LOGIN}:{port}/shop?ssl_ca={folder}/db/server.crt"
         finally:
             server.kill()
 
@@ -175,10 +176,13 @@ def test_ctrl_c_stops_a_query(database):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, earlier)
-    if str(database).startswith("postgres"):
-        with psycopg.connect(database) as connection:
-            running = "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND query ~ '^COPY'"
-            assert not connection.execute(running).fetchall()
+    running = {
+        "postgresql": "SELECT pid AS id FROM pg_stat_activity WHERE query ~ 'RECURSIV[E] n'"
+        " AND state = 'active'",
+        "mysql": "SELECT id FROM information_schema.processlist WHERE state = 'User sleep'",
+    }
+    if query := running.get(str(database).partition(":")[0]):
+        assert not len(load_items(database, query=query))
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "duck"])

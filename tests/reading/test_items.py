@@ -302,8 +302,10 @@ mug,Mug,Enamel,home,,M1,,pictures/mug.png
 """
 
 
-def test_variants_take_their_products_details(tmp_path):
-    (tmp_path / "products.csv").write_text(PRODUCTS)
+@pytest.mark.parametrize("order", [1, -1])
+def test_variants_take_their_products_details(order, tmp_path):
+    rows = pl.read_csv(PRODUCTS.encode())
+    rows.select(rows.columns[::order]).write_csv(tmp_path / "products.csv")
     frame = load_items(tmp_path / "products.csv").frame
     towel = ("Towel", "Pure linen & dye. Dries.", ["gift", "home"], "https://x.test/t.jpg")
     assert frame.select("item", "Sale", "title", "Body (HTML)", "tags", "picture").rows() == [
@@ -312,6 +314,10 @@ def test_variants_take_their_products_details(tmp_path):
         ("T2", None, *towel),
         ("T3", 3, *towel),
     ]
+
+
+def test_an_untitled_item_is_no_variant_of_another_of_its_type():
+    assert items("id,title,type\n1,Heat,DVD\n2,,DVD\n")["title"].to_list() == ["Heat", None]
 
 
 def test_the_ids_are_whichever_column_the_events_use():
