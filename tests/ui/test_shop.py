@@ -3,9 +3,9 @@ import re
 import polars as pl
 from PIL import Image
 from playwright.sync_api import expect
-from tests.baskets.conftest import orders, products
 
 from recsys import Measurements, ModelStore, Recommender, load_ratings
+from tests.baskets.conftest import orders, products
 
 
 def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):
