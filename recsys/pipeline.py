@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -19,12 +18,10 @@ from recsys.lists.rerank import Scored
 from recsys.lists.tastes import Tastes
 from recsys.model import Model
 
-if TYPE_CHECKING:
-    from recsys.completion.fold_in import FoldIn
-
 ROUNDS = ((32, N_CANDIDATES), (128, 4 * N_CANDIDATES), (512, 16 * N_CANDIDATES))
 """A list's first 32 picks come from so many candidates, and so on. The rest come from every item,
 in plain order. Since this does not depend on the length asked for, pages never overlap or skip."""
+_NO_PINS = np.empty(0, np.int32)
 
 
 def answer(
@@ -83,8 +80,8 @@ class Shaping:
             factors.append(model.words.weights(query.about, graded=query.order != "prediction"))
         factors += [np.where(satisfying(catalogue, sql), by, 1) for by, sql in query.boosts]
         weights = np.prod(factors, axis=0, dtype=np.float32) if factors else None
-        pins = [] if query.pin is None else model.item_rows(dict.fromkeys(as_ids(query.pin)))
-        return cls(allowed, weights, np.asarray(pins, np.int32))
+        pins = _NO_PINS if query.pin is None else model.item_rows(dict.fromkeys(as_ids(query.pin)))
+        return cls(allowed, weights, pins)
 
 
 class _Lists:
@@ -98,7 +95,7 @@ class _Lists:
         else:
             in_order = query.order == "score"
             self.scoring = model.interactions.scoring(query.people, in_order, query.again)
-        self.posteriors: FoldIn | None = model.ratings and model.ratings.fold_in(query.people)
+        self.posteriors = model.ratings.fold_in(query.people) if model.ratings else None
 
     def candidates(self, count: int | None) -> np.ndarray:
         """For each person. In a group they are everyone's, less what is barred for any."""
@@ -113,7 +110,8 @@ class _Lists:
 
         A group's is the geometric mean of their P(interact), times the lowest of their P(like).
         """
-        query, liking = self._query, np.ones((1, 1))
+        query = self._query
+        liking: np.ndarray = np.ones((1, 1))
         if self.posteriors:
             people = np.arange(len(items)).repeat(items.shape[1])
             found = self.posteriors.predict(people, items.ravel())

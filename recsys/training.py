@@ -35,6 +35,7 @@ _LIST_KERNELS = (
     "signals.fit_kernels",
     "signals.kernels",
     "lists.kernels",
+    "lists.rerank_kernels",
 )
 _RATING_KERNELS = "compute.residuals", "completion.fold_kernels", "completion.pair_kernels"
 _UNRATED: dict[str, Any] = {

@@ -48,5 +48,5 @@ def _highest(rows: np.ndarray, out: np.ndarray) -> None:
 def highest(rows: np.ndarray, count: int) -> np.ndarray:
     """The columns of each row's `count` highest cells. A row with too few above −∞ ends in -1."""
     found = np.full((len(rows), min(count, rows.shape[1])), -1, np.int32)
-    _highest(np.require(rows, np.float32, "CW"), found)
+    _highest(np.require(rows, np.float32, ["C", "W"]), found)
     return found

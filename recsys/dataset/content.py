@@ -52,8 +52,8 @@ def terms_of(catalogue: Catalogue, kinds: Collection[str] = KINDS) -> Terms:
         rows.append(terms["row"].explode().drop_nulls().to_numpy())
     table, items = pl.concat(tables), np.concatenate(rows, dtype=np.int32)
     starts = np.append(0, table["items"].to_numpy().cumsum()).astype(np.int32)
-    cells = np.ones(len(items), np.float32), items, starts
-    return Terms(table, csr_array(cells, (len(table), len(catalogue))))
+    members = np.ones(len(items), np.float32), items, starts
+    return Terms(table, csr_array(members, (len(table), len(catalogue))))
 
 
 def content_of(catalogue: Catalogue) -> csr_array:

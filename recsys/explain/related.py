@@ -1,6 +1,6 @@
 """The tables of a product page: an item's alternatives, and its complements."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,7 @@ def related_to_each(
         yield pl.concat(frames, rechunk=True)
 
 
-_OF_SEVERAL = {"by_details": np.all, "lift": np.max}
+_OF_SEVERAL: dict[str, Callable[..., np.ndarray]] = {"by_details": np.all, "lift": np.max}
 
 
 def _table(model: Model, picks: csr_array, figures: dict[str, np.ndarray]) -> pl.DataFrame:

@@ -42,7 +42,7 @@ class Blend:
 
     @classmethod
     def by_fame(cls) -> "Blend":
-        weights = np.tile(np.float32([1, 0]), (len(USES), 1))
+        weights = np.tile(np.array([1, 0], np.float32), (len(USES), 1))
         return cls((FAME,), np.zeros((1, 2), np.float32), weights, weights)
 
     def by_length(self, usual_length: float) -> np.ndarray:

@@ -51,7 +51,7 @@ def prior_blend(scorer: Scorer, people: Histories, seed: int) -> Blend:
         values[np.ix_(new_only & values[:, ~had].any(axis=1), had)] = 0
         return np.square(np.sort(values, axis=1)[:, -_GAUGED_BEST:], dtype=float).mean(axis=1)
 
-    measured = np.sqrt(sum(parallel(squares, some), plain[:, 0]) / max(1, len(some)))
+    measured = np.sqrt(sum(parallel(squares, some.tolist()), plain[:, 0]) / max(1, len(some)))
     sizes = [each.size or size or 1 for each, size in zip(signals, measured, strict=True)]
     scales = np.array(_SCALES) / np.maximum(sizes, 1e-9)[:, None]
     return Blend.prior(signals, scales * ~per_feature(signals, "linear").reshape(-1, 2))
@@ -76,12 +76,12 @@ def learned(model: InteractionModel, split: ValidationSplit, seed: int) -> Blend
             found = fit_softmax(choices, start[used], least[used], RIDGE)
             shifts[later::2, used] = found - start[used]
     # A use that these events do not have takes the weights of its nearest.
-    nearest = [(later and True in split.held) + 2 * (again and repeats) for later, again in USES]
+    nearest = np.array(USES) @ [True in split.held, 2 * repeats]
     both = np.array([weights, np.maximum(weights + shifts, np.minimum(least, weights))])[:, nearest]
     weak = np.abs(both).reshape(*both.shape[:2], -1, 2).sum(axis=3) < _LEAST_WEIGHT
     both[weak.repeat(2, axis=2) & (least <= 0) & ~per_feature(signals, "linear")] = 0
     blend = Blend(prior.names, prior.scales, *both.astype(np.float32))
-    return blend.of_signals(both.reshape(-1, len(signals), 2).any(axis=(0, 2)))
+    return blend.of_signals(np.count_nonzero(both.reshape(-1, len(signals), 2), axis=(0, 2)) > 0)
 
 
 def _shortened(people: Histories, usual_length: float, latest: bool, seed: int) -> Histories:

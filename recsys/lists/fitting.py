@@ -83,7 +83,7 @@ def _is_useful(signal: Signal, data: TrainingData, families: Families) -> bool:
         (signal.dated and not data.dated)
         or (signal.weighting is Plain.LIKING and events.scale is None)
         or (signal.weighting is Plain.AMOUNT and not amounts)
-        or (getattr(signal.operator, "sources", None) is data.terms and not data.terms.nnz)
+        or (not data.terms.nnz and getattr(signal.operator, "sources", None) is data.terms)
     )
 
 

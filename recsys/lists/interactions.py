@@ -23,6 +23,8 @@ N_CANDIDATES = 384
 """A person's next event is taken to be among so many."""
 _MOST_LOGIT = 60
 """Either side of the best candidate's; float32 holds little more."""
+_UNKNOWN = 3
+"""An unknown item's logit is this far under the worst candidate's, where a boost can reach it."""
 _CELLS = 1 << 22
 
 
@@ -170,6 +172,7 @@ class Scoring:
         self._usual = self._candidates(N_CANDIDATES)
         logits = self.logits(self._usual)
         self._best = logits.max(axis=1, keepdims=True, initial=-1e30, where=self._usual >= 0)
+        self._worst = logits.min(axis=1, keepdims=True, initial=0)
         self._odds = self._exponentials(logits, self._usual)
         self._whole = np.maximum(self._odds.sum(axis=1, keepdims=True), 1) / HORIZON
 
@@ -253,11 +256,9 @@ class Scoring:
         return np.where(ranks < 0, ranks, model.order.take(ranks))
 
     def _exponentials(self, logits: np.ndarray, items: np.ndarray) -> np.ndarray:
-        gaps = np.minimum(np.maximum(logits - self._best, -_MOST_LOGIT), _MOST_LOGIT)
         # An item of which nothing is known has no signal against it either, but belongs last.
-        return np.exp(np.where(self.model.has_evidence[items], gaps, -_MOST_LOGIT - 1)) * (
-            items >= 0
-        )
+        gaps = np.where(self.model.has_evidence[items], logits, self._worst - _UNKNOWN) - self._best
+        return np.exp(np.minimum(np.maximum(gaps, -_MOST_LOGIT), _MOST_LOGIT)) * (items >= 0)
 
 
 def _spans(items: int, rows: int) -> list[slice]:

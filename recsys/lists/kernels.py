@@ -3,8 +3,8 @@
 Each person is worked out alone, so that their results are the same to the bit in any company.
 """
 
-# mypy: disable-error-code="call-arg, var-annotated"
-# (mypy cannot follow Numba's intrinsics)
+# mypy: disable-error-code="arg-type, call-arg, var-annotated"
+# (mypy cannot follow Numba's intrinsics and numbers)
 
 import numpy as np
 from numba import float32, int32, int64, types

@@ -101,7 +101,7 @@ class Query:
     @property
     def boosts(self) -> list[tuple[float, str]]:
         """Each one's factor and condition."""
-        given = () if self.boost is None else one_or_many(self.boost)
+        given = [] if self.boost is None else [*one_or_many(self.boost)]
         if len(given) > MOST_BOOSTS:
             raise RecsysError(f"A list takes at most {MOST_BOOSTS} boosts.")
         return [*map(_boost, given)]

@@ -108,8 +108,8 @@ def kind_weights(split: ValidationSplit, data: TrainingData, factors: np.ndarray
     if similarity.sum() <= 0:
         return np.ones(size, np.float32)
     kinds = theirs.events.kinds[some] % size
-    weights = np.bincount(kinds, similarity / similarity.mean(), size) + _KIND_EVIDENCE
-    weights /= np.bincount(kinds, minlength=size) + _KIND_EVIDENCE
+    worths = np.bincount(kinds, similarity / similarity.mean(), size)
+    weights = (worths + _KIND_EVIDENCE) / (np.bincount(kinds, minlength=size) + _KIND_EVIDENCE)
     return weights.clip(*_KIND_WEIGHTS).astype(np.float32)
 
 

@@ -73,7 +73,9 @@ def _one_or_many(one: Any, spelt: Any, most: int, description: str) -> Any:
 
 
 if TYPE_CHECKING:
-    Ids = Pins = Boosts = list[str]
+    Ids = list[str]
+    Pins = list[str]
+    Boosts = list[str]
 else:
     Ids = _one_or_many(Id, str | int, MOST_USERS, "One id, or several together.")
     Pins = _one_or_many(Id, str | int, 100, "Items that lead the list.")

@@ -20,7 +20,8 @@ class Popularity:
 
     @classmethod
     def fit(cls, data: TrainingData, earlier: "Popularity | None") -> "Popularity":
-        recent, latest = np.zeros(len(data.order)), bounded(data.events, 1).events
+        recent: np.ndarray = np.zeros(len(data.order))
+        latest = bounded(data.events, 1).events
         if data.dated and (known := latest.times <= data.now).any():
             times, shares = latest.times[known], np.linspace(0, 1, 201)
             marks = np.quantile(times[:: 1 + len(times) // _TIMES_SAMPLED], shares)

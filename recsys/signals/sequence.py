@@ -42,7 +42,7 @@ class SequenceVectors:
             return None
         rng, n_events = np.random.default_rng(data.seed), len(data.events)
         if earlier:
-            passes = np.interp(1 - earlier.n_events / n_events, (0, _MUCH_NEW), _WARM_PASSES)
+            passes = float(np.interp(1 - earlier.n_events / n_events, (0, _MUCH_NEW), _WARM_PASSES))
             sides = (data.moved(side)[:n_items] for side in (earlier.sources, earlier.targets))
             start = Vectors(next(sides), next(sides), earlier.gates)
         elif _has_order(sequences_of(data.bounded, n_items, _LOOK, rng)):
@@ -50,7 +50,7 @@ class SequenceVectors:
         else:
             return None
         sequences = sequences_of(data.bounded, n_items, _MOST_EVENTS, rng)
-        sources, targets, gates = fit_vectors(sequences, float(passes), rng, start)
+        sources, targets, gates = fit_vectors(sequences, passes, rng, start)
         narrow = sources.astype(np.float16), targets.astype(np.float16)
         return cls(*narrow, gates.copy(), tuple(DECAYS.tolist()), n_events)
 

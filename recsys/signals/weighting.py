@@ -101,7 +101,8 @@ class Weigher:
     ) -> None:
         """`ranks` is by catalogue row, and `known` masks the ranks of which anything is known."""
         wanted = [*dict.fromkeys(weightings)]
-        steps, days = ([w for w in wanted if isinstance(w, kind)] for kind in (Steps, Days))
+        steps = [each for each in wanted if isinstance(each, Steps)]
+        days = [each for each in wanted if isinstance(each, Days)]
         self._functions = [each for each in wanted if callable(each)]
         self.rows = {w: row for row, w in enumerate([*Plain, *steps, *days, *self._functions])}
         figures = norms.mean_rating, norms.rating_deviation, *norms.liking_range

@@ -54,7 +54,7 @@ _SECOND_NAMES = {
 
 def from_first(old: Entries) -> Entries:
     """Format 1 has one undated rating for each pair, and the factors alone."""
-    entries = {"kinds": [], "conventions": {}} | _renamed(old, _FIRST_NAMES)
+    entries: Entries = {"kinds": [], "conventions": {}} | _renamed(old, _FIRST_NAMES)
     if (moments := old["factors.item_moments"]) is not None:  # of (1, factors, bias)
         items = old["factors.items"]
         diagonal = slabs.places(items.shape[1] + 1).diagonal()

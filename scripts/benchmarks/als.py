@@ -28,7 +28,8 @@ def run(split: Split) -> None:
     pattern = train.interactions
     had = np.count_nonzero(np.diff(pattern.indptr)), len(np.unique(pattern.indices))
     penalty = PENALTY * sum((pattern.nnz / count) ** 0.5 for count in had)
-    settings = {"factors": WIDTH, "alpha": CONFIDENCE, "regularization": penalty, "num_threads": 1}
+    settings: dict[str, Any] = {"factors": WIDTH, "alpha": CONFIDENCE, "num_threads": 1}
+    settings["regularization"] = penalty
 
     def ours() -> tuple[np.ndarray, np.ndarray]:
         with using_threads(1):

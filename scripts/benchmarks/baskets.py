@@ -21,10 +21,10 @@ PICKS = 5
 
 
 def run(folder: Path, parts: list[str], validation: bool) -> None:
-    period = slice(2) if validation else slice(1, 3)
+    first = 0 if validation else 1
     tables = {
-        "cart": partial(_cart, folder, *RETAIL[period]),
-        "related": partial(_related, folder, *GROCERIES[period]),
+        "cart": partial(_cart, folder, RETAIL[first], RETAIL[first + 1]),
+        "related": partial(_related, folder, GROCERIES[first], GROCERIES[first + 1]),
     }
     for part in parts or [*tables, "variety"]:
         if part == "variety":

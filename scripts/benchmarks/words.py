@@ -132,8 +132,8 @@ def _lists(models: dict[str, Recommender]) -> Iterator[tuple[str, str, str]]:
     for name, model in models.items():
         for text in REQUESTS[name]:
             understood = model.understand(text)
-            titles = model.recommend(about=text)["title"].drop_nulls() if understood["used"] else []
-            yield text, understood["message"], "; ".join(map(display_title, titles))
+            titles = [*model.recommend(about=text)["title"]] if understood["used"] else []
+            yield text, understood["message"], "; ".join(display_title(t) for t in titles if t)
 
 
 def _unseen_articles(folder: Path) -> Iterator[tuple[str, str]]:
