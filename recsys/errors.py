@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 
 class RecsysError(Exception):
-    """A request that cannot be met. The message names the cause and the remedy.
+    """A request that cannot be met. The message names the `cause` and any `remedies`.
 
     A remedy that takes an option is kept apart, under the name of the API's keyword, so that each
     front end can name its own control. `RecsysError("No dates.", time_column="Name them")` reads

@@ -50,6 +50,7 @@ class PCA(_TakesHoles):
         self.n_components, self.scale, self.seed = n_components, scale, seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components of the rows `X`. `y` is ignored."""
         rows = self._rows(X, fitting=True)
         found = pca(_named(self, rows), self.n_components, scale=self.scale, seed=self.seed)
         self.result_, self.n_components_ = found, found.rank
@@ -59,17 +60,19 @@ class PCA(_TakesHoles):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """The scores of the rows `X`."""
         rows = self._rows(X, fitting=False)
         return self.result_.transform(rows)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows that the scores `X` stand for."""
         check_is_fitted(self)
         if (scores := check_array(X)).shape[1] != self.n_components_:
             raise RecsysError(f"There are {self.n_components_} components, not {scores.shape[1]}.")
         return self.result_.restore(scores)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """`PC1`, `PC2` and so on."""
+        """`PC1`, `PC2` and so on. Any `input_features` must be the names that `fit` saw."""
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # checks the names
         return np.array([f"PC{k + 1}" for k in range(self.n_components_)], object)
 
@@ -90,16 +93,18 @@ class Completer(OneToOneFeatureMixin, _TakesHoles):
         self.rank, self.solver, self.raw, self.seed = rank, solver, raw, seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the rows `X` how to fill holes. `y` is ignored."""
         table = _named(self, self._rows(X, fitting=True))
         self.result_ = complete(table, self.rank, solver=self.solver, raw=self.raw, seed=self.seed)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """The rows `X` with their holes filled."""
         rows = self._rows(X, fitting=False)
         return self.result_.transform(rows)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """The rows as they are: filling changes no units, and a fill is not told from a value."""
+        """The rows `X` as they are: filling changes no units, and a fill is like any value."""
         check_is_fitted(self)
         return check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", copy=True)
 

@@ -48,7 +48,8 @@ _BLOCKS_A_BATCH = 64
 class Recommender:
     """A trained model. It never changes, so any number of threads may share one.
 
-    Heavy modules are imported where they are needed, so that recommending starts quickly.
+    Get one from `fit` or `load`. Heavy modules are imported where they are needed, so that
+    recommending starts quickly.
     """
 
     def __init__(self, model: Model) -> None:
@@ -137,10 +138,11 @@ class Recommender:
 
     @classmethod
     def load(cls, path: str | Path = "model.recsys") -> "Recommender":
+        """Open the model file at a `path`, of this release or an earlier one."""
         return cls(model_file.load(path))
 
     def save(self, path: str | Path = "model.recsys") -> None:
-        """Write one file, atomically. It contains the training events."""
+        """Write one file at a `path`, atomically. It contains the training events."""
         model_file.save(self._model, path)
 
     @property
@@ -234,8 +236,14 @@ class Recommender:
     ) -> pl.DataFrame:
         """A prediction and its 80% interval for each pair, in order.
 
-        Give a table, a tuple (user, item) or (user, item, time), or a list of such tuples.
         Unknown ids are answered from the priors, and flagged.
+
+        Args:
+            pairs: A table, a tuple (user, item) or (user, item, time), or a list of such tuples.
+            user_column: The table's column of users. Left out, it is recognised.
+            item_column: The same for items.
+            time_column: The same for dates.
+            encoding: That of a text file. Left out, it is detected.
         """
         if isinstance(pairs, tuple | list):
             return predictions.of_tuples(self._model, pairs)
@@ -348,15 +356,16 @@ class Recommender:
         return Taste(self._model, self._summary, user, name)
 
     def match(self, films: pl.DataFrame) -> pl.DataFrame:
-        """Films from `read_export` or a `Profile`, each with its `status` and `item` here."""
+        """The `films` of `read_export` or a `Profile`, with their `status` and `item` here."""
         return self.matcher.match(films, self.scale)
 
     def search(self, text: str, n: int = 10) -> pl.DataFrame:
-        """Items by a whole, partial or misspelt title."""
+        """Up to `n` items whose title the `text` is, whole, partial or misspelt."""
         require_count(n)
         return self._items[np.array(self.matcher.search(as_id(text), n), np.int64)]
 
     def search_users(self, text: str, n: int = 10) -> list[str]:
+        """The `n` ids of users that are nearest to a `text`."""
         require_count(n)
         return self._model.near_users(as_id(text), n)
 
@@ -409,7 +418,7 @@ class Recommender:
         return related_to_each(self._model, self._model.complements, n, allowed, threads)
 
     def understand(self, text: str) -> dict[str, Any]:
-        """What a request for `recommend(about=text)` is taken to mean.
+        """What the `text` of a request for `recommend(about=text)` is taken to mean.
 
         `used` has the `words`, the catalogue's `term` and whether it is `wanted`, for each part
         that is understood, and `unknown` the other words. If none is understood, `suggestions`
@@ -426,13 +435,16 @@ class Recommender:
         return self._summary(axes).table.clone()
 
     def item_map(self, n: int = 500, axes: str = "tastes") -> pl.DataFrame:
-        """The `n` best known items, with their loadings (`factor 1`, ...) and `place 1`, ..."""
+        """The `n` best known items, with their loadings (`factor 1`, ...) and `place 1`, ...
+
+        The `axes` are as for `factors`.
+        """
         require_count(n)
         rows = self._model.best_known(n)
         return self._items[rows].hstack(self._summary(axes).item_map(rows))
 
     def about(self, title_or_id: object) -> dict[str, Any]:
-        """One item: its catalogue row, ratings, `factors`, own and inferred tags, and fans."""
+        """The catalogue row, ratings, `factors`, tags and fans of one item, by `title_or_id`."""
         from recsys.explain.audience import audience
 
         item = self.matcher.find(as_id(title_or_id))
@@ -447,7 +459,7 @@ class Recommender:
         return charts.rank_curve(curve, self.rank or 0)
 
     def spectrum(self, count: int = 40) -> "Spectrum":
-        """Singular values of the ratings less their biases, against the noise floors."""
+        """The top `count` singular values of the ratings less their biases, and noise floors."""
         from recsys.completion.biases import about_mean, fit_biases
         from recsys.compute.spectrum import spectrum
 

@@ -18,9 +18,12 @@ MOST_RANK = 1024
 
 @dataclass(frozen=True)
 class Settings:
+    """The keywords of `Recommender.fit`. A wrong one is refused when this is made."""
+
     rank: int | str = "auto"
     """The number of factors, or "auto" to choose it by cross-validation."""
     solver: str = "bayes"
+    """One of `SOLVER_NAMES`."""
     penalty: float | None = None
     """For `als` and `cd`. Left out, it is chosen on held-out ratings."""
     plain: bool = False
@@ -32,7 +35,9 @@ class Settings:
     ranking: bool = True
     """Whether to learn the interaction model. Without it, lists go by popularity and liking."""
     seed: int = 0
+    """The same seed gives the same model."""
     threads: int | None = None
+    """Left out, all cores."""
     cluster: str | None = None
     """A Dask scheduler's address, or "local"."""
     shared_folder: str | Path | None = None

@@ -50,10 +50,11 @@ class Taste:
         return f"Taste({self.name or 'a newcomer'}, {len(self.history):,} events)"
 
     def rate(self, item: object, rating: float) -> None:
-        """Add a rating, or correct one."""
+        """Add the `rating` of an `item`, on the model's scale, or correct it."""
         self.rate_many({item: rating})
 
     def rate_many(self, ratings: Mapping[Any, float]) -> None:
+        """Add or correct several `ratings`, given as a mapping from item ids to numbers."""
         if not isinstance(ratings, Mapping):
             raise RecsysError("Give ratings as a mapping from item ids to numbers.")
         self._check(ratings.values())
@@ -67,7 +68,7 @@ class Taste:
         self.history = history.plus(History.of([*new], [*new.values()]))
 
     def mark_seen(self, *items: object) -> None:
-        """Note items as had, without rating them."""
+        """Note some `items` as had, without rating them."""
         counted = self.history.counted
         had = counted.items[counted.meanings == Meaning.HAD]
         rows = np.setdiff1d(self._model.item_rows(items), had)
@@ -82,7 +83,7 @@ class Taste:
         self._mean(items, Meaning.UNDISLIKE)
 
     def add_events(self, events: Iterable[Mapping[str, Any]]) -> None:
-        """Take in further events. One that the history has already is not counted twice.
+        """Take in further `events`. One that the history has already is not counted twice.
 
         Each maps `item`, and perhaps `rating`, `time` (epoch seconds), `weight`, `event` (its
         kind), `basket` and `id`, to its value. One on an unknown item is passed over.
@@ -92,11 +93,11 @@ class Taste:
         self.history = self.history.plus(self._model.events.history_of(rows))
 
     def forget(self, *items: object) -> None:
-        """Remove ratings, and every other event on these items."""
+        """Remove ratings, and every other event on these `items`."""
         self.history = self.history.without(self._model.item_rows(items))
 
     def take_in(self, matches: pl.DataFrame) -> None:
-        """Add the matched rows of `Recommender.match`: rated, watched and on the watchlist."""
+        """Add the `matches` of `Recommender.match`: rated, watched, disliked or for later."""
         from recsys.personal.matching import doubtful, latest
 
         films = latest(matches)
@@ -123,7 +124,7 @@ class Taste:
         return self._model.catalogue.describe(history.items).hstack([ratings, times]).reverse()
 
     def predict(self, items: object) -> pl.DataFrame:
-        """As `Recommender.predict`, for this person and one item or many."""
+        """As `Recommender.predict`, for this person and some `items`: one id or many."""
         ids = as_ids(items)
         rows = self._model.catalogue.ids.rows(ids)
         found = self._posterior().predict(np.zeros(len(rows), np.int32), rows)[:2]
@@ -138,7 +139,7 @@ class Taste:
         return answer(self._model, query, pl.Series("user", [self.name], pl.String))
 
     def explain(self, item: object) -> tuple[float, pl.DataFrame]:
-        """A baseline and each rating's `effect`; their sum is the prediction before clipping."""
+        """A baseline and each rating's `effect`, which add up to an `item`'s unclipped rating."""
         terms = self._posterior().terms(np.zeros(1, np.int32), self._model.item_rows([item]))
         effects = self._model.catalogue.describe(terms.effects.indices).with_columns(
             rating=terms.ratings, effect=terms.effects.data
@@ -147,7 +148,10 @@ class Taste:
         return baseline, effects.sort("effect", descending=True, maintain_order=True)
 
     def to_rate(self, n: int = 10, *, skip: object = ()) -> pl.DataFrame:
-        """Items that this person has probably had, and whose ratings would tell the most."""
+        """Items that this person has probably had, and whose ratings would tell the most.
+
+        There are `n` of them, and none is among the ids in `skip`.
+        """
         require_count(n)
         # Someone who disliked a film has still seen its like, so the ratings' values are left out.
         seen = Histories.of([History.of(self.history.counted.items)])
@@ -165,7 +169,10 @@ class Taste:
         return self._model.catalogue.describe(rows[rows >= 0]).with_columns(score=scores[rows >= 0])
 
     def factors(self, axes: str = "tastes") -> pl.DataFrame:
-        """This person's `place` on each taste, its worth in `points`, and if it is `notable`."""
+        """This person's `place` on each taste, its worth in `points`, and if it is `notable`.
+
+        The `axes` are as for `Recommender.factors`.
+        """
         return self._summary(axes).person(self.history)
 
     def genres(self) -> pl.DataFrame:

@@ -20,7 +20,10 @@ from recsys.dataset.meanings import Meaning, event_meanings, kind_meanings
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """Every row that was read: with a rating or without, dated or not, repeats and all."""
+    """Every row that was read: with a rating or without, dated or not, repeats and all.
+
+    Get them from `load_ratings`.
+    """
 
     user_ids: IdMap
     catalogue: Catalogue
@@ -49,7 +52,9 @@ class Events:
     def of(
         cls, user_ids: IdMap, catalogue: Catalogue, users: np.ndarray, rows: History, **facts: Any
     ) -> "Events":
-        """From rows in a file's order, with each one's user, and any other fields by name.
+        """From `rows` in a file's order, with each one's row of `user_ids` in `users`.
+
+        The items are rows of the `catalogue`, and `facts` are any other fields by name.
 
         The scale is the observed one unless it is given, and the events take their meanings.
         Undated events go first. Events at one time go by item, so that row order matters only
@@ -141,7 +146,7 @@ class Events:
         return self._meanings_of(self.kinds.ids.to_list())
 
     def meaning_of(self, kind: str | None) -> Meaning:
-        """What a kind is taken for beside these events, even if none of them has it."""
+        """What a `kind` of event is taken for beside these events, even if none of them has it."""
         if not kind:
             return Meaning.HAD
         known = self.meanings
@@ -164,7 +169,7 @@ class Events:
         return replace(self, histories=replace(self.histories, events=rows))
 
     def history_of(self, events: Iterable[Mapping[str, Any]]) -> History:
-        """One person's further events, in the order given, less those on unknown items.
+        """One person's further `events`, in the order given, less those on unknown items.
 
         Each maps `item`, and perhaps `rating`, `time` (epoch seconds), `weight`, `event` (its
         kind), `basket` and `id`, to its value.
@@ -211,7 +216,7 @@ class Events:
         )
 
     def take(self, keep: np.ndarray) -> "Events":
-        """The events under a mask, just as if the others had never been in the file."""
+        """The events under the mask `keep`, just as if the others had never been in the file."""
         kept = self.histories.take(keep)
         users, items = kept.counts > 0, self.items["listed"].to_numpy().copy()
         items[kept.events.items] = True
@@ -226,17 +231,17 @@ class Events:
         )
 
     def without_users(self, users: np.ndarray) -> "Events":
-        """Without the users in these rows. The others close up, and all else stays as it is."""
+        """Without the `users` in some rows. The others close up, and all else stays as it is."""
         kept = np.setdiff1d(np.arange(len(self.user_ids)), users)
         histories = replace(self.histories.people(kept), users=np.arange(len(kept), dtype=np.int32))
         return replace(self, user_ids=IdMap(self.user_ids.ids.gather(kept)), histories=histories)
 
     def without_erased(self, gone: Erasures) -> "Events":
-        """Without these people, and remembering that they were erased."""
+        """Without the people who are `gone`, and remembering that they were erased."""
         return replace(self.without_users(gone.rows(self.user_ids)), erased=self.erased | gone)
 
     def merged(self, newer: "Events") -> "Events":
-        """With newer events, users, items and details. No row of a user or an item moves."""
+        """With `newer` events, users, items and details. No row of a user or an item moves."""
         if self.erased and (covered := self.erased.covered(newer)).any():
             newer = newer.take(~covered)
         stated = self.conventions.get("meanings", {}) | newer.conventions.get("meanings", {})

@@ -28,7 +28,7 @@ def usual_scale(levels: np.ndarray) -> Scale:
 
 
 def liked_threshold(scale: tuple[float, float]) -> float:
-    """The lowest rating that counts as liked; a hair under, lest rounding drop that level."""
+    """The lowest liked rating of a `scale`, (low, high); a hair under, lest rounding drop it."""
     low, high = scale
     return low + (LIKED_FROM - 1e-9) * (high - low)
 

@@ -79,7 +79,8 @@ def read_export(
 ) -> pl.DataFrame:
     """A row (`FILM_SCHEMA`) for each film, in the file's order.
 
-    `low` and `high` are `scale`, or else the service's; null leaves them to the model.
+    `low` and `high` are `scale`, or else the service's; null leaves them to the model. The `source`
+    is an export or a plain list, whose `encoding` is detected if left out.
     """
     if scale and not -float("inf") < scale[0] < scale[1] < float("inf"):
         raise RecsysError("A scale is the lowest rating and then the highest, as in 1 10.")

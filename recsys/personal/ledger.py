@@ -52,7 +52,7 @@ class Doubt:
 
 
 class Ledger:
-    """A profile as one model sees it. With no profile, it is kept in memory.
+    """A `profile`, given by its name, as one `model` sees it. With none, it is kept in memory.
 
     A change that is given the `token` that its item was shown with is refused if the entry has
     changed since. Changes take in other writers' work first; for reading, call `refresh`.
@@ -83,7 +83,7 @@ class Ledger:
             return self._catch_up(store)
 
     def token(self, item: object) -> str:
-        """What an item's entry is now, for a page to carry. It is empty if there is no entry."""
+        """What the entry of an `item` is now, for a page to carry. It is empty if there is none."""
         mark = self.marks.get(self._matcher.ids[self._row(item)])
         return mark.token if mark else ""
 
@@ -122,7 +122,7 @@ class Ledger:
         return {one["item"] for doubt in asked for one in doubt.candidates} - self.marks.keys()
 
     def find(self, title_or_id: object, *, stored: bool = False) -> str | Entry:
-        """The id of the item that is named.
+        """The id of the item that a `title_or_id` names.
 
         With `stored`, the one entry of that title comes first, even if the catalogue lacks it.
         """
@@ -161,7 +161,7 @@ class Ledger:
         return self._rejecting(entry, found.rows) if found.rows else entry
 
     def rate(self, item: object, rating: float, *, token: str | None = None) -> Change:
-        """Give a `rating`, on the model's scale, to an item's id or to an entry from `lacking`."""
+        """Give a `rating`, on the model's scale, to an `item`: an id, or what `lacking` gave."""
         return self._mark(item, "rated", rating, token)
 
     def mark_seen(self, item: object, *, token: str | None = None) -> Change:
@@ -177,7 +177,7 @@ class Ledger:
         return self._mark(item, "disliked", None, token)
 
     def remove(self, item: object, *, token: str | None = None) -> Change:
-        """Remove an item's entry, or an `Entry` that `find` or a doubt gave."""
+        """Remove the entry of an `item`: an id, or an `Entry` that `find` or a doubt gave."""
         with self._editing() as store:
             if isinstance(item, Entry):
                 gone = self._stored(item)
@@ -224,7 +224,7 @@ class Ledger:
         encoding: str | None = None,
         scale: Scale | None = None,
     ) -> Change:
-        """Take in an export, or a list of them, as one change. See `report` for what it did.
+        """Take in a `source`, one export or a list of them, as one change; see `report`.
 
         `encoding` and `scale` are as in `read_export`. If any file cannot be used, none is
         imported, and the error names each that cannot.
@@ -248,11 +248,11 @@ class Ledger:
             return self._apply(store, f"Import of {', '.join(names)}", steps, report=report)
 
     def report(self, change: int | None = None) -> pl.DataFrame:
-        """See `Profile.report`."""
+        """What the import with the id `change`, or the latest, did; see `Profile.report`."""
         return self.profile.report(change)
 
     def undo(self, change: int | None = None) -> Change:
-        """See `Profile.undo`."""
+        """Take back the `change` with this id, or the latest; see `Profile.undo`."""
         undone = self.profile.undo(change)
         self.refresh()
         return undone

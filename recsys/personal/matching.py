@@ -197,7 +197,7 @@ def doubtful(matches: pl.DataFrame) -> set[str]:
 
 
 def import_notices(matches: pl.DataFrame, items: pl.DataFrame) -> list[str]:
-    """What became of an import, for the user's eyes."""
+    """What became of an import, in sentences, from its `matches` and the model's `items`."""
     statuses = matches["status"].to_list()
     matched, ambiguous, absent = map(statuses.count, ("matched", "ambiguous", "absent"))
     notices = [f"{matched:,} matched, {ambiguous:,} ambiguous, {absent:,} absent."]

@@ -23,7 +23,7 @@ _NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
 
 @dataclass(frozen=True)
 class Profile:
-    """Saved under a name or, with none, kept in memory. A `Ledger` edits it under a model.
+    """Saved under a `name` or, with none, kept in memory. A `Ledger` edits it under a model.
 
     Every change is one transaction, and a change to a missing profile creates it.
     """
@@ -56,12 +56,12 @@ class Profile:
             return frame_of(store.entries().values())
 
     def changes(self, n: int = 20, *, imports: bool = False) -> list[Change]:
-        """The last `n` changes, or the last `n` imports; the latest first."""
+        """The last `n` changes, or with `imports` only those; the latest first."""
         with self.opened() as store:
             return store.changes(n, imports)
 
     def report(self, change: int | None = None) -> pl.DataFrame:
-        """The rows (`REPORT_SCHEMA`) of an import, or of the latest, as they were at the time."""
+        """The rows (`REPORT_SCHEMA`) of the import with the id `change`, or of the latest."""
         from recsys.personal.importing import REPORT_SCHEMA
 
         with self.opened() as store:
@@ -93,7 +93,7 @@ class Profile:
 
     @contextmanager
     def opened(self, *, write: bool = False) -> Iterator[Store]:
-        """One transaction. Reading neither creates a file nor upgrades one."""
+        """One transaction, which may `write`. Reading neither creates a file nor upgrades one."""
         try:
             with self._lock, ExitStack() as stack:
                 if self.name is None or not (write or self.exists()):

@@ -99,7 +99,7 @@ def aliases(title: str) -> list[str]:
 
 
 def display_title(title: str) -> str:
-    """As people write it: "Boat, The (Boot, Das) (1981)" is "The Boat (Das Boot) (1981)"."""
+    """A `title` as people write it: "Boat, The (1981)" is "The Boat (1981)"."""
     name = split_year(title)[0]
     end = title.strip()[len(name) :]
     while name.endswith(")") and (found := _ALIAS.search(name)):
@@ -110,7 +110,7 @@ def display_title(title: str) -> str:
 
 
 def series_of(title: str) -> str:
-    """A key that a film shares with the sequels named after it. Unrelated films may share one."""
+    """A key that a `title` shares with the sequels named after it. Unrelated ones may share it."""
     return series_keys(pl.Series([title])).item()
 
 

@@ -19,7 +19,7 @@ _VERBS = {
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Nouns are in the singular, and take an s in the plural."""
+    """What some data calls an `item`, a `user` and a `watchlist`. A plural takes an s."""
 
     item: str = "item"
     user: str = "user"
@@ -31,7 +31,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, events: Events | None, medium: str) -> "Vocabulary":
-        """By the catalogue's `medium`, and by the names of the columns and of the events' kinds."""
+        """By the catalogue's `medium`, and by the names of the columns and kinds of `events`."""
         columns = events.conventions.get("columns", {}) if events else {}
         item, user, genre = (_words(columns.get(role)) for role in ("item", "user", "genres"))
         if medium == "film":
@@ -57,7 +57,7 @@ class Vocabulary:
         return re.sub("(?<=s)$", "e", re.sub("(?<![aeou])y$", "ie", self.genre)) + "s"
 
     def done(self, kind: str, rating: float | None) -> str:
-        """What an entry of a profile says of its item, as in "rated 4"."""
+        """What a profile's entry of some `kind` and `rating` says, as in "rated 4"."""
         if rating is not None:
             return f"rated {rating:g}"
         said = {"watchlist": f"on your {self.watchlist}", "disliked": "not interested"}

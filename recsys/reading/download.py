@@ -35,10 +35,11 @@ def download(
     sha256: str | None = None,
     progress: Progress = silent,
 ) -> Path:
-    """Put a set in `folder/name`, and return that path.
+    """Put the MovieLens set of some `name` in a `folder`, and return its path there.
 
     `source` is a local zip, or the URL of the zip or of a folder that holds it. `sha256` takes the
     place of the published hash. A file in the way is kept, with ".old" added to its name.
+    `progress` is as for `Recommender.fit`.
     """
     if name not in SETS:
         raise RecsysError(f"There is no set called {name!r}. Choose from {', '.join(SETS)}.")

@@ -21,7 +21,8 @@ def load_ids(
 ) -> list[str]:
     """The distinct item ids of a table, in order: its column of items, or its only column.
 
-    The header may be absent, and the file empty. Ids are spelled as `like` has them.
+    The header may be absent, and the file empty. Ids are spelled as the events `like` have them.
+    `source` and `encoding` are as for `load_ratings`.
     """
     try:
         table = read_table(source, encoding=encoding, names=_ID_NAMES)
@@ -51,6 +52,8 @@ def load_lists(
     """`user`, `item` and `rank`, from lists with a `rank` (lowest first) or a `score` (highest).
 
     Each user's ranks count from 1. Ties keep the file's order, and an item its best place.
+
+    `source`, `encoding` and `like` are as for `load_ids`.
     """
     table = read_table(source, encoding=encoding, names={*ALL_USUAL, *_RANKS, *_SCORES})
     columns = choose_columns(table, {"user": None, "item": None})

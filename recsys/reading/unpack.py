@@ -25,7 +25,7 @@ ZIP, GZIP = b"PK\x03\x04", b"\x1f\x8b"
 
 @dataclass(frozen=True)
 class Upload:
-    """A file that is held in memory."""
+    """A file's `content`, held in memory, and its `name`, whose ending tells the format."""
 
     name: str
     content: bytes = field(repr=False)

@@ -48,7 +48,7 @@ class State(NamedTuple):
 
 
 class Journal:
-    """The journal of the model at a path. Any number of threads and processes may use it.
+    """The journal of the `model` at a path. Any number of threads and processes may use it.
 
     `like` is always the `events` of the model that the journal is used with.
     """
@@ -95,7 +95,7 @@ class Journal:
     # Events
 
     def add(self, events: Iterable[Mapping[str, Any]], *, like: Events) -> int:
-        """Put all of these on disk, or none, and say how many were new.
+        """Put all of these `events` on disk, or none, and say how many were new.
 
         Each has `user` and `item`, and perhaps `rating`, `time`, `weight`, `event`, `basket` and
         `id`. One with an `id` or a `time` can be added again, and still counts once.
@@ -103,7 +103,7 @@ class Journal:
         return len(self.record(events, like=like))
 
     def record(self, events: Iterable[Mapping[str, Any]], *, like: Events) -> list[Entry]:
-        """As `add`, but it returns the new events."""
+        """As `add`, but it returns those of the `events` that are new."""
         entries, new = entries_of(events, like), []
         with self.file.writing() as database:
             _add_kinds(database, {entry.event for entry in entries} - {None})
@@ -121,16 +121,16 @@ class Journal:
 
     @staticmethod
     def spelling(user: object, *, like: Events) -> str:
-        """A user's id as the journal and the measurements have it."""
+        """The id of a `user` as the journal and the measurements have it."""
         return spelling(user, like.user_ids)
 
     def latest(self, user: object, *, like: Events) -> int:
-        """The `number` of a person's last event; 0 while they have none here."""
+        """The `number` of the last event of a `user`; 0 while they have none here."""
         query = "SELECT ifnull(max(number), 0) FROM events WHERE user = ?"
         return self.file.query(query, spelling(user, like.user_ids))[0][0]
 
     def of_user(self, user: object, *, like: Events, after: int = 0) -> list[dict[str, Any]]:
-        """One person's events with a `number` above `after`, for `Taste.add_events`."""
+        """The events of one `user` with a `number` above `after`, for `Taste.add_events`."""
         query = "SELECT * FROM events WHERE user = ? AND number > ? ORDER BY time, item, number"
         found = self.file.query(query, spelling(user, like.user_ids), after)
         rows, (low, high) = [dict(zip(_SCHEMA, row, strict=True)) for row in found], _scale(like)
@@ -217,7 +217,7 @@ class Journal:
     # Items
 
     def change_items(self, rows: Iterable[Mapping[str, Any]]) -> None:
-        """Put checked rows of the catalogue on disk, all or none. A cell keeps its last value."""
+        """Put `rows` from `check_items` on disk, all or none. A cell keeps its last value."""
         now, rows = time.time(), [*rows]
         for place, row in enumerate(rows, 1):
             if len(row["item"]) > LONGEST_ID:
@@ -235,7 +235,7 @@ class Journal:
         return [*rows.values()]
 
     def drop_items(self, items: Iterable[str], *, before: float) -> None:
-        """Forget the changes to these items that were made before a time."""
+        """Forget the changes to these `items` that were made `before` a time."""
         changed = {item for (item,) in self.file.query("SELECT DISTINCT item FROM items")}
         if changed and (outdated := [(item, before) for item in changed.intersection(items)]):
             with self.file.writing() as database:
@@ -244,7 +244,7 @@ class Journal:
     # Erasures
 
     def erase(self, users: object, *, like: Events) -> dict[str, bool]:
-        """Delete the events of one person or many, and note that their earlier ones never count.
+        """Delete the events of some `users`, and note that their earlier ones never count.
 
         It returns, for each id, whether the journal or the model knew it. The events' bytes stay
         in the file until `scrub`.

@@ -55,7 +55,7 @@ class Showing(NamedTuple):
 
 
 class Measurements:
-    """The measurements of the model at a path. People are in them only by a hash of their id."""
+    """The measurements of the `model` at a path. They hold only a hash of each user's id."""
 
     Showing = Showing
     MAIN_ARM = "model"
@@ -69,11 +69,13 @@ class Measurements:
         self._connections: dict[str, sqlite3.Connection] = {}
 
     def note_list(self, name: str, showing: tuple, items: list[str]) -> None:
+        """Note that a list of `items`, whose id is `name`, was shown as a `showing` describes."""
         user, *facts = showing
         row = time.time(), user and mark(user), name, *facts, len(items), _BETWEEN.join(items)
         self._lists.append(row)
 
     def note_events(self, events: Iterable[Entry]) -> None:
+        """Note some `events` that the journal has recorded."""
         now = time.time()
         self._events.extend((now, mark(e.user), e.item, e.event, e.list_id) for e in events)
 
@@ -89,7 +91,7 @@ class Measurements:
                     database.executemany(f"INSERT INTO {table} VALUES ({blanks})", rows)
 
     def recent_items(self, user: str, kind: str, lists: int) -> list[str]:
-        """The items of a person's last few lists of one kind, each as often as it was shown."""
+        """The items of the last so many `lists` of one `kind` for a `user`, with repeats."""
         who = mark(user)
         query = "SELECT items FROM lists WHERE user = ? AND kind = ? ORDER BY rowid DESC LIMIT ?"
         found = [
@@ -100,13 +102,13 @@ class Measurements:
         return _BETWEEN.join(found[:lists]).split(_BETWEEN)
 
     def expire(self, days: float) -> None:
-        """Delete what is older than this."""
+        """Delete what is older than so many `days`."""
         with self._using("write") as database:
             for table in ("lists", "events"):
                 database.execute(f"DELETE FROM {table} WHERE time < ?", [time.time() - days * _DAY])
 
     def erase(self, gone: Erasures, *, scrub: bool = False) -> None:
-        """Delete what was noted of these people. `scrub` also rewrites the file."""
+        """Delete what was noted of the people who are `gone`. `scrub` also rewrites the file."""
         if not self.path.exists():
             return
         self.flush()
@@ -121,7 +123,10 @@ class Measurements:
                 rewrite(database)
 
     def read(self, days: float | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The lists, and the events with each one's `position` in the list that it names."""
+        """The lists, and the events with each one's `position` in the list that it names.
+
+        With `days`, only the last so many are read.
+        """
         since = 0 if days is None else time.time() - days * _DAY
         with self._using("read") as database:
 

@@ -12,7 +12,7 @@ from recsys.storage.atomic import check_writable, is_private, replacing
 
 
 def check_model_path(path: str | Path) -> None:
-    """Refuse a path that `save` would refuse, before the work is done."""
+    """Refuse a `path` that `save` would refuse, before the work is done."""
     check_writable(path)
     target = Path(path)
     if target.exists() and target.stat().st_size and not archive.is_archive(target):

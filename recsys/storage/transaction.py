@@ -42,7 +42,7 @@ class Outcome:
 
 
 class ModelStore:
-    """The model at a path, and the files beside it. Use it in a `with` block.
+    """The model at a `path`, and the files beside it. Use it in a `with` block.
 
     Processes that change one model take turns. `notify` is given whatever a person should be told.
     """
@@ -127,7 +127,7 @@ class ModelStore:
             return replace(outcome, trimmed=trimmed, loss=loss)
 
     def erase(self, users: object) -> dict[str, bool]:
-        """Remove one person or many from the model, and from every file beside it.
+        """Remove some `users`, by one id or many, from the model and from every file beside it.
 
         It returns, for each id, whether the model or the journal knew it.
         """
@@ -137,7 +137,7 @@ class ModelStore:
             return known
 
     def admitted(self, events: Events) -> Events:
-        """Events to train this model afresh on, less those of the people who have been erased."""
+        """The `events` to train this model afresh on, less those of people who were erased."""
         try:
             gone = self.journal.erasures() if self.journal.file.exists() else Erasures()
         except Journal.Unusable as error:
@@ -150,7 +150,7 @@ class ModelStore:
         return replace(events, erased=events.erased | gone) if gone else events
 
     def replace(self, trained: Recommender) -> None:
-        """Save a model that was trained afresh, so that no update of the old one writes over it."""
+        """Save a model that was `trained` afresh, so that no update of the old one undoes it."""
         if not self._lock().exists() and not self.journal.file.exists():
             return trained.save(self.path)
         with self._turn():

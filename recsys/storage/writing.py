@@ -18,14 +18,14 @@ _NUMBER = r"^[+-][.,]?[0-9]+([., ][0-9]+)*\.?([eE][+-]?[0-9]+)? ?%?$"
 
 
 def check_table_path(path: str | Path) -> None:
-    """Refuse a path that `write_table` would refuse, before the work is done."""
+    """Refuse a `path` that `write_table` would refuse, before the work is done."""
     if Path(path).suffix.lower() not in (".csv", ".parquet"):
         raise RecsysError(f"Cannot tell the format of {path}. End its name in .csv or .parquet.")
     check_writable(path)
 
 
 def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: str | Path) -> None:
-    """Write a frame, or a stream of frames with one schema, holding one at a time."""
+    """Write `frames`, one or a stream with one schema, to a `path` ending in .csv or .parquet."""
     check_table_path(path)
     stream = iter([frames] if isinstance(frames, pl.DataFrame) else frames)
     first = next(stream, pl.DataFrame())
@@ -42,7 +42,7 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], path: str | Path)
 
 
 def csv_bytes(frame: pl.DataFrame, *, header: bool = True) -> bytes:
-    """UTF-8 CSV in which no text runs as a formula and numbers stay numbers."""
+    """A `frame` as UTF-8 CSV, with its `header` or not, in which no text runs as a formula."""
     names = _guarded(pl.Series(frame.columns, dtype=pl.String))
     cells = pl.DataFrame({name: _cells(c) for c, name in zip(frame, names, strict=True)})
     return cells.write_csv(include_header=header).encode()
