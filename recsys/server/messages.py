@@ -216,6 +216,7 @@ class Picks(_List):
 class Neighbour(Item):
     similarity: float
     by_details: bool
+    lift: float | None = Field(None, description="In `/goes-with`, how many times chance's share.")
 
 
 class Neighbours(_List):

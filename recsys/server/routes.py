@@ -90,6 +90,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
         add(by_query, name=f"{name}_by_query", methods=["POST"])
 
     add_related("similar", "Alternatives to an item, or to several together.")
+    add_related("goes-with", "What is bought with an item, or with several. It needs baskets.")
 
     @app.post("/predict", response_model=list[m.Prediction])
     async def predict(pairs: Annotated[list[m.Pair], _ROWS]) -> Response:

@@ -62,6 +62,7 @@ class Service:
             [person] = people.values()
             barred = model.events.catalogue.ids.ids.gather(person.history.barred(options.again))
             asked["exclude"] = [*(options.exclude or ()), *basket, *ratings, *barred]
+            asked.setdefault("variety", 0)  # a shelf of bestsellers is in their plain order
             picks = model.recommend(model.taste(), **asked)
         else:
             if self._measurer and showing.user and kind == "recommend":
@@ -85,7 +86,8 @@ class Service:
         unknown = _unknown(model, items)
         if not (known := [item for item in items if item not in unknown]):
             raise UnknownItem(f"There is no item {items[0]!r} in this model. Give an item's id.")
-        rows = model.similar(known, **self._asked(options)).to_dicts()
+        find = model.similar if kind == "similar" else model.goes_with
+        rows = find(known, **self._asked(options)).to_dicts()
         return self._listed(rows, showing, live) | {"unknown_items": [*unknown]}
 
     def predict(self, pairs: list[Pair]) -> list[Answer]:

@@ -37,7 +37,8 @@ def test_the_interval_holds_a_planted_lift_95_times_in_100(users, planted):
 
 
 def test_a_report_counts_what_was_shown_and_chosen(connect, run, shop_model):
-    client, popular = connect(against="popular"), shop_model.taste().recommend(60)["item"]
+    client = connect(against="popular")
+    popular = shop_model.taste().recommend(60, variety=0)["item"]
     clicks = {"model": 0, "popular": 0}
     for user in shop_model.users:
         answer = client.get("/recommend", params={"user": user, "n": 3}).json()

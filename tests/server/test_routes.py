@@ -125,6 +125,7 @@ def test_similar_goes_by_id(client, shop_model):
     posted = client.post("/similar", json={"items": ["i2", "gone"], "n": 3, "where": "in_stock"})
     assert (posted.json()["items"], posted.json()["unknown_items"]) == (expected, ["gone"])
     assert client.get("/similar?item=Film 2").status_code == 404
+    assert "baskets" in client.get("/goes-with?item=i2").json()["detail"]
 
 
 @pytest.mark.parametrize("user", ["u1", "newcomer"])

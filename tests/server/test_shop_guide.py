@@ -56,7 +56,8 @@ def test_the_guides_commands_run(run, serve, tmp_path):
     assert {*re.findall(r'^  "(\w+)"', shown[0], re.M)} == {*lists[0]}
     assert [recorded, changed] == [*map(json.loads, shown[1:])]
     assert lists[0]["known_user"]
-    assert {len(answer["items"]) for answer in lists} == {5}
+    [complements] = [answer for answer in lists if "lift" in answer["items"][0]]
+    assert {len(answer["items"]) for answer in lists if answer is not complements} == {5}
     assert all(int(row["item"]) % 10 for answer in lists for row in answer["items"])
     assert f"showed {len(lists)} lists" in result.stdout
     assert "too early to tell for 'purchase'" in result.stdout
