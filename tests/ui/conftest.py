@@ -19,7 +19,8 @@ from playwright.sync_api import expect, sync_playwright
 from recsys import Recommender, load_ratings
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 120
+PATIENCE = 60
+"""Seconds. A step may have to wait for a training that compiles its kernels."""
 LAPTOP = {"width": 1280, "height": 800}
 # Both of Streamlit's address look-ups are stubbed, and leave a trace.
 STUBS = """
@@ -186,8 +187,11 @@ class Tab:
 
     def choose(self, control, option):
         self.rest()
-        self.page.get_by_role("combobox", name=control).click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+        (box := self.page.get_by_role("combobox", name=control)).hover()
+        # Scrolling closes the list, and is reported only with the next frame.
+        self.page.evaluate("new Promise(requestAnimationFrame)")
+        box.click()
+        self.page.get_by_role("option", name=option, exact=True).click(timeout=10_000)
 
     def download(self, name):
         with self.page.expect_download() as download:
