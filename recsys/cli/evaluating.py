@@ -36,7 +36,7 @@ _PROTOCOL: opt.Group = {
     "k": (Annotated[int, Option("-k", help="The length of the lists that are scored.")], 10),
     "order": _optional(str, "score, taste or prediction. Left out, what suits the split."),
     "again": (opt.Again, False),
-    "variety": _optional(float, "From 0, the plain order of scores, to 1. Left out, the usual."),
+    "variety": _optional(float, "From 0, the plain order of scores, to 1. Left out, it is 0.5."),
     "among": (opt.Among, None),
     "against": _optional(
         list[Path], "Another system's: user, item, and rank or score. Repeatable.", "LISTS"
@@ -73,7 +73,7 @@ def evaluate(
     reading: dict[str, Any],
     fitting: dict[str, Any],
 ) -> None:
-    """Train, and score predictions and lists on held-out events beside baselines."""
+    """Train, and score on held-out events beside baselines."""
     from recsys.charts import check_page_path
     from recsys.evaluation import wording as shown
 

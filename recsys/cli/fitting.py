@@ -29,7 +29,7 @@ def download(
     source: Annotated[str | None, Option("--from", help="A mirror's URL, or a local zip.")] = None,
     sha256: Annotated[str | None, Option(help="Accept a zip with this hash.")] = None,
 ) -> None:
-    """Download a MovieLens data set, or `text`: the sentence model, for free wording."""
+    """Download a MovieLens set, or the sentence model. That is called `text`."""
     if name == "text":
         return say(f"The sentence model is in {recsys.download_text_model()}.")
     with showing_progress() as progress:

@@ -17,15 +17,17 @@ def factors(
     user: opt.User = None,
     ratings: opt.OwnRatings = None,
     profile: opt.ProfileName = None,
-    n: Annotated[int, Option("-n", min=1, help="How many factors to print for people.")] = 8,
-    axes: Annotated[str, Option(help="`tastes`, or the textbook's `principal` axes.")] = "tastes",
+    n: Annotated[int, Option("-n", min=1, help="How many to print. JSON and files have all.")] = 8,
+    axes: Annotated[
+        str, Option(help="`tastes`, those that replicate; or all the textbook's `principal` axes.")
+    ] = "tastes",
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
     scale: sources.Scale = None,
     encoding: sources.Encoding = None,
 ) -> None:
-    """Say what each factor means, or where one person stands on them."""
+    """Say what each taste means, or where one person stands on them."""
     check_output(output, ratings, model)
     recommender = recsys.Recommender.load(model)
     rows = recommender.factors(axes)
@@ -37,7 +39,9 @@ def factors(
         _show_taste(
             taste_of(recommender, user, ratings, profile, scale, encoding), axes, n, as_json, output
         )
-    if rows.is_empty():
+    if rows.is_empty() and len(recommender.factors("principal")):
+        notify("No taste holds on both halves of the users. --axes principal shows every factor.")
+    elif rows.is_empty():
         notify("This model has no factors: it found nothing personal in its data.")
     elif len(rows) > n and not (as_json or output):
         notify(f"These are the first {n} of {len(rows)} factors; -n shows more.")
@@ -57,20 +61,22 @@ def _show_taste(
         return
     rated = taste.generosity is not None
     say(
-        f"In rating points against the average user. Overall: {taste.generosity:+.2f}."
+        f"In rating points against the average user. Overall: {taste.generosity:+z.2f}."
         if rated
         else "Against the average user.",
         "",
     )
     rows = [
-        (k, name, f"{place:+.1f}", f"{points:+.2f}" * rated)
+        (k, name, f"{place:+z.1f}", f"{points:+z.2f}" * rated)
         for k, name, place, points in places.select("factor", "name", "place", "points").rows()
     ]
-    print_table(["factor", "high end vs low end", "deviations", "points"], rows[:n])
-    if len(genres):
+    if rows:
+        print_table(["factor", "high end vs low end", "deviations", "points"], rows[:n])
         say("")
+    if len(genres):
         shown = [
-            (name, f"{value:+.2f}" if rated else f"{2**value:.2f}") for name, value in genres.rows()
+            (name, f"{value:+z.2f}" if rated else f"{2**value:.2f}")
+            for name, value in genres.rows()
         ]
         print_table(["genre", "points" if rated else "times the usual share"], shown)
 

@@ -33,7 +33,7 @@ def import_(
     scale: sources.Scale = None,
     encoding: sources.Encoding = None,
 ) -> None:
-    """Match your own ratings to the model's catalogue, and keep them in a profile."""
+    """Match your own ratings to the catalogue, and keep them."""
     check_output(output, *files, model)
     recommender = recsys.Recommender.load(model)
     ledger = recsys.Ledger(recommender, profile)
@@ -120,7 +120,7 @@ def dislike(
     user: opt.User = None,
     model: opt.ModelPath = opt.MODEL,
 ) -> None:
-    """Say "not interested", so that these items are never listed for you, or for a user."""
+    """Say "not interested". These items are then never listed for you, or for a --user."""
     if user is not None:
         return dislike_for_user(model, user, items, undo)
     ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
@@ -151,7 +151,7 @@ def suggest(
     scale: sources.Scale = None,
     encoding: sources.Encoding = None,
 ) -> None:
-    """Say what to rate next: probably seen, and telling the model most."""
+    """Say what to rate next. These are probably seen, and tell the model most."""
     check_output(output, ratings, model)
     recommender = recsys.Recommender.load(model)
     rows = taste_of(recommender, user, ratings, profile, scale, encoding).to_rate(n)

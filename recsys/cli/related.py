@@ -31,7 +31,7 @@ def similar(
     *,
     filters: dict[str, Any],
 ) -> None:
-    """List alternatives: the same kind of thing, which the same people choose and like."""
+    """List alternatives to an item: the same kind of thing."""
     recommender, named, asked = _opened(items, every, model, output, filters)
     if every:
         return _show(recommender, recommender.similar_all(n, **asked), as_json, output)
@@ -55,7 +55,7 @@ def goes_with(
     *,
     filters: dict[str, Any],
 ) -> None:
-    """List complements: other kinds of thing that share an item's baskets."""
+    """List complements to an item: what shares its baskets."""
     recommender, named, asked = _opened(items, every, model, output, filters)
     if every:
         return _show(recommender, recommender.goes_with_all(n, **asked), as_json, output)

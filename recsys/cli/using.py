@@ -93,11 +93,12 @@ def recommend(
     filters: dict[str, Any],
     sharing: dict[str, Any],
 ) -> None:
-    """List what someone has not had, will probably choose, and will probably like."""
+    """List what someone will like, or what completes a basket."""
     someone = any((user, profile, ratings, basket))
     if everyone == someone and (someone or about is None):
         raise RecsysError(
-            "Say for whom: --user ID, --profile NAME, --ratings FILE or --basket ITEM; or --all."
+            "Say for whom: --user ID, --profile NAME, --ratings FILE or --basket ITEM; or else "
+            "--all. --about TEXT needs nobody."
         )
     if sharing["cluster"] and not everyone:
         raise RecsysError("A cluster shares only the lists of --all. Leave out --cluster.")
@@ -124,7 +125,9 @@ def recommend(
         frames = [picks := recommender.recommend(people, n, basket=items, **asked)]
         if basket and recommender.summary()["cart"] == "due":
             notify("This model has not learned what completes a basket yet. Run `recsys update`.")
-        if picks.is_empty():
+        if picks.is_empty() and offset:
+            notify(f"The list has no picks after the first {offset:,}.")
+        elif picks.is_empty():
             notify("Nothing is left to recommend: no unseen item passes the filters.")
     if not deliver(frames, as_json, output, recommender.empty_columns):
         for frame in frames:

@@ -10,6 +10,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -32,13 +33,13 @@ def run(tmp_path, monkeypatch, capsys, film_model):
     for frame, name in zip(planted.films(), ("stars.csv", "films.csv"), strict=True):
         frame.write_csv(name)
 
-    def command(*arguments, fails=False):
+    def command(*arguments, fails=False, told=False):
         monkeypatch.setattr(sys, "argv", ["recsys", *arguments])
         with pytest.raises(SystemExit) as stop:
             main()
         out, err = capsys.readouterr()
         assert bool(stop.value.code) == fails, err
-        return err if fails else json.loads(out) if "--json" in arguments else out
+        return err if fails or told else json.loads(out) if "--json" in arguments else out
 
     return command
 
@@ -74,7 +75,7 @@ def test_train_then_use(run):
         model.taste("u1").genres()["genre", "affinity"].rows()
     )
     run("recommend", "--all", "--output", "all.parquet")
-    assert pl.read_parquet("all.parquet").equals(pl.concat(model.recommend_all()))
+    assert pl.read_parquet("all.parquet").equals(pl.concat(model.recommend_all()).drop("imdb"))
 
 
 @pytest.mark.parametrize(
@@ -166,7 +167,7 @@ def test_a_shops_queries(run):
     alike = run("similar", "p13", "p16", *filters, "--without-genre", "garden", "--json")
     assert {row["item"] for row in alike} == {"p7", "p10"}
     assert "Because you chose Product" in run("recommend", "--user", "c1", "--explain")
-    assert "Had before" in run("recommend", "--user", "c1", "--explain", "--again")
+    assert "You have had this" in run("recommend", "--user", "c1", "--explain", "--again")
     assert "times the usual share" in run("factors", "--user", "c1")
     assert "by details" in run("similar", "p59")
     assert "without ratings" in run("predict", "orders.csv", fails=True)
@@ -191,6 +192,15 @@ def test_several_profiles_and_users_make_a_group(run):
 def test_ratings_that_tell_nothing_say_so(run):
     Path("same.csv").write_text("".join(f"u{n % 7},i{n % 5},4\n" for n in range(30)))
     assert "Every rating is 4, so the predicted ratings tell nothing" in run("train", "same.csv")
+
+
+def test_an_empty_answer_gives_its_true_cause(run):
+    assert "after the first 500" in run("recommend", "--user", "u0", "--offset", "500", told=True)
+    noise = np.random.default_rng(0).integers(1, 6, (60, 60))
+    Path("noise.csv").write_text("".join(f"u{u},i{i},{x}\n" for (u, i), x in np.ndenumerate(noise)))
+    run("train", "noise.csv", "--no-ranking", "--rank", "1", "--solver", "impute")
+    assert "--axes principal" in run("factors", told=True)
+    assert len(run("factors", "--axes", "principal", "--json")) == 1
 
 
 def test_the_version(run):
