@@ -63,7 +63,8 @@ def learned(model: InteractionModel, split: ValidationSplit, seed: int) -> Blend
     weights, shifts = prior.weights.copy(), np.zeros_like(prior.weights)
     least, repeats = per_feature(signals, "least"), per_feature(signals, "again").any()
     for later in split.held:
-        people, targets = split.examples(later, model.ranks)
+        # Where one item foretells the very next, that is the one to get right.
+        people, targets = split.examples(later, model.ranks, later and bool(model.families.sequence))
         for use in range(later, 2 + 2 * repeats, 2):
             used = serving(signals, *USES[use])
             choices = _Examples(model, use, prior.weights[use], seed).of(people, targets)

@@ -75,16 +75,18 @@ class ValidationSplit:
             kept &= (rng.random(events.shape[1]) >= _HIDDEN_SHARE)[events.rows.items]
         return cls(events, kept, held, now)
 
-    def examples(self, later: bool, ranks: np.ndarray) -> tuple[Histories, csr_array]:
+    def examples(
+        self, later: bool, ranks: np.ndarray, sooner: bool = False
+    ) -> tuple[Histories, csr_array]:
         """What is kept of those who gave up events, and how many each gave up at each rank.
 
-        A list is of what comes next, so an event at the k-th later time counts 1 / k.
+        With `sooner`, an event at the k-th later time counts 1 / k.
         """
         held, histories = self.held[later], self.events.histories
         users, owners = np.unique(
             histories.starts.searchsorted(held, "right") - 1, return_inverse=True
         )
-        steps = np.cumsum(later & (np.diff(self.events.rows.times[held], prepend=0) > 0))
+        steps = np.cumsum(sooner & (np.diff(self.events.rows.times[held], prepend=0) > 0))
         soon = 1 / np.float32(1 + steps - steps[owners.searchsorted(owners)])
         cells = soon, (owners, ranks[self.events.rows.items[held]])
         targets = csr_array(cells, (len(users), len(ranks)))
