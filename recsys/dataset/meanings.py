@@ -73,7 +73,8 @@ _USUAL = [
         (Meaning.HAD, "rat(e|ed|ing)$ review star$ starred download install book(ed|ing)?$"),
         (Meaning.HAD, "rent borrow subscri enrol complet finish deliver shipped had$ seen$"),
         (Meaning.INTEREST, "read$ opened (e?mail|app).open select tap$ search save bookmark"),
-        (Meaning.INTEREST, "share add interest"),
+        (Meaning.INTEREST, "share add interest abandon draft$"),
+        (Meaning.IGNORE, "trash delet"),
     ]
 ]
 STATED = {meaning.word: meaning for meaning in Meaning if meaning < Meaning.VOID}

@@ -39,7 +39,10 @@ def read_basket_lines(
     sample = [*islice(records, SAMPLE_ROWS)]
     if not _are_baskets([cells for _, cells in sample], expected):
         return None
-    filled = [(line, [*filter(None, cells)]) for line, cells in chain(sample, records)]
+    filled = [
+        (line, [cell.replace("\N{NO-BREAK SPACE}", " ") for cell in cells if cell])
+        for line, cells in chain(sample, records)
+    ]
     return _table(name, filled, stated, mark, notices)
 
 

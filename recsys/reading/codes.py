@@ -11,6 +11,9 @@ from recsys.reading.shapes import ROUNDED
 from recsys.reading.table import Table, is_hole
 from recsys.storage.writing import GUARD
 
+_PLACEHOLDERS = ["(not set)", "(none)", "(null)", "(blank)"]
+"""What analytics tools and pivot tables write in an empty cell."""
+
 
 @dataclass(frozen=True)
 class Coded:
@@ -53,12 +56,14 @@ def read_ids(
 ) -> Coded:
     """`cells` comes from `Table.scan`. `known` are a model's ids, which stay as they are.
 
-    With `holes`, a word such as NULL among whole numbers is no id.
+    With `holes`, a word such as NULL among whole numbers is no id, and nor is "(not set)".
     """
     distinct = cells.unique().drop_nulls()
     ids = spelled(distinct)
     if table.separator:
         ids = ids.str.replace(GUARD, "$1")
+    if holes:
+        ids = ids.set(ids.is_in(_PLACEHOLDERS).fill_null(False), None)
     words = ids.filter(~ids.str.contains(r"^[0-9]+(\.0)?$")) if holes else ids.clear()
     if 0 < len(words) < 100 and is_hole(words).all():
         ids = ids.set(is_hole(ids), None)

@@ -182,8 +182,10 @@ def guess_column(table: Table, role: str, chosen: Mapping[str, str]) -> str | No
             f"{table.name}: the {role} could be in {' or '.join(map(repr, found))}.",
             **{f"{role}_column": "Name the right column"},
         )
-    if role == "time":
-        found.sort(key=lambda column: bool(re.search(_LATER_DATES, words(column))))
+    if role == "time" and found:
+        day = min(found, key=lambda column: bool(re.search(_LATER_DATES, words(column))))
+        finer = table.find(plain(day).replace("date", "timestamp"))
+        return finer if finer in found else day
     if role == "rating" and not found and not {"weight", "event"} & set(chosen):
         flagged = any(shapes.is_flag(table.first(c)) for c in status_columns(table, ()))
         return None if flagged else table.find(*(n for n in _VAGUE_RATINGS if n not in taken))

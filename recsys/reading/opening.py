@@ -14,6 +14,7 @@ from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS, choose_columns
 from recsys.reading.header import EmptyTable, count_known
 from recsys.reading.item_roles import open_items
 from recsys.reading.options import ReadingOptions
+from recsys.reading.own_details import title_column
 from recsys.reading.table import Frame, Source, Table, read_table
 
 
@@ -46,11 +47,15 @@ def open_events(
         raise RecsysError(f"{table.name} has a header but no rows. Export it again.")
     if is_baskets:
         return Opened(source, beside, table, {c: c for c in table.columns}, {"basket_lines": True})
+    if like is not None and not any(stated.values()):
+        stated = _as_before(table, stated, like)
     columns = choose_columns(table, stated)
     if not stated.get("item"):
         columns["item"] = _joining_ids(
             table, columns, beside if items is None else items, options, like
         )
+        if like is None and "basket" in columns:
+            _refuse_sparse_ids(table, columns["item"])
     return Opened(source, beside, table, columns, {"columns": columns} if table.has_header else {})
 
 
@@ -86,6 +91,26 @@ def open_table(
     if not is_named and (is_ragged or expected) and (lines := baskets()):
         return lines, True
     return table if stated.get("item") else with_a_row_for_each_item(table), False
+
+
+def _as_before(
+    table: Table, stated: Mapping[str, str | None], like: Events
+) -> Mapping[str, str | None]:
+    """A table that has all the columns that a model was read from is read from them again."""
+    before = {role: like.conventions.get("columns", {}).get(role) for role in stated}
+    return before if {*before.values()} <= {None, *table.columns} else stated
+
+
+def _refuse_sparse_ids(table: Table, column: str) -> None:
+    """A shop need not give its products codes, and the lines without one would all be lost."""
+    if not (names := title_column(table) or table.find(*THINGS)):
+        return
+    named = table.first(names).is_not_null()
+    if 4 * (named & table.first(column).is_null()).sum() > named.sum():
+        raise RecsysError(
+            f"{table.name}: many rows have an item's name in {names!r}, but no id in {column!r}.",
+            item_column=f"Give {names!r} to go by the names, or {column!r} to leave them out,",
+        )
 
 
 def _joining_ids(

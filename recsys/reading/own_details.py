@@ -34,8 +34,7 @@ def items_within(table: Table, columns: Mapping[str, str], items: Coded, kept: n
     found = named_details(table, {"name", "class", "tag", "tags"})  # these may describe the event
     if "title" not in found:
         found.pop("year", None)
-        titles = (c for c in table.columns if re.fullmatch(_LINE_TITLE, words(c)))
-        found |= {"title": column} if (column := next(titles, None)) else {}
+        found |= {"title": column} if (column := title_column(table)) else {}
     if (artist := table.find(*_ARTISTS)) and artist != columns["item"]:
         found.setdefault("authors", artist)
     taken = [column for role, column in columns.items() if role != "item"]
@@ -54,6 +53,11 @@ def items_within(table: Table, columns: Mapping[str, str], items: Coded, kept: n
     return Items(
         table.name, frame, [f"Item details: {', '.join(told)}."] * bool(told), columns=used
     )
+
+
+def title_column(table: Table) -> str | None:
+    """The column in which an order's line names its item."""
+    return next((c for c in table.columns if re.fullmatch(_LINE_TITLE, words(c))), None)
 
 
 def told_apart(table: Table, column: str, items: Coded, like: Events | None) -> Coded:

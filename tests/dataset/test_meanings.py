@@ -48,7 +48,7 @@ def barred(people: Histories, again: bool) -> set[str]:
         "had": "purchase,BUY,transaction,Order Completed,play,Like,thumbs_up,rating,watched,"
         "checkout_completed,partially_refunded,review",
         "interest": "view,PageView,pv,click,read,AddToCart,addtocart,add-to-cart,Product Added,"
-        "add_to_wishlist,view_item,begin_checkout,watchlist,bookmark,add_payment_info",
+        "add_to_wishlist,view_item,begin_checkout,watchlist,bookmark,add_payment_info,Draft",
         "shown": "impression,Impressions,shown,not clicked,view_item_list,no_click,display",
         "dislike": "dislike,Not Interested,not_interested,notinterested,NOT-INTERESTED,hide,skip,"
         "skipped,thumbs down,ThumbsDown,thumbsdown,downvote",

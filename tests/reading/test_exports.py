@@ -35,6 +35,7 @@ def baskets(events):
         ("order_status", "delivered", "cancelled"),
         ("Financial Status", "partially_refunded", "voided"),
         ("status", "open", "Failed"),
+        ("status", "On hold", "Trash"),
         ("status", "not shipped", "Shipped - Returned to Seller"),
         ("status", "clicked", "not clicked"),
         ("state", "complete", "canceled"),
@@ -145,6 +146,20 @@ def test_an_order_that_comes_again_refunded_is_taken_back():
     assert chosen(events.merged(again)) == ""
 
 
+def test_lines_without_a_code_are_not_lost_and_later_files_are_read_alike():
+    text = STOREFRONT.replace("Jar,j", "Jar,").replace("Mug,m", "Mug,")
+    with pytest.raises(RecsysError, match="name in 'Lineitem name', but no id in 'Lineitem sku'"):
+        load(text)
+    events = load(text, item_column="Lineitem name")
+    assert chosen(load(text, like=events)) == chosen(events) == "(guest) #2:JarTin a@x.org:JarMug"
+    assert chosen(load("customer,sku\nc,Tin\n", like=events)) == "c:Tin"
+
+
+def test_a_placeholder_is_no_item_and_an_abandoned_order_no_purchase():
+    events = load("user,item,status\na,x,paid\na,(not set),paid\na,y,Abandoned\n")
+    assert (chosen(events), events.meanings["Abandoned"].word) == ("a:xy", "interest")
+
+
 def test_a_cancelled_order_takes_back_no_other():
     text = "user,item,status,date\na,x,paid,2024-03-01\na,x,cancelled,2024-03-02\n"
     assert chosen(load(text)) == chosen(load(text, event_column="status")) == "a:x"
@@ -184,7 +199,7 @@ def lines(mark=",", start=""):
     ("text", "options"),
     [
         (lines(), {}),
-        (lines("; "), {}),
+        (lines("; ").replace("oat milk", "oat\N{NO-BREAK SPACE}milk", 1), {}),
         ("Till 4, March\n\n" + lines("\t"), {}),
         (PADDED.to_csv(index=False, header=False), {}),
         (PADDED.add_prefix("Item ").to_csv(index=False), {}),
@@ -233,6 +248,7 @@ def test_a_file_of_baskets_may_come_again_grown_or_new():
         "user,item,TRANSACTION_DT\na,x,1709328600\nb,y,1709337600\n",
         "user,item,birthday,Ship Date,eventdate\n"
         "a,x,1990-01-01,2024-04-01,2024-03-01 21:30\nb,y,1991-01-01,2024-04-01,2024-03-02\n",
+        "user,item,event_date,event_timestamp\na,x,20240301,1709328600\nb,y,20240302,1709337600\n",
         "user,item,Datum\na,x,01.03.2024 21:30\nb,y,02.03.2024\n",
         "Date,Time,user,item\n2024-03-01,21:30:00,a,x\n2024-03-02,,b,y\n",
         "Time,Day,user,item\n9:30 PM,2024-03-01,a,x\n12:00 AM,2024-03-02,b,y\n",
