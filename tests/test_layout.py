@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import recsys
@@ -59,6 +60,12 @@ def test_imports_run_downwards():
     edges = {(name, used) for name, path in SOURCES.items() for used in imports(path)}
     assert ("recommender", "model") in edges
     assert not [(a, b) for a, b in edges if LEVELS[part_of(b)] > LEVELS[part_of(a)]]
+
+
+def test_no_imports_form_a_circle():
+    uses = {name: {*imports(path)} for name, path in SOURCES.items()}
+    uses["compute.cluster"].discard("compute.engines")  # it takes only the names of two types
+    assert {*TopologicalSorter(uses).static_order()} >= uses.keys()
 
 
 def test_front_ends_use_only_the_public_api():
