@@ -44,7 +44,7 @@ def factors(
     elif rows.is_empty():
         notify("This model has no factors: it found nothing personal in its data.")
     elif len(rows) > n and not (as_json or output):
-        notify(f"These are the first {n} of {len(rows)} factors; -n shows more.")
+        notify(f"That is {n} of the {len(rows)} factors; -n shows more.")
 
 
 def _show_taste(
