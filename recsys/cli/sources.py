@@ -75,7 +75,9 @@ def read(source: str | Path | None, **options: Any) -> "recsys.Events":
         count, (low, high) = events.matrix.nnz, events.scale
         ratings = f"{counted(count, 'ratings')} from {low:g} to {high:g}"
         what = ratings if count == len(events) else f"{what} with {ratings}"
-    users, items = map(counted, events.shape, ("users", "items"))
+    guests, items = int(events.guests.sum()), counted(events.shape[1], "items")
+    people = {"users": events.shape[0] - guests, "guests": guests}
+    users = " and ".join(counted(n, who) for who, n in people.items() if n) or "0 users"
     where = "on" if options.get("like") else "in a catalogue of"
     notify(*map(with_flags, events.notices), f"Read {what}, by {users}, {where} {items}.")
     return events

@@ -64,7 +64,9 @@ def learned(model: InteractionModel, split: ValidationSplit, seed: int) -> Blend
     least, repeats = per_feature(signals, "least"), per_feature(signals, "again").any()
     for later in split.held:
         # Where one item foretells the very next, that is the one to get right.
-        people, targets = split.examples(later, model.ranks, later and bool(model.families.sequence))
+        people, targets = split.examples(
+            later, model.ranks, later and bool(model.families.sequence)
+        )
         for use in range(later, 2 + 2 * repeats, 2):
             used = serving(signals, *USES[use])
             choices = _Examples(model, use, prior.weights[use], seed).of(people, targets)
