@@ -124,7 +124,7 @@ def recommend(
         items = basket and [item_named(recommender, text)["item"] for text in basket]
         frames = [picks := recommender.recommend(people, n, basket=items, **asked)]
         if basket and recommender.summary()["cart"] == "due":
-            notify("This model has not learned what completes a basket yet. Run `recsys update`.")
+            notify("This model has not learned to complete baskets. Run `recsys update --retrain`.")
         if picks.is_empty() and offset:
             notify(f"The list has no picks after the first {offset:,}.")
         elif picks.is_empty():
