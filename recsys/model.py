@@ -17,7 +17,7 @@ from recsys.dataset.events import Events
 from recsys.dataset.ids import as_id, as_ids
 from recsys.errors import RecsysError
 from recsys.lists.interactions import InteractionModel
-from recsys.lists.rerank import Kinship
+from recsys.lists.rerank import Kinship, patience_of
 
 if TYPE_CHECKING:
     from recsys.personal.matching import Matcher
@@ -56,6 +56,10 @@ class Model:
     def event_counts(self) -> np.ndarray:
         """How many events that count each item has."""
         return np.bincount(self.events.counted.rows.items, minlength=len(self.catalogue))
+
+    @cached_property
+    def patience(self) -> int:
+        return patience_of(self.events.rows)
 
     @cached_property
     def kinship(self) -> Kinship:

@@ -139,7 +139,7 @@ class _Lists:
     def _chances(self, items: np.ndarray) -> np.ndarray:
         """P(interact), times all that favours or discounts an item."""
         chances = self.scoring.chances(items)
-        chances *= rerank.fatigue(self._query.people, items, self._shown)
+        chances *= rerank.fatigue(self._query.people, items, self._shown, self._model.patience)
         if self._weights is not None:
             chances *= self._weights[items]
         if (shortness := self.scoring.shortness()) is not None:

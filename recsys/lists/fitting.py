@@ -1,8 +1,6 @@
 """Fitting P(interact): learn the blend on a validation split, then the signals on every event."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,13 +11,14 @@ from recsys.errors import RecsysError
 from recsys.lists.blend import Blend
 from recsys.lists.blend_fit import learned, prior_blend
 from recsys.lists.interactions import InteractionModel
+from recsys.lists.interest import idle_kinds
 from recsys.lists.scorer import Scorer
 from recsys.lists.validation import ValidationSplit, kind_weights
 from recsys.progress import Progress
 from recsys.settings import Settings
 from recsys.signals.families import Families
 from recsys.signals.family import Signal, TrainingData
-from recsys.signals.weighting import Norms, Plain
+from recsys.signals.weighting import Norms, Plain, telling
 
 _TUNING, _FITTING = "Tuning the lists", "Fitting the lists"
 _VALIDATION_EASE_ITEMS = 2000
@@ -29,12 +28,15 @@ _VALIDATION_EASE_ITEMS = 2000
 def fit_interactions(
     events: Events, gram: Cooccurrence, settings: Settings, progress: Progress
 ) -> InteractionModel:
-    data = training_data(events, gram, settings.seed, settings.signals)
+    trusted = np.ones(len(events.kinds) + 1, np.float32)
+    if settings.ranking:
+        trusted[idle_kinds(events.counted, settings.seed)] = 0
+    data = training_data(events, gram, settings, trusted)
     if not settings.ranking:
         norms = Norms.of(data.events, data.bounded)
         return InteractionModel(data.order, norms, Families.counted(data), Blend.by_fame())
-    gram.precision  # noqa: B018 - first, as the ratings' neighbours will wait for it
-    return _refitted(_validated(data, progress), data, progress)
+    data.gram.precision  # noqa: B018 - first, as the ratings' neighbours will wait for it
+    return _refitted(_validated(data, trusted, progress), data, progress)
 
 
 def update_interactions(
@@ -52,18 +54,29 @@ def update_interactions(
     members = model.families.custom.members if model.families.custom else ()
     if unknown := settings.signals.keys() - {member.name for member in members}:
         raise RecsysError(f"The model has no signal {min(unknown)!r}. Train it again to add one.")
-    data = training_data(events, gram, settings.seed, settings.signals)
-    dated = bool(model.families.transitions)
+    weights = model.norms.kind_weights
+    weights = np.insert(weights, -1, np.ones(len(events.kinds) + 1 - len(weights)))
+    model = replace(model, norms=replace(model.norms, kind_weights=weights))
+    data, dated = training_data(events, gram, settings, weights), bool(model.families.transitions)
     return _refitted(model, replace(data, dated=dated, few_new=few_new), progress)
 
 
 def training_data(
-    events: Events, gram: Cooccurrence, seed: int, own: Mapping[str, Any]
+    events: Events, gram: Cooccurrence, settings: Settings, kind_weights: np.ndarray
 ) -> TrainingData:
+    """Of the events that teach taste, less the interest of the kinds that have no weight."""
+    events = events.counted
+    if not kind_weights.all():
+        events = replace(
+            events, histories=events.histories.take(telling(events.rows, kind_weights))
+        )
+        gram = Cooccurrence(events.interactions)
     users = np.bincount(events.interactions.indices, minlength=events.shape[1])
     order = np.argsort(-users, kind="stable").astype(np.int32)
     terms = content_of(events.catalogue)[order]
-    return TrainingData(events.counted, order, terms, gram, events.dated, seed, own=own)
+    return TrainingData(
+        events, order, terms, gram, events.dated, settings.seed, own=settings.signals
+    )
 
 
 def with_prior_blend(data: TrainingData, families: Families, norms: Norms) -> InteractionModel:
@@ -87,7 +100,7 @@ def _is_useful(signal: Signal, data: TrainingData, families: Families) -> bool:
     )
 
 
-def _validated(whole: TrainingData, progress: Progress) -> InteractionModel:
+def _validated(whole: TrainingData, trusted: np.ndarray, progress: Progress) -> InteractionModel:
     """Signals that were not shown some events, and the blend that best foretells those."""
     progress(_TUNING, 0)
     events, described = whole.events, whole.terms.nnz or whole.events.catalogue.vectors
@@ -97,7 +110,8 @@ def _validated(whole: TrainingData, progress: Progress) -> InteractionModel:
     data = replace(whole, events=kept, gram=smaller, now=split.now)
     families, norms = Families.fit(data), Norms.of(events, whole.bounded)
     if len(events.kinds) and families.als:
-        norms = replace(norms, kind_weights=kind_weights(split, data, families.als.factors))
+        weights = trusted * kind_weights(split, data, families.als.factors)
+        norms = replace(norms, kind_weights=weights)
     progress(_TUNING, 0.4)
     model = with_prior_blend(data, families, norms)
     blend = learned(model, split, data.seed)
@@ -110,9 +124,6 @@ def _refitted(
 ) -> InteractionModel:
     """An earlier model's blend and norms, over signals made from all of `data`."""
     progress(_FITTING, 0)
-    weights = earlier.norms.kind_weights
-    new_kinds = np.ones(len(data.events.kinds) + 1 - len(weights), np.float32)
-    norms = replace(earlier.norms, kind_weights=np.insert(weights, -1, new_kinds))
     families = earlier.families.refitted(replace(data, earlier_order=earlier.order))
     progress(_FITTING, 1)
-    return InteractionModel(data.order, norms, families, earlier.blend)
+    return InteractionModel(data.order, earlier.norms, families, earlier.blend)

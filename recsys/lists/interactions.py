@@ -14,7 +14,6 @@ from recsys.signals.content import Content
 from recsys.signals.families import Families
 from recsys.signals.family import Signal, ranks_of
 from recsys.signals.operators import Bias, unit_rows
-from recsys.signals.popularity import Popularity
 from recsys.signals.weighting import Norms, Plain
 
 HORIZON = 10
@@ -103,7 +102,8 @@ class InteractionModel:
         def padded(rows: np.ndarray) -> np.ndarray:
             return np.pad(rows, [(0, len(new)), (0, 0)][: rows.ndim])
 
-        popularity = Popularity(padded(old.popularity.users), padded(old.popularity.recent))
+        users, recent = padded(old.popularity.users), padded(old.popularity.recent)
+        popularity = replace(old.popularity, users=users, recent=recent)
         als = old.als and replace(old.als, whitened=padded(old.als.whitened))
         content = Content(terms[order], popularity.users)
         families = replace(old, popularity=popularity, content=content, als=als)

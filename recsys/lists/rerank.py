@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys.dataset.catalogue import Catalogue
-from recsys.dataset.history import Histories
+from recsys.dataset.history import Histories, History
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.types import item_types, series_codes, substitute_codes, title_codes
 from recsys.lists.query import Query
@@ -24,8 +24,10 @@ FAME, FAME_FLOOR = 1.35, 0.3
 share of the top item's. Without it the bestsellers would fill nearly everybody's first list."""
 GEM_FLOOR = 0.02
 """An item with under this share of the top item's users gains little more for being obscure."""
-PATIENCE, FATIGUE, MOST_FATIGUE = 6, 0.8, 15
-"""After so many showings without a response, each further one discounts an item, to a limit."""
+PATIENCE = 6, 40
+"""Within these bounds, an item may be shown in vain four times as often as a choice takes."""
+FATIGUE, MOST_FATIGUE = 0.8, 15
+"""Each further showing discounts it, to a limit."""
 
 
 class Scored(NamedTuple):
@@ -187,7 +189,15 @@ def gem_weights(users: np.ndarray, events: np.ndarray, gems: float) -> np.ndarra
     return weights.astype(np.float32)
 
 
-def fatigue(people: Histories, items: np.ndarray, also: dict[int, int]) -> np.ndarray | float:
+def patience_of(events: History) -> int:
+    """How often an item may be shown to someone in vain, judged by everybody's `events`."""
+    shown, chosen = (events.meanings == Meaning.SHOWN, events.meanings <= Meaning.INTEREST)
+    return int(np.clip(4 * shown.sum() / max(1, chosen.sum()), *PATIENCE))
+
+
+def fatigue(
+    people: Histories, items: np.ndarray, also: dict[int, int], patience: int
+) -> np.ndarray | float:
     """The discount for each one's items that they have been shown often and never chosen.
 
     `also` has further showings, by item.
@@ -199,7 +209,7 @@ def fatigue(people: Histories, items: np.ndarray, also: dict[int, int]) -> np.nd
         events = people[person]
         times = Counter(events.items[events.meanings == Meaning.SHOWN].tolist())
         times.update(also)
-        if tired := {item: n - PATIENCE for item, n in times.items() if n > PATIENCE}:
+        if tired := {item: n - patience for item, n in times.items() if n > patience}:
             for item in events.items[events.meanings <= Meaning.INTEREST].tolist():
                 tired.pop(item, None)
             row[:] = FATIGUE ** np.minimum(

@@ -1,12 +1,13 @@
 """Events to keep from the signals, so that the blend can be learned as it will be used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
+from recsys.dataset.meanings import Meaning
 from recsys.signals.family import MOST_REPEATS, TrainingData
 from recsys.signals.operators import unit_rows
 
@@ -39,8 +40,13 @@ class ValidationSplit:
     def of(cls, events: Events, seed: int, hiding: bool) -> "ValidationSplit":
         """Some people give up their latest events, and some random ones. Where few, all give both.
 
-        With `hiding`, a few items lose all their events, and so stand in for new ones.
+        With `hiding`, a few items lose all their events, and so stand in for new ones. Only what
+        was had is foretold.
         """
+        had = events.rows.meanings == Meaning.HAD
+        if had.any() and not had.all():
+            alone = cls.of(replace(events, histories=events.histories.take(had)), seed, hiding)
+            return alone._among(events, had)
         histories, rng = events.histories, np.random.default_rng(seed)
         starts, counts, times = histories.starts, histories.counts, histories.events.times
         at_random, latest = (
@@ -74,6 +80,21 @@ class ValidationSplit:
         if hiding:
             kept &= (rng.random(events.shape[1]) >= _HIDDEN_SHARE)[events.rows.items]
         return cls(events, kept, held, now)
+
+    def _among(self, events: Events, had: np.ndarray) -> "ValidationSplit":
+        """The same split of more `events`, of which a mask gives these."""
+        positions, owners, rows = np.flatnonzero(had), events.histories.owners, events.rows
+        held = {later: positions[some] for later, some in self.held.items()}
+        hidden = np.setdiff1d(rows.items[had], rows.items[positions[self.kept]])
+        kept = ~np.isin(rows.items, hidden)
+        if True in held:  # the present is halfway from the last kept purchase to the next
+            firsts = np.unique(owners[held[True]], return_index=True)[1]
+            after, before = held[True][firsts], positions[self.held[True][firsts] - 1]
+            cuts = np.full(len(events.histories), np.inf)
+            cuts[owners[after]] = (rows.times[before] + rows.times[after]) / 2
+            kept &= ~(rows.times > cuts[owners])
+        kept[positions] = self.kept
+        return ValidationSplit(events, kept, held, self.now)
 
     def examples(
         self, later: bool, ranks: np.ndarray, sooner: bool = False

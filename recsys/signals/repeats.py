@@ -1,10 +1,11 @@
-"""The person's own items, for lists that may hold them again: by how often and how lately."""
+"""The person's own items: those looked at, and those had, by how often and how lately."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from recsys.dataset.meanings import Meaning
 from recsys.signals.family import Signal, TrainingData
 from recsys.signals.operators import Links
 from recsys.signals.weighting import Days, Plain
@@ -13,17 +14,25 @@ from recsys.signals.weighting import Days, Plain
 @dataclass(frozen=True, eq=False)
 class Repeats:
     n_items: int
+    repeated: bool = True
+    """Whether anyone came back to an item."""
+    interest: bool = False
+    """Whether anyone only looked at one, which any list may then hold."""
 
     @classmethod
     def fit(cls, data: TrainingData, earlier: "Repeats | None") -> "Repeats | None":
+        if earlier:
+            return replace(earlier, n_items=len(data.order))
         repeated = len(data.events) > data.events.interactions.nnz
-        return cls(len(data.order)) if repeated or earlier else None
+        interest = bool((data.events.rows.meanings == Meaning.INTEREST).any())
+        return cls(len(data.order), repeated, interest) if repeated or interest else None
 
     def signals(self) -> list[Signal]:
         ranks = np.arange(self.n_items + 1, dtype=np.int32)
         itself = Links(ranks, ranks[:-1], np.ones(self.n_items, np.float32))
         own = partial(Signal, operator=itself, again=True)
-        return [
+        looked = Signal("own interest", itself, Plain.LIKED, prior=0, least=-np.inf, size=1)
+        return [looked] * self.interest + self.repeated * [
             own("own total", weighting=Plain.TOTAL, prior=1),
             own("own amount", weighting=Plain.AMOUNT, prior=0),
             own("own week", weighting=Days(7), prior=0, least=-np.inf, dated=True),

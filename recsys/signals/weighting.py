@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys.dataset.events import Events
-from recsys.dataset.history import Histories
+from recsys.dataset.history import Histories, History, kept_starts
+from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import DISLIKED_UP_TO, LIKED_FROM
 
 SHORT_LENGTH = 12
@@ -75,7 +76,8 @@ class Norms:
     usual_length: float
     """A shorter history is made up to this many items, with copies of those that were liked."""
     kind_weights: np.ndarray
-    """Of each kind of event, and last of an event with none."""
+    """Of each kind of event, and last of an event with none. Interest of a kind with 0 is passed
+    over, unless a person has nothing else."""
 
     @classmethod
     def of(cls, events: Events, bounded: Histories) -> "Norms":
@@ -105,10 +107,12 @@ class Weigher:
         days = [each for each in wanted if isinstance(each, Days)]
         self._functions = [each for each in wanted if callable(each)]
         self.rows = {w: row for row, w in enumerate([*Plain, *steps, *days, *self._functions])}
+        self._kind_weights, most = norms.kind_weights, norms.kind_weights.max()
+        self._all_tell = norms.kind_weights.all()
         figures = norms.mean_rating, norms.rating_deviation, *norms.liking_range
         self._constants = (
-            np.array([*figures, norms.usual_weight, norms.usual_length, norms.kind_weights.max()]),
-            norms.kind_weights.astype(np.float32),
+            np.array([*figures, norms.usual_weight, norms.usual_length, most]),
+            np.where(norms.kind_weights, norms.kind_weights, 1).astype(np.float32),
             np.array([each.decay for each in steps], np.float64),
             np.array([each.days * 86_400 for each in days], np.float64),
             *(ranks, known),
@@ -121,6 +125,10 @@ class Weigher:
         """
         from recsys.signals.kernels import weigh
 
+        if not self._all_tell:
+            keep = telling(people.events, self._kind_weights)
+            has_some = np.diff(kept_starts(people.starts, keep)) > 0
+            people = people.take(keep | ~has_some[people.owners])
         count = len(people.events)
         starts, facts = np.zeros(len(people) + 1, np.int32), np.zeros((2, len(people)), np.int32)
         items, weights = np.empty(count, np.int32), np.zeros((len(self.rows), count), np.float32)
@@ -130,6 +138,11 @@ class Weigher:
         for function in self._functions:
             pairs.weights[self.rows[function]] = function(pairs)
         return pairs, facts
+
+
+def telling(events: History, kind_weights: np.ndarray) -> np.ndarray:
+    """A mask of the events, less the interest of the kinds that have no weight."""
+    return (events.meanings != Meaning.INTEREST) | (kind_weights[events.kinds] > 0)
 
 
 def _median(values: np.ndarray) -> float:

@@ -14,6 +14,7 @@ from recsys.lists.blend import Blend
 from recsys.lists.fitting import training_data, with_prior_blend
 from recsys.lists.interactions import InteractionModel
 from recsys.model import Model
+from recsys.settings import Settings
 from recsys.signals.als import Als
 from recsys.signals.content import Content
 from recsys.signals.ease import Ease
@@ -74,7 +75,7 @@ def _first_lists(old: Entries, events: Events) -> InteractionModel:
     covered = order[: ease.shape[1]]
     factors = old["watch.item_factors"][np.argsort(order)]
     weights = slabs.join(ease, len(covered)).reshape(len(covered), len(covered))
-    data = training_data(events, Cooccurrence(events.interactions), 0, {})
+    data = training_data(events, Cooccurrence(events.interactions), Settings(), np.ones(1))
     families, norms = Families.counted(data), Norms.of(events, data.bounded)
     if not factors.size:
         return InteractionModel(data.order, norms, families, Blend.by_fame())
