@@ -243,6 +243,8 @@ class Service:
             model.recommend(people, explain=True)
         model.recommend(user, MOST_N, basket=[item], where=where)
         model.similar(item)
+        if model.has_baskets:
+            model.goes_with(item)
         model.understand("")
         if model.scale:
             model.predict([(user, item)])
