@@ -1,7 +1,7 @@
 """Controls whose only state is the page's address, so that reload, Back and shared links work.
 
-While an upload is explored, the address also names that model as `data`. A control reads only an
-address that was made under its own model, so that nothing set for one model filters another.
+While an upload is explored, the address also names that model as `data`. A page reads only an
+address that was made under its own model, so that no filter or id of one is applied to another.
 """
 
 import re
@@ -12,8 +12,14 @@ from urllib.parse import urlencode
 import streamlit as st
 
 
-def query() -> dict[str, list[str]]:
-    return {name: st.query_params.get_all(name) for name in st.query_params}
+def is_foreign() -> bool:
+    """Whether the address was made under another model, where its ids meant other things."""
+    return bool(st.query_params) and st.query_params.get("data", "") != st.session_state.data
+
+
+def query() -> dict[str, Any]:
+    names = () if is_foreign() else st.query_params
+    return {name: st.query_params.get_all(name) for name in names if name != "data"}
 
 
 def current() -> str:
@@ -22,23 +28,21 @@ def current() -> str:
 
 
 def values(name: str) -> list[str]:
-    ours = st.query_params.get("data", "") == st.session_state.data
-    return st.query_params.get_all(name) if ours else []
+    return [*query().get(name, ())]
 
 
-def changed(**given: Any) -> dict[str, Any]:
-    """This page's query, with these values in it."""
-    ours = st.query_params.get("data", "") == st.session_state.data
-    return stamped(**(query() if ours else {}) | given)
+def first(name: str) -> str:
+    return "".join(values(name)[:1])
 
 
-def stamped(**given: Any) -> dict[str, Any]:
-    """A link's query, for `values` to read."""
-    return given | {"data": st.session_state.data or []}
+def stamped(given: dict[str, Any]) -> dict[str, Any]:
+    """A query without its blanks, and with the name of the model that it is for."""
+    given = {name: value for name, value in given.items() if value != []}
+    return given | {"data": data} if given and (data := st.session_state.get("data")) else given
 
 
 def text(name: str, label: str, longest: int, **look: Any) -> str:
-    given = "".join(values(name)[:1])[:longest]
+    given = first(name)[:longest]
     return _control(st.text_input, name, "", given, label=label, max_chars=longest, **look).strip()
 
 
@@ -53,11 +57,11 @@ def several(name: str, label: str, options: Sequence[str]) -> list[str]:
 
 
 def one(
-    widget: Callable[..., Any], name: str, options: Sequence[str], first: str, **look: Any
+    widget: Callable[..., Any], name: str, options: Sequence[str], usual: str, **look: Any
 ) -> str:
-    """One of some options, which is `first` until another is chosen."""
-    chosen = next((value for value in values(name) if value in options), first)
-    return _control(widget, name, first, chosen, options=options, **look)
+    """One of some options, which is `usual` until another is chosen."""
+    chosen = next((value for value in values(name) if value in options), usual)
+    return _control(widget, name, usual, chosen, options=options, **look)
 
 
 def span(name: str, label: str, ends: tuple[int, int]) -> tuple[int, int]:
@@ -73,8 +77,8 @@ def _control(widget: Callable[..., Any], name: str, blank: Any, value: Any, **lo
 
     def write() -> None:
         new = state[key]
-        after = changed(**{name: [] if new == blank else "true" if new is True else new})
-        st.query_params.from_dict({name: value for name, value in after.items() if value != []})
+        change = {name: [] if new == blank else "true" if new is True else new}
+        st.query_params.from_dict(stamped(query() | change))
 
     state[key] = value
     widget(key=key, on_change=write, **look)

@@ -88,7 +88,9 @@ def not_interested(item: Row, me: UserState) -> Html:
     """That button alone, for a card that has no other controls."""
     mark = me.ledger.marks.get(item["item"])
     if mark and mark.kind != "watchlist":
-        return tag("p.state.last", "✓ ", me.words.done(mark.kind, mark.rating).capitalize())
+        sign = "✕ " if mark.kind == "disliked" else "✓ "
+        said = tag("span.quiet.state", sign, me.words.done(mark.kind, mark.rating).capitalize())
+        return tag("div.controls.last", said)
     return tag(
         "div.controls.last", _NEVER, data_for=item["item"], data_token=mark.token if mark else ""
     )

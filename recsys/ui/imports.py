@@ -1,5 +1,6 @@
 """Taking in exports: the form, the titles in doubt, and the report."""
 
+import re
 from collections.abc import Callable, Iterable
 from itertools import compress
 from typing import Any
@@ -144,7 +145,8 @@ def report(me: UserState, change: int) -> Html:
         )
         return [name, found, now, was]
 
-    parts = [markup.note(*import_notices(rows, me.model.items))]
+    notices = (re.sub("`(.+?)`", r"“\1”", x) for x in import_notices(rows, me.model.items))
+    parts = [markup.note(*notices)]
     for name, (test, lead) in groups.items():
         if len(group := rows.filter(test)):
             shown = [*map(cells, group.head(component.length(name, _ROWS)).to_dicts())]

@@ -9,7 +9,10 @@ from html import escape
 from typing import Any
 from urllib.parse import urlencode
 
+import streamlit as st
+
 from recsys import display_title
+from recsys.ui.address import stamped
 
 Row = Mapping[str, Any]
 _TRACK = 6
@@ -46,7 +49,7 @@ def region(name: str, look: str = "div", **attributes: object) -> Html:
 
 def address_of(page: str, /, **query: object) -> str:
     """A page of the app, by the last part of its path."""
-    return f"./{page}?{urlencode(query, doseq=True)}".removesuffix("?")
+    return f"./{page}?{urlencode(stamped(query), doseq=True)}".removesuffix("?")
 
 
 def link(text: object, page: str, /, look: str = "a", **query: object) -> Html:
@@ -75,11 +78,11 @@ def _written(title: str, whole: bool) -> str:
 
 
 def title(item: Row, look: str = "a") -> Html:
-    return _title(item["item"], label(item), look)
+    return _title(item["item"], label(item), look, st.session_state.get("data"))
 
 
 @lru_cache(4096)
-def _title(item: str, text: str, look: str) -> Html:
+def _title(item: str, text: str, look: str, _data: str | None) -> Html:
     return link(text, "films", look, item=item)
 
 

@@ -9,7 +9,7 @@ from types import ModuleType
 import streamlit as st
 
 from recsys import Profile, Recommender, RecsysError, load_ratings
-from recsys.ui import component, jobs, markup, sessions
+from recsys.ui import address, component, jobs, markup, sessions
 from recsys.ui.guard import is_private
 from recsys.ui.markup import join, link, tag
 from recsys.ui.pages import (
@@ -104,8 +104,6 @@ def _navigate(session: sessions.Session) -> None:
     st.set_page_config(page_title=page.title)
     if state.get("path") != page.url_path or state.get("shown") != me.key:
         state.pop("toast", None)
-    if state.get("shown", me.key) != me.key and state.path == page.url_path:
-        st.query_params.clear()  # its ids were those of the model that another tab has left
     state.path, state.shown, state.memo = page.url_path, me.key, {}
     state.data = "" if me is session.home else me.loaded.key
 
@@ -126,6 +124,8 @@ def _banners(session: sessions.Session) -> list[markup.Html]:
     banners = [markup.problem(unsaved)] if me.problem else []
     if st.session_state.path == "your-data":
         return banners
+    if address.is_foreign():
+        banners.append(markup.note("This address was for other data than the app now shows."))
     news = {
         "ready": ("Your model is ready. ", "Open it"),
         "cut off": ("Training was cut off when the app stopped. ", "Train again"),

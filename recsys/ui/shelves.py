@@ -83,9 +83,11 @@ class Shelves:
             return (row for row in rows if row["item"] not in taken and row["title"] not in titles)
 
         def shelf(kind: str, rows: Iterable[Row], favourite: Row | None = None) -> Shelf:
-            items = [*islice(fresh(rows), WIDTH)]
-            taken.update(row["item"] for row in items)
-            titles.update(row["title"] for row in items if row["title"])
+            items = []
+            for row in islice(fresh(rows), WIDTH):
+                items.append(row)
+                taken.add(row["item"])
+                titles.add(row["title"] or row["item"])
             return Shelf(kind, items, favourite)
 
         self._choose_favourites(me, filters)
@@ -117,11 +119,13 @@ class Shelves:
             if mark.kind in ("rated", "watched")
             and (least is None or (mark.rating is not None and mark.rating >= least))
         ]
+        # Who has bought bananas wants what goes with them, and not other bananas.
+        related = me.model.goes_with if me.model.has_baskets else me.model.similar
         self._neighbours, covered = {}, set[str]()
         for *_, item in sorted(liked, reverse=True)[:TRIED]:
             if len(self._neighbours) < FAVOURITES and item not in covered:
                 if item not in known:
-                    known[item] = neighbours(me, item, NEIGHBOURS, **filters)
+                    known[item] = [*related(item, NEIGHBOURS, **filters).to_dicts()]
                 self._neighbours[item] = known[item]
                 covered.update(row["item"] for row in known[item][: NEIGHBOURS // 2])
 
@@ -133,7 +137,3 @@ def top(me: UserState, people: object, n: int, **options: Any) -> list[Row]:
 def best_known(me: UserState, n: int) -> list[Row]:
     disliked = {*me.disliked}
     return [row for row in me.loaded.best_known if row["item"] not in disliked][:n]
-
-
-def neighbours(me: UserState, item: str, n: int, **filters: Any) -> list[Row]:
-    return [*me.model.similar(item, n, **filters).to_dicts()]

@@ -161,11 +161,13 @@ def test_filters_live_in_the_address_and_apply_to_the_download(public_server, vi
     expect(tab.page).to_have_url(f"{public_server.url}/?genre=Horror")
     tab.page.reload()
     expect(tab.picks).to_have_text(horror)
-    assert pl.read_csv(tab.download("Download"))["title"].to_list() == horror
     tab.picks.first.click()
     expect(tab.page.locator("h1")).to_have_text(horror[0])
     tab.page.go_back()
     expect(tab.picks).to_have_text(horror)
+    tab.page.goto(f"{public_server.url}/?genre=Drama&years=1982&years=1982")
+    expect(tab.picks).to_contain_text(["The Thing (1982)"])
+    assert pl.read_csv(tab.download("Download"))["title"].to_list() == tab.picks.all_inner_texts()
 
 
 def test_an_import_is_reported_and_a_restart_loses_and_replays_nothing(

@@ -99,6 +99,10 @@ def test_film_night_gives_each_ones_prediction(public_server, visit, model_path)
     tab.upload("watchlist.csv", "title\n" + "\n".join(model.items["title"][10:40]))
     tab.press("Add")
     tab.sees("Saved by watchlist")
+    unwanted = card.get_attribute("data-item")
+    tab.press("Not interested", card)
+    expect(card).not_to_have_attribute("data-item", unwanted)
+    expect(card.locator(".each li")).to_have_count(4)  # that alone does not join the party
 
 
 def test_rank_zero_without_titles_on_another_scale(serving, visit, data, tmp_path):

@@ -5,17 +5,21 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from recsys import Measurements, ModelStore, Recommender, load_ratings
-from tests.baskets.conftest import orders, products
+from recsys.ui.shelves import Shelves
+from recsys.ui.user_state import LoadedModel, UserState
+from tests.baskets.conftest import TYPES, orders, products
 
 
 def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):
     path, remote = tmp_path / "shop.recsys", "http://127.0.0.1:9/tea.png"
     Image.new("RGB", (7, 5)).save(tmp_path / "pasta.png")
     pictures = {"pasta-1": "pasta.png", "tea-1": remote}
+    tags = {f"{kind}-1": "organic" for kind in TYPES} | {"pasta-1": "bronze cut"}
     products().select(
         "title",
         product_id="item",
         aisle="product_type",
+        tags=pl.col("item").replace_strict(tags, default="plain"),
         image=pl.col("item").replace_strict(pictures, default=None),
     ).write_csv(tmp_path / "products.csv")
     events = orders().rename({"user": "customer_id", "item": "product_id"})
@@ -25,13 +29,34 @@ def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):
         store.measurements.note_list("a", showing, ["tea-1"])
         store.measurements.flush()
 
+    (me := UserState(LoadedModel(model, "shop"))).mark("pasta-1", "", "seen")
+    assert all("Sauce" in row["title"] for row in Shelves({}).others(me, 4)[0].items)
+
     with serving(path) as server:
-        tab = visit(server, "films?item=pasta-1")
+        tab = visit(server)
         page, cards = tab.page, tab.page.locator(".card .title")
+        varied, plain = (model.recommend(model.taste(), 8, variety=x)["title"] for x in (None, 0))
+        expect(tab.picks).to_have_text([*varied])
+        tab.press("Filters")
+        page.get_by_role("slider", name="Variety").press("ArrowLeft")
+        expect(tab.picks).to_have_text([*plain])
+        assert [*plain] != [*varied]
+
+        page.goto(f"{server.url}/films?item=pasta-1")
         expect(page.locator(".hero img")).to_have_js_property("naturalWidth", 7)
         expect(page.locator("h2").first).to_have_text("Goes with")
         expect(cards.first).to_contain_text("Sauce")
         tab.sees("Instead of this")
+        expect(page.locator(".tags a:not(.inferred)")).to_have_text(["bronze cut"])
+        expect(page.locator(".tags .inferred")).to_have_text(["organic"])
+        tab.sees("Inferred from similar products")
+        tab.follow("bronze cut")
+        expect(tab.picks.first).to_have_text("Pasta No. 1")
+        page.go_back()
+        tab.follow(page.locator(".plain a").first.inner_text())
+        tab.sees("Likely to be bought again")
+        expect(page.locator(".card:not(:has([name=never]))")).to_have_count(0)
+        page.go_back()
         tab.follow("Try it in a basket")
         expect(cards).to_have_text(model.recommend(basket=["pasta-1"])["title"].to_list())
         unwanted = cards.first.inner_text()

@@ -91,7 +91,7 @@ def test_purchases_work_on_every_page_and_stay_in_their_browser(public_server, v
 def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visit, data):
     tab = visit(public_server, "?years=1960&years=1990")
     tab.sees("1960 to 1990")
-    tab.press("Seen it")
+    tab.rate("Casablanca", 5)
     tab.open("Your data")
     problem, ratings = tab.page.locator(".problem"), data.ratings.head(600)
     for name, content, cause in [
@@ -113,7 +113,8 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     tab.upload("books.csv", ratings.write_csv())
     expect(problem).to_have_count(0)
     names = {"title": pl.format("Wrong {}", "item"), "heading": pl.format("Book {}", "item")}
-    books = data.items.select("item", **names, year=1800 + pl.col("item"))
+    names["heading"] = names["heading"].replace("Book 6", "Casablanca")
+    books = data.items.select("item", "genres", **names, year=1800 + pl.col("item"))
     tab.upload("others.csv", books.with_columns(item=pl.format("x{}", "item")).write_csv(), 1)
     tab.sees("Title column")
     tab.press("Train")
@@ -133,7 +134,9 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     tab.sees("titles.csv: item from 'item' (")
     tab.sees("title from 'heading'")
     tab.press("Explore it")
+    tab.rate("Casablanca", 2)
     expect(tab.picks).to_have_text([re.compile("Book")] * 8)
+    book = tab.picks.first.evaluate("link => link.href")
 
     tab.press("Filters")
     tab.page.get_by_role("slider", name="Years").first.press("ArrowRight")
@@ -143,8 +146,15 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     tab.open("Your data")
     tab.press("Leave it for now")
     for _ in range(2):
-        expect(tab.page.locator("[data-region=picks] .section p")).to_have_text("From your 1 film")
+        expect(tab.page.locator("[data-region=picks] .section p")).to_have_text(
+            "From your 1 rating"
+        )
         tab.page.goto(filtered)
+    tab.page.goto(book)  # a film has the same id
+    tab.sees("This address was for other data")
+    expect(tab.page.locator("h1")).to_have_text("Films")
+    tab.open("Your ratings")
+    expect(tab.stars("Casablanca")).to_have_accessible_name(re.compile("now rated 5"))
 
 
 def test_a_preview_guesses_only_the_clear_columns():

@@ -16,7 +16,7 @@ def show() -> None:
 
 def holding(text: object, items: list[str], look: str = "a.chip") -> Html:
     """A link to the basket that holds these items."""
-    return link(text, "basket", look, **address.stamped(item=items))
+    return link(text, "basket", look, item=items)
 
 
 def _draw(me: UserState, text: str) -> component.Regions:

@@ -48,8 +48,8 @@ def _request(me: UserState) -> str:
 def _understood(me: UserState, request: str) -> Html:
     """What the request was taken to mean. If that is nothing, some words to try."""
     meant = me.model.understand(request)
-    chips = [link(x, "", "a.chip", **address.changed(about=x)) for x in meant["suggestions"]]
-    chips.append(link("Clear the request", "", "a.chip", **address.changed(about=[])))
+    chips = [link(x, "", "a.chip", **address.query() | {"about": x}) for x in meant["suggestions"]]
+    chips.append(link("Clear the request", "", "a.chip", **address.query() | {"about": []}))
     return tag("div.note.request", tag("p", meant["message"]), tag("div.chips", *chips))
 
 
@@ -91,9 +91,10 @@ def _found(me: UserState, search: str) -> Html:
     with suppress(RecsysError):
         entry = me.ledger.lacking(search)
         mark = next((one.mark for one in me.ledger.absent if one.entry == entry), None)
-        lead = "Not in this catalogue. " + ("It is kept." if mark else "You can still keep it.")
         if search not in [label(item) for item in found] and search not in me.loaded:
             whole = mark or search.endswith(")")  # with its year, it is no half-typed title
+            lacking = "Not in this catalogue. " if whole or not found else "None of these? "
+            lead = lacking + ("It is kept." if mark else "You can still keep it.")
             rows.insert(0 if whole else len(rows), cards.absent_row(me, entry.label, mark, lead))
     return tag("ul.rows", *rows) if rows else tag("p.empty", "Nothing by that name.")
 

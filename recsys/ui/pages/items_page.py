@@ -15,7 +15,7 @@ SHOWN, TAGS = 10, 10
 
 
 def show() -> None:
-    me, asked = sessions.current().me, st.query_params.get("item")
+    me, asked = sessions.current().me, address.first("item")
     item = me.model.about(asked) if asked and asked in me.loaded else None
     if item:
         st.set_page_config(page_title=label(item))
@@ -24,7 +24,7 @@ def show() -> None:
         _audience(me, item)
 
 
-def _draw(asked: str | None, item: Row | None, me: UserState, text: str) -> component.Regions:
+def _draw(asked: str, item: Row | None, me: UserState, text: str) -> component.Regions:
     found = me.model.search(text, 8).to_dicts() if text else []
     nothing = tag("p.muted", "Nothing by that name.") if text else Html()
     noun = me.words.item
@@ -77,7 +77,7 @@ def _hero(me: UserState, item: Row) -> Html:
 
 def _tags(name: str, tags: list[str], look: str) -> Html:
     """Each leads to the list for that request."""
-    chips = [markup.link(word, "", look, **address.stamped(about=word)) for word in tags[:TAGS]]
+    chips = [markup.link(word, "", look, about=word) for word in tags[:TAGS]]
     return tag("div.chips.tags", tag("span.about", name), *chips) if chips else Html()
 
 
@@ -85,7 +85,9 @@ def _complements(me: UserState, item: Row) -> Html:
     if not me.model.has_baskets:
         return Html()
     shown = [
-        _card(me, row, f"{row['lift']:.1f}×", "chance" + ", going by its kind" * row["by_details"])
+        _card(
+            me, row, f"{row['lift']:.1f}×", "as often" + ", going by its kind" * row["by_details"]
+        )
         for row in me.model.goes_with(item["item"], SHOWN // 2, exclude=me.disliked).to_dicts()
     ]
     lead = "In the same basket more often than by chance" if shown else ""
@@ -95,7 +97,7 @@ def _complements(me: UserState, item: Row) -> Html:
 def _similar(me: UserState, item: Row) -> Html:
     shown = [
         _card(me, row, f"{row['similarity']:.0%}", "alike" + ", by its details" * row["by_details"])
-        for row in shelves.neighbours(me, item["item"], SHOWN, exclude=me.disliked)
+        for row in me.model.similar(item["item"], SHOWN, exclude=me.disliked).to_dicts()
     ]
     lead = "Chosen and liked by the same people" if me.model.scale else "Chosen by the same people"
     if me.model.has_baskets:

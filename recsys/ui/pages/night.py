@@ -62,8 +62,8 @@ def _draw(options: dict[str, Any], saved: list[str], me: UserState, text: str) -
     """The address says who comes: each `user` and `profile`, and the person unless `me=no`."""
     model, query, noun = me.model, address.query(), me.words.user.title()
     users, profiles = query.get("user", []), query.get("profile", [])
-    comes = "me" not in query and bool(me.ledger.marks)
-    ledgers = [("You", me.ledger)] * comes
+    known = len(me.ledger.marks) > len(me.disliked)
+    ledgers = [("You", me.ledger)] * (known and "me" not in query)
     ledgers += [(name, Ledger(model, name)) for name in profiles if name in saved]
     ledgers += me.friends.items()
     people = [(name, ledger.taste) for name, ledger in ledgers]
@@ -82,7 +82,7 @@ def _draw(options: dict[str, Any], saved: list[str], me: UserState, text: str) -
         text, look = (f"{name} ✕", "a.chip.on") if coming else (f"+ {name}", "a.chip")
         return link(text, "night", look, **changed)
 
-    chips = [toggle("You", "me", "no")] if me.ledger.marks else []
+    chips = [toggle("You", "me", "no")] if known else []
     chips += [toggle(name, "profile", name) for name in saved]
     for name, friend in me.friends.items():
         found = f"{len(friend.marks):,} of {len(friend.profile.films()):,} matched"
@@ -93,17 +93,18 @@ def _draw(options: dict[str, Any], saved: list[str], me: UserState, text: str) -
         near = []
     box = markup.search_box(f"Add one of the model's {me.words.user}s, by id")
     frame = [region("people", "div.chips"), box, region("found", "div.chips.found")]
-    options = options | {"exclude": {item for _, ledger in ledgers for item in ledger.doubtful}}
+    unwanted = {*me.disliked}.union(*(ledger.doubtful for _, ledger in ledgers))
+    options = options | {"exclude": unwanted}
     return {
         "frame": tag("div.night", *frame, region("doubt"), region("picks")),
         "people": join(chips),
         "found": join(toggle(f"{noun} {x}", "user", x) for x in near if x not in users),
         "doubt": next(filter(None, (imports.doubt(me, name) for name in me.friends)), Html()),
-        "picks": join([*map(markup.problem, problems), _picks(me, people, options, comes)]),
+        "picks": join([*map(markup.problem, problems), _picks(me, people, options)]),
     }
 
 
-def _picks(me: UserState, people: People, options: dict[str, Any], comes: bool) -> Html:
+def _picks(me: UserState, people: People, options: dict[str, Any]) -> Html:
     if not 2 <= len(people) <= MOST_PEOPLE:
         how = f"add friends' files, or {me.words.user}s by their ids"
         return tag("p.empty", f"Choose from 2 to {MOST_PEOPLE} people: {how}.")
@@ -119,7 +120,7 @@ def _picks(me: UserState, people: People, options: dict[str, Any], comes: bool) 
         each = tag("ul.each", *lines, aria_label="Predicted ratings") if scale else ""
         wishers = markup.listing([name for name, one in people if item["item"] in one.watchlist])
         saved = tag("p.why", "Saved by ", wishers) if wishers else ""
-        return cards.card(me, item, saved, each, cards.not_interested(item, me) if comes else "")
+        return cards.card(me, item, saved, each, cards.not_interested(item, me))
 
     rows = shelves.top(me, tastes, n, **options)
     lead = "New to everyone" + ", with each one's predicted rating" * bool(scale)

@@ -7,8 +7,8 @@ import polars as pl
 import streamlit as st
 
 from recsys import RecsysError, Taste
-from recsys.ui import cards, component, markup, shelves
-from recsys.ui.markup import Html, figure, heading, join, link, region, tag
+from recsys.ui import address, cards, component, markup, shelves
+from recsys.ui.markup import Html, Row, figure, heading, join, link, region, tag
 from recsys.ui.taste_panels import chosen, differences, summary
 from recsys.ui.user_state import UserState
 
@@ -16,8 +16,7 @@ CHOICES, HISTORY = 10, 100
 
 
 def show() -> None:
-    user = st.query_params.get("user", "")
-    component.show("users", partial(_draw, user))
+    component.show("users", partial(_draw, address.first("user")))
 
 
 def _draw(user: str, me: UserState, text: str) -> component.Regions:
@@ -50,6 +49,11 @@ def _draw(user: str, me: UserState, text: str) -> component.Regions:
     }
 
 
+def _card(me: UserState, item: Row) -> Html:
+    said = cards.reason(item, theirs=True), cards.guess(item, me.model.scale)
+    return cards.card(me, item, *said, cards.not_interested(item, me))
+
+
 def _person(me: UserState, taste: Taste) -> Html:
     scale = me.model.scale
     history = (
@@ -68,10 +72,12 @@ def _person(me: UserState, taste: Taste) -> Html:
         facts["Average rating"] = figure(sum(ratings.values()) / len(ratings), scale)
     else:
         facts["Events"] = f"{history['times'].sum():,}"
-    picks = [
-        cards.card(me, item, cards.reason(item, theirs=True), cards.guess(item, scale))
-        for item in shelves.top(me, taste, 10, explain=True)
-    ]
+
+    def picks(n: int, **options: object) -> list[Html]:
+        return [_card(me, x) for x in shelves.top(me, taste, n, explain=True, **options)]
+
+    repeats = not scale and (history["times"] > 1).any()
+    again = picks(5, again=True, among=history["item"].to_list()) if repeats else []
     rows = [
         cards.row(
             item,
@@ -94,7 +100,8 @@ def _person(me: UserState, taste: Taste) -> Html:
         [
             tag("div.hero", words, markup.facts(facts)),
             heading("Their picks"),
-            cards.shelf(picks, f"They have {me.words.had} everything."),
+            cards.shelf(picks(10), f"They have {me.words.had} everything."),
+            *([heading(f"Likely to be {me.words.had} again"), cards.shelf(again)] if again else []),
             tag("div.panels", had, *panels),
             tag("div.panels", *differences(me, taste, "They")),
         ]

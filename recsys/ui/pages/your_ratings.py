@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import streamlit as st
 
 from recsys import RecsysError, title_contains
-from recsys.ui import cards, component, imports, markup, sessions
+from recsys.ui import address, cards, component, imports, markup, sessions
 from recsys.ui.markup import Html, button, heading, join, label, link, region, tag
 from recsys.ui.user_state import UserState
 
@@ -23,13 +23,13 @@ def show() -> None:
         lead = "Saved on this computer." if me.ledger.profile.name else kept
         st.html(markup.header(title(me), lead))
         imports.uploader("Import", imports.into_profile)
-    asked = st.query_params
+    asked = address.query()
     component.show("ratings", _report if "report" in asked else _link if "link" in asked else _draw)
 
 
 def _report(me: UserState, _: str) -> component.Regions:
     known = {str(one.id): one for one in me.ledger.profile.changes(1000, imports=True)}
-    if not (change := known.get(st.query_params["report"])):
+    if not (change := known.get(address.first("report"))):
         raise RecsysError("There is no such import among your last changes.")
     back = join([f"As it was on {change.date[:16]} UTC. ", link("All that you marked", "ratings")])
     return {
@@ -41,7 +41,7 @@ def _report(me: UserState, _: str) -> component.Regions:
 
 def _link(me: UserState, search: str) -> component.Regions:
     """Tie an imported title to an item, by hand."""
-    key, back = st.query_params["link"], link("All that you marked", "ratings")
+    key, back = address.first("link"), link("All that you marked", "ratings")
     entry = next((x.entry for x in (*me.ledger.doubts, *me.ledger.absent) if x.key == key), None)
     if entry is None:
         return {"frame": heading("That title is settled", back)}
