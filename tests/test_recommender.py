@@ -1,8 +1,10 @@
 """The contract that every solver keeps, and what the default one promises besides."""
 
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy, deepcopy
 
 import numpy as np
 import polars as pl
@@ -346,3 +348,34 @@ def test_what_is_handed_out_cannot_change_the_model(film_model):
 def test_a_wrong_value_is_a_recsys_error(film_model, call):
     with pytest.raises(RecsysError):
         call(film_model)
+
+
+def test_a_used_model_can_be_pickled_and_copied(shop_model):
+    ask = {"user": "c0", "where": "price > 3", "explain": True}
+    picks = shop_model.recommend(**ask)
+    shop_model.factors(), shop_model.similar("p1")
+    for other in (pickle.loads(pickle.dumps(shop_model)), copy(shop_model), deepcopy(shop_model)):
+        assert other.recommend(**ask).equals(picks)
+
+
+FORKING = """
+import multiprocessing, sys, recsys
+model = recsys.Recommender.load(sys.argv[1])
+
+def ask(where):
+    try:
+        return model.recommend("c0", where=where)["item"].to_list()
+    except recsys.RecsysError as error:
+        return str(error)
+
+asked = [None, "price > 3"]
+wanted = [*map(ask, asked)]
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    *found, refusal = pool.map_async(ask, [*asked, "price > 4"]).get(60)
+assert found == wanted and "spawn" in refusal
+"""
+
+
+def test_a_forked_child_gets_its_lists_or_the_remedy(shop_model, tmp_path):
+    shop_model.save(path := tmp_path / "model.recsys")
+    subprocess.run([sys.executable, "-c", FORKING, path], check=True)

@@ -1,0 +1,56 @@
+import polars as pl
+import pytest
+
+from recsys import Recommender, display_title
+from tests import planted
+
+DAY = 86_400
+
+
+def reason_for(model, days, last=None):
+    taste = model.taste()
+    events = [{"item": "p1", "time": 1.72e9 + day * DAY} for day in days]
+    taste.add_events([*events, {"item": "p2", "time": 1.72e9 + (last or max(days)) * DAY}])
+    return taste.recommend(among=["p1"], again=True, explain=True)["reason"].item()
+
+
+@pytest.mark.parametrize(
+    ("days", "last", "ending"),
+    [
+        ([0, 9, 17, 27, 36], None, "this about every 9 days"),
+        ([0, 9, 17, 27, 36], 200, "this 5 times"),
+        ([0, 1, 2, 90, 180], None, "this 5 times"),
+        ([0, 9], None, "this twice"),
+    ],
+)
+def test_a_habit_is_named_only_when_it_is_one(shop_model, days, last, ending):
+    assert reason_for(shop_model, days, last).endswith(ending)
+
+
+def test_a_reason_names_only_liked_films_of_the_same_kind(film_model, film_ratings):
+    liked = film_ratings.frame().filter(pl.col("rating") >= 4).join(film_model.items, on="item")
+    for user in ("u0", "u1", "u2"):
+        titles = {display_title(title) for title in liked.filter(user=user)["title"]}
+        reasons = film_model.recommend(user, explain=True)["reason"]
+        named = [r.removeprefix("Because you liked ") for r in reasons if r.startswith("Because")]
+        assert len(named) >= 5
+        assert {title for reason in named for title in reason.split(" and ")} <= titles
+
+
+def test_popularity_is_the_reason_only_for_popular_items(film_model):
+    picks = film_model.taste().recommend(1000, explain=True).join(film_model.items, on="item")
+    popular, others = (picks.filter(popular=flag)["users"] for flag in (True, False))
+    assert popular.min() > others.max()
+
+
+def test_one_persons_repeats_do_not_reach_other_peoples_lists():
+    events, products = planted.shop(items=200)
+    model, end = Recommender.fit(events, items=products), events["timestamp"].max()
+    flood = pl.DataFrame({"user": "c0", "item": "p199", "timestamp": range(end, end + 10_000)})
+
+    def reach(more):
+        both = pl.concat([events, more])
+        models = model.update(more), Recommender.fit(both, items=products)
+        return sum(len(pl.concat(m.recommend_all()).filter(item="p199")) for m in models)
+
+    assert reach(flood) <= reach(flood.tail(1)) + 5 < 40
