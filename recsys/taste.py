@@ -117,11 +117,13 @@ class Taste:
         return rated.sort("rating", descending=True, maintain_order=True)
 
     def events(self) -> pl.DataFrame:
-        """Every event with its item, `rating` and `time`, the latest first."""
+        """Every event with its item, `rating`, `time` and `meaning`, the latest first."""
         history = self.history
         times = (pl.Series("time", history.times, nan_to_null=True) * 1e6).cast(pl.Datetime("us"))
         ratings = pl.Series("rating", history.ratings, nan_to_null=True)
-        return self._model.catalogue.describe(history.items).hstack([ratings, times]).reverse()
+        meanings = pl.Series("meaning", [each.word for each in Meaning])[history.meanings.copy()]
+        described = self._model.catalogue.describe(history.items)
+        return described.hstack([ratings, times, meanings]).reverse()
 
     def predict(self, items: object) -> pl.DataFrame:
         """As `Recommender.predict`, for this person and some `items`: one id or many."""

@@ -73,8 +73,7 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
         Settings(**model.training["settings"]), threads=given.threads, signals=given.signals
     )
     if events.histories is old.histories and events.items.equals(old.items) and not given.signals:
-        due = model.cart_due
-        return replace(model, cart=_cart(old, None, settings, progress)) if due else model
+        return model
     events = descriptions.kept_up(events, old.catalogue, settings, progress)
     shared = events, Cooccurrence(events.interactions), settings
     added = model.training["since_training"]["events"] + len(events) - len(old)

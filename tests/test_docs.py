@@ -26,6 +26,7 @@ EXAMPLE = re.compile(
         ("your-films words tastes", False),
         ("baskets", False),
         ("python", False),
+        ("signals", False),
         ("tables", False),
         ("ratings-by-hand", True),
     ],

@@ -64,7 +64,6 @@ def test_imports_run_downwards():
 
 def test_no_imports_form_a_circle():
     uses = {name: {*imports(path)} for name, path in SOURCES.items()}
-    uses["compute.cluster"].discard("compute.engines")  # it takes only the names of two types
     assert {*TopologicalSorter(uses).static_order()} >= uses.keys()
 
 

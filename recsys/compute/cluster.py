@@ -17,9 +17,8 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recsys.compute.blocks import Block, BlockedMatrix, partition
-from recsys.compute.engines import Collect, Mapper
 from recsys.compute.processes import python_process
-from recsys.compute.threads import one_blas_thread
+from recsys.compute.threads import Collect, Mapper, one_blas_thread
 from recsys.errors import RecsysError
 
 try:

@@ -9,12 +9,7 @@ from typing import Any, Protocol
 from scipy.sparse import csr_array
 
 from recsys.compute.blocks import BlockedMatrix, LocalRows
-from recsys.compute.threads import cores, parallel
-
-Collect = Callable[[Any, Any], Any]
-"""Takes a piece of work and its result, in this process, as soon as that is ready."""
-Mapper = Callable[[Sequence[Any], Collect], list[Any]]
-"""Gives `collect(piece, function(piece))` for each piece, in order."""
+from recsys.compute.threads import Collect, Mapper, cores, parallel
 
 
 class Engine(Protocol):

@@ -15,6 +15,10 @@ from recsys.progress import Progress
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+Collect = Callable[[Any, Any], Any]
+"""Takes a piece of work and its result, in this process, as soon as that is ready."""
+Mapper = Callable[[Sequence[Any], Collect], list[Any]]
+"""Gives `collect(piece, function(piece))` for each piece, in order."""
 
 _threads: ContextVar[int] = ContextVar("threads", default=1)
 _blas_lock = threading.Lock()

@@ -138,8 +138,8 @@ def bands_table(bands: list[Result], whose: str) -> Rows:
 def spectrum_words(spectrum: Result) -> str:
     values = spectrum["singular_values"]
     words = (
-        f"Of the top {len(values)} singular values (the largest is {values[0]:.3g}), "
-        f"{spectrum['above_permutation']} stand above the permutation floor of "
+        f"The top {len(values)} singular values (the largest is {values[0]:.3g}) include "
+        f"{spectrum['above_permutation']} above the permutation floor of "
         f"{spectrum['permutation_floor']:.3g}, and {spectrum['above_bernstein']} above the "
         f"matrix Bernstein bound of {spectrum['bernstein_floor']:.3g}. Cross-validation can find "
         "useful factors below both. "

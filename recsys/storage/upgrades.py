@@ -9,11 +9,13 @@ from recsys.completion.finish import anchored
 from recsys.completion.rating_model import RatingModel
 from recsys.compute import slabs
 from recsys.compute.cooccurrence import Cooccurrence
+from recsys.compute.threads import using_threads
 from recsys.dataset.events import Events
 from recsys.lists.blend import Blend
-from recsys.lists.fitting import training_data, with_prior_blend
+from recsys.lists.fitting import training_data, update_interactions, with_prior_blend
 from recsys.lists.interactions import InteractionModel
 from recsys.model import Model
+from recsys.progress import silent
 from recsys.settings import Settings
 from recsys.signals.als import Als
 from recsys.signals.content import Content
@@ -118,7 +120,17 @@ def from_second(old: Entries) -> Entries:
     weights = np.insert(weights, 2 * len(names) + np.arange(1, 4), 0, axis=1)
     scales = np.pad(old["interactions.blend.knees"], ((0, 3), (0, 0)))
     blend = Blend((*names, "users", "recent", "rising"), scales, weights, weights)
-    return entries | schema.written(blend, "interactions.blend")
+    entries |= schema.written(blend, "interactions.blend")
+    events = events_of(entries)
+    return entries if events.counted is events else _recounted(schema.model_of(entries))
+
+
+def _recounted(model: Model) -> Entries:
+    """Format 2 took every event for a choice, so its signals point at banners and returns."""
+    given = model.events, Cooccurrence(model.events.interactions), Settings(), silent
+    with using_threads():
+        interactions = update_interactions(model.interactions, False, *given)
+    return schema.entries_of(replace(model, interactions=interactions))
 
 
 def _renamed(entries: Entries, starts: dict[str, str]) -> Entries:

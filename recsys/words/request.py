@@ -81,7 +81,7 @@ def _title(typed: Sequence[str], titled: Titled) -> tuple[int, Concept | None]:
     words = [folded(word) for word in typed[:LONGEST_TITLE]]
     ends = [at for at, word in enumerate(words) if at and word in _JOINTS]
     for size in reversed([*ends, len(words)]):
-        if item := titled(" ".join(typed[:size])):
+        if words[size - 1] not in BREAKS and (item := titled(" ".join(typed[:size]))):
             return size, item
     return 0, None
 
@@ -92,6 +92,8 @@ def without_coincidences(parts: list[Part]) -> list[Part]:
     Some title has almost any word of any language, and some term is nearest to it.
     """
     kinds = [part.concept and part.concept.kind for part in parts]
-    if {*kinds} <= {None, "name", "paraphrase"} and kinds.count(None) >= max(2, len(kinds) / 2):
+    foreign = any(not part.concept and not part.words.isascii() for part in parts)
+    lost = foreign or kinds.count(None) >= max(2, len(kinds) / 2)
+    if lost and {*kinds} <= {None, "name", "paraphrase"}:
         return [replace(part, concept=None) for part in parts]
     return parts

@@ -67,17 +67,17 @@ def test_an_update_learns_from_many_people_and_not_from_one_persons_repeats(groc
     assert "Often" not in one.recommend(basket=["tea-1"], among="kettle", explain=True)["reason"][0]
 
 
-def test_a_model_saved_without_a_cart_gets_one_from_any_update(grocer, tmp_path):
+def test_a_model_saved_without_a_cart_gets_one_from_its_next_events(grocer, tmp_path):
     Recommender(replace(grocer._model, cart=None)).save(tmp_path / "old")
     old = Recommender.load(tmp_path / "old")
     assert old.summary()["cart"] == "due"
     assert len(old.recommend(basket=["tea-1"])) == 10
     assert old.goes_with("tea-1").equals(grocer.goes_with("tea-1"))
-    old.update().save(tmp_path / "new")
-    new = Recommender.load(tmp_path / "new")
+    new = old.update(pl.DataFrame({"user": ["someone"], "item": ["tea-1"]}))
     assert new.summary()["cart"] == "learned"
-    assert new.recommend(basket=["tea-1"]).equals(grocer.recommend(basket=["tea-1"]))
-    assert new.update() is new
+    assert (
+        new.recommend(basket=["tea-1"])["item"][0] == grocer.recommend(basket=["tea-1"])["item"][0]
+    )
 
 
 def test_the_cart_outlasts_new_items_and_erasures(grocer, tmp_path):

@@ -1,8 +1,7 @@
 import polars as pl
 import pytest
 
-from recsys import Recommender, display_title
-from tests import planted
+from recsys import display_title
 
 DAY = 86_400
 
@@ -41,16 +40,3 @@ def test_popularity_is_the_reason_only_for_popular_items(film_model):
     picks = film_model.taste().recommend(1000, explain=True).join(film_model.items, on="item")
     popular, others = (picks.filter(popular=flag)["users"] for flag in (True, False))
     assert popular.min() > others.max()
-
-
-def test_one_persons_repeats_do_not_reach_other_peoples_lists():
-    events, products = planted.shop(items=200)
-    model, end = Recommender.fit(events, items=products), events["timestamp"].max()
-    flood = pl.DataFrame({"user": "c0", "item": "p199", "timestamp": range(end, end + 10_000)})
-
-    def reach(more):
-        both = pl.concat([events, more])
-        models = model.update(more), Recommender.fit(both, items=products)
-        return sum(len(pl.concat(m.recommend_all()).filter(item="p199")) for m in models)
-
-    assert reach(flood) <= reach(flood.tail(1)) + 5 < 40

@@ -67,3 +67,14 @@ def test_someone_with_only_idle_views_still_gets_lists_by_them():
         return taste.recommend(exclude=[*"123"])["item"].to_list()
 
     assert len({*picks("view")} & {*picks("purchase")}) >= 8
+
+
+def test_one_persons_repeats_do_not_reach_other_peoples_lists():
+    """In a shop of passing fashions, where the lists lean on what is rising."""
+    rng, days = np.random.default_rng(0), np.random.default_rng(1).uniform(0, 300, 9000)
+    items = (days + rng.normal(0, 12, 9000)).astype(int)
+    rows = {"user": rng.integers(0, 300, 9000), "item": items, "timestamp": 1.7e9 + days * 86_400}
+    model = Recommender.fit(events := pl.DataFrame(rows))
+    start, item = int(events["timestamp"].max()), str(items.min())
+    flood = pl.DataFrame({"user": "0", "item": item, "timestamp": range(start, start + 10_000)})
+    assert len(pl.concat(model.update(flood).recommend_all()).filter(item=item)) < 30

@@ -39,6 +39,13 @@ def test_a_file_of_each_format_opens_whole(kept, tmp_path):
     assert "new" in old.update(pl.DataFrame({"user": "new", "item": "i0", "rating": 5})).users
 
 
+def test_what_an_earlier_format_took_for_choices_is_counted_again():
+    """Everyone but u0 was shown a banner, with which 0.2.0 led u0's list."""
+    model = Recommender.load(KEPT.with_name("shown-v2.recsys"))
+    assert len(model.events) == 35
+    assert model.recommend("u0")["item"].to_list().index("banner") == 4
+
+
 def test_an_entry_that_a_file_lacks_takes_its_default(film_model, tmp_path):
     entries = schema.entries_of(film_model._model)
     del entries["ratings.factors.newcomer.noise_strength"]

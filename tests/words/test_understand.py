@@ -21,6 +21,7 @@ from tests.words.conftest import THEMES
         ("nothing too scary with time travel", "-Horror|time travel"),
         ("like Shaun of the Dead without zombies", "like Shaun of the Dead (1970)|-zombies"),
         ("similar to terminator or amelie", "like The Terminator (1971)|like Amélie (1976)"),
+        ("like amelie, no zombies", "like Amélie (1976)|-zombies"),
         ("I like comedies", "Comedy"),
         ("amelie", "amelie (in titles)"),
     ],
