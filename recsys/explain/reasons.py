@@ -23,8 +23,8 @@ RAISING, LOWERING, SOURCES = 3, 2, 3
 """The most items that are named for raising a prediction, for lowering it, and for the pick."""
 ALIKE = 0.3
 """An item is named for a pick only if the two have at least this similarity."""
-OTHER_GENRE = 0.4
-"""Two with no genre in common count as this much less alike: they may only share a time."""
+OTHER_GENRE = 1 / 3
+"""Two with no genre in common count as this much less alike: they may share only their fame."""
 LEAST_SHARE = 0.3
 """And only if it is this share as good a reason as the best one."""
 WORN = 0.5
@@ -87,8 +87,7 @@ def _sources(
     liked = np.array([ratings.get(item, np.inf) >= least for item in own.tolist()], bool)
     own, lifts = own[liked], lifts[liked]
     similarity = model.interactions.similarity(own, picks)
-    ours, theirs = model.kinship.genres[own, None], model.kinship.genres[picks]
-    similarity[(ours > 0) & (theirs > 0) & (ours & theirs == 0)] *= OTHER_GENRE
+    similarity[model.kinship.strangers(own, picks)] *= OTHER_GENRE
     worths = np.maximum(lifts, 0) * similarity**2 * (similarity >= ALIKE)
     found, wear = np.full((len(picks), SOURCES), -1), np.ones(len(own))
     for row, worth in zip(found, worths.T, strict=True):

@@ -9,8 +9,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.content import terms_of
 from recsys.dataset.history import Histories, History
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.types import item_types, series_codes, substitute_codes, title_codes
@@ -98,6 +100,16 @@ class Kinship:
             Grouping(self.titles[items], 0.0),
             Grouping(kin[items], discount ** strength(variety)),
         ]
+
+    def strangers(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """For each pair, whether both have genres, and none in common."""
+        left, right = self._by_genre[some], self._by_genre[others]
+        both = np.outer(np.diff(left.indptr), np.diff(right.indptr)) > 0
+        return both & ((left @ right.T).toarray() == 0)
+
+    @cached_property
+    def _by_genre(self) -> csr_array:
+        return terms_of(self.catalogue, ["genre"]).members.T.tocsr()
 
     @cached_property
     def genres(self) -> np.ndarray:
