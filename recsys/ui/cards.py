@@ -89,7 +89,7 @@ def not_interested(item: Row, me: UserState) -> Html:
     mark = me.ledger.marks.get(item["item"])
     if mark and mark.kind != "watchlist":
         sign = "✕ " if mark.kind == "disliked" else "✓ "
-        said = tag("span.quiet.state", sign, me.words.done(mark.kind, mark.rating).capitalize())
+        said = tag("span.quiet.state", sign, "You: ", me.words.done(mark.kind, mark.rating))
         return tag("div.controls.last", said)
     return tag(
         "div.controls.last", _NEVER, data_for=item["item"], data_token=mark.token if mark else ""

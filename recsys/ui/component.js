@@ -168,6 +168,9 @@ function fill(stars) {
   }).join("");
 }
 
+// A picture that is missing leaves a gap, and no broken icon.
+listen("error", ({ target }) => target.matches?.(".picture") && (target.style.visibility = "hidden"));
+
 // A press is a click only if its button is still there when it ends, so drawing waits for that.
 let postponed = null, release;
 listen("pointerdown keydown", ({ button, key, target }) => {

@@ -91,6 +91,7 @@ class Shelves:
             return Shelf(kind, items, favourite)
 
         self._choose_favourites(me, filters)
+        titles.update(me.loaded.item(item)["title"] or item for item in self._neighbours)
         near = {item: [*islice(fresh(rows), 3 * WIDTH)] for item, rows in self._neighbours.items()}
         if scale and (items := [row["item"] for rows in near.values() for row in rows]):
             guesses = {row["item"]: row for row in taste.predict(items).to_dicts()}
@@ -101,7 +102,7 @@ class Shelves:
             yield shelf("because", rows, me.loaded.item(item))
         if self.options.get("gems") != 1:
             rare = self.options | {"gems": 1, "exclude": taken}
-            yield shelf("gems", top(me, taste, WIDTH + 1, **rare))
+            yield shelf("gems", top(me, taste, 2 * WIDTH, **rare))
         if taste.watchlist:
             listed = top(me, taste, saved, among=taste.watchlist, variety=0, **filters)
             yield Shelf("watchlist", listed)

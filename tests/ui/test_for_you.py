@@ -219,6 +219,7 @@ def test_a_request_in_words_shapes_the_picks_and_stays_text(public_server, visit
     box.press("Enter")
     expect(tab.page.locator(".request")).to_contain_text("zzz")
     expect(tab.page.locator(".card, .request i")).to_have_count(0)
+    expect(tab.page.get_by_role("button", name="Download")).to_be_disabled()
     box.fill("horrors")
     box.press("Enter")
     expect(tab.picks).to_have_text(listed(model_path, {}, about="horrors"))

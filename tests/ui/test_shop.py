@@ -13,7 +13,7 @@ from tests.baskets.conftest import TYPES, orders, products
 def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):
     path, remote = tmp_path / "shop.recsys", "http://127.0.0.1:9/tea.png"
     Image.new("RGB", (7, 5)).save(tmp_path / "pasta.png")
-    pictures = {"pasta-1": "pasta.png", "tea-1": remote}
+    pictures = {"pasta-1": "pasta.png", "pasta-2": "missing.png", "tea-1": remote}
     tags = {f"{kind}-1": "organic" for kind in TYPES} | {"pasta-1": "bronze cut"}
     products().select(
         "title",
@@ -47,6 +47,8 @@ def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):
         expect(page.locator("h2").first).to_have_text("Goes with")
         expect(cards.first).to_contain_text("Sauce")
         tab.sees("Instead of this")
+        expect(cards.filter(has_text=cards.first.inner_text())).to_have_count(1)
+        expect(page.locator("[data-item=pasta-2] img")).to_have_css("visibility", "hidden")
         expect(page.locator(".tags a:not(.inferred)")).to_have_text(["bronze cut"])
         expect(page.locator(".tags .inferred")).to_have_text(["organic"])
         tab.sees("Inferred from similar products")

@@ -61,7 +61,7 @@ def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data,
 def test_purchases_work_on_every_page_and_stay_in_their_browser(public_server, visit):
     tab, (events, products) = visit(public_server, "your-data"), planted.shop()
     tab.upload("till.csv", events.write_csv())
-    tab.upload("products.csv", products.rename({"genres": "aisle"}).write_csv(), 1)
+    tab.upload("products.csv", products.rename({"genres": "category"}).write_csv(), 1)
     tab.sees("Title column")
     tab.press("Train")
     tab.sees("60 minutes after your last click")
@@ -133,6 +133,7 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     tab.press("Train again")
     tab.sees("titles.csv: item from 'item' (")
     tab.sees("title from 'heading'")
+    expect(tab.page.get_by_text("It is trained.")).to_be_in_viewport()
     tab.press("Explore it")
     tab.rate("Casablanca", 2)
     expect(tab.picks).to_have_text([re.compile("Book")] * 8)

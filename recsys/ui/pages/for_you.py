@@ -32,7 +32,10 @@ def show() -> None:
         if request and me.model.understand(request)["used"]:
             view.options["about"] = request
         table = partial(_table, view, me.model.empty_columns - {"title"})
-        st.download_button("Download", table, "picks.csv", "text/csv", on_click="ignore")
+        unknown = bool(request) and "about" not in view.options
+        st.download_button(
+            "Download", table, "picks.csv", "text/csv", on_click="ignore", disabled=unknown
+        )
     component.show("for-you", partial(_draw, view, only, request))
 
 

@@ -37,7 +37,7 @@ def _draw(asked: str, item: Row | None, me: UserState, text: str) -> component.R
         "top": join([] if item else top),
         "found": join(markup.title(row, "a.chip") for row in found) or nothing,
         "item": _hero(me, item) if item else Html(),
-        "near": join([_complements(me, item), _similar(me, item)]) if item else _best_known(me),
+        "near": _related(me, item) if item else _best_known(me),
     }
 
 
@@ -81,23 +81,25 @@ def _tags(name: str, tags: list[str], look: str) -> Html:
     return tag("div.chips.tags", tag("span.about", name), *chips) if chips else Html()
 
 
-def _complements(me: UserState, item: Row) -> Html:
+def _related(me: UserState, item: Row) -> Html:
     if not me.model.has_baskets:
-        return Html()
+        return _similar(me, item, me.disliked)
+    rows = me.model.goes_with(item["item"], SHOWN // 2, exclude=me.disliked)
     shown = [
         _card(
             me, row, f"{row['lift']:.1f}×", "as often" + ", going by its kind" * row["by_details"]
         )
-        for row in me.model.goes_with(item["item"], SHOWN // 2, exclude=me.disliked).to_dicts()
+        for row in rows.to_dicts()
     ]
     lead = "In the same basket more often than by chance" if shown else ""
-    return join([heading("Goes with", lead), cards.shelf(shown, "Nothing stands out.")])
+    instead = _similar(me, item, [*me.disliked, *rows["item"]])
+    return join([heading("Goes with", lead), cards.shelf(shown, "Nothing stands out."), instead])
 
 
-def _similar(me: UserState, item: Row) -> Html:
+def _similar(me: UserState, item: Row, exclude: list[str]) -> Html:
     shown = [
         _card(me, row, f"{row['similarity']:.0%}", "alike" + ", by its details" * row["by_details"])
-        for row in me.model.similar(item["item"], SHOWN, exclude=me.disliked).to_dicts()
+        for row in me.model.similar(item["item"], SHOWN, exclude=exclude).to_dicts()
     ]
     lead = "Chosen and liked by the same people" if me.model.scale else "Chosen by the same people"
     if me.model.has_baskets:

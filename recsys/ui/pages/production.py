@@ -9,7 +9,7 @@ from recsys.ui.user_state import LoadedModel
 
 _DAYS = {"All the time": None, "The last 30 days": 30, "The last 7 days": 7, "The last day": 1}
 _UNMEASURED = (
-    "Nothing has been measured yet. Turn on the measuring option of “recsys serve”, and send each "
+    "Nothing has been measured yet. Run “recsys serve --measure”, and send each "
     "list's list_id with the events that it led to. This page then shows how often each kind of "
     "list leads to a click or a purchase."
 )

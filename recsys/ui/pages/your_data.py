@@ -115,7 +115,8 @@ def _form(session: Session, events: ChosenFile, items: ChosenFile | None) -> Non
     label = "What the kinds of event mean"
     stated = control(st.text_input, "meaning", "", label, placeholder=hint, help=meanings)
     options["meaning"] = [pair.strip() for pair in stated.split(",") if pair.strip()]
-    problem = session.training.failure if session.training else None
+    job = session.training
+    problem = job.failure if job else None
     try:
         with guesses:
             options |= _columns(session, events, "{}_column", options["encoding"])
@@ -127,6 +128,9 @@ def _form(session: Session, events: ChosenFile, items: ChosenFile | None) -> Non
     with st.container(key="train"):
         if problem:
             st.html(markup.problem(problem.worded(_CONTROLS.get)))
+        elif job and not (job.running or job.stopped) and session.exploring:
+            # The result is at the top of the page, which may be out of view.
+            st.html(markup.note(markup.join(["It is trained. ", markup.link("See its lists", "")])))
         if st.button(
             "Train again" if session.upload else "Train", "go", type="primary", disabled=not ready
         ):
