@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,16 +11,17 @@ from recsys.baskets.cart import CartScoring
 from recsys.dataset.ids import as_ids
 from recsys.lists import rerank, tastes
 from recsys.lists.conditions import satisfying
-from recsys.lists.interactions import N_CANDIDATES, Scoring
+from recsys.lists.interactions import Scoring, n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored
 from recsys.lists.tastes import Tastes
 from recsys.model import Model
 
-ROUNDS = ((32, N_CANDIDATES), (128, 4 * N_CANDIDATES), (512, 16 * N_CANDIDATES))
-"""A list's first 32 picks come from so many candidates, and so on. The rest come from every item,
-in plain order. Since this does not depend on the length asked for, pages never overlap or skip."""
+ROUNDS = ((32, 1), (128, 4), (512, 16))
+"""A list's first 32 picks come from the usual candidates, 128 from four times as many, and so on.
+The rest are in plain order. As this is the same for any length, pages never overlap or skip."""
 _NO_PINS = np.empty(0, np.int32)
+_ONE: np.ndarray = np.ones((1, 1))
 
 
 def answer(
@@ -52,7 +52,7 @@ def most_candidates(query: Query, items: int) -> int:
 def _rounds(query: Query, items: int) -> Iterator[tuple[int, int | None]]:
     wanted = min(query.offset + query.n, items)
     if query.order != "prediction":
-        yield from ((min(length, wanted), count) for length, count in ROUNDS)
+        yield from ((min(length, wanted), times * n_candidates(items)) for length, times in ROUNDS)
     yield wanted, None
 
 
@@ -110,14 +110,13 @@ class _Lists:
 
         A group's is the geometric mean of their P(interact), times the lowest of their P(like).
         """
-        query = self._query
-        liking: np.ndarray = np.ones((1, 1))
+        query, liking = self._query, _ONE
         if self.posteriors:
             people = np.arange(len(items)).repeat(items.shape[1])
-            found = self.posteriors.predict(people, items.ravel())
+            found = self.posteriors.predict(people, np.maximum(items, 0).ravel())
             liking = found.mean if query.order == "prediction" else found.liking
             liking = liking.reshape(items.shape)
-        chances = np.ones((1, 1)) if query.order == "prediction" else self._chances(items)
+        chances = _ONE if query.order == "prediction" else self._chances(items)
         if query.together:
             chances = np.exp(np.log(chances).mean(axis=0, keepdims=True))
             items, liking = items[:1], liking.min(axis=0, keepdims=True)
@@ -127,7 +126,7 @@ class _Lists:
         """The `picks` so far, and then more of the `scored` items up to a `length`."""
         if plain:
             return rerank.plainly(picks, scored, length)
-        both = Scored(picks.items, np.full_like(picks.scores, np.inf)).plus(scored)
+        both = Scored(picks.items, picks.scores + np.inf).plus(scored)
         groupings = self._model.kinship.groupings(both.items, self._query.variety)
         length = max(length, picks.items.shape[1])
         chosen = rerank.varied(both, groupings, self._tastes(both.items), length)
@@ -138,12 +137,14 @@ class _Lists:
 
     def _chances(self, items: np.ndarray) -> np.ndarray:
         """P(interact), times all that favours or discounts an item."""
-        chances = self.scoring.chances(items)
-        chances *= rerank.fatigue(self._query.people, items, self._shown, self._model.patience)
+        model, query, chances = self._model, self._query, self.scoring.chances(items)
+        if query.shown or query.people.counted is not query.people:
+            also = {model.catalogue.ids.row(item): n for item, n in (query.shown or {}).items()}
+            chances *= rerank.fatigue(query.people, items, also, model.patience)
         if self._weights is not None:
             chances *= self._weights[items]
         if (shortness := self.scoring.shortness()) is not None:
-            chances *= rerank.less_famous(self._model.fame[items], shortness)
+            chances *= rerank.less_famous(model.fame[items], shortness)
         return chances
 
     def _tastes(self, items: np.ndarray) -> Tastes:
@@ -158,11 +159,3 @@ class _Lists:
         return tastes.tastes_of(
             favourites, items, model.kinship.genres, model.interactions, strength
         )
-
-    @cached_property
-    def _shown(self) -> dict[int, int]:
-        rows = (
-            (self._model.catalogue.ids.row(item), n)
-            for item, n in (self._query.shown or {}).items()
-        )
-        return {row: times for row, times in rows if row >= 0}

@@ -14,7 +14,7 @@ from recsys.dataset.ids import as_id, as_ids
 from recsys.dataset.meanings import Meaning
 from recsys.errors import RecsysError
 from recsys.explain.factor_summary import FactorSummary
-from recsys.lists.interactions import N_CANDIDATES
+from recsys.lists.interactions import n_candidates
 from recsys.lists.query import ListOptions, Query
 from recsys.lists.rerank import Scored, varied
 from recsys.lists.tastes import Tastes
@@ -162,7 +162,7 @@ class Taste:
             np.ones(len(self._model.catalogue)),
         )
         allowed[self.history.items] = allowed[self._model.item_rows(skip)] = 0
-        items = scoring.candidates(N_CANDIDATES + 4 * n, allowed)
+        items = scoring.candidates(n_candidates(len(allowed)) + 4 * n, allowed)
         worth = scoring.chances(items)
         if self._model.ratings:
             worth = worth * (self._posterior().information_gain(0)[items] + 1e-9)

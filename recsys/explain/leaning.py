@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.history import Histories
-from recsys.lists.interactions import N_CANDIDATES, InteractionModel
+from recsys.lists.interactions import InteractionModel
 
 _PEOPLE, _PICKS = 300, 10
 
@@ -15,7 +15,7 @@ def leaning(model: InteractionModel, everyone: Histories) -> pl.DataFrame:
     leads = np.zeros(len(model.signals))
     for again in {False, bool(model.families.repeats)}:
         scoring = model.scoring(people, later=True, again=again)
-        items = scoring.candidates(N_CANDIDATES)
+        items = scoring.usual
         terms, listed = scoring.terms(items), items >= 0
         order = np.argsort(np.where(listed, -terms.sum(axis=1), np.inf), axis=1)
         picked = listed & (order.argsort(axis=1) < _PICKS)

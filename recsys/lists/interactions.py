@@ -18,13 +18,17 @@ from recsys.signals.weighting import Norms, Plain
 
 HORIZON = 10
 """P(interact) is the chance of being among this many next events."""
-N_CANDIDATES = 384
-"""A person's next event is taken to be among so many."""
+_ITEMS_A_CANDIDATE, _CANDIDATES = 24, (128, 512)
 _MOST_LOGIT = 60
 """Either side of the best candidate's; float32 holds little more."""
 _UNKNOWN = 3
 """An unknown item's logit is this far under the worst candidate's, where a boost can reach it."""
 _CELLS = 1 << 22
+
+
+def n_candidates(items: int) -> int:
+    """In a catalogue of so many items, a person's next event is taken to be among this many."""
+    return min(max(items // _ITEMS_A_CANDIDATE, _CANDIDATES[0]), _CANDIDATES[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +44,11 @@ class InteractionModel:
     @cached_property
     def ranks(self) -> np.ndarray:
         return ranks_of(self.order)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The `order`, and then -1, so that no rank gives no row."""
+        return np.append(self.order, np.int32(-1))
 
     @cached_property
     def content(self) -> csr_array:
@@ -81,8 +90,9 @@ class InteractionModel:
 
     def directions(self, items: np.ndarray) -> np.ndarray:
         """Some items' implicit factors at unit length, along one more axis."""
-        als = self.families.als
-        return als.directions(self.ranks[items]) if als else np.zeros((*items.shape, 0), np.float32)
+        if self.families.als is None:
+            return np.zeros((*items.shape, 0), np.float32)
+        return self.families.als.directions.take(self.ranks.take(items), axis=0)
 
     def similarity(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
         """For each pair, the cosine of their implicit factors, or of their details if higher.
@@ -169,27 +179,26 @@ class Scoring:
         self, model: InteractionModel, people: Weighted, lengths: np.ndarray, use: int
     ) -> None:
         self.model, self.people, self._lengths, self._use = model, people, lengths, use
-        self._usual = self._candidates(N_CANDIDATES)
-        logits = self.logits(self._usual)
-        self._best = logits.max(axis=1, keepdims=True, initial=-1e30, where=self._usual >= 0)
-        self._worst = logits.min(axis=1, keepdims=True, initial=0)
-        self._odds = self._exponentials(logits, self._usual)
+        self._count, self._shortest = n_candidates(len(model.order)), min(lengths.tolist() or [0])
+        self.usual = self._candidates(self._count)
+        """Each one's candidates where no item is favoured."""
+        logits = self.logits(self.usual)
+        self._worst = np.minimum(logits.min(axis=1, keepdims=True), 0) - _UNKNOWN
+        self._best = np.where(self.usual < 0, self._worst, logits).max(axis=1, keepdims=True)
+        self._odds = self._exponentials(logits, self.usual)
         self._whole = np.maximum(self._odds.sum(axis=1, keepdims=True), 1) / HORIZON
 
     def shortness(self) -> np.ndarray | None:
         """Of each history, as the blend has it; 0 for one that tells nothing. None if all are 0."""
-        lengths, usual = self._lengths, self.model.norms.usual_length
-        return (
-            shortness(lengths, usual) * (lengths > 0)
-            if lengths.min(initial=1 << 30) < usual
-            else None
-        )
+        if self._shortest >= (usual := self.model.norms.usual_length):
+            return None
+        return shortness(self._lengths, usual) * (self._lengths > 0)
 
     def favourites(self, longest: int) -> np.ndarray | None:
         """People × their items that are liked or unrated, for histories of 2 to `longest`."""
-        short = (self._lengths >= 2) & (self._lengths <= longest)
-        if not short.any():
+        if self._shortest > longest:
             return None
+        short = (self._lengths >= 2) & (self._lengths <= longest)
         starts, ranks, weights = self.people.pairs
         cells = starts[:-1, None] + np.arange(longest)
         own = (cells < starts[1:, None]) & short[:, None]
@@ -198,14 +207,14 @@ class Scoring:
 
     def candidates(self, count: int, weights: np.ndarray | None = None) -> np.ndarray:
         """People × up to `count` items, each favoured by its weight; one of 0 rules it out."""
-        if weights is None and count == N_CANDIDATES:
-            return self._usual
+        if weights is None and count == self._count:
+            return self.usual
         return self._candidates(count, weights)
 
     def chances(self, items: np.ndarray) -> np.ndarray:
         """P(interact) for people × items. It is measured against the person's usual candidates, so
         it is the same whatever else is asked for."""
-        odds = self._odds if items is self._usual else self._exponentials(self.logits(items), items)
+        odds = self._odds if items is self.usual else self._exponentials(self.logits(items), items)
         return odds / (odds + self._whole)
 
     def logits(self, items: np.ndarray) -> np.ndarray:
@@ -253,14 +262,14 @@ class Scoring:
         ranks = model.scorer.candidates(
             self.people, model.blend.scales, len(offered), offered, favour
         )
-        return np.where(ranks < 0, ranks, model.order.take(ranks))
+        return model.rows.take(ranks)
 
     def _exponentials(self, logits: np.ndarray, items: np.ndarray) -> np.ndarray:
         # An item of which nothing is known has no signal against it either, but belongs last.
-        gaps = np.where(self.model.has_evidence[items], logits, self._worst - _UNKNOWN) - self._best
+        gaps = np.where(self.model.has_evidence.take(items), logits, self._worst) - self._best
         return np.exp(np.minimum(np.maximum(gaps, -_MOST_LOGIT), _MOST_LOGIT)) * (items >= 0)
 
 
 def _spans(items: int, rows: int) -> list[slice]:
     """Few enough items at a time that so many rows of features take little memory."""
-    return spans(max(1, items), max(N_CANDIDATES, _CELLS // max(1, rows)))
+    return spans(max(1, items), max(_CANDIDATES[1], _CELLS // max(1, rows)))

@@ -321,6 +321,8 @@ def find_features(
                 _dense_values(packed, plan, pairs, person, own, values)
             elif plan[FORM] > TWO_STEPS:
                 count = _add_rows(packed, span, items, weights, terms, _ZERO)
+                if not count:
+                    continue
                 _overlaps(packed, plan, sums, own, values)
                 _take(terms, count, values[len(own) :])
             else:

@@ -63,13 +63,14 @@ class Page(NamedTuple):
 
     @classmethod
     def of(cls, picks: Scored, offset: int, n: int) -> "Page":
-        pinned, listed = picks.scores == np.inf, picks.items >= 0
-        first = picks.scores.max(axis=1, keepdims=True, initial=-np.inf, where=listed & ~pinned)
-        scores = np.where(pinned, np.where(first > -np.inf, first, 1), picks.scores)
-        people, columns = np.nonzero(listed[:, offset : offset + n])
-        cells = people, columns + offset
-        scores = np.minimum.accumulate(scores, axis=1)[cells]
-        return cls(people, cells[1] + 1, picks.items[cells], scores, pinned[cells])
+        (items, scores), page = picks, (slice(None), slice(offset, offset + n))
+        pinned, listed = scores == np.inf, items >= 0
+        if pinned.any():
+            first = scores.max(axis=1, keepdims=True, initial=-np.inf, where=listed & ~pinned)
+            scores = np.where(pinned, np.where(first > -np.inf, first, 1), scores)
+        people, columns = (listed := listed[page]).nonzero()
+        cells = (each[page][listed] for each in (items, np.minimum.accumulate(scores, 1), pinned))
+        return cls(people, columns + (offset + 1), *cells)
 
     def for_each(self, people: int) -> "Page":
         """A group's one list, once for each of them."""
@@ -97,8 +98,8 @@ class Kinship:
             return [Grouping(items, 0.0)]
         kin, discount = self._kin
         return [
-            Grouping(self.titles[items], 0.0),
-            Grouping(kin[items], discount ** strength(variety)),
+            Grouping(self.titles.take(items), 0.0),
+            Grouping(kin.take(items), discount ** strength(variety)),
         ]
 
     def strangers(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -175,7 +176,7 @@ def plainly(picks: Scored, scored: Scored, length: int) -> Scored:
 def pinned(query: Query, pins: np.ndarray, allowed: np.ndarray | None) -> Scored:
     """The start of each list: the `pins`, less those that are filtered out or disliked."""
     lists = 1 if query.together else len(query.people)
-    items = np.tile(pins if allowed is None else pins[allowed[pins]], (lists, 1))
+    items = (pins if allowed is None else pins[allowed[pins]])[None].repeat(lists, 0)
     if items.size:
         people = query.people
         disliked = people.barred(again=True)
@@ -209,13 +210,11 @@ def patience_of(events: History) -> int:
 
 def fatigue(
     people: Histories, items: np.ndarray, also: dict[int, int], patience: int
-) -> np.ndarray | float:
+) -> np.ndarray:
     """The discount for each one's items that they have been shown often and never chosen.
 
     `also` has further showings, by item.
     """
-    if not also and people.counted is people:
-        return 1.0
     discounts = np.ones(items.shape, np.float32)
     for person, (row, own) in enumerate(zip(discounts, items, strict=True)):
         events = people[person]

@@ -52,7 +52,7 @@ class Als:
     def signals(self) -> list[Signal]:
         whitened, cosine = (
             Embedding(vectors, vectors, n_targets=self.n_targets)
-            for vectors in (self._table[0], unit_rows(self.factors))
+            for vectors in (self._table[0], self.directions)
         )
         return [
             Signal("als fitted", whitened, self._fitted, prior=0.5),
@@ -64,9 +64,10 @@ class Als:
     def factors(self) -> np.ndarray:
         return self._table[0] * self.scales
 
-    def directions(self, items: np.ndarray) -> np.ndarray:
-        """Some items' factors, at unit length."""
-        return unit_rows(self._table[0].take(items, axis=0) * self.scales)
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """The factors at unit length."""
+        return unit_rows(self.factors)
 
     def fold_in(self, starts: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """People's factors, and a weight for each of their items under which Z·Zᵀ is the score."""

@@ -59,6 +59,7 @@ def run(folder: Path, names: list[str], plain: bool) -> None:
         "groceries": partial(_groceries, folder),
         "beauty-input": partial(_second_last_as_input, folder),
         "newcomers": partial(_newcomers, folder),
+        "three-genres": partial(_three_genres, folder),
         "solvers": partial(_solvers, folder),
     }
     if unknown := set(names) - set(sets):
@@ -133,6 +134,26 @@ def _newcomers(folder: Path) -> Iterator[Row]:
     for key, (words, form) in shown.items():
         cells = (", ".join(format(step[key], form) for step in r["newcomers"]) for r in results)
         yield "ml-1m", f"Newcomers: {words}", *cells
+
+
+def _three_genres(folder: Path) -> Iterator[Row]:
+    """Five stars for two of the 40 best known films of each of three genres, drawn at random."""
+    for name, source in (("sample", None), ("ml-1m", folder / "ml-1m")):
+        model, rng = Recommender.fit(recsys.load_ratings(source)), np.random.default_rng(0)
+        films = model.items.explode("genres").sort("users", "item", descending=True)
+        best = {
+            genre: some["item"].head(40).to_list()
+            for (genre,), some in films.group_by("genres", maintain_order=True)
+            if genre not in (None, "IMAX") and len(some) >= 40
+        }
+        served = []
+        for _ in range(300):
+            genres = rng.choice([*best], 3, replace=False).tolist()
+            stars = {item: 5 for genre in genres for item in rng.choice(best[genre], 2, False)}
+            lists = (model.recommend(ratings=stars, **own) for own in VARIETIES.values())
+            picked = (picks["genres"].explode().to_list() for picks in lists)
+            served.append([min(map(own.count, genres)) >= 2 for own in picked])
+        yield name, "Two picks of each of three genres", *(f"{s:.0%}" for s in np.mean(served, 0))
 
 
 def _groceries(folder: Path) -> Iterator[Row]:
