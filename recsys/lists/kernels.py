@@ -49,10 +49,8 @@ _PAIRS = types.NamedTuple([writes(int32), writes(int32), writes(float32, 2)], Pa
 _ZERO = np.int64(0)
 """A plain 0 would have a type of its own, for which each function is compiled again."""
 _LN2 = float(np.log(2))
-_KEPT = 4
-"""The embeddings score this many times as many items as are wanted."""
-_HOLDERS_OFFERED = 4096
-"""An overlap offers this many holders, or fewer if it has little weight in the blend."""
+_ABOVE_ALL = np.float32(100)
+"""Of the logits."""
 
 Sums = tuple[np.ndarray, np.ndarray, np.ndarray]
 """A total for each column, whether the column is listed, and the list of columns. Columns under
@@ -214,7 +212,7 @@ def _add_listed(items: np.ndarray, amounts: np.ndarray, pool: Sums, size: int) -
 
 
 @kernel(
-    *(_PACKED, _PAIRS, reads(float32, 2), writes(float32, 2), int64, int64, writes(int32)),
+    *(_PACKED, _PAIRS, reads(float32, 2), writes(float32, 2), *[int64] * 5, writes(int32)),
     *(writes(float32), reads(int32), reads(int32), writes(int32, 2)),
 )
 def find_candidates(
@@ -224,6 +222,9 @@ def find_candidates(
     blends: np.ndarray,
     width: int,
     head: int,
+    embedded: int,
+    n_kept: int,
+    n_holders: int,
     offered: np.ndarray,
     favour: np.ndarray,
     barred_starts: np.ndarray,
@@ -233,13 +234,14 @@ def find_candidates(
     """Each person's best items by a close estimate of the blend. `out` starts at -1.
 
     They are chosen from a pool: the first `head` items, those `offered`, and whatever a sparse
-    signal points at. The pool is cut down before the costly embeddings score it. `favour` is added
-    to the logits, unless it is empty.
+    signal points at. An overlap points at `n_holders`, or fewer if it has little weight. The costly
+    embeddings cover the first `embedded` items, and score only the best `n_kept` of those. `favour`
+    is added to the logits, unless it is empty.
     """
     pool, sums, terms = _no_sums(width), _no_sums(width), _no_sums(width)
     totals, listed, found = pool
     values, logits = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    kept = np.empty(min(_KEPT * out.shape[1], width), np.int32)
+    kept = np.empty(width, np.int32)
     for item in range(head):
         listed[item], found[item] = True, item
     fixed = _add_listed(offered, logits, pool, head)
@@ -260,7 +262,7 @@ def find_candidates(
                 _take(terms, count, values)
                 items, weights = terms[2][:count], values
             if plan[FORM] > TWO_STEPS:
-                budget = _HOLDERS_OFFERED * min(strength, 1)
+                budget = n_holders * min(strength, 1)
                 count = _offer_holders(packed, plan, items, weights, favour, sums, budget)
             else:
                 count = _add_rows(packed, span, items, weights, sums, head)
@@ -284,8 +286,12 @@ def find_candidates(
                 if due and (blend[2 * signal] or blend[2 * signal + 1]):
                     _dense_values(packed, plan, pairs, person, items, values)
                     _add_terms(values[: len(items)], scales, blend, signal, logits)
-            best = out[person] if last else kept
-            best = best[: choose_highest(logits[: len(items)], best)]
+            room = n_kept
+            for at in range(len(items)):
+                passes = not last and items[at] >= embedded and logits[at] > -np.inf
+                values[at], room = _ABOVE_ALL if passes else logits[at], room + passes
+            best = out[person] if last else kept[:room]
+            best = best[: choose_highest(values[: len(items)], best)]
             for at in range(len(best)):
                 values[at], best[at] = logits[best[at]], items[best[at]]
             for at in range(len(items)):

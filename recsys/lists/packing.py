@@ -72,7 +72,7 @@ def packed(signals: Sequence[Signal], rows: Mapping[Weighting, int]) -> Packed:
                 form, *spans = TWO_STEPS, *sparse.add(links) * 3
             case Overlap(sources, targets, squared):
                 if id(targets) not in holders:
-                    holders[id(targets)] = _holders(targets, signal.new)
+                    holders[id(targets)] = targets.T.tocsr()
                 form, *spans = SQUARED if squared else OVERLAP, *sparse.add(sources)
                 spans += [*sparse.add(targets), *sparse.add(holders[id(targets)])]
             case Embedding(sources, targets, own_gates, n_targets, offers):
@@ -84,15 +84,6 @@ def packed(signals: Sequence[Signal], rows: Mapping[Weighting, int]) -> Packed:
         inputs += [rows[weighting] for weighting in signal.weightings]
     flat = np.concatenate([[], *biases.tables], dtype=np.float32)
     return Packed(plan, np.array(inputs, np.int32), gates, _slab(dense), flat, *_sparse(sparse))
-
-
-def _holders(targets: csr_array, newest_first: bool) -> csr_array:
-    """Terms × targets. Only the first of a term's holders may be offered."""
-    if not newest_first:
-        return targets.T.tocsr()
-    found = targets[::-1].T.tocsr()
-    found.indices = targets.shape[0] - 1 - found.indices
-    return found
 
 
 def _slab(stack: _Stack) -> np.ndarray:

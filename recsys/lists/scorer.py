@@ -13,6 +13,8 @@ from recsys.signals.weighting import Norms, Pairs, Weigher
 
 HEAD = 3072
 """So many of the most had items are in every pool of candidates. EASE points at no others."""
+_KEPT, _HOLDERS, _LEAST_HOLDERS = 4, 24, 2048
+"""For each candidate wanted, how many items the embeddings score, and an overlap points at."""
 _NO_FAVOUR = np.empty(0, np.float32)
 
 
@@ -46,8 +48,10 @@ class Scorer:
         self.weigher = Weigher(norms, weightings, self.ranks, families.has_evidence)
         self._packed = packing.packed(signals, self.weigher.rows)
         plan = self._packed.plan
-        scanned = plan[plan[:, packing.FORM] == packing.OFFERING, packing.N_TARGETS]
+        forms, targets = plan[:, packing.FORM], plan[:, packing.N_TARGETS]
+        scanned = targets[forms == packing.OFFERING]
         self._head = min(len(order), scanned.max(initial=HEAD))
+        self._embedded = targets[forms == packing.EMBEDDING].max(initial=0)
         self._width = plan[:, packing.N_TERMS].max(initial=len(order))
 
     def barred(self, people: Histories, again: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -71,9 +75,11 @@ class Scorer:
         from recsys.lists.kernels import find_candidates
 
         out = np.full((len(people.blends), count), -1, np.int32)
-        given = self._packed, people.pairs, scales, people.blends, self._width, self._head, offered
+        given = self._packed, people.pairs, scales, people.blends, self._width, self._head
+        favour = _NO_FAVOUR if favour is None else favour
         if count:
-            find_candidates(*given, _NO_FAVOUR if favour is None else favour, *people.barred, out)
+            sizes = self._embedded, _KEPT * count, max(_HOLDERS * count, _LEAST_HOLDERS)
+            find_candidates(*given, *sizes, offered, favour, *people.barred, out)
         return out
 
     def features(self, people: Weighted, scales: np.ndarray, items: np.ndarray) -> np.ndarray:

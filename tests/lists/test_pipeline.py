@@ -7,7 +7,9 @@ import polars as pl
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
+from recsys import Recommender, pipeline
 from recsys.dataset.history import Histories
+from tests.signals.making import clubs
 
 
 def test_the_score_is_the_chance_of_interacting_times_that_of_liking(film_model):
@@ -69,3 +71,13 @@ def test_a_group_gets_what_none_has_had_and_the_least_keen_likes(film_model):
     ).prod(axis=0) ** (1 / 3)
     assert_allclose(picks["score"], chance * least, rtol=1e-4)
     assert len(film_model.recommend(group, 1000, again=True)) == len(model.catalogue)
+
+
+def test_a_crowd_of_new_items_does_not_push_known_ones_out_of_the_candidates(monkeypatch):
+    users, items = clubs(users=600, items=400, count=8)
+    tags = {"item": range(12_000), "tags": [f"t{item % 8}" for item in range(12_000)]}
+    model = Recommender.fit(pl.DataFrame({"user": users, "item": items}), items=pl.DataFrame(tags))
+    usual = pl.concat(model.recommend(user) for user in model.users[:20])
+    monkeypatch.setattr(pipeline, "ROUNDS", ((32, 1000),))
+    everything = pl.concat(model.recommend(user) for user in model.users[:20])
+    assert_allclose(usual["score"], everything["score"], rtol=1e-4)
