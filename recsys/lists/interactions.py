@@ -196,7 +196,7 @@ class Scoring:
 
     def favourites(self, longest: int) -> np.ndarray | None:
         """People × their items that are liked or unrated, for histories of 2 to `longest`."""
-        if self._shortest > longest:
+        if self._shortest > longest or not len(self.people.pairs.items):
             return None
         short = (self._lengths >= 2) & (self._lengths <= longest)
         starts, ranks, weights = self.people.pairs
