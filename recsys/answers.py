@@ -1,5 +1,6 @@
 """From chosen items to the table that people get. Only here are things named."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,7 +23,7 @@ _GUESSES = ("prediction", "low", "high")
 def table(
     model: Model,
     query: Query,
-    names: pl.Series,
+    names: Sequence[str | None],
     page: Page,
     scoring: Scoring | CartScoring,
     posteriors: "FoldIn | None",
@@ -33,19 +34,22 @@ def table(
     guesses = _guesses(model, posteriors, each)
     why = reasons(model, query, each, scoring, posteriors) if query.explain else []
     if not query.together:
-        return pl.DataFrame(_rows(model, names, page, guesses) + why)
-    own = pl.DataFrame([names.gather(each.people), *_columns(guesses, _GUESSES, True), *why])
+        return _users(names, page).hstack(_rows(model, page, guesses) + why)
+    own = _users(names, each).hstack([*_columns(guesses, _GUESSES, True), *why])
     by_pick = np.arange(size * count).reshape(size, count).T.ravel()
     people = own[by_pick].to_struct("people").reshape((count, size)).arr.to_list()
     means = guesses.reshape(len(guesses), size, count).mean(axis=1)
-    return pl.DataFrame([*_rows(model, pl.Series("user", [None], pl.String), page, means), people])
+    return _users([None], page).hstack([*_rows(model, page, means), people])
 
 
-def _rows(model: Model, names: pl.Series, page: Page, guesses: np.ndarray) -> list[pl.Series]:
-    rank, people = _columns(np.array([page.ranks, page.people]), ("rank", ""))
-    figures = np.vstack([guesses, page.scores])
+def _users(names: Sequence[str | None], page: Page) -> pl.DataFrame:
+    return pl.Series("user", [names[at] for at in page.people.tolist()], pl.String).to_frame()
+
+
+def _rows(model: Model, page: Page, guesses: np.ndarray) -> list[pl.Series]:
+    figures = np.concatenate([guesses, page.scores[None]])
     return [
-        *(names[people], rank, *model.catalogue.shown(page.items)),
+        *(pl.Series("rank", page.ranks), *model.catalogue.shown(page.items)),
         *_columns(figures, (*_GUESSES, "score"), model.ratings is None),
     ]
 

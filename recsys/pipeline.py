@@ -1,6 +1,6 @@
 """Every list takes the same steps: query, candidates, score, re-rank, explain."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,9 +25,9 @@ _ONE: np.ndarray = np.ones((1, 1))
 
 
 def answer(
-    model: Model, query: Query, names: pl.Series, shaping: "Shaping | None" = None
+    model: Model, query: Query, names: Sequence[str | None], shaping: "Shaping | None" = None
 ) -> pl.DataFrame:
-    """The table for a query. `names` is its `user` column, and `shaping` may be at hand."""
+    """The table for a query. `names` has one for each person, and `shaping` may be at hand."""
     shaping = shaping or Shaping.of(model, query)
     lists = _Lists(model, query, shaping.weights)
     picks = rerank.pinned(query, shaping.pins, shaping.allowed)

@@ -305,8 +305,7 @@ class Recommender:
         cart = None if basket is None else self._model.item_rows(basket)
         query = Query.of(histories, n, cart, len(people) > 1, **options)
         query = query.without({item for person in people for item in person.doubtful})
-        names = pl.Series("user", [person.name for person in people], pl.String)
-        return answer(self._model, query, names)
+        return answer(self._model, query, [person.name for person in people])
 
     def recommend_all(
         self, n: int = 10, *, threads: int | None = None, **options: Unpack[ListOptions]
@@ -327,7 +326,7 @@ class Recommender:
 
         def lists(block: slice) -> pl.DataFrame:
             part = replace(query, people=self.events.histories.people(users[block]))
-            return answer(self._model, part, self.users[users[block]], shaping)
+            return answer(self._model, part, self.users[users[block]].to_list(), shaping)
 
         def stream() -> Iterator[pl.DataFrame]:
             step = _BLOCK_CELLS // most_candidates(query, len(self._model.catalogue))

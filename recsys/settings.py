@@ -98,7 +98,7 @@ class FitOptions(TypedDict, total=False):
 
 
 def require_whole(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
+    if not isinstance(value, (int, Integral)) or not least <= int(value) <= most:
         raise RecsysError(
             f"The {name} must be a whole number from {least} to {most:,}, not {value!r}."
         )
@@ -111,7 +111,7 @@ def home_folder() -> Path:
 
 
 def require_count(n: object) -> None:
-    if not isinstance(n, Integral) or int(n) < 1:
+    if not isinstance(n, (int, Integral)) or int(n) < 1:
         raise RecsysError(f"The length of a list must be a whole number from 1 up, not {n!r}.")
 
 

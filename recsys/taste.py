@@ -138,7 +138,7 @@ class Taste:
     def recommend(self, n: int = 10, **options: Unpack[ListOptions]) -> pl.DataFrame:
         """This person's top `n`, with the `options` of `Recommender.recommend`."""
         query = Query.of(Histories.of([self.history]), n, **options).without(self.doubtful)
-        return answer(self._model, query, pl.Series("user", [self.name], pl.String))
+        return answer(self._model, query, [self.name])
 
     def explain(self, item: object) -> tuple[float, pl.DataFrame]:
         """A baseline and each rating's `effect`, which add up to an `item`'s unclipped rating."""

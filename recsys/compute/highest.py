@@ -29,13 +29,16 @@ def choose_highest(values: np.ndarray, out: np.ndarray) -> int:
             break
     filled = 0
     for at in range(len(values)):
-        if values[at] > high:
-            out[filled] = at
-            filled += 1
+        if filled == len(out):
+            break
+        out[filled] = at  # written in any case, as a branch here would be hard to foresee
+        filled += values[at] > high
     for at in range(len(values) if filled < len(out) else 0):
         if low <= values[at] <= high and filled < len(out):
             out[filled] = at
             filled += 1
+    if filled < len(out):
+        out[filled] = -1
     return filled
 
 

@@ -274,10 +274,13 @@ def find_candidates(
             _zero(logits[:count])
         for item in barred[barred_starts[person] : barred_starts[person + 1]]:
             totals[item] = -np.inf if listed[item] else 0
-        _take(pool, size, logits)
-        for at in range(size):
-            logits[at] += favour[found[at]] if len(favour) else 0
-            listed[found[at]] = at < fixed
+        for at in range(head):
+            logits[at], totals[at] = totals[at], 0
+        for at in range(head, size):
+            item = np.uint32(found[at])
+            logits[at], totals[item], listed[item] = totals[item], 0, at < fixed
+        for at in range(size if len(favour) else 0):
+            logits[at] += favour[np.uint32(found[at])]
         items = found[:size]
         for last in range(2):
             for signal in range(len(scales)):
@@ -288,14 +291,15 @@ def find_candidates(
                     _add_terms(values[: len(items)], scales, blend, signal, logits)
             room = n_kept
             for at in range(len(items)):
-                passes = not last and items[at] >= embedded and logits[at] > -np.inf
+                passes = (last == 0) & (items[at] >= embedded) & (logits[at] > -np.inf)
                 values[at], room = _ABOVE_ALL if passes else logits[at], room + passes
             best = out[person] if last else kept[:room]
             best = best[: choose_highest(values[: len(items)], best)]
             for at in range(len(best)):
                 values[at], best[at] = logits[best[at]], items[best[at]]
-            for at in range(len(items)):
-                logits[at] = values[at] if at < len(best) and not last else 0
+            _zero(logits[: len(items)])
+            for at in range(0 if last else len(best)):
+                logits[at] = values[at]
             items = best
 
 

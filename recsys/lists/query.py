@@ -111,7 +111,7 @@ _FILTERS = tuple(each.name for each in fields(Filters))
 
 
 def _require_share(value: object, rule: str) -> None:
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+    if not isinstance(value, (float, Real)) or not 0 <= float(value) <= 1:
         raise RecsysError(f"{rule}; not {value!r}.")
 
 
