@@ -35,9 +35,8 @@ _LIST_KERNELS = (
     "signals.fit_kernels",
     "signals.kernels",
     "lists.kernels",
-    "lists.rerank_kernels",
 )
-_RATING_KERNELS = "compute.residuals", "completion.fold_kernels", "completion.pair_kernels"
+_RATING_KERNELS = "completion.fold_kernels", "completion.pair_kernels"
 _UNRATED: dict[str, Any] = {
     **dict.fromkeys(("solver", "held_out", "beats_mean", "converged")),
     **{"cv": [], "cv_baselines": {}, "objective": [], "drift": False, "neighbours": False},
