@@ -126,7 +126,7 @@ def report(
         Path | None, Option("--report", "--output", help="Write charts as one .html page.")
     ] = None,
 ) -> None:
-    """Show how the service's lists did, and which arm of a test is ahead."""
+    """Show how the lists did, and which arm of a test is ahead."""
     from recsys.evaluation import online_wording as wording
 
     with recsys.ModelStore(model) as store:

@@ -31,6 +31,7 @@ WORN = 0.5
 """A reason that led an earlier pick counts this much less, so that other true ones get a turn."""
 WELL_KNOWN = 0.2
 """Popularity is a cause only for an item with this share of the top item's users."""
+_NEAR_REQUEST = "Close to what you asked for"
 _HABIT_DAYS = 4
 """It takes so many separate days to speak of a habit."""
 
@@ -62,7 +63,7 @@ def reasons(
             if own and not often[row]:
                 sources[row] = [item, *[-1] * (SOURCES - 1)]
             named = [source for source in sources[row, :2] if source >= 0]
-            asked = query.about and model.words.reason(query.about, item)
+            asked = query.about and (model.words.reason(query.about, item) or _NEAR_REQUEST)
             popular[row] = famous[row] and not (named or asked or page.pinned[row])
             sentences.append(
                 "Pinned" if page.pinned[row]
