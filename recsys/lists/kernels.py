@@ -277,8 +277,8 @@ def find_candidates(
         for at in range(head):
             logits[at], totals[at] = totals[at], 0
         for at in range(head, size):
-            item = np.uint32(found[at])
-            logits[at], totals[item], listed[item] = totals[item], 0, at < fixed
+            rank = np.uint32(found[at])
+            logits[at], totals[rank], listed[rank] = totals[rank], 0, at < fixed
         for at in range(size if len(favour) else 0):
             logits[at] += favour[np.uint32(found[at])]
         items = found[:size]
