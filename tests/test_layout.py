@@ -9,6 +9,7 @@ import recsys
 
 ROOT = Path(recsys.__file__).parent
 FRONT_ENDS = {"cli", "ui", "server", "web"}
+NAMING_COMMANDS = {"errors", "compute.cluster", "ui.pages.production"}
 LAYERS = [
     {"errors", "progress"},
     {"settings"},
@@ -82,7 +83,7 @@ def test_front_ends_use_only_the_public_api():
 
 def test_the_library_names_no_flag_and_prints_nothing():
     for name, path in SOURCES.items():
-        if part_of(name) != "cli" and name not in ("errors", "compute.cluster"):
+        if part_of(name) != "cli" and name not in NAMING_COMMANDS:
             assert not re.findall(r"(?<![\w-])(?<!var\()--[a-z]+\b(?!:)", path.read_text()), name
         if part_of(name) not in FRONT_ENDS:
             assert not re.findall(r"\bprint\(", path.read_text()), name

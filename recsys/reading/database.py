@@ -8,6 +8,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
@@ -102,11 +103,14 @@ def _from_duckdb(name: str, path: Path, query: str | None) -> pl.DataFrame:
                 _DUCKDB_FORMS.get(str(kind), "{}").format(f"#{at}") + f" AS c{at}"
                 for at, kind in enumerate(rows.types, 1)
             )
-            try:
-                frame = rows.project(", ".join(cells)).pl()
-            except (KeyboardInterrupt, RuntimeError):  # DuckDB reports Ctrl-C as either
-                connection.interrupt()  # or closing would wait for the query's threads
-                raise KeyboardInterrupt from None
+            # On the main thread, DuckDB would take Ctrl-C itself, and may then wait for ever.
+            with ThreadPoolExecutor(1) as pool:
+                running = pool.submit(rows.project(", ".join(cells)).pl)
+                try:
+                    frame = running.result()
+                finally:
+                    while wait([running], 0.01).not_done:
+                        connection.interrupt()
             frame.columns = distinct(rows.columns)
             return frame
     except duckdb.Error as error:
