@@ -93,8 +93,8 @@ class _Lists:
         if model.cart and query.basket is not None and len(query.basket):
             self.scoring = model.cart.scoring(query.basket, query.people, query.again)
         else:
-            in_order = query.order == "score"
-            self.scoring = model.interactions.scoring(query.people, in_order, query.again)
+            in_order, given = query.order == "score", weights if query.about else None
+            self.scoring = model.interactions.scoring(query.people, in_order, query.again, given)
         self.posteriors = model.ratings.fold_in(query.people) if model.ratings else None
 
     def candidates(self, count: int | None) -> np.ndarray:

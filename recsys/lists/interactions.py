@@ -119,13 +119,22 @@ class InteractionModel:
         families = replace(old, popularity=popularity, content=content, als=als)
         return replace(self, order=order, families=families)
 
-    def scoring(self, people: Histories, later: bool = False, again: bool = False) -> "Scoring":
-        """For lists of what comes `later` for those with dates, and that may repeat if `again`."""
+    def scoring(
+        self,
+        people: Histories,
+        later: bool = False,
+        again: bool = False,
+        given: np.ndarray | None = None,
+    ) -> "Scoring":
+        """For lists of what comes `later` for those with dates, and that may repeat if `again`.
+
+        With weights that are `given`, chances are measured among the items that those favour.
+        """
         pairs, (lengths, dated) = self.scorer.weigher.pairs(people.counted)
         uses = dated * later + 2 * again
         blends = self._blends[uses, np.minimum(lengths, self._blends.shape[1] - 1)]
         weighted = Weighted(pairs, blends, self.scorer.barred(people, again))
-        return Scoring(self, weighted, lengths, later + 2 * again)
+        return Scoring(self, weighted, lengths, later + 2 * again, given)
 
     def offered(self, use: int, count: int, favour: np.ndarray | None = None) -> np.ndarray:
         """The ranks of the items that are best for a use whatever the history, given `favour`."""
@@ -176,12 +185,17 @@ class Scoring:
     """Some people's candidates, and their chances. An item of -1 stands for none."""
 
     def __init__(
-        self, model: InteractionModel, people: Weighted, lengths: np.ndarray, use: int
+        self,
+        model: InteractionModel,
+        people: Weighted,
+        lengths: np.ndarray,
+        use: int,
+        given: np.ndarray | None,
     ) -> None:
         self.model, self.people, self._lengths, self._use = model, people, lengths, use
         self._count, self._shortest = n_candidates(len(model.order)), min(lengths.tolist() or [0])
-        self.usual = self._candidates(self._count)
-        """Each one's candidates where no item is favoured."""
+        self._given, self.usual = given, self._candidates(self._count, given)
+        """Each one's candidates where nothing more is favoured."""
         logits = self.logits(self.usual)
         self._worst = np.minimum(logits.min(axis=1, keepdims=True), 0) - _UNKNOWN
         self._best = np.where(self.usual < 0, self._worst, logits).max(axis=1, keepdims=True)
@@ -207,7 +221,7 @@ class Scoring:
 
     def candidates(self, count: int, weights: np.ndarray | None = None) -> np.ndarray:
         """People × up to `count` items, each favoured by its weight; one of 0 rules it out."""
-        if weights is None and count == self._count:
+        if weights is self._given and count == self._count:
             return self.usual
         return self._candidates(count, weights)
 

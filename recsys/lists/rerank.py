@@ -21,7 +21,7 @@ from recsys.lists.tastes import Tastes, genre_bits
 
 TYPE_DISCOUNT, SERIES_DISCOUNT = 0.75, 0.7
 """At the default variety, for each earlier pick of the same type or series."""
-FAME, FAME_FLOOR = 1.35, 0.3
+FAME, FAME_FLOOR = 1.25, 0.3
 """For a history of one item, a score is divided by this power of 1 + the item's users over this
 share of the top item's. Without it the bestsellers would fill nearly everybody's first list."""
 GEM_FLOOR = 0.02

@@ -16,9 +16,9 @@ MOST_ITEMS = 30
 _SHARE, _SHARE_EACH = 0.9, 0.27
 """A taste is owed the first of these times its share of the favourites, but at most the second for
 each favourite beyond one, since two may share a genre by chance."""
-_PULL, _FULL_PULL_ITEMS = 5.0, 8
-"""The log of what serving a taste that is owed a pick multiplies a score by, at most. It falls in
-proportion beyond so many items, as each says less of what is wanted."""
+_PULL, _FULL_PULL_ITEMS = 5.0, 6
+"""The log of what serving a taste that is owed a pick multiplies a score by, at most. It falls with
+the square of the items beyond so many, as each says less of what is wanted."""
 _ALIKE, _NEAR = 0.5, 0.75
 """Where a taste's favourites have this mean cosine, such as two slashers, not any horror film will
 do. An item must then be nearly as close to them as the closest of the genre is."""
@@ -70,7 +70,8 @@ def tastes_of(
     serving *= (closeness >= _NEAR * closeness.max(axis=2, keepdims=True, initial=0)) | ~alike[
         ..., None
     ]
-    pulls[some] = serving * (strength * _PULL * np.minimum(1, _FULL_PULL_ITEMS / sizes[some, None]))
+    fading = np.minimum(1, _FULL_PULL_ITEMS / sizes[some, None]) ** 2
+    pulls[some] = serving * (strength * _PULL * fading)
     return Tastes(shares.astype(np.float32), pulls)
 
 

@@ -46,7 +46,7 @@ def parse(text: str, vocabulary: Vocabulary, titled: Titled) -> list[Part]:
                 comparing = _compares(words[: at + 1], parts)
                 at += 1
                 continue
-            concept = vocabulary.concept(spelt[at : at + size])
+            concept = vocabulary.concept(*spelt[at : at + size])
         end = at + size
         occasion = end < len(words) and _is_occasion(words, end)
         parts.append(Part(" ".join(typed[at:end]), concept, wanted, alternative, occasion))

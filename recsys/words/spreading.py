@@ -67,7 +67,8 @@ class Spreader:
     def resemblance(self, direction: np.ndarray) -> np.ndarray:
         """By popularity rank: 1 for the item furthest in a direction, and 0 for an average one."""
         found = np.zeros(len(self.ranks), np.float32)
-        along = np.matmul(self.vectors, direction.astype(np.float32), out=found[: len(self.head)])
+        # Not by matmul, whose threads would spin for longer than this takes.
+        along = np.vecdot(self.vectors, direction.astype(np.float32), out=found[: len(self.head)])
         along /= max(along.max(), 1e-9)
         return found
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ MANY_TAGS = 10
 """An item with more tags than this, and than most have, is less surely described by any one."""
 COMMON_PHRASE = 5
 """A label of several words with fewer items than this gives way to its words, if one is a genre."""
+_REMEMBERED = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,7 @@ class Vocabulary:
             for word, its_stem in zip(words, key, strict=True):
                 self._containing[its_stem].append(term)
                 uses[word] += self.sizes[term] + is_label
+        self.concept = lru_cache(_REMEMBERED)(self._concept)
         self._spellings: dict[str, list[str]] = defaultdict(list)
         for word, count in uses.most_common():
             if count > 1:
@@ -96,7 +99,7 @@ class Vocabulary:
         kinds = {self.kinds[term] for one in key for term in self._labels.get((one,), ())}
         return size >= (COMMON_PHRASE if "genre" in kinds else 1)
 
-    def concept(self, words: Sequence[str]) -> Concept | None:
+    def _concept(self, *words: str) -> Concept | None:
         """What one folded word, or a phrase, stands for here."""
         key = tuple(map(stem, words))
         labels = sorted(self._labels.get(key, ()), key=lambda term: -self.sizes[term])
