@@ -197,8 +197,8 @@ class Scoring:
         self._given, self.usual = given, self._candidates(self._count, given)
         """Each one's candidates where nothing more is favoured."""
         logits = self.logits(self.usual)
-        self._worst = np.minimum(logits.min(axis=1, keepdims=True), 0) - _UNKNOWN
-        self._best = np.where(self.usual < 0, self._worst, logits).max(axis=1, keepdims=True)
+        self._worst = logits.min(axis=1, keepdims=True, initial=0) - _UNKNOWN
+        self._best = logits.max(axis=1, keepdims=True, initial=-1e30, where=self.usual >= 0)
         self._odds = self._exponentials(logits, self.usual)
         self._whole = np.maximum(self._odds.sum(axis=1, keepdims=True), 1) / HORIZON
 
