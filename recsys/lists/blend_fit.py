@@ -19,6 +19,9 @@ _SCALES = 1.5, 10
 _CANDIDATES, _NEW_CANDIDATES, _NEGATIVES = 176, 16, 32
 """The best by the prior blend; the best new items, which would seldom be among those; and items
 drawn at random, which keep the blend from favouring what it never saw."""
+_NEW_POOL = 50_000
+"""The best new items are sought among so many. The hidden ones come first and are far better
+liked, so a short search would make new items seem better than they are."""
 RIDGE = 4.0
 """The pull of the prior weights, in held-out events."""
 _LEAST_WEIGHT = 0.08
@@ -142,10 +145,9 @@ class _Examples:
         model, users = self.model, self.model.families.popularity.users
         scorer, scales = model.scorer, model.blend.scales
         best = scorer.candidates(people, scales, _CANDIDATES, model.offered(self.use, _CANDIDATES))
-        for_new = replace(people, blends=people.blends * per_feature(model.signals, "new"))
-        unknown = scorer.candidates(
-            for_new, scales, _NEW_CANDIDATES * bool(for_new.blends.any()), *new
-        )
+        weights = np.sign(people.blends * per_feature(model.signals, "new"))
+        count = _NEW_CANDIDATES * bool(weights.any())
+        unknown = scorer.candidates(replace(people, blends=weights), scales, count, *new, _NEW_POOL)
         # These favour the first ranks, where a hidden item is far better liked than a new one is.
         drawn = (len(users) ** rng.random((len(best), _NEGATIVES))).astype(np.int32) - 1
         ranks = np.sort(np.hstack([best, unknown, np.where(users[drawn] > 0, drawn, -1)]), axis=1)

@@ -13,7 +13,7 @@ from recsys.signals.weighting import Norms, Pairs, Weigher
 
 HEAD = 3072
 """So many of the most had items are in every pool of candidates. EASE points at no others."""
-_KEPT, _HOLDERS, _LEAST_HOLDERS = 4, 32, 4096
+_KEPT, _HOLDERS = 4, 32
 """For each candidate wanted, how many items the embeddings score, and an overlap points at."""
 _NO_FAVOUR = np.empty(0, np.float32)
 
@@ -66,11 +66,12 @@ class Scorer:
         count: int,
         offered: np.ndarray,
         favour: np.ndarray | None = None,
+        holders: int = 4096,
     ) -> np.ndarray:
         """People × `count` items in no order, and then -1 for someone who has fewer.
 
         `offered` are items to consider for everyone. `favour` is added to each item's logit, and
-        rules the item out if it is −∞.
+        rules the item out if it is −∞. An overlap may point at no fewer than `holders`.
         """
         from recsys.lists.kernels import find_candidates
 
@@ -78,7 +79,7 @@ class Scorer:
         given = self._packed, people.pairs, scales, people.blends, self._width, self._head
         favour = _NO_FAVOUR if favour is None else favour
         if count:
-            sizes = self._embedded, _KEPT * count, max(_HOLDERS * count, _LEAST_HOLDERS)
+            sizes = self._embedded, _KEPT * count, max(_HOLDERS * count, holders)
             find_candidates(*given, *sizes, offered, favour, *people.barred, out)
         return out
 
