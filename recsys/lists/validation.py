@@ -17,7 +17,7 @@ _HIDDEN_SHARE = 0.03
 """Of the items, which the blend meets as new ones."""
 _EXAMPLES = 20_000
 """Held-out events for each order, counting ten at most for a person."""
-_MOST_PEOPLE, _MOST_EVENTS = 8000, 500_000
+_MOST_PEOPLE, _MOST_EVENTS = 8000, 1_000_000
 """Whose they are, and all that those people have, which bound the time that scoring takes."""
 _KIND_WEIGHTS = 0.01, 4
 """The least and most that its kind makes an event count."""

@@ -14,7 +14,7 @@ from recsys.dataset.history import Histories
 from recsys.signals.operators import Links, Operator
 from recsys.signals.weighting import Plain, Weighting
 
-MOST_REPEATS = 3
+MOST_REPEATS = 10
 """One person's events on one item count this often at most in anything summed over people."""
 _HEAD_USERS, _HEAD_ITEMS = 3, 3000
 """An item with fewer users is too noisy for vectors to point at, unless it is among so many."""
