@@ -13,7 +13,7 @@ from recsys.signals.weighting import Norms, Pairs, Weigher
 
 HEAD = 3072
 """So many of the most had items are in every pool of candidates. EASE points at no others."""
-_KEPT, _HOLDERS = 4, 32
+_KEPT, _HOLDERS = 4, 16
 """For each candidate wanted, how many items the embeddings score, and an overlap points at."""
 _NO_FAVOUR = np.empty(0, np.float32)
 

@@ -10,7 +10,7 @@ from recsys.signals.operators import Embedding
 from recsys.signals.sequence_fit import DECAYS, Sequences, Vectors, fit_vectors, numbered
 from recsys.signals.weighting import Steps
 
-_PASSES = 4
+_PASSES = 3.5
 _WARM_PASSES = 0.25, 1
 """The least and the most. A warm fit makes the most once `_MUCH_NEW` of the events are new."""
 _MUCH_NEW = 0.05
