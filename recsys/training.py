@@ -47,16 +47,17 @@ def train(events: Events, settings: Settings, progress: Progress) -> Model:
     if settings.text:
         events = descriptions.described(events, settings, progress)
     given = events, Cooccurrence(events.interactions), settings
-    (ratings, record), interactions = _both(
+    (ratings, record), interactions, cart = _fitted(
         partial(estimation.fit_ratings, *given) if events.scale else None,
         partial(fitting.fit_interactions, *given),
+        None,
         events,
         settings,
         progress,
     )
     kept = {name: np.asarray(getattr(settings, name)).item() for name in _KEPT}  # plain values
     record = _recorded(events, record | {"settings": kept}, 0)
-    return Model(events, ratings, interactions, record, _cart(events, None, settings, progress))
+    return Model(events, ratings, interactions, record, cart)
 
 
 def update(model: Model, newer: list[Events], given: Settings, progress: Progress) -> Model:
@@ -77,46 +78,47 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
     shared = events, Cooccurrence(events.interactions), settings
     added = model.training["since_training"]["events"] + len(events) - len(old)
     few_new = added < estimation.FEW_NEW * len(events)
-    (ratings, record), interactions = _both(
+    (ratings, record), interactions, cart = _fitted(
         partial(estimation.update_ratings, model.ratings, model.training, *shared)
         if model.ratings
         else None,
         partial(fitting.update_interactions, model.interactions, few_new, *shared),
+        model.cart,
         events,
         settings,
         progress,
     )
     record = _recorded(events, model.training | record, added)
-    cart = _cart(events, model.cart, settings, progress)
     return Model(events, ratings, interactions, record, cart)
 
 
-def _cart(
-    events: Events, earlier: Cart | None, settings: Settings, progress: Progress
-) -> Cart | None:
-    if not settings.ranking or events.grouping is None:
-        return None
-    progress("Learning what completes a basket", 0)
-    with using_threads(settings.threads):
-        return fit_cart(events, settings.seed, earlier)
-
-
-def _both(
+def _fitted(
     fit_ratings: Callable[[Progress], Fitted] | None,
     fit_lists: Callable[[Progress], InteractionModel],
+    cart: Cart | None,
     events: Events,
     settings: Settings,
     progress: Progress,
-) -> tuple[Fitted, InteractionModel]:
+) -> tuple[Fitted, InteractionModel, Cart | None]:
     """Side by side where memory allows, so that each fit's serial steps leave no core idle."""
+
+    def new_cart(progress: Progress) -> Cart | None:
+        if not settings.ranking or events.grouping is None:
+            return None
+        progress("Learning what completes a basket", 0)
+        return fit_cart(events, settings.seed, cart)
+
+    def both(first: Callable[[Progress], Any], second: Callable[[Progress], Any]) -> Any:
+        if thread_count() == 1 or len(events) > _SIDE_BY_SIDE or not settings.ranking:
+            return first(progress), second(progress)
+        return side_by_side(first, second, progress)
+
     with using_threads(settings.threads):
         modules = _LIST_KERNELS + (_RATING_KERNELS if fit_ratings else ())
         compile_ahead([f"recsys.{name}" for name in modules], progress)
         if fit_ratings is None:
-            return (None, _UNRATED), fit_lists(progress)
-        if thread_count() == 1 or len(events) > _SIDE_BY_SIDE or not settings.ranking:
-            return fit_ratings(progress), fit_lists(progress)
-        return side_by_side(fit_ratings, fit_lists, progress)
+            return (None, _UNRATED), *both(fit_lists, new_cart)
+        return *both(fit_ratings, fit_lists), new_cart(progress)
 
 
 def _recorded(events: Events, record: dict[str, Any], added: int) -> dict[str, Any]:

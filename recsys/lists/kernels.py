@@ -49,6 +49,8 @@ _PAIRS = types.NamedTuple([writes(int32), writes(int32), writes(float32, 2)], Pa
 _ZERO = np.int64(0)
 """A plain 0 would have a type of its own, for which each function is compiled again."""
 _LN2 = float(np.log(2))
+_FAINT = np.float32(0.15)
+"""In finding candidates, a second step is taken only from this share of the largest first step."""
 _ABOVE_ALL = np.float32(100)
 """Of the logits."""
 
@@ -103,6 +105,15 @@ def _take(sums: Sums, size: int, out: np.ndarray) -> None:
 def _zero(values: np.ndarray) -> None:
     for at in range(len(values)):
         values[at] = 0
+
+
+@inner
+def _drop_faint(values: np.ndarray) -> None:
+    least = np.float32(0)
+    for value in values:
+        least = max(least, _FAINT * abs(value))
+    for at in range(len(values)):
+        values[at] *= abs(values[at]) >= least
 
 
 @inner
@@ -261,6 +272,8 @@ def find_candidates(
                 count = _add_rows(packed, span, items, weights, terms, _ZERO)
                 _take(terms, count, values)
                 items, weights = terms[2][:count], values
+            if plan[FORM] == TWO_STEPS:
+                _drop_faint(values[: len(items)])
             if plan[FORM] > TWO_STEPS:
                 budget = n_holders * min(strength, 1)
                 count = _offer_holders(packed, plan, items, weights, favour, sums, budget)

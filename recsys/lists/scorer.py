@@ -15,6 +15,8 @@ HEAD = 3072
 """So many of the most had items are in every pool of candidates. EASE points at no others."""
 _KEPT, _HOLDERS = 4, 16
 """For each candidate wanted, how many items the embeddings score, and an overlap points at."""
+_EMBEDDED_A_HEAD = 28_000
+"""The head, and what the embeddings score, grow by as much again for so many items with vectors."""
 _NO_FAVOUR = np.empty(0, np.float32)
 
 
@@ -50,8 +52,9 @@ class Scorer:
         plan = self._packed.plan
         forms, targets = plan[:, packing.FORM], plan[:, packing.N_TARGETS]
         scanned = targets[forms == packing.OFFERING]
-        self._head = min(len(order), scanned.max(initial=HEAD))
         self._embedded = targets[forms == packing.EMBEDDING].max(initial=0)
+        self._breadth = max(1, self._embedded // _EMBEDDED_A_HEAD)
+        self._head = min(len(order), scanned.max(initial=HEAD * self._breadth))
         self._width = plan[:, packing.N_TERMS].max(initial=len(order))
 
     def barred(self, people: Histories, again: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +82,7 @@ class Scorer:
         given = self._packed, people.pairs, scales, people.blends, self._width, self._head
         favour = _NO_FAVOUR if favour is None else favour
         if count:
-            sizes = self._embedded, _KEPT * count, max(_HOLDERS * count, holders)
+            sizes = self._embedded, _KEPT * self._breadth * count, max(_HOLDERS * count, holders)
             find_candidates(*given, *sizes, offered, favour, *people.barred, out)
         return out
 
