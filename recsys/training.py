@@ -95,7 +95,7 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
 def _fitted(
     fit_ratings: Callable[[Progress], Fitted] | None,
     fit_lists: Callable[[Progress], InteractionModel],
-    cart: Cart | None,
+    earlier_cart: Cart | None,
     events: Events,
     settings: Settings,
     progress: Progress,
@@ -106,7 +106,7 @@ def _fitted(
         if not settings.ranking or events.grouping is None:
             return None
         progress("Learning what completes a basket", 0)
-        return fit_cart(events, settings.seed, cart)
+        return fit_cart(events, settings.seed, earlier_cart)
 
     def both(first: Callable[[Progress], Any], second: Callable[[Progress], Any]) -> Any:
         if thread_count() == 1 or len(events) > _SIDE_BY_SIDE or not settings.ranking:
@@ -117,8 +117,10 @@ def _fitted(
         modules = _LIST_KERNELS + (_RATING_KERNELS if fit_ratings else ())
         compile_ahead([f"recsys.{name}" for name in modules], progress)
         if fit_ratings is None:
-            return (None, _UNRATED), *both(fit_lists, new_cart)
-        return *both(fit_ratings, fit_lists), new_cart(progress)
+            lists, cart = both(fit_lists, new_cart)
+            return (None, _UNRATED), lists, cart
+        ratings, lists = both(fit_ratings, fit_lists)
+        return ratings, lists, new_cart(progress)
 
 
 def _recorded(events: Events, record: dict[str, Any], added: int) -> dict[str, Any]:
