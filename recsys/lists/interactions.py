@@ -99,8 +99,9 @@ class InteractionModel:
 
         The first factor is left out, as it is fame, which makes all well-known items look alike.
         """
-        terms, ranks = self.families.content.terms, self.ranks
-        details = (terms[ranks[some]] @ terms[ranks[others]].T).toarray()
+        from recsys.compute.row_products import row_products
+
+        details = row_products(self.families.content.terms, self.ranks[some], self.ranks[others])
         left, right = (unit_rows(self.directions(items)[:, 1:]) for items in (some, others))
         return np.maximum(details, left @ right.T)
 

@@ -104,9 +104,11 @@ class Kinship:
 
     def strangers(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
         """For each pair, whether both have genres, and none in common."""
-        left, right = self._by_genre[some], self._by_genre[others]
-        both = np.outer(np.diff(left.indptr), np.diff(right.indptr)) > 0
-        return both & ((left @ right.T).toarray() == 0)
+        from recsys.compute.row_products import row_products
+
+        starts = self._by_genre.indptr
+        both = np.outer(starts[some + 1] > starts[some], starts[others + 1] > starts[others])
+        return both & (row_products(self._by_genre, some, others) == 0)
 
     @cached_property
     def _by_genre(self) -> csr_array:

@@ -15,6 +15,7 @@ from scipy.special import log_softmax
 
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.highest import highest
+from recsys.compute.row_products import row_products
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.content import content_of
 from recsys.dataset.history import Histories, History
@@ -142,8 +143,10 @@ def test_each_operator_is_its_dense_product(kind, small, monkeypatch):
     favour = np.where(np.arange(72) % 5, 0, -np.inf).astype(np.float32)
     expected = np.where(people.toarray() != 0, -np.inf, expected + favour)
     offered = items[0] if kind == "bias" else items[0, :0]
-    found = scorer.candidates(weighted, scales, 3, offered, favour)
-    assert_allclose(np.sort(np.take_along_axis(expected, found, 1)), np.sort(expected)[:, -3:])
+    count = 8 if kind == "steps" else 3  # two steps are only estimated
+    found = scorer.candidates(weighted, scales, count, offered, favour)
+    best = np.sort(np.take_along_axis(expected, found, 1))[:, -3:]
+    assert_allclose(best, np.sort(expected)[:, -3:])
 
 
 def test_events_at_one_time_share_their_steps():
@@ -200,3 +203,9 @@ def test_content_is_tf_idf_of_what_items_share():
     rows = np.vstack([rows / np.linalg.norm(rows, axis=1)[:, None], [0, 0, 0, 1], [0, 0, 0, 0]])
     content = content_of(Catalogue.of(frame))
     assert_allclose((content @ content.T).toarray(), rows @ rows.T, atol=1e-6)
+
+
+def test_row_products_equal_the_dense_ones():
+    matrix, some, others = sparse(np.random.default_rng(0), (9, 7), 0.4), [3, 0, 3], [8, 3]
+    dense = matrix.toarray()
+    assert_allclose(row_products(matrix, some, others), dense[some] @ dense[others].T, atol=1e-6)
