@@ -165,7 +165,7 @@ class Taste:
         items = scoring.candidates(n_candidates(len(allowed)) + 4 * n, allowed)
         worth = scoring.chances(items)
         if self._model.ratings:
-            worth = worth * (self._posterior().information_gain(0)[items] + 1e-9)
+            worth = worth * (self._posterior().information_gain(0, items[0]) + 1e-9)
         groupings = self._model.kinship.groupings(items, variety=1)
         rows, scores = varied(Scored(items, worth), groupings, Tastes.none(*items.shape), n)
         return self._model.catalogue.describe(rows[rows >= 0]).with_columns(score=scores[rows >= 0])

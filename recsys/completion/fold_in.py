@@ -48,7 +48,7 @@ class FoldIn:
     """The posteriors of some people. Get one from `RatingModel.fold_in`.
 
     Pairs are two arrays: `people`, by their position here, and `items`, where -1 is an unknown
-    one. Nothing but `information_gain` takes time in proportion to the catalogue.
+    one. Nothing takes time in proportion to the catalogue.
     """
 
     def __init__(
@@ -94,13 +94,13 @@ class FoldIn:
         matrix = csr_array((effects, solved.items[cells], starts), (len(items), n_items))
         return Terms(baseline, found.drift, matrix, solved.ratings[cells])
 
-    def information_gain(self, person: int) -> np.ndarray:
-        """How much a rating of each item would tell about this person, in nats."""
-        solved, rows = self._with_roots(np.array([person])), self._scorer.items
+    def information_gain(self, person: int, items: np.ndarray) -> np.ndarray:
+        """How much a rating of each of some items would tell about this person, in nats."""
+        solved, rows = self._with_roots(np.array([person])), self._scorer.items[items]
         inverse = np.linalg.inv(np.tril(solved.roots[0])).T.astype(np.float32)
         whitened = inverse[0] + rows[:, 1:] @ inverse[1:]
         variance = np.einsum("ik,ik->i", whitened, whitened)
-        return np.log1p(variance / (solved.noise[0] + self._scorer.item_noise)) / 2
+        return np.log1p(variance / (solved.noise[0] + self._scorer.item_noise[items])) / 2
 
     def agreements(self, links: csr_array) -> np.ndarray:
         """For each link between two items: how many here rated both, and Σ error × error."""

@@ -59,9 +59,11 @@ def guess(item: Row, scale: Scale | None) -> Html:
 def reason(item: Row, theirs: bool = False) -> Html:
     """The list's own sentence, with links for its titles. `theirs` is for somebody else's list."""
     links = {display_title(one["title"] or one["item"]): title(one) for one in item["watched"]}
-    names = "|".join(map(re.escape, sorted(links, key=len, reverse=True))) or "(?!)"
-    parts: list[str] = re.split(rf"(?<=\s)({names})(?=$| and )", item["reason"])
-    parts[1::2] = [links[name] for name in parts[1::2]]
+    parts: list[str] = [item["reason"]]
+    for name, link in links.items():  # the sentence names them in this order
+        before, found, after = parts[-1].partition(f" {name}")
+        if found and (not after or after.startswith(" and ")):
+            parts[-1:] = f"{before} ", link, after
     if theirs:
         parts[::2] = [_PERSON.sub(lambda found: _THIRD[found[0]], text) for text in parts[::2]]
     return tag("p.why", *parts)

@@ -50,7 +50,7 @@ class Shelves:
         if only_saved:
             only = {"among": watchlist, "exclude": doubtful, "variety": 0}
         else:
-            only = {"exclude": [*doubtful, *watchlist]}
+            only = {"exclude": [*doubtful, *watchlist] or None}  # no filter is quicker
         self.picks = top(me, ledger.taste, picks, explain=True, **self.options | only)
         self._refill_queue(me, doubtful | ledger.marks.keys() | me.skipped)
         self._basis = basis

@@ -128,7 +128,7 @@ def test_so_do_the_variance_the_chance_of_liking_and_the_information(model, even
         posteriors.predict(FIRST, ITEMS).liking, norm.sf(3.5, mean, deviation), atol=1e-9
     )
     gain = np.log1p(np.diag(z @ np.linalg.solve(precision, z.T)) / noise) / 2
-    assert_allclose(posteriors.information_gain(0), gain, rtol=1e-3)
+    assert_allclose(posteriors.information_gain(0, ITEMS), gain, rtol=1e-3)
 
 
 @settings(max_examples=20)
