@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -146,18 +147,24 @@ class _SharedFunction:
 
 
 class ClusterRows:
-    """A Parquet file for each block. A worker reads it once; if that worker dies, another does."""
+    """A Parquet file for each block. A worker reads it once; if that worker dies, another does.
+
+    The blocks are dealt out in turn. Dask would give most to whichever worker read its first soon,
+    and that one would then do most of every sweep.
+    """
 
     def __init__(self, engine: ClusterEngine, matrix: csr_array) -> None:
         self._client, self.counts = engine.client, np.diff(matrix.indptr)
         self._rows, self._blocks = partition(self.counts), []
-        folder = _folder_of(self, engine)
+        _require_workers(self._client)
+        folder, workers = _folder_of(self, engine), cycle(self._client.nthreads())
         for index, rows in enumerate(self._rows):
             cells, path = matrix[rows].tocoo(), folder / f"part-{index}.parquet"
             pl.DataFrame(
                 {"row": cells.row, "column": cells.col, "value": cells.data}
             ).write_parquet(path)
-            self._blocks.append(self._client.submit(_read_block, path, cells.shape))
+            home = _preferring([next(workers)])
+            self._blocks.append(self._client.submit(_read_block, path, cells.shape, **home))
 
     def map(
         self,
@@ -174,7 +181,7 @@ class ClusterRows:
             homes, everyone, tasks = client.who_has(self._blocks), list(client.nthreads()), []
             for index in wanted:
                 block, own = self._blocks[index], [array[self._rows[index]] for array in per_row]
-                near = {"workers": homes[block.key] or everyone, "allow_other_workers": True}
+                near = _preferring(homes[block.key] or everyone)
                 tasks.append(client.submit(_work, function, block, sent, own, pure=False, **near))
             return tasks
 
@@ -183,6 +190,10 @@ class ClusterRows:
 
 class _Parcel(list):
     """Arguments that travel as one piece."""
+
+
+def _preferring(workers: Sequence[str]) -> dict[str, Any]:
+    return {"workers": workers, "allow_other_workers": True}
 
 
 def _collected(
