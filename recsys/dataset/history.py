@@ -216,14 +216,11 @@ class Histories:
         barred = self.barred(again)
         return kept_starts(self.starts, barred).astype(np.int32), self.events.items[barred]
 
-    def shown(self, n_items: int) -> csr_array:
-        """People × items, with how often each was shown."""
-        keep = self.events.meanings == Meaning.SHOWN
-        items = self.events.items[keep]
-        cells = np.ones(len(items), np.int32), items, kept_starts(self.starts, keep)
-        counts = csr_array(cells, (len(self), n_items))
-        counts.sum_duplicates()
-        return counts
+    def tally(self, keep: np.ndarray | slice, people: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """For pairs of `people` and `items`, how many of the events under a mask each has."""
+        held = np.sort(self.owners[keep].astype(np.int64) << 32 | self.events.items[keep])
+        asked = people.astype(np.int64) << 32 | items
+        return held.searchsorted(asked, "right") - held.searchsorted(asked)
 
     @cached_property
     def _standing(self) -> Standing:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,7 +14,7 @@ from recsys.lists.scorer import Scorer, Weighted
 from recsys.signals.content import Content
 from recsys.signals.families import Families
 from recsys.signals.family import Signal, ranks_of
-from recsys.signals.operators import Bias, unit_rows
+from recsys.signals.operators import Bias
 from recsys.signals.weighting import Norms, Plain
 
 HORIZON = 10
@@ -93,17 +94,6 @@ class InteractionModel:
         if self.families.als is None:
             return np.zeros((*items.shape, 0), np.float32)
         return self.families.als.directions.take(self.ranks.take(items), axis=0)
-
-    def similarity(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """For each pair, the cosine of their implicit factors, or of their details if higher.
-
-        The first factor is left out, as it is fame, which makes all well-known items look alike.
-        """
-        from recsys.compute.row_products import row_products
-
-        details = row_products(self.families.content.terms, self.ranks[some], self.ranks[others])
-        left, right = (unit_rows(self.directions(items)[:, 1:]) for items in (some, others))
-        return np.maximum(details, left @ right.T)
 
     def with_items(self, terms: csr_array) -> "InteractionModel":
         """With further items that nobody has had, given the terms of the whole catalogue."""
@@ -235,38 +225,39 @@ class Scoring:
     def logits(self, items: np.ndarray) -> np.ndarray:
         blends = self.people.blends
         parts = [
-            (blends[:, None] @ self._features(self.people, items[:, some]))[:, 0]
+            (blends[:, None] @ self._features(items[:, some]))[:, 0]
             for some in _spans(items.shape[1], blends.size)
         ]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def terms(self, items: np.ndarray, people: Weighted | None = None) -> np.ndarray:
+    def terms(self, items: np.ndarray) -> np.ndarray:
         """People × signals × items: what each signal adds to the logit."""
-        people = people or self.people
-        terms = people.blends[:, :, None] * self._features(people, items)
+        terms = self.people.blends[:, :, None] * self._features(items)
         return terms[:, ::2] + terms[:, 1::2]
 
-    def lifts(self, person: int, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A person's own items, and what each adds to the logit of each of some `items`.
+    def lifts(self, items: np.ndarray) -> np.ndarray:
+        """People's pairs × their `items`: what each of their own adds to the logit of each.
 
-        Each signal's term is split by the items' parts in its value. With the biases, which are no
+        Each signal's term is split by the pairs' parts in its value. With the biases, which are no
         item's doing, the lifts add up to the logit.
         """
-        whole, apart = self.people.alone(person)
-        terms, count = self.terms(items[None], whole)[0], len(apart.blends)
-        terms[[isinstance(signal.operator, Bias) for signal in self.model.signals]] = 0
-        lifts = np.zeros((count, len(items)), np.float32)
-        for some in _spans(len(items), apart.blends.size):
-            parts = self._features(apart, np.tile(items[some], (count, 1)), plain=True)[:, ::2]
-            values = parts.sum(axis=0)
-            lifts[:, some] = np.einsum(
-                "psi,si->pi", parts, terms[:, some] / (values + (values == 0))
-            )
-        return self.model.order[apart.pairs.items], lifts
+        terms, starts, model = self.terms(items), self.people.pairs.starts, self.model
+        terms[:, [isinstance(signal.operator, Bias) for signal in model.signals]] = 0
+        ranks, plain = model.ranks.take(items), np.zeros_like(model.blend.scales)
+        lifts = np.zeros((starts[-1], items.shape[1]), np.float32)
+        for person, (first, stop) in enumerate(pairwise(starts.tolist())):
+            apart = self.people.apart(person)
+            for some in _spans(items.shape[1], apart.blends.size):
+                wanted = ranks[person, None, some].repeat(stop - first, 0)
+                parts = model.scorer.features(apart, plain, wanted)[:, ::2]
+                values = parts.sum(axis=0)
+                shares = terms[person, :, some] / (values + (values == 0))
+                lifts[first:stop, some] = np.einsum("psi,si->pi", parts, shares)
+        return lifts
 
-    def _features(self, people: Weighted, items: np.ndarray, plain: bool = False) -> np.ndarray:
-        scales = self.model.blend.scales * np.float32(not plain)
-        return self.model.scorer.features(people, scales, self.model.ranks.take(items))
+    def _features(self, items: np.ndarray) -> np.ndarray:
+        model = self.model
+        return model.scorer.features(self.people, model.blend.scales, model.ranks.take(items))
 
     def _candidates(self, count: int, weights: np.ndarray | None = None) -> np.ndarray:
         model, favour = self.model, None

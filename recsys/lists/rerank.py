@@ -3,7 +3,6 @@
 Every row is one list, and an item of -1 stands for none.
 """
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -102,16 +101,9 @@ class Kinship:
             Grouping(kin.take(items), discount ** strength(variety)),
         ]
 
-    def strangers(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """For each pair, whether both have genres, and none in common."""
-        from recsys.compute.row_products import row_products
-
-        starts = self._by_genre.indptr
-        both = np.outer(starts[some + 1] > starts[some], starts[others + 1] > starts[others])
-        return both & (row_products(self._by_genre, some, others) == 0)
-
     @cached_property
-    def _by_genre(self) -> csr_array:
+    def by_genre(self) -> csr_array:
+        """Items × genres."""
         return terms_of(self.catalogue, ["genre"]).members.T.tocsr()
 
     @cached_property
@@ -181,11 +173,9 @@ def pinned(query: Query, pins: np.ndarray, allowed: np.ndarray | None) -> Scored
     items = (pins if allowed is None else pins[allowed[pins]])[None].repeat(lists, 0)
     if items.size:
         people = query.people
-        disliked = people.barred(again=True)
-        keys = (people.owners[disliked] % lists).astype(np.int64) << 32 | people.events.items[
-            disliked
-        ]
-        items[np.isin(np.arange(lists, dtype=np.int64)[:, None] << 32 | items, keys)] = -1
+        whose = np.arange(len(people))[:, None]
+        disliked = people.tally(people.barred(again=True), whose, items) > 0
+        items[disliked.any(axis=0, keepdims=True) if query.together else disliked] = -1
     return Scored(items, np.full(items.shape, np.inf, np.float32))
 
 
@@ -217,15 +207,9 @@ def fatigue(
 
     `also` has further showings, by item.
     """
-    discounts = np.ones(items.shape, np.float32)
-    for person, (row, own) in enumerate(zip(discounts, items, strict=True)):
-        events = people[person]
-        times = Counter(events.items[events.meanings == Meaning.SHOWN].tolist())
-        times.update(also)
-        if tired := {item: n - patience for item, n in times.items() if n > patience}:
-            for item in events.items[events.meanings <= Meaning.INTEREST].tolist():
-                tired.pop(item, None)
-            row[:] = FATIGUE ** np.minimum(
-                [tired.get(item, 0) for item in own.tolist()], MOST_FATIGUE
-            )
-    return discounts
+    meanings, whose = people.events.meanings, np.arange(len(items))[:, None]
+    times = people.tally(meanings == Meaning.SHOWN, whose, items)
+    if also:
+        times += np.reshape([also.get(item, 0) for item in items.ravel().tolist()], items.shape)
+    times[people.tally(meanings <= Meaning.INTEREST, whose, items) > 0] = 0
+    return FATIGUE ** np.clip(times - patience, 0, MOST_FATIGUE, dtype=np.float32)

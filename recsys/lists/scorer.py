@@ -1,7 +1,7 @@
 """Signals that are ready to offer candidates and to score them. Items are ranks here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,15 +30,12 @@ class Weighted:
     barred: tuple[np.ndarray, np.ndarray]
     """The items that are no candidates for each, as where each one's start, and the items."""
 
-    def alone(self, person: int) -> tuple["Weighted", "Weighted"]:
-        """One person's history, and each of its items as a history, with the same weights."""
-        own = slice(*self.pairs.starts[person : person + 2])
-        items, weights = self.pairs.items[own], self.pairs.weights[:, own].copy()
-        each, blend = np.arange(len(items) + 1, dtype=np.int32), self.blends[[person]]
-        return (
-            replace(self, pairs=Pairs(each[[0, -1]], items, weights), blends=blend),
-            replace(self, pairs=Pairs(each, items, weights), blends=blend.repeat(len(items), 0)),
-        )
+    def apart(self, person: int) -> "Weighted":
+        """Each of one person's items as a history of its own, with the same weights and blend."""
+        starts, items, weights = self.pairs
+        each = np.arange(starts[person], starts[person + 1] + 1, dtype=np.int32)
+        blends = self.blends[person, None].repeat(len(each) - 1, 0)
+        return Weighted(Pairs(each, items, weights), blends, self.barred)
 
 
 class Scorer:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 
 import polars as pl
 from rapidfuzz import fuzz
@@ -98,6 +99,7 @@ def aliases(title: str) -> list[str]:
     return [_fronted(part) for part in parts]
 
 
+@lru_cache(1 << 14)
 def display_title(title: str) -> str:
     """A `title` as people write it: "Boat, The (1981)" is "The Boat (1981)"."""
     name = split_year(title)[0]

@@ -116,7 +116,8 @@ def test_a_cancelled_order_takes_back_no_other_order():
 def test_a_dislike_of_an_unseen_kind_bars_its_item_until_it_is_undone():
     events = made("u a buy 1", "u b view 2", "u c impression 3", "u c impression 4")
     history = events.histories[0]
-    assert events.histories.shown(4).toarray().tolist() == [[0, 0, 2, 0]]
+    shown = history.meanings == Meaning.SHOWN
+    assert events.histories.tally(shown, np.zeros(4), np.arange(4)).tolist() == [0, 0, 2, 0]
     for kind in ["Not interested", "undislike"] * 2:
         history = history.plus(events.history_of([{"item": "b", "event": kind}]))
         disliked = set() if kind == "undislike" else {"b"}

@@ -15,7 +15,6 @@ from scipy.special import log_softmax
 
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.highest import highest
-from recsys.compute.row_products import row_products
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.content import content_of
 from recsys.dataset.history import Histories, History
@@ -203,9 +202,3 @@ def test_content_is_tf_idf_of_what_items_share():
     rows = np.vstack([rows / np.linalg.norm(rows, axis=1)[:, None], [0, 0, 0, 1], [0, 0, 0, 0]])
     content = content_of(Catalogue.of(frame))
     assert_allclose((content @ content.T).toarray(), rows @ rows.T, atol=1e-6)
-
-
-def test_row_products_equal_the_dense_ones():
-    matrix, some, others = sparse(np.random.default_rng(0), (9, 7), 0.4), [3, 0, 3], [8, 3]
-    dense = matrix.toarray()
-    assert_allclose(row_products(matrix, some, others), dense[some] @ dense[others].T, atol=1e-6)
