@@ -94,8 +94,9 @@ _BY_WORDS = {
     ),
     "time": (
         [r".*\b(timestamp|datetime|date)\b.*|.+ (time|at|ts|dt|on)|.*(date|timestamp)", ".*"],
-        r"release|released|birth\w*|dob|publication|published|signup|joined|regist\w+|since|due|"
-        r"expir\w+|cancel\w*|refund\w*|(watch|play|dwell|run|read) time",
+        r"release|released|birth\w*|dob|publication|published|signup|joined|regist\w+|since|"
+        r"due(date)?|deadline|expir\w+|(date)?(cancel|refund|return|void)\w*|"
+        r"(watch|play|dwell|run|read) time",
     ),
     "weight": (
         [r".*\b(quantity|qty)\b.*"],
@@ -108,7 +109,7 @@ _BY_WORDS = {
     ),
     "basket": ([r".*\b(order|invoice|basket|receipt|session) (id|no|number|key)"], "line|item"),
 }
-_LATER_DATES = r"\b(ship|deliver|fulfil|return|updat|modif|paid|end)"
+_LATER_DATES = r"\b(ship|deliver|fulfil|updat|modif|paid|end)"
 _OF_KINDS = r"(type|kind|event|action|feedback|activity|interaction|reaction|signal|verb)$"
 _NO_RATING = (
     r"\b(price|cost|value|amount|revenue|sales|total|discount|id|no|code|index|unnamed|age|year|month|"

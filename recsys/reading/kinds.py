@@ -15,6 +15,7 @@ from recsys.reading.header import words
 from recsys.reading.orders import by_order
 from recsys.reading.shapes import NO, YES, is_flag, most_match
 from recsys.reading.table import Table, is_hole
+from recsys.reading.undoing import RETURNED, is_date, undoing_kind
 
 MOST_KINDS = 50
 OF_OTHER_THINGS = (
@@ -28,7 +29,6 @@ _FLAG = (
     r"|purchased?|buy|bought|ordered|conversion|booking|(?:add(?:ed)? to )?cart|cancellation"
     r"|disliked?|hated?|skip(?:ped)?|not interested)(?: flag| status| ind| yn)?"
 )
-_UNDONE_AT = r"(?:order |date )?((?:cancel|refund|void)\w*)(?: at| on| date| time| dt)?"
 _PRECEDENCE = ("shown", "interest", "had", "ignore", "undislike", "dislike", "undo")
 """Where a row's columns differ, the last of these holds: what was clicked and bought was had."""
 _EFFECTS = {
@@ -47,14 +47,15 @@ class Kinds:
     tallies: dict[str, dict[str, int]]
     """By column, how many rows have each value."""
 
-    def notices(self, meanings: Mapping[str, Meaning]) -> list[str]:
-        """What each value was taken for. A status that is no kind means had."""
+    def notices(self, meanings: Mapping[str, Meaning], stated: Mapping[str, str]) -> list[str]:
+        """What each value was taken for. `meanings` lacks those that are no row's kind."""
         notices = []
         for column, tally in self.tallies.items():
             named: dict[Meaning, list[str]] = {}
             for word in sorted(tally, key=tally.__getitem__, reverse=True)[:MOST_KINDS]:
                 count = f"{tally[word]:,}" + " rows" * (not named and tally[word] > 1)
-                named.setdefault(meanings.get(word, Meaning.HAD), []).append(f"{word!r} ({count})")
+                meaning = meanings.get(word, known_meaning(word, stated) or Meaning.HAD)
+                named.setdefault(meaning, []).append(f"{word!r} ({count})")
             parts = (f"{', '.join(v)} for {m.word}{_EFFECTS.get(m, '')}" for m, v in named.items())
             notices += [f"In {column}, took {'; '.join(parts)}."] * bool(named)
         if notices:
@@ -69,7 +70,7 @@ def status_columns(table: Table, taken: Collection[str]) -> list[str]:
         name, cells = words(column), table.first(column)
         if re.fullmatch(_FLAG, name) and (is_flag(cells) or not cells.count()):
             return True
-        if re.fullmatch(_UNDONE_AT, name) and re.search(r"\b(at|on|date|time|dt)\b", name):
+        if undoing_kind(name, cells):
             return True
         if re.search(OF_OTHER_THINGS, name):
             return False
@@ -100,11 +101,11 @@ def read_kinds(
     table: Table,
     columns: Mapping[str, str],
     coded: Mapping[str, Coded],
+    statuses: Mapping[str, Coded],
     rated: np.ndarray,
     stated: Mapping[str, str],
 ) -> Kinds | None:
-    """`coded` has the columns of the roles `event` and `basket`. A rating outranks any status."""
-    statuses = {} if rated.all() else _read_statuses(table, columns, coded.get("basket"))
+    """`coded` has the column of the role `event`, if any. A rating outranks any status."""
     if not statuses and "event" not in coded:
         return None
     said = {columns["event"]: coded["event"]} if "event" in coded else {}
@@ -131,10 +132,13 @@ def read_kinds(
     return Kinds(Coded(kinds, rows).take(slice(None)), void, tallies)
 
 
-def _read_statuses(
+def read_statuses(
     table: Table, columns: Mapping[str, str], baskets: Coded | None
-) -> dict[str, Coded]:
-    """Each status column as words. A flag or a date of cancelling is called by its name."""
+) -> tuple[dict[str, Coded], list[str]]:
+    """Each status column as words, and which of them have return dates.
+
+    A flag, or a date of undoing, is called by its column's name.
+    """
     found = {
         column: read_ids(table, table.scan({"status": column}).to_series())
         for column in status_columns(table, columns.values())
@@ -145,15 +149,19 @@ def _read_statuses(
             c: Coded(v.ids, v.rows[at]) for (c, v), at in zip(found.items(), filled, strict=True)
         }
     worded = {column: _worded(words(column), values) for column, values in found.items()}
-    return {column: v for column, v in worded.items() if 0 < len(v.ids) <= MOST_KINDS}
+    worded = {column: v for column, v in worded.items() if 0 < len(v.ids) <= MOST_KINDS}
+    return worded, [c for c in worded if undoing_kind(words(c), found[c].ids.ids) == RETURNED]
 
 
 def _worded(name: str, values: Coded) -> Coded:
     cells = values.ids.ids
-    named = re.fullmatch(_FLAG, name) or re.fullmatch(_UNDONE_AT, name)
+    if undone := undoing_kind(name, cells):
+        dated = np.append(is_date(cells), False)[values.rows]
+        return Coded(IdMap.of([undone]), dated.astype(np.int32) - 1).take(slice(None))
+    named = re.fullmatch(_FLAG, name)
     if not named or not len(cells) or (name.endswith("status") and not is_flag(cells)):
         return values
-    unset = is_hole(cells) | cells.str.to_lowercase().is_in(NO) | cells.str.starts_with("0000-")
+    unset = is_hole(cells) | cells.str.to_lowercase().is_in(NO)
     kind, is_set = named[1], np.append(~unset, False)[values.rows]
     if known_meaning(kind, {}) not in (Meaning.HAD, Meaning.INTEREST):
         return Coded(IdMap.of([kind]), is_set.astype(np.int32) - 1)

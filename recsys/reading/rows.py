@@ -17,13 +17,14 @@ from recsys.reading.codes import Coded, read_ids, refuse_nameless
 from recsys.reading.columns import SESSIONS, clock_column
 from recsys.reading.dates import Dates, read_dates, with_clock
 from recsys.reading.header import words
-from recsys.reading.kinds import Kinds, flag_meanings, read_kinds
+from recsys.reading.kinds import Kinds, flag_meanings, read_kinds, read_statuses
 from recsys.reading.missing import Missing
 from recsys.reading.orders import by_order, stand_ins, with_guests
 from recsys.reading.own_details import told_apart
 from recsys.reading.scales import find_scale
 from recsys.reading.shapes import THUMBS
 from recsys.reading.table import Table
+from recsys.reading.undoing import RETURNED, return_meaning
 
 _VISITORS = ("anonymousid", "userpseudoid", "visitorid", "cookieid", *SESSIONS)
 """What may stand for a user who has not logged in."""
@@ -52,7 +53,7 @@ class Rows:
     kept: np.ndarray
     """A mask of the rows that are events."""
     stated: Mapping[str, str]
-    """The meanings that the caller, the model or a column of 0 and 1 gave to kinds."""
+    """The meanings that the caller, the model or a column's own values gave to kinds."""
     order: np.ndarray | None = None
     """The rows from the earliest to the latest, where their dates are not kept."""
     kinds: Kinds | None = None
@@ -162,7 +163,18 @@ def _read_kinds(rows: Rows, coded: Mapping[str, Coded], like: Events | None) -> 
             raise rows.table.error(0, f"{column} has too many values to be a kind of event.")
         every = kinds.ids if like is None else like.kinds.extended(kinds.ids)
         rows.stated = flag_meanings(every) | dict(rows.stated)
-    rows.kinds = read_kinds(rows.table, rows.columns, coded, rows.rated, rows.stated)
+    table, columns = rows.table, rows.columns
+    statuses, returns = (
+        ({}, []) if rows.rated.all() else read_statuses(table, columns, rows.baskets)
+    )
+    if returns and RETURNED not in rows.stated:
+        column = max(returns, key=lambda column: statuses[column].counts()[0])
+        count = int(statuses[column].counts()[0])
+        meaning = return_meaning(table, column, count, len(rows.rated), further=like is not None)
+        rows.stated = {RETURNED: meaning, **rows.stated}
+        if meaning == "had":
+            rows.notices.append(f"So many rows have a date in {column!r} that they read as loans.")
+    rows.kinds = read_kinds(table, columns, coded, statuses, rows.rated, rows.stated)
 
 
 def _read_weights(rows: Rows, figures: pl.Series, rules: Rules) -> None:
@@ -190,7 +202,7 @@ def _read_meanings(rows: Rows, like: Events | None) -> None:
     usual = np.array([*map(rows.taken_for.get, kinds.ids.ids), Meaning.HAD], np.uint8)[kinds.rows]
     if rows.kinds:
         usual[rows.kinds.void & (usual == Meaning.UNDO)] = Meaning.VOID
-        rows.notices += rows.kinds.notices(rows.taken_for)
+        rows.notices += rows.kinds.notices(rows.taken_for, rows.stated)
     ratings = np.broadcast_to(np.nan, count) if rows.ratings is None else rows.ratings
     meanings = event_meanings(usual, ratings, weights)
     rows.meanings = meanings if meanings.any() else None

@@ -15,11 +15,13 @@ CLOCK = r"(?i)^(?:1899-12-3[01] )?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap]
 ROUNDED = r"^\d[.,]\d{1,5}E\+[12]\d$"
 """What a spreadsheet makes of a long id."""
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_WRITTEN_DATE = (
+WRITTEN_DATE = (
     r"(?i)^(?:[a-z]+,? )?(?:(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d"
     rf"|\d\d?/\d\d?/\d\d|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?[a-z]*,? \d{{4}})(?:$|[ T,])"
     r"|^\d{8}T\d{6}"
 )
+_SPELLED = r"(?:[,\s]\d{3}){3}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{L}{3}.*\d\d"
+LIKE_A_DATE = rf"^\d{{5}}|{_SPELLED}"
 
 
 def most_match(cells: pl.Series, pattern: str) -> bool:
@@ -55,7 +57,7 @@ def is_clock(cells: pl.Series) -> bool:
 
 def is_written_date(cells: pl.Series) -> bool:
     """Whether they are dates in a spelling that nothing else has."""
-    return most_match(cells, _WRITTEN_DATE) and not is_clock(cells)
+    return most_match(cells, WRITTEN_DATE) and not is_clock(cells)
 
 
 def is_epoch(cells: pl.Series) -> bool:
@@ -65,7 +67,5 @@ def is_epoch(cells: pl.Series) -> bool:
 
 def may_be_dates(cells: pl.Series, digits: int = 5) -> bool:
     """For a column that should hold dates, where a number of so many digits passes for one."""
-    dates = cells.str.contains(
-        rf"^\d{{{digits}}}|(?:[,\s]\d{{3}}){{3}}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{{L}}{{3}}.*\d\d"
-    )
+    dates = cells.str.contains(rf"^\d{{{digits}}}|{_SPELLED}")
     return 2 * dates.sum() > cells.count() or (digits == 5 and (cells == "0").all())

@@ -45,6 +45,14 @@ def baskets(events):
         ("is_cancelled", "false", "true"),
         ("Cancelled at", "", "2024-03-01 10:00"),
         ("refund_date", "NULL", "2024-03-01"),
+        ("return_date", "", "2024-03-01"),
+        ("returned_at", "0", "1753000000"),
+        ("DATERETURNED", "00000000", "20240301"),
+        ("Item Return Date (UTC)", "1900-01-01 00:00:00", "2024-03-01 10:00:00 +0000"),
+        ("returned", "No", "1 Mar 2024"),
+        ("refunded_on", "Not refunded", "01/03/2024"),
+        ("refund_timestamp", "12/31/9999", "3/1/2024"),
+        ("cancelled", "", "2024-03-01"),
         ("clicked", "1", "0"),
         ("isClick", "True", "False"),
         ("purchased", "1", ""),
@@ -55,6 +63,7 @@ def baskets(events):
 def test_whatever_says_that_a_row_came_to_nothing_is_heeded(column, yes, no):
     events = load(f"user,item,{column}\na,x,{yes}\na,y,{no}\nb,y,{yes}\n")
     assert (chosen(events), events.scale) == ("a:x b:y", None)
+    assert "time" not in events.conventions["columns"]
     assert "took" in events.notices[1] or "Left out 1 row" in events.notices[1]
 
 
@@ -63,6 +72,58 @@ def test_a_status_counts_however_late_it_first_shows():
     events = load(f"user,item,status,refunded\n{rows}a,y,cancelled,\na,z,paid,1\n")
     assert len(events.counted) == 300
     assert "'paid' (301 rows) for had; 'cancelled' (1) for undo" in events.notices[1]
+
+
+def with_returns(returned, of=10, column="return_date", user="user"):
+    """The last rows have a date in the column."""
+    rows = (f"u{n},x,2024-03-01,{'2024-03-09' * (n >= of - returned)}\n" for n in range(of))
+    return f"{user},item,bought_on,{column}\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("column", ["return_date", "returned"])
+def test_a_few_return_dates_undo_purchases_and_nearly_all_end_loans(column):
+    shop, library = load(with_returns(30, 300, column)), load(with_returns(2700, 3000, column))
+    assert (len(shop.counted), len(library.counted)) == (270, 3000)
+    assert f"In '{column}', took 'returned' (30 rows) for undo" in shop.notices[1]
+    assert "loans" in library.notices[1] and "(2,700 rows) for had" in library.notices[2]
+    assert {*shop.frame()["time"], *library.frame()["time"]} == {datetime(2024, 3, 1)}
+
+
+def test_return_dates_that_could_be_either_are_asked_about():
+    lent = {"user": "borrower,user", "column": "return_date"}
+    few, most = (with_returns(n, **lent).replace("\nu", "\nAnn,u") for n in (2, 6))
+    assert len(load(most).counted) == 10
+    for text, kept in (with_returns(6), 4), (few, 8):
+        with pytest.raises(RecsysError, match=r"'return_date'.*returned=undo.*=had.*meaning="):
+            load(text)
+        assert len(load(text, meaning="returned=undo").counted) == kept
+        assert len(load(text, meaning="returned=had").counted) == 10
+
+
+def test_later_return_dates_mean_what_the_first_did():
+    shop, library, unknown = (load(with_returns(n)) for n in (1, 10, 0))
+    assert not len(shop.merged(load(with_returns(10), like=shop)).counted)
+    assert len(library.merged(load(with_returns(1, 12), like=library)).counted) == 12
+    with pytest.raises(RecsysError, match="sent back, or loans"):
+        load(with_returns(10), like=unknown)
+
+
+@pytest.mark.parametrize(
+    "column",
+    ["return_by", "Return By Date", "due date", "duedate", "expected_return_date", "cancel_before"],
+)
+def test_a_deadline_undoes_nothing_and_dates_nothing(column):
+    events = load(f"user,item,{column}\na,x,\na,y,2024-03-01\nb,y,\n")
+    assert chosen(events) == "a:xy b:y" and "time" not in events.conventions["columns"]
+
+
+def test_a_return_date_beside_a_status_and_a_time_of_return():
+    header = "user,item,date,status,return_date,return_time\n"
+    rows = "a,x,2024-03-01,refunded,2024-03-09,10:30\n" + "a,y,2024-03-01,paid,,\n" * 2
+    events = load(header + rows)
+    assert "'returned' (1) for undo" in events.notices[2]
+    assert {*events.frame()["time"]} == {datetime(2024, 3, 1)}
+    assert chosen(load(header + "a,x,2024-03-01,Returned,2024-03-09,10:30\n")) == "a:x"
 
 
 def test_the_furthest_step_of_a_row_is_its_kind():

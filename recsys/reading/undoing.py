@@ -1,0 +1,65 @@
+"""Columns with the date on which a line was cancelled, refunded or sent back."""
+
+import re
+
+import polars as pl
+
+from recsys.errors import RecsysError
+from recsys.reading.header import words
+from recsys.reading.shapes import LIKE_A_DATE, WRITTEN_DATE
+from recsys.reading.table import Table
+
+RETURNED = "returned"
+"""The kind of a row with a return date, whatever its column is called."""
+_WHEN = "(?:at|on|date|time|datetime|timestamp|dt|ts)"
+_UNDONE = rf"\b(date)?((?:cancel|refund|void|return)(?:l?ed|l?ation)?)s?({_WHEN})?\b"
+_NOT_OF_THE_LINE = (
+    r"\b(by|due|until|before|deadline|expected|estimated|planned|scheduled|expir\w+|eligible|free"
+    r"|window|policy|last|latest|account|membership|subscription|amount|total)\b"
+)
+"""A deadline or a plan does not say that anything happened, and nor does a customer's own date."""
+_NEVER = (
+    r"^(?:\d\d?[-/.]\d\d?[-/.])?(?:000[01]|1753|1899|1900|1970|[29]999)(?:0000|0101|1231)?(?:\D|$)"
+)
+"""What databases write where a column of dates may not be empty."""
+_OF_LOANS = r"\b(loan|borrow|lend|rent|hire|departure)"
+_MOST_SENT_BACK = 0.4
+"""Few shops get more than this share of their lines back."""
+_NEARLY_ALL = 0.9
+
+
+def undoing_kind(name: str, cells: pl.Series) -> str | None:
+    """What a column says was done, if it has the dates of that. `name` is in words."""
+    found = re.search(_UNDONE, name)
+    if not found or re.search(_NOT_OF_THE_LINE, name):
+        return None
+    before, kind, after = found.groups()
+    if (
+        before
+        or after
+        or re.search(rf"\b{_WHEN}\b", name)
+        or cells.str.contains(WRITTEN_DATE).any()
+    ):
+        return RETURNED if kind.startswith("return") else kind
+    return None
+
+
+def is_date(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(LIKE_A_DATE) & ~cells.str.contains(_NEVER)
+
+
+def return_meaning(table: Table, column: str, count: int, rows: int, further: bool) -> str:
+    """A shop gets a few things back, which undoes their sale. A lender gets nearly all back.
+
+    `count` of the `rows` have a date. `further` events for a model may be just a shop's returns.
+    """
+    lends = any(re.search(_OF_LOANS, words(name)) for name in table.columns)
+    if count <= _MOST_SENT_BACK * rows and not lends:
+        return "undo"
+    if (lends and count > _MOST_SENT_BACK * rows) or (count >= _NEARLY_ALL * rows and not further):
+        return "had"
+    raise RecsysError(
+        f"{table.name}: {count:,} of {rows:,} rows have a date in {column!r}. They may be "
+        "purchases that were sent back, or loans that ended.",
+        meaning=f"Give {RETURNED}=undo for purchases, or {RETURNED}=had for loans,",
+    )
