@@ -171,4 +171,5 @@ class Model:
 
     def labels(self, items: Any) -> list[str]:
         """Titles, or ids where there are none."""
-        return [self.catalogue.titles[item] or self.catalogue.ids[item] for item in items]
+        titles, ids = self.catalogue.titles, self.catalogue.ids
+        return [titles[item] or ids[item] for item in items]

@@ -74,7 +74,7 @@ def reasons(
 
 def _like(model: Model, items: list[int], rated: list[bool]) -> str:
     """For a pick's two best sources. The second is named only if the same verb is true of it."""
-    first, second = (display_title(label) for label in model.labels(items))
+    first, second = map(display_title, model.labels(items))
     both = items[1] >= 0 and rated[0] == rated[1] and second != first
     return f"Because you {'liked' if rated[0] else 'chose'} {first}{f' and {second}' * both}"
 

@@ -235,24 +235,26 @@ class Scoring:
         terms = self.people.blends[:, :, None] * self._features(items)
         return terms[:, ::2] + terms[:, 1::2]
 
-    def lifts(self, items: np.ndarray) -> np.ndarray:
+    def lifts(self, items: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """People's pairs × their `items`: what each of their own adds to the logit of each.
 
         Each signal's term is split by the pairs' parts in its value. With the biases, which are no
-        item's doing, the lifts add up to the logit.
+        item's doing, the lifts add up to the logit. Those of pairs that are not `wanted` stay 0.
         """
         terms, starts, model = self.terms(items), self.people.pairs.starts, self.model
         terms[:, [isinstance(signal.operator, Bias) for signal in model.signals]] = 0
         ranks, plain = model.ranks.take(items), np.zeros_like(model.blend.scales)
         lifts = np.zeros((starts[-1], items.shape[1]), np.float32)
         for person, (first, stop) in enumerate(pairwise(starts.tolist())):
-            apart = self.people.apart(person)
+            pairs = first + (~wanted[first:stop]).argsort(kind="stable")
+            count = np.count_nonzero(wanted[first:stop])
+            apart = self.people.apart(person, pairs, count)
             for some in _spans(items.shape[1], apart.blends.size):
-                wanted = ranks[person, None, some].repeat(stop - first, 0)
-                parts = model.scorer.features(apart, plain, wanted)[:, ::2]
+                each = ranks[person, None, some].repeat(count + 1, 0)
+                parts = model.scorer.features(apart, plain, each)[:, ::2]
                 values = parts.sum(axis=0)
                 shares = terms[person, :, some] / (values + (values == 0))
-                lifts[first:stop, some] = np.einsum("psi,si->pi", parts, shares)
+                lifts[pairs[:count], some] = np.einsum("psi,si->pi", parts[:-1], shares)
         return lifts
 
     def _features(self, items: np.ndarray) -> np.ndarray:

@@ -30,12 +30,12 @@ class Weighted:
     barred: tuple[np.ndarray, np.ndarray]
     """The items that are no candidates for each, as where each one's start, and the items."""
 
-    def apart(self, person: int) -> "Weighted":
-        """Each of one person's items as a history of its own, with the same weights and blend."""
-        starts, items, weights = self.pairs
-        each = np.arange(starts[person], starts[person + 1] + 1, dtype=np.int32)
-        blends = self.blends[person, None].repeat(len(each) - 1, 0)
-        return Weighted(Pairs(each, items, weights), blends, self.barred)
+    def apart(self, person: int, pairs: np.ndarray, count: int) -> "Weighted":
+        """The first `count` of a person's `pairs` as a history each, and the others as one more."""
+        starts = np.arange(count + 2, dtype=np.int32)
+        starts[-1] = len(pairs)
+        own = Pairs(starts, self.pairs.items[pairs], self.pairs.weights.take(pairs, axis=1))
+        return Weighted(own, self.blends[person, None].repeat(count + 1, 0), self.barred)
 
 
 class Scorer:

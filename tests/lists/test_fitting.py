@@ -57,7 +57,9 @@ def test_lifts_add_up_to_the_logit(walks, later):
     scoring, items = model.scoring(Histories.of(people), later), np.arange(80)
     logits, terms = (work(np.tile(items, (4, 1))) for work in (scoring.logits, scoring.terms))
     biases = terms[:, np.isin(model.blend.names, ["users", "recent", "rising"])].sum(axis=1)
-    lifts, (starts, ranks, _) = scoring.lifts(np.tile(items, (4, 1))), scoring.people.pairs
+    starts, ranks, _ = scoring.people.pairs
+    lifts, odd = scoring.lifts(np.tile(items, (4, 1)), ranks >= 0), ranks % 2 == 1
+    assert_allclose(scoring.lifts(np.tile(items, (4, 1)), odd), lifts * odd[:, None], atol=1e-3)
     for at, person in enumerate(people):
         own = slice(starts[at], starts[at + 1])
         assert {*model.order[ranks[own]]} == {*person.items}
@@ -162,7 +164,7 @@ def test_degenerate_events_give_whole_lists(users, items, times, ranking):
     items = scoring.candidates(99)
     assert (np.sort(items) == np.arange(width)).all()
     assert ((scoring.chances(items) > 0) & (scoring.chances(items) < 1)).all()
-    assert np.isfinite(scoring.lifts(items)).all()
+    assert np.isfinite(scoring.lifts(items, scoring.people.pairs.items >= 0)).all()
     assert np.isfinite(model.embed(events.histories) @ model.embedding.T).all()
 
 
