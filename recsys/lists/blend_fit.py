@@ -144,10 +144,12 @@ class _Examples:
         """Each person's ranks, with -1 in place of one that is barred, or is there already."""
         model, users = self.model, self.model.families.popularity.users
         scorer, scales = model.scorer, model.blend.scales
-        best = scorer.candidates(people, scales, _CANDIDATES, model.offered(self.use, _CANDIDATES))
+        offered = model.offered(self.use, _CANDIDATES)
+        best, _ = scorer.candidates(people, scales, _CANDIDATES, offered)
         weights = np.sign(people.blends * per_feature(model.signals, "new"))
         count = _NEW_CANDIDATES * bool(weights.any())
-        unknown = scorer.candidates(replace(people, blends=weights), scales, count, *new, _NEW_POOL)
+        by_details = replace(people, blends=weights)
+        unknown, _ = scorer.candidates(by_details, scales, count, *new, _NEW_POOL)
         # These favour the first ranks, where a hidden item is far better liked than a new one is.
         drawn = (len(users) ** rng.random((len(best), _NEGATIVES))).astype(np.int32) - 1
         ranks = np.sort(np.hstack([best, unknown, np.where(users[drawn] > 0, drawn, -1)]), axis=1)

@@ -185,9 +185,10 @@ class Scoring:
     ) -> None:
         self.model, self.people, self._lengths, self._use = model, people, lengths, use
         self._count, self._shortest = n_candidates(len(model.order)), min(lengths.tolist() or [0])
-        self._given, self.usual = given, self._candidates(self._count, given)
+        self._given, (self.usual, linked) = given, self._candidates(self._count, given)
         """Each one's candidates where nothing more is favoured."""
-        logits = self.logits(self.usual)
+        others = Weighted(people.pairs, people.blends * model.scorer.unlinked, people.barred)
+        logits = linked + self.logits(self.usual, others)
         self._worst = logits.min(axis=1, keepdims=True, initial=0) - _UNKNOWN
         self._best = logits.max(axis=1, keepdims=True, initial=-1e30, where=self.usual >= 0)
         self._odds = self._exponentials(logits, self.usual)
@@ -214,7 +215,7 @@ class Scoring:
         """People × up to `count` items, each favoured by its weight; one of 0 rules it out."""
         if weights is self._given and count == self._count:
             return self.usual
-        return self._candidates(count, weights)
+        return self._candidates(count, weights)[0]
 
     def chances(self, items: np.ndarray) -> np.ndarray:
         """P(interact) for people × items. It is measured against the person's usual candidates, so
@@ -222,17 +223,17 @@ class Scoring:
         odds = self._odds if items is self.usual else self._exponentials(self.logits(items), items)
         return odds / (odds + self._whole)
 
-    def logits(self, items: np.ndarray) -> np.ndarray:
-        blends = self.people.blends
+    def logits(self, items: np.ndarray, people: Weighted | None = None) -> np.ndarray:
+        blends = (people := people or self.people).blends
         parts = [
-            (blends[:, None] @ self._features(items[:, some]))[:, 0]
+            (blends[:, None] @ self._features(people, items[:, some]))[:, 0]
             for some in _spans(items.shape[1], blends.size)
         ]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def terms(self, items: np.ndarray) -> np.ndarray:
         """People × signals × items: what each signal adds to the logit."""
-        terms = self.people.blends[:, :, None] * self._features(items)
+        terms = self.people.blends[:, :, None] * self._features(self.people, items)
         return terms[:, ::2] + terms[:, 1::2]
 
     def lifts(self, items: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -257,20 +258,20 @@ class Scoring:
                 lifts[pairs[:count], some] = np.einsum("psi,si->pi", parts[:-1], shares)
         return lifts
 
-    def _features(self, items: np.ndarray) -> np.ndarray:
+    def _features(self, people: Weighted, items: np.ndarray) -> np.ndarray:
         model = self.model
-        return model.scorer.features(self.people, model.blend.scales, model.ranks.take(items))
+        return model.scorer.features(people, model.blend.scales, model.ranks.take(items))
 
-    def _candidates(self, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+    def _candidates(self, count: int, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         model, favour = self.model, None
         if weights is not None:
             with np.errstate(divide="ignore"):
                 favour = np.log(weights.take(model.order), dtype=np.float32)
         offered = model.offered(self._use, count, favour)
-        ranks = model.scorer.candidates(
+        ranks, linked = model.scorer.candidates(
             self.people, model.blend.scales, len(offered), offered, favour
         )
-        return model.rows.take(ranks)
+        return model.rows.take(ranks), linked
 
     def _exponentials(self, logits: np.ndarray, items: np.ndarray) -> np.ndarray:
         # An item of which nothing is known has no signal against it either, but belongs last.

@@ -224,7 +224,7 @@ def _add_listed(items: np.ndarray, amounts: np.ndarray, pool: Sums, size: int) -
 
 @kernel(
     *(_PACKED, _PAIRS, reads(float32, 2), writes(float32, 2), *[int64] * 5, writes(int32)),
-    *(writes(float32), reads(int32), reads(int32), writes(int32, 2)),
+    *(writes(float32), reads(int32), reads(int32), writes(int32, 2), writes(float32, 2)),
 )
 def find_candidates(
     packed: Packed,
@@ -241,18 +241,20 @@ def find_candidates(
     barred_starts: np.ndarray,
     barred: np.ndarray,
     out: np.ndarray,
+    out_linked: np.ndarray,
 ) -> None:
     """Each person's best items by a close estimate of the blend. `out` starts at -1.
 
     They are chosen from a pool: the first `head` items, those `offered`, and whatever a sparse
     signal points at. An overlap points at `n_holders`, or fewer if it has little weight. The costly
     embeddings cover the first `embedded` items, and score only the best `n_kept` of those. `favour`
-    is added to the logits, unless it is empty.
+    is added to the logits, unless it is empty. `out_linked` gets the links' part of each logit,
+    which is exact, and the dearest to work out again.
     """
     pool, sums, terms = _no_sums(width), _no_sums(width), _no_sums(width)
     totals, listed, found = pool
     values, logits = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    kept = np.empty(width, np.int32)
+    kept, linked = np.empty(width, np.int32), np.zeros(width, np.float32)
     for item in range(head):
         listed[item], found[item] = True, item
     fixed = _add_listed(offered, logits, pool, head)
@@ -268,6 +270,7 @@ def find_candidates(
                 continue
             items, span = pairs.items[first:stop], plan[SOURCES:]
             weights = pairs.weights[packed.inputs[plan[FIRST_INPUT]]][first:stop]
+            into = linked if plan[FORM] == LINKS else totals
             if plan[FORM] != LINKS:
                 count = _add_rows(packed, span, items, weights, terms, _ZERO)
                 _take(terms, count, values)
@@ -279,19 +282,19 @@ def find_candidates(
                 count = _offer_holders(packed, plan, items, weights, favour, sums, budget)
             else:
                 count = _add_rows(packed, span, items, weights, sums, head)
-                _add_terms(sums[0][:head], scales, blend, signal, totals)
+                _add_terms(sums[0][:head], scales, blend, signal, into)
                 _zero(sums[0][:head])
             _take(sums, count, values)
             _add_terms(values[:count], scales, blend, signal, logits)
-            size = _add_listed(sums[2][:count], logits, pool, size)
+            size = _add_listed(sums[2][:count], logits, (into, listed, found), size)
             _zero(logits[:count])
         for item in barred[barred_starts[person] : barred_starts[person + 1]]:
             totals[item] = -np.inf if listed[item] else 0
         for at in range(head):
-            logits[at], totals[at] = totals[at], 0
+            logits[at], totals[at] = totals[at] + linked[at], 0
         for at in range(head, size):
             rank = np.uint32(found[at])
-            logits[at], totals[rank], listed[rank] = totals[rank], 0, at < fixed
+            logits[at], totals[rank], listed[rank] = totals[rank] + linked[rank], 0, at < fixed
         for at in range(size if len(favour) else 0):
             logits[at] += favour[np.uint32(found[at])]
         items = found[:size]
@@ -314,6 +317,11 @@ def find_candidates(
             for at in range(0 if last else len(best)):
                 logits[at] = values[at]
             items = best
+        for at in range(len(items)):
+            out_linked[person, at] = linked[items[at]]
+        _zero(linked[:head])
+        for at in range(head, size):
+            linked[np.uint32(found[at])] = 0
 
 
 @kernel(

@@ -48,6 +48,8 @@ class Scorer:
         self._packed = packing.packed(signals, self.weigher.rows)
         plan = self._packed.plan
         forms, targets = plan[:, packing.FORM], plan[:, packing.N_TARGETS]
+        self.unlinked = (forms != packing.LINKS).repeat(2)
+        """A mask of the features whose part `candidates` does not give."""
         scanned = targets[forms == packing.OFFERING]
         self._embedded = targets[forms == packing.EMBEDDING].max(initial=0)
         self._breadth = max(1, self._embedded // _EMBEDDED_A_HEAD)
@@ -67,8 +69,8 @@ class Scorer:
         offered: np.ndarray,
         favour: np.ndarray | None = None,
         holders: int = 4096,
-    ) -> np.ndarray:
-        """People × `count` items in no order, and then -1 for someone who has fewer.
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """People × `count` items in no order, then -1; and what the links add to their logits.
 
         `offered` are items to consider for everyone. `favour` is added to each item's logit, and
         rules the item out if it is −∞. An overlap may point at no fewer than `holders`.
@@ -76,12 +78,13 @@ class Scorer:
         from recsys.lists.kernels import find_candidates
 
         out = np.full((len(people.blends), count), -1, np.int32)
+        linked = np.zeros(out.shape, np.float32)
         given = self._packed, people.pairs, scales, people.blends, self._width, self._head
         favour = _NO_FAVOUR if favour is None else favour
         if count:
             sizes = self._embedded, _KEPT * self._breadth * count, max(_HOLDERS * count, holders)
-            find_candidates(*given, *sizes, offered, favour, *people.barred, out)
-        return out
+            find_candidates(*given, *sizes, offered, favour, *people.barred, out, linked)
+        return out, linked
 
     def features(self, people: Weighted, scales: np.ndarray, items: np.ndarray) -> np.ndarray:
         """People × features × their items. A signal with no weight for a person is left at 0."""

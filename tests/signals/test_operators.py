@@ -143,7 +143,8 @@ def test_each_operator_is_its_dense_product(kind, small, monkeypatch):
     expected = np.where(people.toarray() != 0, -np.inf, expected + favour)
     offered = items[0] if kind == "bias" else items[0, :0]
     count = 8 if kind == "steps" else 3  # two steps are only estimated
-    found = scorer.candidates(weighted, scales, count, offered, favour)
+    found, by_links = scorer.candidates(weighted, scales, count, offered, favour)
+    assert_allclose(by_links, np.take_along_axis(plain, found, 1) * (kind == "links"), atol=1e-5)
     best = np.sort(np.take_along_axis(expected, found, 1))[:, -3:]
     assert_allclose(best, np.sort(expected)[:, -3:])
 
