@@ -11,9 +11,11 @@ import polars as pl
 
 from recsys.errors import RecsysError
 from recsys.reading import delimited, frames
-from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS
-from recsys.reading.header import MAX_TITLE_ROWS, SAMPLE_ROWS, Record, count_known, is_figure
-from recsys.reading.table import Source, Table, read_table
+from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS, USUAL
+from recsys.reading.header import MAX_TITLE_ROWS, SAMPLE_ROWS, Record, count_known, is_figure, plain
+from recsys.reading.kinds import status_columns
+from recsys.reading.shapes import NO, YES, is_flag
+from recsys.reading.table import Source, Table, is_hole, read_table
 from recsys.reading.unpack import ZIP, name_of, read_bytes
 
 LISTS = ("items", "products", "skus", "itemids", "productids", "lineitems", "itemlist", "lines")
@@ -21,6 +23,9 @@ LISTS = ("items", "products", "skus", "itemids", "productids", "lineitems", "ite
 _MANY_LENGTHS = 5
 """A table of events has fewer lengths of row than this, even if it leaves empty cells off."""
 _RECURRING = 0.3
+_OF_A_BASKET = {*USUAL["user"], *USUAL["basket"], *USUAL["time"]}
+_ROW_NUMBERS = ("", "unnamed0", "index", "id", "tid")
+_FEWEST_ITEMS = 3
 
 
 def read_basket_lines(
@@ -66,6 +71,65 @@ def with_a_row_for_each_item(table: Table) -> Table:
     frame = frame.unnest(column, separator=".") if is_record else frame.rename({column: "item"})
     notice = f"{table.name}: gave each item that {column!r} lists a row of its own."
     return replace(read_table(frame), name=table.name, notices=(*table.notices, notice))
+
+
+def is_one_hot(table: Table) -> bool:
+    """Whether each item has a column of 0 and 1. The first row names them, header or not."""
+    names, top = table.header, table.top
+    if not table.has_header and table.typed is None:
+        names, top = [name or "" for name in top.row(0)], top.slice(1)
+    items = []
+    for at, (name, cells) in enumerate(zip(names, top, strict=True)):
+        if plain(name) not in (*ITEM_IDS, "item", "product") and _is_ticked(cells.alias("")):
+            items.append(name)
+        elif plain(name) not in _OF_A_BASKET and (at or plain(name) in ALL_USUAL):
+            return False
+    # Events may have a few flags of their own, such as `clicked` and `bought`.
+    usual = max(count_known(items, ALL_USUAL), len(status_columns(table, ())))
+    return len({*items} - {""}) >= _FEWEST_ITEMS and 2 * usual < len(items) and len(top) > 0
+
+
+def from_one_hot(table: Table, stated: Mapping[str, str | None]) -> Table:
+    """A row for each 1. A first column of no known role is kept only for options to name."""
+    items = [c for c in table.columns if _is_ticked(table.first(c))]
+    first = plain(table.header[0])
+    if first in _OF_A_BASKET or first in _ROW_NUMBERS:
+        items = [c for c in items if c != table.columns[0]]
+    labels = [c for c in table.columns if c not in items]
+    if not any(stated.values()):
+        labels = [c for c in labels if plain(c) in _OF_A_BASKET]
+    ticks, has_zeros, hole = [], False, None
+    for item in items:
+        cells = table.frame[item].alias("").str.to_lowercase()
+        yes, no, holes = cells.is_in(YES), cells.is_in(NO), is_hole(cells)
+        if (wrong := ~(yes | no | holes)).any():
+            row = wrong.arg_true()[0]
+            raise table.error(
+                row,
+                f"{cells[row]!r} is under {item!r}, where the other rows have 0 or 1. Write 1 if "
+                "the basket has the item, or give the table a row for each basket and item.",
+            )
+        has_zeros |= no.any()
+        if not hole and holes.any() and not holes.all():
+            hole = holes.arg_true()[0], item
+        ticks.append(yes.arg_true().to_frame("row").with_columns(item=pl.lit(item)))
+    if has_zeros and hole:
+        raise table.error(
+            hole[0],
+            f"{hole[1]!r} has no value, so a 0 in this table may be a dislike. For baskets, fill "
+            "the empty cells with 0. For ratings, give the table a row for each rating.",
+        )
+    lists = pl.concat(ticks).group_by("row").agg("item").sort("row")
+    columns = {label: table.frame[label].gather(lists["row"]) for label in labels}
+    if not stated.get("basket") and not any(plain(c) in USUAL["basket"] for c in labels):
+        columns["basket"] = pl.Series(_basket_names(lists.rows()), dtype=pl.String)
+    notice = f"{table.name}: each row is a basket, and each column of 0 and 1 is an item."
+    events = read_table(pl.DataFrame(columns | {"item": lists["item"]}).explode("item"))
+    return replace(events, name=table.name, notices=(*table.notices, notice))
+
+
+def _is_ticked(cells: pl.Series) -> bool:
+    return is_flag(cells) or is_hole(cells).all()
 
 
 def _records(

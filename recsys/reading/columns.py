@@ -304,9 +304,13 @@ def _names_orders(table: Table, column: str, chosen: Mapping[str, str]) -> bool:
 
 def _no_column(table: Table, role: str, for_training: bool) -> RecsysError:
     cause = f"{table.name} has no {role} column that is clear from {listing(table)}."
-    if sum(shapes.is_numeric(table.first(column)) for column in table.columns[:20]) > 5:
+    columns = [*map(table.first, table.columns[:20])]
+    if sum(shapes.most_match(cells, shapes.FLAG) for cells in columns) > 2:
+        cause += " If each row is a basket, write only 0 and 1 under each item, and remove any"
+        cause += " other column but those of the basket, the user and the date."
+    elif sum(map(shapes.is_numeric, columns)) > 5:
         cause += " If it is a wide table, with a column for each item, give it a row for each"
-        cause += " rating instead, or fill its holes with `complete`."
+        cause += " event instead, or fill its holes with `complete`."
     elif role == "user" and for_training:
         cause += " One person's own ratings are for `import`."
     remedy = f"Call it {role!r} in a header, or give its name or number"

@@ -9,7 +9,13 @@ import polars as pl
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.reading import movielens
-from recsys.reading.basket_lines import LISTS, read_basket_lines, with_a_row_for_each_item
+from recsys.reading.basket_lines import (
+    LISTS,
+    from_one_hot,
+    is_one_hot,
+    read_basket_lines,
+    with_a_row_for_each_item,
+)
 from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS, choose_columns
 from recsys.reading.header import EmptyTable, count_known
 from recsys.reading.item_roles import open_items
@@ -86,6 +92,10 @@ def open_table(
         if lines := baskets():
             return lines, True
         raise
+    if "basket" in stated and not stated.get("item") and is_one_hot(table):
+        if not table.has_header:
+            table = read_table(source, encoding=encoding, header=True, query=query)
+        return from_one_hot(table, stated), False
     is_ragged = table.top.width == 1 or any(column.has_nulls() for column in table.top)
     is_named = table.typed is not None or count_known(table.header, ALL_USUAL) > 1
     if not is_named and (is_ragged or expected) and (lines := baskets()):

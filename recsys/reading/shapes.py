@@ -8,6 +8,7 @@ from recsys.reading.header import HOLES
 
 YES = ("1", "1.0", "true", "yes", "y", "t")
 NO = ("0", "0.0", "false", "no", "n", "f")
+FLAG = f"(?i)^(?:{'|'.join(YES + NO)})$".replace(".", r"\.")
 THUMBS = dict.fromkeys(("true", "yes", "like", "up"), 1.0)
 THUMBS |= dict.fromkeys(("false", "no", "dislike", "down"), 0.0)
 CLOCK = r"(?i)^(?:1899-12-3[01] )?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap])m|z|utc)?$"
@@ -48,7 +49,7 @@ def is_numeric(cells: pl.Series) -> bool:
 
 
 def is_flag(cells: pl.Series) -> bool:
-    return all_match(cells, f"(?i)^(?:{'|'.join(YES + NO)})$".replace(".", r"\."))
+    return all_match(cells, FLAG)
 
 
 def is_clock(cells: pl.Series) -> bool:

@@ -250,6 +250,7 @@ def test_sessions_are_the_users_where_there_are_no_others():
 
 BASKETS = [["oat milk"], ["tea", "jam", "oat milk"], ["jam", "tea"], ["bun", "tea"], ["jam"]] * 2
 PADDED = pd.DataFrame([dict(enumerate(items)) for items in BASKETS])
+ONE_HOT = pd.Series(BASKETS).str.join("|").str.get_dummies()
 
 
 def lines(mark=",", start=""):
@@ -280,8 +281,15 @@ def lines(mark=",", start=""):
             + "".join(f"{n},{i},{at}\n" for n, b in enumerate(BASKETS) for at, i in enumerate(b)),
             {},
         ),
+        (ONE_HOT.to_csv(index=False), {}),
+        (ONE_HOT.astype(bool).to_csv(index=False), {}),
+        (ONE_HOT.astype(bool).to_csv(lineterminator=",\n"), {}),
+        (ONE_HOT.where(ONE_HOT > 0).to_csv(index_label="TID"), {}),
+        (ONE_HOT.to_csv(index_label="Transaction"), {}),
+        (ONE_HOT.to_csv(index_label="Nr."), {"basket_column": 1}),
+        (ONE_HOT.astype(bool).to_json(orient="records"), {}),
     ],
-    ids=range(12),
+    ids=range(19),
 )
 def test_baskets_without_users_in_any_form(text, options):
     events = load(text, **options)
@@ -294,6 +302,35 @@ def test_baskets_of_numbers_and_lines_that_start_with_a_label():
     with pytest.raises(RecsysError, match=r"'T0'.*basket_column=.*user_column="):
         load(lines(start="T{},"))
     assert "3:buntea" in chosen(load(lines(start="{},"), user_column=1))
+
+
+def test_a_one_hot_table_may_be_a_frame_have_users_or_come_again():
+    events = load_ratings(ONE_HOT.astype(bool))
+    assert baskets(events) == baskets(load(lines()))
+    for rows, added in (ONE_HOT, 0), (ONE_HOT[1:2], 1):
+        assert events.merged(load(rows.to_csv(), like=events)).shape[0] == len(BASKETS) + added
+    owned = load(
+        "customer,book,game,tea,jam,bun,date\na,1,0,1,0,0,2024-03-01\na,0,0,1,1,0,2024-03-02\n"
+    )
+    assert (chosen(owned), baskets(owned)) == ("a:bookjamteatea", ["book+tea", "jam+tea"])
+    assert owned.dated
+    assert chosen(load("user,item_id,new,gift,web\na,1,0,1,0\nb,1,1,1,0\n")) == "a:1 b:1"
+    assert baskets(load("101,102,103\n1,0,1\n0,1,1\n")) == ["101+103", "102+103"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b,c\n" + "1,0,1\n" * 300 + "0,2,1\n", "line 302: '2' is under 'b'"),
+        ("user,a,b,c\nu,1,0,1\nv,1,,0\n", "line 3: 'b' has no value.*may be a dislike"),
+        ("order,a,b,c\n7,2,0,1\n8,0,1,1\n9,1,0,0\n", "only 0 and 1"),
+        ("user,clicked,bought,returned\nu,1,0,0\n", "no item column"),
+    ],
+    ids=range(4),
+)
+def test_a_table_that_is_nearly_one_hot_is_refused(text, message):
+    with pytest.raises(RecsysError, match=message):
+        load(text)
 
 
 def test_a_file_of_baskets_may_come_again_grown_or_new():
