@@ -1,12 +1,16 @@
 """The real service, in its own process."""
 
 import json
+import re
 import signal
 import socket
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from itertools import count
+from pathlib import Path
 from threading import Event
 
 import httpx
@@ -91,6 +95,27 @@ def test_no_event_is_lost_or_doubled_by_updates_a_new_model_and_a_kill(
     assert "Nothing is new" in run("update").stdout
 
 
+def test_an_address_too_long_for_one_read_is_told_to_be_a_post(serve, model_path):
+    with closing(HTTPConnection("127.0.0.1", httpx.URL(serve().url).port, timeout=300)) as client:
+        client.request("GET", f"/recommend?{'exclude=1234567&' * 40_000}")
+        assert b"Use POST" in client.getresponse().read()
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads Linux's peak memory")
+def test_a_nested_condition_does_not_double_with_each_level(serve, model_path):
+    server = serve()
+
+    def peak_megabytes_after(depth):
+        where = "(" * depth + "in_stock" + " between true and true)" * depth
+        with httpx.Client(base_url=server.url, timeout=300, trust_env=False) as client:
+            client.get("/recommend", params={"user": "u1", "where": where}).raise_for_status()
+        status = Path(f"/proc/{server.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
+    shallow = peak_megabytes_after(1)
+    assert peak_megabytes_after(16) < shallow + 500
+
+
 def test_workers_share_all_and_finish_their_requests_when_stopped(serve, model_path, tmp_path):
     (tmp_path / "token").write_text(f"{TOKEN}\n")
     server = serve("--token-file", "token", "--workers", 2)
@@ -100,7 +125,6 @@ def test_workers_share_all_and_finish_their_requests_when_stopped(serve, model_p
         assert client.get("/recommend").status_code == 401
         client.headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
         assert client.post("/events", content=iter([b" " * 2**16] * 17)).status_code == 413
-        assert "Use POST" in client.get(f"/recommend?{'exclude=1234567&' * 4000}").text
         for user in range(20):
             assert client.post("/events", json=[{"user": user, "item": "i1"}]).status_code == 200
             assert client.get(f"/recommend?user={user}").json()["known_user"]
