@@ -18,20 +18,25 @@ def by_order(filled: Sequence[np.ndarray], baskets: Coded) -> list[np.ndarray | 
     """For each of some columns, given as a mask of its filled cells, the row that each row reads.
 
     Some exports write an order's details on one of its lines only. That shows when a column is
-    filled just once in nearly every order. Any column that is never filled twice is then shared.
+    filled just once in nearly every order. Any column that keeps to those lines is then shared.
     """
-    orders = len(baskets.ids)
-    counts = [np.bincount(baskets.rows[mask] + 1, minlength=orders + 1)[1:] for mask in filled]
-    once = [count.max(initial=0) == 1 for count in counts]
-    shared = any(o and count.mean() > 0.9 for o, count in zip(once, counts, strict=True))
+    orders, every = len(baskets.ids), np.arange(len(baskets.rows))
 
     def sources(mask: np.ndarray) -> np.ndarray:
         heads = np.full(orders + 1, -1)
-        heads[baskets.rows[mask]] = np.flatnonzero(mask)
+        heads[baskets.rows[mask]] = every[mask]
         heads[-1] = -1
-        return np.where(heads[baskets.rows] < 0, np.arange(len(mask)), heads[baskets.rows])
+        return np.where(heads[baskets.rows] < 0, every, heads[baskets.rows])
 
-    return [sources(m) if shared and o else slice(None) for m, o in zip(filled, once, strict=True)]
+    counts = [np.bincount(baskets.rows[mask] + 1, minlength=orders + 1)[1:] for mask in filled]
+    once = [count.max(initial=0) == 1 for count in counts]
+    heads = [
+        sources(m) for m, o, n in zip(filled, once, counts, strict=True) if o and n.mean() > 0.9
+    ]
+    return [
+        sources(mask) if o and any((at == every)[mask].all() for at in heads) else slice(None)
+        for mask, o in zip(filled, once, strict=True)
+    ]
 
 
 def stand_ins(users: Coded, baskets: Coded, like: Events | None) -> list[str]:

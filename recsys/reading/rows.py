@@ -24,7 +24,7 @@ from recsys.reading.own_details import told_apart
 from recsys.reading.scales import find_scale
 from recsys.reading.shapes import THUMBS
 from recsys.reading.table import Table
-from recsys.reading.undoing import RETURNED, return_meaning
+from recsys.reading.undoing import RETURNED, return_meaning, with_quantities
 
 _VISITORS = ("anonymousid", "userpseudoid", "visitorid", "cookieid", *SESSIONS)
 """What may stand for a user who has not logged in."""
@@ -174,6 +174,7 @@ def _read_kinds(rows: Rows, coded: Mapping[str, Coded], like: Events | None) -> 
         rows.stated = {RETURNED: meaning, **rows.stated}
         if meaning == "had":
             rows.notices.append(f"So many rows have a date in {column!r} that they read as loans.")
+    statuses = with_quantities(table, columns, statuses)
     rows.kinds = read_kinds(table, columns, coded, statuses, rows.rated, rows.stated)
 
 

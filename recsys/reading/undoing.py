@@ -1,18 +1,24 @@
-"""Columns with the date on which a line was cancelled, refunded or sent back."""
+"""Columns that say when a line was cancelled, refunded or sent back, or how much of it."""
 
 import re
+from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
+from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
+from recsys.reading.codes import Coded
 from recsys.reading.header import words
-from recsys.reading.shapes import LIKE_A_DATE, WRITTEN_DATE
+from recsys.reading.shapes import LIKE_A_DATE, WRITTEN_DATE, is_numeric
 from recsys.reading.table import Table
 
 RETURNED = "returned"
 """The kind of a row with a return date, whatever its column is called."""
 _WHEN = "(?:at|on|date|time|datetime|timestamp|dt|ts)"
 _UNDONE = rf"\b(date)?((?:cancel|refund|void|return)(?:l?ed|l?ation)?)s?({_WHEN})?\b"
+_UNDONE_UNITS = r"(?=.*\b(?:quantity|qty|units)\b).*\b(cancel|refund|return)(?:l?ed)?\b"
+_UNDONE_KINDS = {"cancel": "cancelled", "refund": "refunded", "return": RETURNED}
 _NOT_OF_THE_LINE = (
     r"\b(by|due|until|before|deadline|expected|estimated|planned|scheduled|expir\w+|eligible|free"
     r"|window|policy|last|latest|account|membership|subscription|amount|total)\b"
@@ -46,6 +52,36 @@ def undoing_kind(name: str, cells: pl.Series) -> str | None:
 
 def is_date(cells: pl.Series) -> pl.Series:
     return cells.str.contains(LIKE_A_DATE) & ~cells.str.contains(_NEVER)
+
+
+def with_quantities(
+    table: Table, columns: Mapping[str, str], statuses: dict[str, Coded]
+) -> dict[str, Coded]:
+    """The `statuses`, and one for each column of undone units, which undoes a line if it is all.
+
+    A line of which some was kept is a purchase, whatever its other columns say was undone.
+    """
+    undone = {
+        column: _UNDONE_KINDS[named[1]]
+        for column in table.columns
+        if (named := re.match(_UNDONE_UNITS, words(column)))
+        and column not in columns.values()
+        and not re.search(_NOT_OF_THE_LINE, words(column))
+        and is_numeric(table.first(column))
+    }
+    if not undone or "weight" not in columns:
+        return statuses
+    *backs, bought = (
+        table.numbers(column, accounts=True).fill_null(0).to_numpy()
+        for column in (*undone, columns["weight"])
+    )
+    back = np.abs(backs).max(axis=0)  # a unit may be both returned and refunded
+    partly = (back > 0) & (back < bought)
+    found = {column: Coded(s.ids, np.where(partly, -1, s.rows)) for column, s in statuses.items()}
+    for (column, kind), units in zip(undone.items(), backs, strict=True):
+        if (whole := (units != 0) & ~partly & (bought > 0)).any():
+            found[column] = Coded(IdMap.of([kind]), whole.astype(np.int32) - 1)
+    return found
 
 
 def return_meaning(table: Table, column: str, count: int, rows: int, further: bool) -> str:

@@ -100,6 +100,22 @@ def test_return_dates_that_could_be_either_are_asked_about():
         assert len(load(text, meaning="returned=had").counted) == 10
 
 
+@pytest.mark.parametrize("column", ["returned_qty", "Qty Refunded", "quantityCanceled"])
+@pytest.mark.parametrize("dated", [False, True])
+@pytest.mark.parametrize("sign", ["", "-"])
+def test_a_line_is_undone_only_if_all_its_units_are(column, dated, sign):
+    header, when = f"user,item,quantity,{column}" + ",return_date" * dated, ",2024-03-09" * dated
+    rows = f"a,x,3,{sign}1{when}\na,y,2,{sign}2{when}\n" + f"b,y,1,0{',' * dated}\n" * 4
+    events = load(f"{header}\n{rows}")
+    assert {*events.counted.frame()["user", "item"].rows()} == {("a", "x"), ("b", "y")}
+
+
+def test_a_lines_return_leaves_the_rest_of_an_order_whose_details_are_on_its_first_line():
+    lines = "".join(f"{n},u{n},x,paid,\n{n},,y,,{'2024-03-09' * (n == 0)}\n" for n in range(3))
+    events = load(f"order_id,user,item,status,return_date\n{lines}")
+    assert chosen(events) == "u0:x u1:xy u2:xy"
+
+
 def test_later_return_dates_mean_what_the_first_did():
     shop, library, unknown = (load(with_returns(n)) for n in (1, 10, 0))
     assert not len(shop.merged(load(with_returns(10), like=shop)).counted)
