@@ -125,7 +125,7 @@ class FoldIn:
             *(_as(people.starts, np.int32), _as(people.users, np.int32)),
             *(_as(rows.items, np.int32), _as(rows.ratings), _as(rows.times)),
         )
-        trained = people.trained and not roots
+        trained = np.zeros(len(people), bool) if roots else _as(people.trained)
         fold_kernels.fold(self._priors, self._scorer, histories, which, trained, self._marks(), out)
         return out
 

@@ -121,7 +121,7 @@ def _own_noise(priors: Priors, scorer: Scorer, out: Folded, person: int) -> floa
 
 
 @kernel(
-    *(bundle(Priors), bundle(Scorer), _HISTORIES, reads(int64), boolean),
+    *(bundle(Priors), bundle(Scorer), _HISTORIES, reads(int64), reads(boolean)),
     *(writes(float32, 2), bundle(Folded)),
 )
 def fold(
@@ -129,13 +129,13 @@ def fold(
     scorer: Scorer,
     histories: tuple[np.ndarray, ...],
     which: np.ndarray,
-    trained: bool,
+    trained: np.ndarray,
     marks: np.ndarray,
     out: Folded,
 ) -> None:
     """Solve the people `which` of some histories; -1 is someone with no events.
 
-    If they are `trained`, their rows are looked up. `marks` counts an item's ratings still to come.
+    The rows of the `trained` are looked up. `marks` counts an item's ratings still to come.
     """
     starts, users, items, ratings, times = histories
     last = out.starts[0] = 0
@@ -163,7 +163,7 @@ def fold(
         for turn in range(2 if user < 0 and last - first > priors.settled_count / 4 else 1):
             if turn:
                 out.noise[person] = _own_noise(priors, scorer, out, person)
-            if trained and user >= 0:
+            if user >= 0 and trained[source]:
                 out.novelty[person] = 0
                 for k in range(scorer.items.shape[1]):
                     out.means[person, k] = priors.means[user, k]

@@ -226,7 +226,7 @@ class Events:
             self,
             user_ids=IdMap(self.user_ids.ids.filter(users)),
             catalogue=Catalogue(self.items.filter(items)),
-            histories=Histories(starts, rows, np.arange(users.sum(), dtype=np.int32), True),
+            histories=Histories.of_users(starts, rows),
             scale=observed if self.scale == _range(self.rows.ratings) else observed and self.scale,
         )
 

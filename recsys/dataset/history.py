@@ -146,7 +146,8 @@ class Histories:
     events: History
     users: np.ndarray
     """Each one's `History.user`."""
-    trained: bool = False
+    trained: np.ndarray
+    """Each one's `History.trained`."""
 
     @classmethod
     def of(cls, people: Sequence[History]) -> "Histories":
@@ -154,8 +155,14 @@ class Histories:
             np.array([0, *accumulate(map(len, people))], np.int32),
             people[0] if len(people) == 1 else History.joined(people),
             np.array([person.user for person in people], np.int32),
-            all(person.trained for person in people),
+            np.array([person.trained for person in people], bool),
         )
+
+    @classmethod
+    def of_users(cls, starts: np.ndarray, events: History) -> "Histories":
+        """Those of all of a model's users, in the order of their rows."""
+        users = np.arange(len(starts) - 1, dtype=np.int32)
+        return cls(starts, events, users, np.ones(len(users), bool))
 
     @classmethod
     def gathered(
@@ -170,9 +177,7 @@ class Histories:
             keys = pl.DataFrame([key[part] for key in (owners, *by)])
             found = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True))
             part[:] = part[found.to_series()]
-        return cls(
-            starts, events.take(order.astype(np.intp)), np.arange(people, dtype=np.int32), True
-        )
+        return cls.of_users(starts, events.take(order.astype(np.intp)))
 
     def __len__(self) -> int:
         return len(self.users)
@@ -183,7 +188,7 @@ class Histories:
     def __getitem__(self, person: int) -> History:
         span = slice(self.starts[person], self.starts[person + 1])
         columns = (column[span] for column in self.events.all_columns)
-        return History(*columns, user=int(self.users[person]), trained=self.trained)  # type: ignore[misc, arg-type]
+        return History(*columns, user=int(self.users[person]), trained=self.trained[person])  # type: ignore[misc, arg-type]
 
     @property
     def counts(self) -> np.ndarray:
@@ -244,11 +249,12 @@ class Histories:
         firsts, counts = self.starts[:-1][which], self.counts[which]
         starts = np.append(0, counts.cumsum()).astype(np.int32)
         places = np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(counts)
-        return Histories(starts, self.events.take(places), self.users[which], self.trained)
+        return Histories(starts, self.events.take(places), self.users[which], self.trained[which])
 
     def take(self, keep: np.ndarray) -> "Histories":
         """The same people, with only the events under a mask."""
-        return Histories(kept_starts(self.starts, keep), self.events.take(keep), self.users)
+        starts, trained = kept_starts(self.starts, keep), np.zeros(len(self), bool)
+        return Histories(starts, self.events.take(keep), self.users, trained)
 
     def plus(self, owners: np.ndarray, newer: History, people: int) -> "Histories":
         """With further events, of which those without a date count as the latest.

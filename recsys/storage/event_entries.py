@@ -50,7 +50,7 @@ def events_of(entries: dict[str, Any]) -> Events:
         or np.max(entries.get("events.meanings", 0)) >= len(Meaning)
     ):
         raise ValueError("its events' columns do not fit together")
-    histories = Histories(starts, rows, np.arange(len(users), dtype=np.int32), trained=True)
+    histories = Histories.of_users(starts, rows)
     scale = entries["scale"] and tuple(entries["scale"])
     facts = {"conventions": entries["conventions"]}
     facts["erased"] = Erasures(dict(entries.get("erased", ())))

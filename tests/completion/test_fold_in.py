@@ -171,14 +171,14 @@ def test_predict_works_in_batches_and_takes_unknown_ids(model, trained, monkeypa
 @pytest.mark.parametrize("solver", ["bayes", "als", "spectral"])
 def test_solving_the_trained_users_again_gives_their_rows(solver):
     events, model, _ = fitted(films()[0], solver=solver, rank=3, sweeps=6)
-    again = model.fold_in(replace(events.histories, trained=False))
+    again = model.fold_in(replace(events.histories, trained=~events.histories.trained))
     assert_allclose(again.means, model.factors.users.means, atol=1e-5)
 
 
 def test_a_stranger_with_a_long_history_gets_nearly_the_trained_users_answer(trained):
     known, factors = trained.events.histories, trained.model.factors
     soon = replace(factors, newcomer=replace(factors.newcomer, settled_count=10.0))
-    strangers = Histories(known.starts, known.events, np.full(240, -1))
+    strangers = replace(known, users=np.full(240, -1))
     pairs = np.arange(240).repeat(90), np.tile(ITEMS, 240)
     model = replace(trained.model, factors=soon)
     apart = np.subtract(*(model.fold_in(who).predict(*pairs)[0] for who in (known, strangers)))
