@@ -138,8 +138,10 @@ class _Lists:
     def _chances(self, items: np.ndarray) -> np.ndarray:
         """P(interact), times all that favours or discounts an item."""
         model, query, chances = self._model, self._query, self.scoring.chances(items)
-        if query.shown or query.people.counted is not query.people:
-            also = {model.catalogue.ids.row(item): n for item, n in (query.shown or {}).items()}
+        if any(query.shown) or query.people.counted is not query.people:
+            also = [
+                {model.catalogue.ids.row(item): own[item] for item in own} for own in query.shown
+            ]
             chances *= rerank.fatigue(query.people, items, also, model.patience)
         if self._weights is not None:
             chances *= self._weights[items]

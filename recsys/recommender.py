@@ -15,7 +15,6 @@ from recsys.compute.engines import current_engine, using_cluster
 from recsys.compute.threads import spans, using_threads
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
-from recsys.dataset.history import Histories
 from recsys.dataset.ids import as_id, as_ids, one_or_many
 from recsys.errors import RecsysError
 from recsys.explain import parameters
@@ -31,7 +30,7 @@ from recsys.pipeline import Shaping, answer, most_candidates
 from recsys.progress import Progress, silent
 from recsys.settings import FitOptions, Settings, require_choice, require_count
 from recsys.storage import model_file, schema
-from recsys.taste import Taste
+from recsys.taste import Taste, lists_for
 
 if TYPE_CHECKING:
     from recsys.charts.plots import Chart
@@ -43,6 +42,7 @@ if TYPE_CHECKING:
 _BLOCK_CELLS = 50_000
 """People × candidates that are scored together."""
 _BLOCKS_A_BATCH = 64
+_PEOPLE_A_BLOCK = 100
 
 
 class Recommender:
@@ -288,7 +288,6 @@ class Recommender:
             boost: One or more like "2: brand = 'Private'", which multiplies those items' scores.
             pin: The ids of items that lead the list, unless a filter or a dislike rules them out.
             offset: How many picks to pass over, for a later page.
-            shown: By item id, how often the person was shown it, beyond what their events say.
             explain: Whether to add each pick's `reason`, and the figures behind it.
             genres: Only items with any of these.
             without_genres: Only items with none of these.
@@ -300,12 +299,23 @@ class Recommender:
         people = self._people(user, basket, ratings)
         if not people and options.get("about") is None:
             raise RecsysError("Name a user, a basket or ratings. For someone new, use `taste()`.")
-        people = people or [self.taste()]
-        histories = Histories.of([person.history for person in people])
         cart = None if basket is None else self._model.item_rows(basket)
-        query = Query.of(histories, n, cart, len(people) > 1, **options)
-        query = query.without({item for person in people for item in person.doubtful})
-        return answer(self._model, query, [person.name for person in people])
+        return lists_for(people or [self.taste()], n, options, cart, len(people) > 1)
+
+    def recommend_each(
+        self, users: object, n: int = 10, **options: Unpack[ListOptions]
+    ) -> pl.DataFrame:
+        """A list each for some people, as `recommend` would give them one by one, but sooner.
+
+        Args:
+            users: Users' ids, or `Taste`s.
+            n: The length of each list.
+            **options: As for `recommend`.
+        """
+        if not (people := self._people(users, None, None)):
+            raise RecsysError("Name at least one user.")
+        blocks = spans(len(people), _PEOPLE_A_BLOCK)
+        return pl.concat(lists_for(people[block], n, options) for block in blocks)
 
     def recommend_all(
         self, n: int = 10, *, threads: int | None = None, **options: Unpack[ListOptions]

@@ -1,6 +1,6 @@
 """One person's history, which can be added to, and what follows from it without retraining."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Unpack
@@ -45,6 +45,8 @@ class Taste:
         self.watchlist: list[str] = []
         self.doubtful: set[str] = set()
         """Items that an ambiguous title of an import may mean. They are kept off the lists."""
+        self.shown: Mapping[Any, int] = {}
+        """By item id, how often this person was shown it, beyond what their events say."""
 
     def __repr__(self) -> str:
         return f"Taste({self.name or 'a newcomer'}, {len(self.history):,} events)"
@@ -137,8 +139,7 @@ class Taste:
 
     def recommend(self, n: int = 10, **options: Unpack[ListOptions]) -> pl.DataFrame:
         """This person's top `n`, with the `options` of `Recommender.recommend`."""
-        query = Query.of(Histories.of([self.history]), n, **options).without(self.doubtful)
-        return answer(self._model, query, [self.name])
+        return lists_for([self], n, options)
 
     def explain(self, item: object) -> tuple[float, pl.DataFrame]:
         """A baseline and each rating's `effect`, which add up to an `item`'s unclipped rating."""
@@ -192,6 +193,13 @@ class Taste:
         factors = self._model.ratings.factors
         return factors.spread * float(self._posterior().means[0, 0] - factors.newcomer.mean[0])
 
+    def _for_lists(self) -> History:
+        """The history, in which the `doubtful` items pass for disliked."""
+        if not self.doubtful:
+            return self.history
+        rows = np.setdiff1d(self._model.item_rows(self.doubtful), self.history.counted.items)
+        return self.history.plus(History.of(rows, meanings=np.full(len(rows), Meaning.DISLIKE)))
+
     def _posterior(self) -> "FoldIn":
         return self._model.rated()[0].fold_in(Histories.of([self.history]))
 
@@ -204,3 +212,16 @@ class Taste:
             low, high = self._model.rated()[1]
             if not isinstance(rating, Real) or not low <= float(rating) <= high:
                 raise RecsysError(f"The rating {rating!r} is off the scale of {low:g} to {high:g}.")
+
+
+def lists_for(
+    people: Sequence[Taste],
+    n: int,
+    options: ListOptions,
+    basket: np.ndarray | None = None,
+    together: bool = False,
+) -> pl.DataFrame:
+    """A list for each of some `people` of one model, or one for them `together`."""
+    histories = Histories.of([person._for_lists() for person in people])
+    query = Query.of(histories, n, basket, together, [one.shown for one in people], **options)
+    return answer(people[0]._model, query, [person.name for person in people])

@@ -240,6 +240,18 @@ def test_a_basket_and_ratings_make_a_newcomer_or_add_to_a_user(film_model):
     assert_frame_equal(film_model.recommend("u0", ratings={first: 1}), taste.recommend())
 
 
+def test_lists_for_some_people_are_those_that_each_gets_alone(film_model, monkeypatch):
+    monkeypatch.setattr("recsys.recommender._PEOPLE_A_BLOCK", 3)
+    unsure = film_model.taste("u1", name="unsure")
+    unsure.doubtful = {first := film_model.recommend("u1")["item"][0]}
+    people = [unsure, "u1", film_model.taste(name="new"), "u2"]
+    lists = film_model.recommend_each(people, 5, explain=True)
+    alone = pl.concat(film_model.recommend(one, 5, explain=True) for one in people)
+    assert_frame_equal(lists, alone, check_exact=True)
+    assert lists.filter(item=first)["user"].is_in(["unsure", "u1"]).sum() == 1
+    assert first not in unsure.recommend(pin=first, again=True)["item"]
+
+
 def test_a_group_gets_one_list_with_each_ones_prediction(film_model):
     picks = film_model.recommend(["u0", "u1"], 5, explain=True)
     had = film_model.events.frame().filter(pl.col("user").is_in(["u0", "u1"]))

@@ -29,7 +29,7 @@ def sources(model: Model, scoring: Scoring, picks: np.ndarray) -> np.ndarray:
     own, counts = model.interactions.order[ranks], np.diff(starts)
     alike = _similarity(model, starts, own, picks)
     alike *= (alike >= ALIKE) & (weights[Plain.LIKED] > 0)[:, None]
-    worths = scoring.lifts(picks, alike.any(axis=1)) * alike**2
+    worths = scoring.lifts(picks, alike.sum(axis=1) > 0) * alike**2
     found, wear = np.empty((*picks.shape, SOURCES), np.int64), np.ones(len(own) + 1)
     for position, worth in enumerate(worths.T):
         least = LEAST_SHARE * np.append(worth, 0)[largest(starts, worth, 1)[:, 0]]

@@ -248,7 +248,7 @@ class Scoring:
         lifts = np.zeros((starts[-1], items.shape[1]), np.float32)
         for person, (first, stop) in enumerate(pairwise(starts.tolist())):
             pairs = first + (~wanted[first:stop]).argsort(kind="stable")
-            count = np.count_nonzero(wanted[first:stop])
+            count = int(np.count_nonzero(wanted[first:stop]))
             apart = self.people.apart(person, pairs, count)
             for some in _spans(items.shape[1], apart.blends.size):
                 each = ranks[person, None, some].repeat(count + 1, 0)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, TypedDict, Unpack
 
@@ -41,7 +41,6 @@ class ListOptions(FilterOptions, total=False):
     boost: str | Sequence[str] | None
     pin: object
     offset: int
-    shown: Mapping[Any, int] | None
     explain: bool
 
 
@@ -57,13 +56,14 @@ class Query:
     boost: str | Sequence[str] | None = None
     pin: object = None
     offset: int = 0
-    shown: Mapping[Any, int] | None = None
     explain: bool = False
     about: str | None = None
     basket: np.ndarray | None = None
     """The catalogue rows of the items in the cart."""
     together: bool = False
     """Whether the people want one list for them all."""
+    shown: Sequence[Mapping[Any, int]] = ()
+    """Each one's `Taste.shown`."""
 
     @classmethod
     def of(
@@ -72,6 +72,7 @@ class Query:
         n: int,
         basket: np.ndarray | None = None,
         together: bool = False,
+        shown: Sequence[Mapping[Any, int]] = (),
         /,
         **options: Unpack[ListOptions],
     ) -> "Query":
@@ -79,7 +80,7 @@ class Query:
             raise TypeError(f"A list has no option {min(unknown)!r}.")
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
         filters = Filters(**{key: given.pop(key) for key in _FILTERS if key in given})
-        return cls(people, n, filters, basket=basket, together=together, **given)
+        return cls(people, n, filters, basket=basket, together=together, shown=shown, **given)
 
     def __post_init__(self) -> None:
         require_count(self.n)
@@ -90,13 +91,6 @@ class Query:
         _require_share(self.variety, "Variety runs from 0, the plain order of scores, to 1")
         if self.boosts and self.order == "prediction":
             raise RecsysError("A list in the order of predicted ratings takes no boost.")
-
-    def without(self, items: set[str]) -> "Query":
-        """With the ids of some more `items` to exclude."""
-        if not items:
-            return self
-        given = () if self.filters.exclude is None else one_or_many(self.filters.exclude)
-        return replace(self, filters=replace(self.filters, exclude=[*given, *items]))
 
     @property
     def boosts(self) -> list[tuple[float, str]]:

@@ -201,15 +201,16 @@ def patience_of(events: History) -> int:
 
 
 def fatigue(
-    people: Histories, items: np.ndarray, also: dict[int, int], patience: int
+    people: Histories, items: np.ndarray, also: list[dict[int, int]], patience: int
 ) -> np.ndarray:
     """The discount for each one's items that they have been shown often and never chosen.
 
-    `also` has further showings, by item.
+    `also` has each one's further showings, by item.
     """
     meanings, whose = people.events.meanings, np.arange(len(items))[:, None]
     times = people.tally(meanings == Meaning.SHOWN, whose, items)
-    if also:
-        times += np.reshape([also.get(item, 0) for item in items.ravel().tolist()], items.shape)
+    for person, further in enumerate(also):
+        for item, count in further.items():
+            times[person, items[person] == item] += count
     times[people.tally(meanings <= Meaning.INTEREST, whose, items) > 0] = 0
     return FATIGUE ** np.clip(times - patience, 0, MOST_FATIGUE, dtype=np.float32)

@@ -15,9 +15,10 @@ from starlette.types import ASGIApp
 
 from recsys import Journal, RecsysError, __version__
 from recsys.server import messages as m
+from recsys.server.batching import Batcher
 from recsys.server.gate import TOO_LARGE, Gate, refusal
 from recsys.server.metrics import Metrics
-from recsys.server.service import Service, UnknownItem
+from recsys.server.service import Answer, Service, UnknownItem
 
 _THREADS = 4
 """For reading, and as many again for writing. More would only take turns at the interpreter."""
@@ -48,6 +49,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
         telemetry={"auto_configure": False},
     )
     readers, writers, watchers = map(CapacityLimiter, (_THREADS, _THREADS, 2))
+    batcher = Batcher()
 
     async def aside(
         work: Callable[..., Any], *given: Any, on: CapacityLimiter = readers
@@ -55,20 +57,26 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
         """Work that may be slow goes to a thread, so that the other requests need not wait."""
         return await to_thread.run_sync(lambda: _json(work(*given)), limiter=on)
 
-    def picks(users: list[str], query: m.ListOptions, ratings: dict[str, float]) -> Any:
-        answer = service.recommend(users, query, ratings)
+    def counted(users: list[str], answer: Answer) -> Answer:
         metrics.count_users(len(users), len(answer["unknown_users"]))
         return answer
+
+    def picks(users: list[str], query: m.ListOptions, ratings: dict[str, float]) -> Answer:
+        return counted(users, service.recommend(users, query, ratings))
 
     @app.get("/recommend", response_model=m.Picks, openapi_extra=m.ListParameters.described())
     async def recommend(request: Request) -> Response:
         """A list for a user, several users or a basket. Anyone unknown gets the popular list."""
         query = m.ListParameters.of(request)
         plain = query.model_fields_set <= _QUICK_FIELDS and query.n <= _QUICK_N
+        if not (plain and service.is_quick(query.user)):
+            return await aside(picks, query.user, query, {})
         # A plain list takes less time than passing the interpreter between threads would.
-        if plain and service.is_quick(query.user):
-            return _json(picks(query.user, query, {}))
-        return await aside(picks, query.user, query, {})
+        if not query.user:
+            return _json(picks([], query, {}))
+        key = query.n, query.again, query.variety
+        work = partial(service.recommend_each, options=query)
+        return _json(counted(query.user, await batcher.result(key, query.user[0], work)))
 
     @app.post("/recommend", response_model=m.Picks)
     async def recommend_by_query(query: m.ListQuery) -> Response:

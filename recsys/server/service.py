@@ -2,14 +2,15 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event as Signal
 from threading import Thread
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from recsys import Journal, Measurements, ModelStore, Recommender, RecsysError, check_items
+from recsys import Journal, Measurements, ModelStore, Recommender, RecsysError, Taste, check_items
 from recsys.server.following import Follower, cause_of
 from recsys.server.live import Live
 from recsys.server.measuring import Measurer, in_other_arm
@@ -32,6 +33,18 @@ class UnknownItem(RecsysError):
     pass
 
 
+class _Order(NamedTuple):
+    """A request for a list, as its model is to be asked."""
+
+    showing: "Showing"
+    live: Live
+    model: Recommender
+    people: list[Taste]
+    asked: dict[str, Any]
+    told: Answer
+    """What the answer says beside the list."""
+
+
 class Service:
     def __init__(self, store: ModelStore, options: Options) -> None:
         self.store, self.journal, self.options = store, store.journal, options
@@ -48,34 +61,25 @@ class Service:
     def recommend(
         self, users: list[str], options: ListOptions, ratings: dict[str, float]
     ) -> Answer:
-        kind = "basket" if options.basket else "recommend" if options.about is None else "about"
-        showing, live = self._route(users, kind, options.offset)
-        view = live.now()
-        model, people = view.model, {user: view.taste(user) for user in users}
-        strangers = [user for user, taste in people.items() if not len(taste.history)]
-        unknown = _unknown(model, [*options.basket, *options.pin, *ratings])
-        basket = [item for item in options.basket if item not in unknown]
-        ratings = {item: rating for item, rating in ratings.items() if item not in unknown}
-        asked = self._asked(options)
-        asked["pin"] = [item for item in options.pin if item not in unknown] or None
-        if showing.arm == POPULAR:
-            [person] = people.values()
-            barred = model.events.catalogue.ids.ids.gather(person.history.barred(options.again))
-            asked["exclude"] = [*(options.exclude or ()), *basket, *ratings, *barred]
-            asked.setdefault("variety", 0)  # a shelf of bestsellers is in their plain order
-            picks = model.recommend(model.taste(), **asked)
-        else:
-            if self._measurer and showing.user and kind == "recommend":
-                asked["shown"] = self._measurer.often_shown(showing.user, not options.offset)
-            tastes = [*people.values()] or [model.taste()]
-            picks = model.recommend(tastes, basket=basket or None, ratings=ratings or None, **asked)
-        words = {} if options.about is None else {"about": model.understand(options.about)}
-        return self._listed(picks.to_dicts(), showing, live) | {
-            **words,
-            "known_user": bool(people) and not strangers,
-            "unknown_users": strangers,
-            "unknown_items": [*unknown],
-        }
+        order = self._order(users, options, ratings)
+        rows = order.model.recommend(order.people, **order.asked).to_dicts()
+        return self._listed(rows, order.showing, order.live) | order.told
+
+    def recommend_each(self, users: list[str], options: ListOptions) -> list[Answer]:
+        """What `recommend` gives each of some users, for `options` without a basket."""
+        orders, lists = [self._order([user], options, {}) for user in users], defaultdict(list)
+        waiting = {order.people[0].name: order for order in orders}
+        while waiting:  # those that ask the same of one model are worked out together
+            first = next(iter(waiting.values()))
+            alike = [
+                name
+                for name, order in waiting.items()
+                if order.model is first.model and order.asked == first.asked
+            ]
+            people = [waiting.pop(name).people[0] for name in alike]
+            for row in first.model.recommend_each(people, **first.asked).to_dicts():
+                lists[row["user"]].append(row)
+        return [self._listed(lists[o.people[0].name], o.showing, o.live) | o.told for o in orders]
 
     def related(self, kind: str, items: list[str], users: list[str], options: Filtered) -> Answer:
         """`kind` is "similar" or "goes-with"."""
@@ -186,6 +190,41 @@ class Service:
             for thread in threads:
                 thread.join()
             self.tend()
+
+    def _order(self, users: list[str], options: ListOptions, ratings: dict[str, float]) -> _Order:
+        kind = "basket" if options.basket else "recommend" if options.about is None else "about"
+        showing, live = self._route(users, kind, options.offset)
+        view = live.now()
+        model, people = view.model, {user: view.taste(user) for user in users}
+        strangers = [user for user, taste in people.items() if not len(taste.history)]
+        unknown = _unknown(model, [*options.basket, *options.pin, *ratings])
+        basket = [item for item in options.basket if item not in unknown]
+        ratings = {item: rating for item, rating in ratings.items() if item not in unknown}
+        asked, tastes = self._asked(options), [*people.values()] or [model.taste()]
+        asked["pin"] = [item for item in options.pin if item not in unknown] or None
+        if showing.arm == POPULAR:
+            barred = model.events.catalogue.ids.ids.gather(tastes[0].history.barred(options.again))
+            asked["exclude"] = [*(options.exclude or ()), *basket, *ratings, *barred]
+            asked.setdefault("variety", 0)  # a shelf of bestsellers is in their plain order
+            tastes = [model.taste(name=tastes[0].name)]
+        else:
+            if self._measurer and showing.user and kind == "recommend":
+                tastes[0].shown = self._measurer.often_shown(showing.user, not options.offset)
+            asked |= {key: to for key, to in (("basket", basket), ("ratings", ratings)) if to}
+        told = {} if options.about is None else {"about": model.understand(options.about)}
+        return _Order(
+            showing,
+            live,
+            model,
+            tastes,
+            asked,
+            told
+            | {
+                "known_user": bool(people) and not strangers,
+                "unknown_users": strangers,
+                "unknown_items": [*unknown],
+            },
+        )
 
     def _route(self, users: list[str], kind: str, offset: int = 0) -> tuple["Showing", Live]:
         """How a list is shown, and by which model. Only one named person can be in a test."""

@@ -123,8 +123,11 @@ def test_a_narrow_filter_gets_its_best_items_from_beyond_the_candidates(model):
 
 def test_what_was_shown_many_times_in_vain_gives_way(model):
     first = ids(model.recommend("0"))[0]
-    assert ids(model.recommend("0", shown={first: 3}))[0] == first
-    assert first not in ids(model.recommend("0", shown={first: 40}))
+    few, many = model.taste("0", name="few"), model.taste("0", name="many")
+    few.shown, many.shown = {first: 3}, {first: 40}
+    lists = model.recommend_each([few, many])
+    assert ids(lists.filter(user="few"))[0] == first
+    assert first not in ids(lists.filter(user="many"))
     taste = model.taste("0")
     taste.add_events({"item": first, "event": "impression", "time": t} for t in range(40))
     assert first not in ids(taste.recommend())

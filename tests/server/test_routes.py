@@ -1,3 +1,4 @@
+import asyncio
 import json
 import threading
 import weakref
@@ -5,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
 from urllib.parse import urlencode
 
+import httpx
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -39,6 +41,30 @@ def test_lists_are_the_librarys(client, shop_model):
     assert got["items"] == expected
     assert got["model"] == answer["model"]
     assert got["list_id"] != answer["list_id"]
+
+
+@pytest.mark.parametrize("options", [{}, {"where": "in_stock"}, {"against": "popular"}])
+def test_requests_that_come_together_get_what_they_would_alone(connect, options, monkeypatch):
+    client, sizes = connect(**options), []
+    users = [*(f"u{number}" for number in range(9)), "u1", "nobody"]
+    asked = [{"user": user} | more for user in users for more in ({}, {"n": 3, "variety": 0})]
+    alone = [client.post("/recommend", json=query).json() for query in asked]
+    each = Recommender.recommend_each
+
+    def noting(model, people, **options):
+        sizes.append(len(people))
+        return each(model, people, **options)
+
+    async def together():
+        transport = httpx.ASGITransport(client.app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as many:
+            return await asyncio.gather(*(many.get("/recommend", params=query) for query in asked))
+
+    monkeypatch.setattr(Recommender, "recommend_each", noting)
+    answers = [response.json() for response in asyncio.run(together())]
+    assert max(sizes) > 1
+    assert len({answer.pop("list_id") for answer in alone + answers}) == 2 * len(asked)
+    assert answers == alone
 
 
 def test_an_owner_can_vary_boost_pin_and_page(client, shop_model):
