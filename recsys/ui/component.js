@@ -140,14 +140,15 @@ function draw(region, html) {
   });
   const after = all("[data-item]", region);
   for (const one of after) one.classList.toggle("fresh", ids.length > 0 && !ids.includes(one.dataset.item));
-  if (region.dataset.region === "toast") toastIsNext = !!region.querySelector(".undo, .problem");
+  if (region.dataset.region === "toast") toastIsNext = !!region.querySelector("a, .undo, .problem");
   if (!focused) return;
 
   // Where another item has taken the place, no control has the focus: Enter must not rate it.
   const kept = after.find((one) => one.dataset.item === ids[place]);
   const alike = (one) => one.href === focused.href && one.textContent === focused.textContent;
   const again = place < 0 ? all("a, .more", region).find(alike) : kept && all("button, input", kept)[control];
-  if (again) again.focus({ preventScroll: true });
+  if (focused.dataset.more && after[before.length]) rest(after[before.length]); // a longer list goes on from there
+  else if (again) again.focus({ preventScroll: true });
   else rest(kept ?? after[place] ?? region);
 }
 
@@ -209,6 +210,20 @@ listen("keydown", (event) => {
     beforeToast = null;
   }
   toastIsNext = false;
+});
+
+// Streamlit puts an open popover at the end of the page, so Tab is led into it, and back to its button.
+listen("keydown", (event) => {
+  const opener = event.key === "Tab" && document.querySelector("[data-testid=stPopoverButton][aria-expanded=true]");
+  if (!opener) return;
+  const inside = all("[data-testid=stPopoverBody] :is(button, input, [tabindex]):not(:disabled)");
+  const stops = inside.filter((one) => one.tabIndex >= 0 && one.checkVisibility());
+  if (event.shiftKey) stops.reverse();
+  const next = event.target === opener ? stops[0] : event.target === stops.at(-1) && opener;
+  if (!next) return;
+  event.preventDefault();
+  next.focus();
+  if (next === opener) opener.click(); // or it would cover the controls that come next
 });
 
 // A page arrives in pieces, so its place is restored after each, until the person moves.

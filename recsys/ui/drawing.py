@@ -15,6 +15,7 @@ _THEME: dict[str, Any] = {
     "axis": _TEXT | {"gridColor": _LINE, "domain": False, "ticks": False, "labelPadding": 6},
     "legend": _TEXT,
     "text": {"color": _PAPER},
+    "rule": {"color": _MUTED},
     "view": {"stroke": None},
 }
 

@@ -105,6 +105,36 @@ def test_a_key_rates_once_and_rows_and_focus_stay_put(public_server, visit):
     expect(tab.marks.nth(2)).to_be_focused()
 
 
+def test_the_keyboard_goes_into_a_popover_and_on_to_the_picks_that_were_added(public_server, visit):
+    tab = visit(public_server)
+    page, keys = tab.page, tab.page.keyboard
+    for name, first, last in [
+        (
+            "Import",
+            page.locator("button", has_text="Upload"),
+            page.get_by_role("textbox", name="Text encoding"),
+        ),
+        (
+            "Filters",
+            page.get_by_role("combobox", name="Genres"),
+            page.get_by_label("Only my watchlist"),
+        ),
+    ]:
+        (opener := page.get_by_role("button", name=name, exact=True)).press("Enter")
+        expect(first).to_be_visible()
+        expect(last).to_be_enabled()
+        tab.rest()
+        keys.press("Tab")
+        expect(first).to_be_focused()
+        last.press("Tab")
+        expect(opener).to_be_focused()
+        expect(opener).to_have_attribute("aria-expanded", "false")
+    page.get_by_role("button", name="More picks").press("Enter")
+    expect(tab.picks).to_have_count(16)
+    keys.press("Tab")
+    expect(tab.picks.nth(8)).to_be_focused()
+
+
 def test_several_files_are_one_import_and_any_title_can_be_kept_or_linked(public_server, visit):
     tab = visit(public_server)
     files = {"a.csv": "title,rating\nLeon,5\nWall-E,4\n", "b.csv": "title,rating\nLa Chose,2\n"}
@@ -131,6 +161,17 @@ def test_several_files_are_one_import_and_any_title_can_be_kept_or_linked(public
     tab.press("Undo", tab.page.locator("aside .row", has_text="Import of"))
     expect(tab.marks.locator(".on")).to_have_count(0)
     expect(tab.page.locator(".absent .title")).to_have_text(["Dune (2021)"])
+
+
+def test_tab_goes_to_the_report_of_an_import_that_changed_nothing(public_server, visit):
+    tab = visit(public_server)
+    for name in ("first.csv", "same.csv"):
+        tab.press("Import")
+        tab.upload(name, "title,rating\nCasablanca,5\n")
+        expect(tab.toast).to_contain_text(name)
+        tab.rest()
+    tab.page.keyboard.press("Tab")
+    expect(tab.toast.locator(":focus")).to_have_text("See the report")
 
 
 def test_a_second_tab_cannot_undo_what_it_has_not_seen(public_server, visit):

@@ -21,6 +21,13 @@ def test_every_page_opens(public_server, visit):
         expect(tab.page.locator(".vega-embed svg.marks")).to_have_count(charts)
 
 
+def test_a_charts_buttons_show_when_they_have_the_focus(public_server, visit):
+    page = visit(public_server, "films?item=7").page
+    expect(page.locator(".vega-embed svg.marks")).to_be_visible()
+    (toolbar := page.get_by_test_id("stElementToolbar")).get_by_role("button").first.focus()
+    expect(toolbar).to_have_css("opacity", "1")
+
+
 def test_addresses_can_be_shared_reloaded_and_gone_back_to(public_server, visit, data):
     tab = visit(public_server, "films?item=7", viewport={"width": 1000, "height": 500})
     page, shown = tab.page, tab.page.locator("h1")

@@ -112,9 +112,10 @@ def _validation(summary: dict[str, Any]) -> None:
     for name, error in others:
         gain = 1 - ours / (error or 1)
         rows.append((name, f"{error:.4f}", f"{abs(gain):.1%} {'better' if gain > 0 else 'worse'}"))
+    terms = "Drift is how a person's ratings wander in time. " * ("drift" in parts)
+    terms += "Neighbours are close items, such as sequels. " * ("neighbours" in parts)
     footnote = (
-        "RMSE is the typical miss, in rating points. Drift is how a person's ratings wander in "
-        "time, and neighbours are close items such as sequels. These ratings also chose the rank, "
+        f"RMSE is the typical miss, in rating points. {terms}These ratings also chose the rank, "
         "so the figure is slightly hopeful; “recsys evaluate” tests on a separate split."
     )
     weak = "This model predicts no better than the mean rating. It needs more ratings."

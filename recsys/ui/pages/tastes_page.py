@@ -29,7 +29,9 @@ def show() -> None:
         genres = me.words.genres
         lead = f"Gold {genres} go with a taste's first name, and blue with its second."
         st.html(heading(f"Tastes and {genres}", lead))
-        _genres(factors)
+        # Many tastes' names would overlap on a phone, so there their chart scrolls.
+        with st.container(key="wide" if len(factors) > 4 else None):
+            _genres(factors)
 
 
 def _name(factor: Row) -> str:
@@ -98,4 +100,5 @@ def _genres(factors: list[dict]) -> None:
     strength = {g: max(abs(f["genres"][g]) for f in factors) for g in factors[0]["genres"]}
     genres = sorted(sorted(strength, key=lambda genre: -strength[genre])[:MOST_GENRES])
     values = {_name(f): {genre: f["genres"][genre] for genre in genres} for f in factors}
-    drawing.chart(charts.genre_heat_map(values), 200 + 24 * len(genres))
+    # The height includes the legend, and the tastes' names, which stand upright on a phone.
+    drawing.chart(charts.genre_heat_map(values), 270 + 22 * len(genres))

@@ -18,11 +18,13 @@ def show() -> None:
 def _draw(me: UserState, _: str) -> component.Regions:
     taste, noun = me.ledger.taste, me.words.item
     known = len(taste.ratings() if me.model.scale else me.had)
-    more = link(f"{'Rate' if me.model.scale else 'Mark'} a few {noun}s", "")
+    more = link(
+        f"{'Rate' if me.model.scale else 'Mark'} a few {'more' if known else noun + 's'}", ""
+    )
     if not known:
         return {"frame": tag("p.empty", more, ", and this page will describe you.")}
     words, panels = summary(me, taste, "You")
-    caution = join([f"This rests on only {count(known, noun)}. ", more, " more to sharpen it."])
+    caution = join([f"This rests on only {count(known, noun)}. ", more, " to sharpen it."])
     parts = [
         words,
         markup.note(caution) if known < FEW else "",
