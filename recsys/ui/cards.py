@@ -23,13 +23,13 @@ def imdb(item: Row) -> Html:
     return tag("a.imdb", "IMDb", href=url, target="_blank", rel="noopener noreferrer")
 
 
-def row(item: Row, *beside: object) -> Html:
-    return tag("li.row", _named(item), *beside, data_item=item["item"])
+def row(me: UserState, item: Row, *beside: object) -> Html:
+    return tag("li.row", _named(me, item), *beside, data_item=item["item"])
 
 
 def card(me: UserState, item: Row, *body: object) -> Html:
     hue = 180 + crc32("".join(item["genres"] or item["item"]).encode()) % 230  # teal to rust
-    parts = me.loaded.pictures.of(item["item"]), _named(item), *body
+    parts = me.loaded.pictures.of(item["item"]), _named(me, item), *body
     return tag("li.card", *parts, data_item=item["item"], style=f"--hue:{hue}")
 
 
@@ -37,8 +37,9 @@ def shelf(cards: list[Html], empty: object = "") -> Html:
     return tag("ol.cards", *cards) if cards else tag("p.empty", empty)
 
 
-def _named(item: Row) -> Html:
-    return join([title(item, "a.title"), tag("p.about", details(item))])
+def _named(me: UserState, item: Row) -> Html:
+    about = details(item, me.loaded.authors.get(item["item"], ()))
+    return join([title(item, "a.title"), tag("p.about", about)])
 
 
 def guess(item: Row, scale: Scale | None) -> Html:
@@ -53,7 +54,9 @@ def guess(item: Row, scale: Scale | None) -> Html:
     likely = ("\N{EN DASH}" if scale[0] >= 0 else " to ").join(ends)
     number = tag("b", figure(item["prediction"], scale))
     place = f"--low:{low};--high:{high};--at:{middle}"
-    return tag("p.guess.range", "predicted ", number, f", likely {likely}", style=place)
+    return tag(
+        "p.guess.range", "predicted ", number, ", ", tag("span", f"likely {likely}"), style=place
+    )
 
 
 def reason(item: Row, theirs: bool = False) -> Html:

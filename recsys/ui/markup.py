@@ -106,11 +106,25 @@ def poles(factor: Row) -> tuple[str, str]:
     return worded(factor["high_name"]), worded(factor["low_name"])
 
 
-def details(item: Row, genres: int = 3) -> str:
-    """The year, unless the title has it, and the genres. With no year, the id parts namesakes."""
+def told_apart(items: Sequence[Row]) -> list[tuple[str, str]]:
+    """Each one's id and label, for chips. The labels of namesakes end in their ids."""
+    names = [*map(label, items)]
+    return [
+        (item["item"], name + f" · {_id(item)}" * (names.count(name) > 1))
+        for item, name in zip(items, names, strict=True)
+    ]
+
+
+def _id(item: Row) -> str:
+    return f"id\N{NO-BREAK SPACE}{item['item']}"
+
+
+def details(item: Row, authors: Sequence[str], most: int = 3) -> str:
+    """Authors, a year that the title lacks, and genres. With no year, the id parts namesakes."""
     year = item["year"] if f"({item['year']}" not in label(item) else None
-    key = item["title"] not in (None, item["item"]) and not item["year"] and f"id {item['item']}"
-    return " · ".join(map(str, filter(None, [year, *item["genres"][:genres], key])))
+    key = item["title"] not in (None, item["item"]) and not item["year"] and _id(item)
+    parts = [", ".join(authors[:most]), year, *item["genres"][:most], key]
+    return " · ".join(map(str, filter(None, parts)))
 
 
 def figure(value: float, scale: tuple[float, float]) -> str:

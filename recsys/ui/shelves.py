@@ -40,19 +40,26 @@ class Shelves:
     _spare: list[Row] = field(default_factory=list)
     _neighbours: dict[str, list[Row]] = field(default_factory=dict)
 
-    def fill(self, me: UserState, picks: int, only_saved: bool = False) -> None:
+    def fill(
+        self, me: UserState, picks: int, only_saved: bool = False, searching: bool = False
+    ) -> None:
         """Renew the top `picks` and the queue, if anything that they rest on has changed."""
         ledger, watchlist = me.ledger, me.ledger.taste.watchlist
         if (basis := (ledger.revision, len(me.skipped), picks, only_saved)) == self._basis:
             return
         doubtful = ledger.doubtful
+        done = doubtful | ledger.marks.keys() | me.skipped
+        # No item is in both. While the person works down the queue, its rows must not move under
+        # the next click, so the picks give way. After any other change, the queue does.
+        waiting = [row["item"] for row in self.queue if row["item"] not in done]
+        held = waiting if len(waiting) < len(self.queue) and not searching else []
         only: dict[str, Any]
         if only_saved:
             only = {"among": watchlist, "exclude": doubtful, "variety": 0}
         else:
-            only = {"exclude": [*doubtful, *watchlist] or None}  # no filter is quicker
+            only = {"exclude": [*doubtful, *watchlist, *held] or None}  # no filter is quicker
         self.picks = top(me, ledger.taste, picks, explain=True, **self.options | only)
-        self._refill_queue(me, doubtful | ledger.marks.keys() | me.skipped)
+        self._refill_queue(me, done | {row["item"] for row in self.picks})
         self._basis = basis
 
     def others(self, me: UserState, saved: int) -> list[Shelf]:
@@ -61,10 +68,10 @@ class Shelves:
         taken.update(row["item"] for row in self.picks + self.queue)
         return [shelf for shelf in self._others(me, taken, saved) if shelf.items]
 
-    def _refill_queue(self, me: UserState, done: set[str]) -> None:
-        """Only the places that were answered, so that nothing moves under a click."""
-        kept = {row["item"] for row in self.queue} - done
-        unwanted = done | kept | {row["item"] for row in self.picks}
+    def _refill_queue(self, me: UserState, gone: set[str]) -> None:
+        """Only the places of items that are `gone`. The others stay where they are."""
+        kept = {row["item"] for row in self.queue} - gone
+        unwanted = gone | kept
         spare = self._spare = [row for row in self._spare if row["item"] not in unwanted]
         if len(kept) + len(spare) < QUEUE:
             spare[:] = me.ledger.taste.to_rate(QUEUE + SPARE - len(kept), skip=unwanted).to_dicts()

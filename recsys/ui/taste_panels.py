@@ -52,7 +52,7 @@ def differences(me: UserState, taste: Taste, who: str) -> list[Html]:
     if (scale := me.model.scale) is None:
         had = map(me.loaded.item, chosen(me, taste)["item"].unique(maintain_order=True))
         rows = [
-            cards.row(item, tag("span.about", markup.count(item["users"], me.words.user)))
+            cards.row(me, item, tag("span.about", markup.count(item["users"], me.words.user)))
             for item in sorted(had, key=lambda item: item["users"])[:_SHOWN]
         ]
         lead = f"Those that the fewest others have {me.words.had}"
@@ -60,7 +60,7 @@ def differences(me: UserState, taste: Taste, who: str) -> list[Html]:
 
     def beside(item: markup.Row) -> Html:
         own = tag("b", f"{item['rating']:g}")
-        return cards.row(item, tag("span.score", own, f" vs {figure(item['usual'], scale)}"))
+        return cards.row(me, item, tag("span.score", own, f" vs {figure(item['usual'], scale)}"))
 
     rated = taste.ratings()
     usual = me.model.taste().predict(rated["item"])["prediction"]

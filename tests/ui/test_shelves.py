@@ -2,10 +2,11 @@ import time
 import weakref
 from threading import Event
 
+import polars as pl
 import pytest
 
 from recsys import Profile, Recommender, load_ratings
-from recsys.ui import cards, jobs, sessions
+from recsys.ui import cards, jobs, markup, sessions
 from recsys.ui.shelves import QUEUE, Shelves
 from recsys.ui.user_state import LoadedModel, UserState
 
@@ -30,9 +31,10 @@ def test_nothing_is_shown_twice_or_after_it_was_seen(loaded):
 
 
 def test_top_picks_are_the_models_own_list(loaded):
-    (me := UserState(loaded)).mark("6", "", 5)
-    (view := Shelves({"variety": 1})).fill(me, 8)
-    listed = loaded.model.recommend(ratings={"6": 5}, n=8, variety=1)
+    (view := Shelves({"variety": 1})).fill(me := UserState(loaded), 8)
+    me.mark(item := view.picks[0]["item"], "", 5)
+    view.fill(me, 8)
+    listed = loaded.model.recommend(ratings={item: 5}, n=8, variety=1)
     assert [row["item"] for row in view.picks] == listed["item"].to_list()
 
 
@@ -47,6 +49,16 @@ def test_only_an_answered_place_in_the_queue_is_refilled(loaded):
         assert view.queue[1:] == before[1:]
 
 
+@pytest.mark.parametrize("rated_in", ["queue", "picks"])
+def test_an_item_that_waits_in_the_queue_is_not_also_a_pick(loaded, rated_in):
+    me, view = UserState(loaded), Shelves({})
+    view.fill(me, 8)
+    for n in [8] * 12 + [16]:
+        me.mark(getattr(view, rated_in)[0]["item"], "", 5)
+        view.fill(me, n)
+        assert len({row["item"] for row in view.picks + view.queue}) == n + QUEUE
+
+
 def test_a_reason_links_its_titles_and_leaves_their_words_alone():
     watched = [{"item": "1", "title": "You"}, {"item": "2", "title": "<you> and Me, The"}]
     pick = {"watched": watched, "reason": "Because you liked You and The <you> and Me"}
@@ -54,6 +66,21 @@ def test_a_reason_links_its_titles_and_leaves_their_words_alone():
         '<p class="why">Because they liked <a href="./films?item=1">You</a> and '
         '<a href="./films?item=2">The &lt;you&gt; and Me</a></p>'
     )
+
+
+def test_a_books_card_and_row_name_its_author(data):
+    books = data.items.with_columns(author=pl.when(item=6).then(pl.lit("Jane Austen")))
+    model = Recommender.fit(load_ratings(data.ratings, items=books), rank=0)
+    me = UserState(LoadedModel(model, "books"))
+    for shown in (cards.card, cards.row):
+        assert ">Jane Austen · Comedy<" in shown(me, me.loaded.item("6"))
+        assert ">Drama<" in shown(me, me.loaded.item("7"))
+
+
+def test_only_the_chips_of_namesakes_give_their_ids():
+    items = [{"item": str(k), "title": name} for k, name in enumerate(["Milk", "Tea", "Milk"])]
+    names = [name for _, name in markup.told_apart(items)]
+    assert names == ["Milk · id\xa00", "Tea", "Milk · id\xa02"]
 
 
 def test_a_damaged_profile_is_reported_and_left_alone(loaded):

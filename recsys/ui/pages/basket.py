@@ -3,7 +3,7 @@
 import streamlit as st
 
 from recsys.ui import address, cards, component, markup, shelves
-from recsys.ui.markup import Html, Row, heading, join, label, link, region, tag
+from recsys.ui.markup import Html, Row, heading, join, link, region, tag
 from recsys.ui.user_state import UserState
 
 PICKS = 10
@@ -22,12 +22,13 @@ def holding(text: object, items: list[str], look: str = "a.chip") -> Html:
 def _draw(me: UserState, text: str) -> component.Regions:
     basket = [item for item in dict.fromkeys(address.values("item")) if item in me.loaded]
     inside = (
-        holding(f"{label(me.loaded.item(item))} ✕", [x for x in basket if x != item], "a.chip.on")
-        for item in basket
+        holding(f"{name} ✕", [x for x in basket if x != item], "a.chip.on")
+        for item, name in markup.told_apart([*map(me.loaded.item, basket)])
     )
     found = me.model.search(text, 8).to_dicts() if text else []
     offered = (
-        holding(f"+ {label(row)}", [*dict.fromkeys([*basket, row["item"]])]) for row in found
+        holding(f"+ {name}", [*dict.fromkeys([*basket, item])])
+        for item, name in markup.told_apart(found)
     )
     box = markup.search_box(f"Add any {me.words.item}")
     frame = [region("inside", "div.chips"), box, region("found", "div.chips.found")]

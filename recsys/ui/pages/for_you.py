@@ -69,7 +69,7 @@ def _draw(
     view: shelves.Shelves, only: bool, request: str, me: UserState, search: str
 ) -> component.Regions:
     n = component.length("picks", PICKS)
-    view.fill(me, n, only)
+    view.fill(me, n, only, searching=bool(search))
     unknown = bool(request) and "about" not in view.options
     others = [] if only or request else view.others(me, component.length("saved", shelves.WIDTH))
     narrowed = filters.in_words(view.options) + f" · only your {me.words.watchlist}" * only
@@ -90,7 +90,7 @@ def _draw(
 def _found(me: UserState, search: str) -> Html:
     """The catalogue's best matches, and the text itself, if no item is called just that."""
     found = me.model.search(search, shelves.QUEUE).to_dicts()
-    rows = [cards.row(item, cards.controls(item, me)) for item in found]
+    rows = [cards.row(me, item, cards.controls(item, me)) for item in found]
     with suppress(RecsysError):
         entry = me.ledger.lacking(search)
         mark = next((one.mark for one in me.ledger.absent if one.entry == entry), None)
@@ -106,7 +106,7 @@ def _queue(me: UserState, items: list[Row]) -> Html:
     if not items:
         return tag("p.empty", "You have been through them all.")
     rows = [
-        cards.row(item, cards.controls(item, me, button("Skip", "skip", item["item"])))
+        cards.row(me, item, cards.controls(item, me, button("Skip", "skip", item["item"])))
         for item in items
     ]
     others = button("Show me others", "skip", *(item["item"] for item in items), look="more")

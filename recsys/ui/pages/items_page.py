@@ -26,6 +26,7 @@ def show() -> None:
 
 def _draw(asked: str, item: Row | None, me: UserState, text: str) -> component.Regions:
     found = me.model.search(text, 8).to_dicts() if text else []
+    chips = (markup.link(name, "films", "a.chip", item=x) for x, name in markup.told_apart(found))
     nothing = tag("p.muted", "Nothing by that name.") if text else Html()
     noun = me.words.item
     box = markup.search_box(f"Search for any {noun}; typos are fine")
@@ -35,7 +36,7 @@ def _draw(asked: str, item: Row | None, me: UserState, text: str) -> component.R
     return {
         "frame": join(frame),
         "top": join([] if item else top),
-        "found": join(markup.title(row, "a.chip") for row in found) or nothing,
+        "found": join(chips) or nothing,
         "item": _hero(me, item) if item else Html(),
         "near": _related(me, item) if item else _best_known(me),
     }
@@ -63,7 +64,8 @@ def _hero(me: UserState, item: Row) -> Html:
         else:
             guess = me.ledger.taste.predict([item["item"]])["prediction"][0]
             facts["Predicted for you"] = figure(guess, scale)
-    about = tag("p.muted", markup.details(item, 10), cards.imdb(item))
+    authors = me.loaded.authors.get(item["item"], ())
+    about = tag("p.muted", markup.details(item, authors, 10), cards.imdb(item))
     try_it = basket.holding("Try it in a basket", [item["item"]]) if me.model.has_baskets else ""
     controls = cards.controls(item, me), tag("div.chips", try_it)
     named = tag("div", tag("h1", label(item, whole=True)), about, *controls)

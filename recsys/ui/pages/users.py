@@ -80,6 +80,7 @@ def _person(me: UserState, taste: Taste) -> Html:
     again = picks(5, again=True, among=history["item"].to_list()) if repeats else []
     rows = [
         cards.row(
+            me,
             item,
             tag(
                 "span.score",

@@ -82,7 +82,9 @@ def _marks(me: UserState, search: str) -> Html:
     if search:
         items = [x for x in items if title_contains(label(me.loaded.item(x), whole=True), search)]
     n = component.length("marks", MARKS)
-    rows = [cards.row(item, cards.controls(item, me)) for item in map(me.loaded.item, items[:n])]
+    rows = [
+        cards.row(me, item, cards.controls(item, me)) for item in map(me.loaded.item, items[:n])
+    ]
     listed = tag("ul.rows.grid", *rows) if rows else tag("p.empty", "None here by that name.")
     return join([listed, markup.more("marks", len(items) > n)])
 
