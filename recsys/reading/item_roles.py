@@ -1,7 +1,7 @@
 """Which column of a table of items holds the ids, the titles and the other standard details."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from recsys.dataset.catalogue import PICTURE_FILE
 from recsys.dataset.ids import IdMap
@@ -27,6 +27,7 @@ _DETAILS = {
         "isbn": "isbn isbn13 isbn10",
     }.items()
 }
+OTHER_DETAILS = (*(detail for detail in _DETAILS if detail != "title"), "picture")
 _IDS = (*ITEM_IDS, "id", *THINGS)
 _ID_ENDING = r".+ (sku|asin|isbn|(item|product|article) (id|code|number))"
 _PICTURE_NAME = r"\b(image|img|picture|photo|thumb|thumbnail|poster|cover)s?\b"
@@ -51,8 +52,12 @@ def item_columns(
     ids: str | None = None,
     titles: str | None = None,
     used: IdMap | None = None,
+    details: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
-    """The column of `item` and of each standard detail, where there is one."""
+    """The column of `item` and of each standard detail, where there is one.
+
+    `ids`, `titles` and `details` are columns that the caller states. A detail's may be "none".
+    """
     key = stated_column(table, "items_id_column", ids) if ids else None
     if table.has_header:
         key = key or _id_column(table, item_column, used)
@@ -66,6 +71,16 @@ def item_columns(
         found["picture"] = picture
     if titles:
         found["title"] = stated_column(table, "items_title_column", titles)
+    for detail, name in (details or {}).items():
+        if detail not in OTHER_DETAILS:
+            raise RecsysError(
+                f"Items have no standard detail {detail!r}.",
+                items_detail_columns=f"Name any of {', '.join(OTHER_DETAILS)}",
+            )
+        if name == "none":
+            found.pop(detail, None)
+        else:
+            found[detail] = stated_column(table, "items_detail_columns", name)
     return ({"item": key} if key else {}) | found
 
 

@@ -1,5 +1,6 @@
 """The catalogue, from a table of items or from the events' own columns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from pathlib import Path
@@ -86,6 +87,7 @@ def read_items(
     *,
     id_column: str | None = None,
     title_column: str | None = None,
+    detail_columns: Mapping[str, str] | None = None,
     used: IdMap | None = None,
     older: Catalogue | None = None,
 ) -> Items:
@@ -94,7 +96,7 @@ def read_items(
     `older` is the catalogue that this one will update, whose titles outrank any that are made up.
     """
     table = open_items(source, encoding, query, [item_column, id_column, title_column])
-    columns = item_columns(table, item_column, id_column, title_column, used)
+    columns = item_columns(table, item_column, id_column, title_column, used, detail_columns)
     listed = items_of(table, columns, older)
     if (files := paths_of(source)) and "picture" in columns:
         local = ~pl.col("picture").str.contains(r"^(?:\w+:|[/\\])")

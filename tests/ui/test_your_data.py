@@ -158,6 +158,14 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     expect(tab.stars("Casablanca")).to_have_accessible_name(re.compile("now rated 5"))
 
 
+def test_tab_takes_the_columns_in_the_order_in_which_they_read(public_server, visit, data):
+    tab = visit(public_server, "your-data")
+    tab.upload("ratings.csv", data.ratings.head(20).write_csv())
+    expect(tab.page.get_by_role("combobox")).to_have_count(7)
+    tab.page.get_by_role("combobox", name="User column").press("Tab")
+    expect(tab.page.get_by_role("combobox", name="Item column")).to_be_focused()
+
+
 def test_a_preview_guesses_only_the_clear_columns():
     rows, guesses = preview(Upload("a.csv", b"who;Movie;Stars\n007;x;4\n7;y;3\n"))
     assert rows.rows() == [("007", "x", "4"), ("7", "y", "3")]

@@ -31,6 +31,18 @@ _COLUMNS = {
     "items_id_column": "Id column",
     "items_title_column": "Title column",
 }
+_DETAILS = {
+    "year": "Year column",
+    "genres": "Genre or category column",
+    "tags": "Tags column",
+    "authors": "Author column",
+    "picture": "Picture column",
+    "imdb": "IMDb id column",
+    "tmdb": "TMDB id column",
+    "isbn": "ISBN column",
+}
+"""The roles of a titles file that share one option, `items_detail_columns`."""
+_NEEDED = ("item", "id", "title")
 _AUTO, _NONE = "(auto)", "(none)"
 _CONTROLS = {name: f"“{control}”" for name, control in _COLUMNS.items()} | imports.CONTROLS
 _CONTROLS |= {
@@ -165,17 +177,21 @@ def _columns(session: Session, file: ChosenFile, option: str, encoding: str | No
     rows, guesses = (preview if of_events else preview_items)(file.upload, 3, encoding=encoding)
     st.html(tag("p.about", file.upload.name) + markup.table(rows.columns, rows.rows()))
     chosen, options = {}, dict[str, Any]()
-    for (role, guess), place in zip(guesses.items(), st.columns(4) * 2, strict=False):
+    # Row by row, so that Tab and a phone take them in the order in which they read.
+    places = (place for _ in guesses for place in st.columns(4))
+    for (role, guess), place in zip(guesses.items(), places, strict=False):
         name = option.format(role)
-        choices = [*[_AUTO] * (not guess), *[_NONE] * (of_events and role != "item"), *rows.columns]
-        with place:
-            control = partial(_control, session, file, st.selectbox, name, guess or _AUTO)
-            column = control(_COLUMNS[name], options=choices)
-        if column == _NONE:
-            options[name] = "none"
-        elif column != _AUTO:
+        choices = [*[_AUTO] * (not guess), *[_NONE] * (role not in _NEEDED), *rows.columns]
+        control = partial(_control, session, file, place.selectbox, name, guess or _AUTO)
+        column = control(_DETAILS.get(role) or _COLUMNS[name], options=choices)
+        if column not in (_AUTO, _NONE):
             chosen[name] = column
-            options |= {name: column} if column != guess else {}
+        if column not in (_AUTO, guess):
+            stated = "none" if column == _NONE else column
+            if role in _DETAILS:
+                options.setdefault("items_detail_columns", {})[role] = stated
+            else:
+                options[name] = stated
     if of_events:
         _check(file.upload.name, rows.width, chosen)
     return options
