@@ -192,6 +192,7 @@ def _details(
         events=opened.source if isinstance(opened.source, Source) else None,
         id_column=options.get("items_id_column"),
         title_column=options.get("items_title_column"),
+        detail_columns=options.get("items_detail_columns"),
         used=like.catalogue.ids if like else used,
         older=like.catalogue if like else None,
     )

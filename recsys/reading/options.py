@@ -30,6 +30,8 @@ class ReadingOptions(TypedDict, total=False):
         items_query: The same for the items. Without `items`, it asks the events' database.
         items_id_column: The column of ids in the table of items.
         items_title_column: Its column of titles.
+        items_detail_columns: Its columns for any of year, genres, tags, authors, imdb, tmdb, isbn
+            and picture, as `{"genres": "shelf", "year": "none"}`.
     """
 
     user_column: str | None
@@ -48,3 +50,4 @@ class ReadingOptions(TypedDict, total=False):
     items_query: str | None
     items_id_column: str | None
     items_title_column: str | None
+    items_detail_columns: Mapping[str, str] | None

@@ -8,7 +8,7 @@ from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.columns import ROLES, USUAL, guess_column
 from recsys.reading.headerless import roles_by_place
-from recsys.reading.item_roles import item_columns, open_items
+from recsys.reading.item_roles import OTHER_DETAILS, item_columns, open_items
 from recsys.reading.opening import open_table
 from recsys.reading.table import Source
 
@@ -41,7 +41,7 @@ def preview(source: Source, rows: int = 5, *, encoding: str | None = None) -> Pr
 
 
 def preview_items(source: Source, rows: int = 5, *, encoding: str | None = None) -> Preview:
-    """A file of items' first rows, and its likely columns for the roles `id` and `title`.
+    """A file of items' first rows, and its likely columns for `id`, `title` and other details.
 
     Args:
         source: A path or an `Upload`.
@@ -50,4 +50,5 @@ def preview_items(source: Source, rows: int = 5, *, encoding: str | None = None)
     """
     table = open_items(source, encoding, None, ())
     found = item_columns(table)
-    return table.top.head(rows), {"id": found.get("item"), "title": found.get("title")}
+    details = {detail: found.get(detail) for detail in ("title", *OTHER_DETAILS)}
+    return table.top.head(rows), {"id": found.get("item")} | details

@@ -122,6 +122,17 @@ def test_a_last_column_of_titles_may_hold_unquoted_commas():
     assert titles.to_list() == ["Harbour", "10,000 Mills, Part Two", "Road"]
 
 
+def test_any_detail_can_be_stated_or_denied():
+    events = Upload("e.csv", b"user,item\na,1\n")
+    books = Upload("i.csv", b"id,title,class,shelf,year\n1,Emma,Paperback,Classics,2019\n")
+    assert preview_items(books)[1]["genres"] == "class"
+    stated = {"genres": "shelf", "year": "none"}
+    frame = load_ratings(events, items=books, items_detail_columns=stated).catalogue.frame
+    assert frame.select("genres", "year").rows() == [(["Classics"], None)]
+    with pytest.raises(RecsysError, match="no standard detail 'colour'"):
+        load_ratings(events, items=books, items_detail_columns={"colour": "shelf"})
+
+
 def test_columns_are_previewed_and_stated():
     text = "key,what,title\n1,Heat,Mr\n2,Alien,Ms\n"
     rows, guesses = preview_items(Upload("i.csv", text.encode()), 1)

@@ -114,7 +114,8 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     expect(problem).to_have_count(0)
     names = {"title": pl.format("Wrong {}", "item"), "heading": pl.format("Book {}", "item")}
     names["heading"] = names["heading"].replace("Book 6", "Casablanca")
-    books = data.items.select("item", "genres", **names, year=1800 + pl.col("item"))
+    names |= {"year": pl.lit(2020), "written": 1800 + pl.col("item"), "shelf": pl.lit("Essays")}
+    books = data.items.select("item", "genres", "imdb", **names)
     tab.upload("others.csv", books.with_columns(item=pl.format("x{}", "item")).write_csv(), 1)
     tab.sees("Title column")
     tab.press("Train")
@@ -130,6 +131,9 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     expect(tab.picks).to_have_text([re.compile("Wrong")] * 8)
     tab.open("Your data")
     tab.choose("Title column", "heading")
+    tab.choose("Year column", "written")
+    tab.choose("Genre or category column", "shelf")
+    tab.choose("IMDb id column", "(none)")
     tab.press("Train again")
     tab.sees("titles.csv: item from 'item' (")
     tab.sees("title from 'heading'")
@@ -137,6 +141,7 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     tab.press("Explore it")
     tab.rate("Casablanca", 2)
     expect(tab.picks).to_have_text([re.compile("Book")] * 8)
+    expect(tab.page.locator(".card .about").first).to_have_text(re.compile(r"18\d\d · Essays"))
     book = tab.picks.first.evaluate("link => link.href")
 
     tab.press("Filters")
