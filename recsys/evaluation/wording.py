@@ -19,9 +19,9 @@ _SPLITS = {
     "newcomers": "of users who were left out of training, after 20 of theirs were given",
 }
 _ORDERS = {
-    "score": "order score (what comes next, where there are dates)",
-    "taste": "order taste (the whole history alike)",
-    "prediction": "order prediction (the highest predicted ratings)",
+    "score": "ranked by what comes next, where there are dates",
+    "taste": "ranked by taste, in which the whole history counts alike",
+    "prediction": "ranked by predicted rating",
 }
 _BASKETS = {"alone": "the basket alone", "with_customer": "with the customer"}
 _SHARES = ("coverage80", "catalogue_coverage", "hit_rate", "bestsellers")
@@ -80,7 +80,7 @@ def lists_words(result: Result) -> str:
         return "No trained user has a relevant test item, so the lists cannot be scored."
     else:
         which = "that may repeat what was had" if result["again"] else "of new items"
-        words = f"Top {k} {which}, in {_ORDERS[result['order']]}, for {count:,} users."
+        words = f"Top {k} {which}, for {count:,} users, {_ORDERS[result['order']]}."
     words += f" Variety is {result['variety']:g}."
     if als := result["baselines"].get("implicit_als"):
         words += _sample_words(als["settings"])

@@ -58,7 +58,7 @@ def reasons(
         "Pinned" if pinned
         else _repeat(model, people[person], item) if again
         else _beside(model, two[0], usual) if two[0] >= 0 and isinstance(scoring, CartScoring)
-        else _like(model, two, liked) if two[0] >= 0
+        else _like(model, item, two, liked) if two[0] >= 0
         else model.words.reason(query.about, item) or _NEAR_REQUEST if query.about
         else _otherwise(model, item, famous, people.counts[person])
         for person, item, pinned, again, two, liked, usual, famous
@@ -72,11 +72,15 @@ def reasons(
     ]
 
 
-def _like(model: Model, items: list[int], rated: list[bool]) -> str:
-    """For a pick's two best sources. The second is named only if the same verb is true of it."""
-    first, second = map(display_title, model.labels(items))
-    both = items[1] >= 0 and rated[0] == rated[1] and second != first
-    return f"Because you {'liked' if rated[0] else 'chose'} {first}{f' and {second}' * both}"
+def _like(model: Model, item: int, two: list[int], rated: list[bool]) -> str:
+    """For a pick's `two` best sources. The second is named only if the same verb is true of it."""
+    own, first, second = model.labels([item, *two])
+    start = f"Because you {'liked' if rated[0] else 'chose'}"
+    if first == own:
+        return f"{start} another item of this name"
+    if two[1] < 0 or rated[0] != rated[1] or second in (own, first):
+        return f"{start} {display_title(first)}"
+    return f"{start} {display_title(first)} and {display_title(second)}"
 
 
 def _beside(model: Model, item: int, often: bool) -> str:

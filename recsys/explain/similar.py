@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.baskets.top import as_cells, cell_rows, mean_row, top_cells, with_values
+from recsys.baskets.top import as_cells, cell_rows, mean_row, top_cells
 from recsys.compute.threads import spans
 from recsys.model import Model
 from recsys.signals.operators import unit_rows
@@ -44,13 +44,13 @@ class Alternatives:
         """One row: the `n` `allowed` items most like these `items` on average."""
         scores = self._scores(items, self._candidates(items, n + len(items), allowed))
         scores.data[np.isin(scores.indices, items)] = 0
-        return self._top(mean_row(scores), n)
+        return top_cells(mean_row(scores), n, self._titles)
 
     def best_of_each(self, items: np.ndarray, n: int, allowed: np.ndarray) -> csr_array:
         """A row for each of these `items` of one type: the `n` `allowed` that `best` gives it."""
         scores = self._scores(items, self._candidates(items[:1], n + 1, allowed))
         scores.data[scores.indices == items[cell_rows(scores)]] = 0
-        return self._top(scores, n)
+        return top_cells(scores, n, self._titles)
 
     def blocks(self, n: int) -> list[np.ndarray]:
         """Every item once, in blocks of one type that fit in memory with `n` picks each."""
@@ -67,21 +67,13 @@ class Alternatives:
         """For each of the `picks`, beside the one of the `items` in that of the `rows`."""
         return {"by_details": self._belief[items[rows]] * self._belief[picks] == 0}
 
-    def _top(self, scores: csr_array, n: int) -> csr_array:
-        """One of a title. Once the own type has no other titles, its repeats precede the rest."""
-        distinct = top_cells(scores, n, self._titles)
-        if not self._typed:
-            return distinct
-        best = top_cells(scores, n)
-        repeats = with_values(best, (best.data > 0.5) * (0.5 + _TIE_BREAK * (best.data - 0.5)))
-        return top_cells(distinct.maximum(repeats), n)
-
     def _candidates(self, items: np.ndarray, count: int, allowed: np.ndarray) -> np.ndarray:
-        """An item's own type leads its list, so a type with a `count` of items needs no other."""
+        """An item's own type leads its list, so a type with a `count` of titles needs no other."""
         if (types := np.unique(self._types[items]))[0] < 0:
             return np.flatnonzero(allowed)
         own = np.concatenate([self._of_type[each + 1] for each in types])
-        if len(own := own[allowed[own]]) >= count and len(types) == 1:
+        own = own[allowed[own]]
+        if len(types) == 1 and len(np.unique(self._titles[own])) >= count:
             return own
         return np.union1d(own, self._leaders[allowed[self._leaders]][: max(_OTHERS, 4 * count)])
 

@@ -51,11 +51,11 @@ def test_the_table_for_all_is_each_items_own_list(grocer, monkeypatch, name, n, 
         assert_frame_equal(table.filter(source=item).drop("source"), own)
 
 
-def test_a_title_comes_again_only_when_its_type_has_no_other(grocer):
+def test_no_title_comes_twice_and_other_types_fill_the_list(grocer):
     frame = grocer.events.items.with_columns(pl.col("title").str.replace(r"[12]", "1"))
     found = grocer.with_items(Catalogue(frame)).similar("tea-0", 12)
-    assert found["title"][2] == "Tea No. 1"
-    assert found["title"].n_unique() == 11
+    assert found["title"].str.starts_with("Tea").to_list() == [True] * 2 + [False] * 10
+    assert found["title"].n_unique() == 12
     assert found["similarity"].is_sorted(descending=True)
 
 

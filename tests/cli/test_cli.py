@@ -174,7 +174,7 @@ def test_a_shops_queries(run):
     shown = run(
         "evaluate", "orders.csv", "--split", "last", "--again", "-k", "5", "--report", "r.html"
     )
-    assert "own most bought" in shown and "NDCG@5" in shown and "order score" in shown
+    assert "own most bought" in shown and "NDCG@5" in shown and "what comes next" in shown
     assert "RMSE" not in shown + Path("r.html").read_text()
 
 

@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 from recsys import display_title
+from recsys.dataset.catalogue import Catalogue
 
 DAY = 86_400
 
@@ -40,3 +41,12 @@ def test_popularity_is_the_reason_only_for_popular_items(film_model):
     picks = film_model.taste().recommend(1000, explain=True).join(film_model.items, on="item")
     popular, others = (picks.filter(popular=flag)["users"] for flag in (True, False))
     assert popular.min() > others.max()
+
+
+def test_a_pick_is_never_put_down_to_its_own_title(film_model):
+    pick = film_model.recommend("u0", 1, explain=True).row(0, named=True)
+    source = pick["watched"][0]
+    renamed = pl.col("title").replace(source["title"], pick["title"])
+    model = film_model.with_items(Catalogue(film_model.events.items.with_columns(renamed)))
+    reason = model.recommend("u0", 1, explain=True)["reason"].item()
+    assert reason == "Because you liked another item of this name"
