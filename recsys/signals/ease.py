@@ -1,6 +1,7 @@
 """EASE (Steck, 2019): the ridge regression of each well-known item on all the others."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Ease:
             links = data.moved_links(earlier.links)
             if np.diff(links.starts[: len(data.gram.covered) // 2 + 1]).all():
                 return cls(links)
-        weights = ease_weights(data.gram.precision)
+        weights = partial(ease_weights, data.gram.precision)
         return cls(pruned(weights, data.ranks[data.gram.covered], len(data.order)))
 
     def signals(self) -> list[Signal]:
@@ -31,8 +32,8 @@ class Ease:
         ]
 
 
-def ease_weights(precision: np.ndarray) -> np.ndarray:
+def ease_weights(precision: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
     """Column j holds the regression of item j, given the inverse of the penalised Gram matrix."""
-    weights = precision / -precision.diagonal()
-    np.fill_diagonal(weights, 0)
+    weights = precision[rows] / -precision.diagonal()
+    np.fill_diagonal(weights[:, rows], 0)
     return weights

@@ -5,6 +5,7 @@ rows says nothing, and nothing is said of it. `check` raises ValueError if the c
 trusts the operators, would read out of bounds.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -110,8 +111,10 @@ class Embedding:
 Operator = Bias | Links | TwoSteps | Overlap | Embedding
 
 
-def pruned(weights: np.ndarray, covered: np.ndarray, items: int, most: int = 200) -> Links:
-    """The `most` largest weights in each row of a matrix over the `covered` items.
+def pruned(
+    weights: Callable[[slice], np.ndarray], covered: np.ndarray, items: int, most: int = 200
+) -> Links:
+    """The `most` largest weights in each row of a matrix over the `covered` items, read in parts.
 
     For EASE, a thousand in a row gave lists under 1% better than the default.
     """
@@ -119,11 +122,14 @@ def pruned(weights: np.ndarray, covered: np.ndarray, items: int, most: int = 200
 
     shape = len(covered), min(len(covered), most)
     targets, kept = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-    weights, covered = np.ascontiguousarray(weights, np.float32), covered.astype(np.int32)
-    parallel(
-        lambda rows: strongest(covered, weights[rows], targets[rows], kept[rows]),
-        spans(len(covered), _ROWS),
-    )
+    covered = covered.astype(np.int32)
+
+    def prune(rows: slice) -> None:
+        strongest(
+            covered, np.array(weights(rows), np.float32, order="C"), targets[rows], kept[rows]
+        )
+
+    parallel(prune, spans(len(covered), _ROWS))
     order = np.argsort(covered)
     return Links.of(covered[order], targets[order], kept[order], items)
 

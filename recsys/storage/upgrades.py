@@ -82,7 +82,7 @@ def _first_lists(old: Entries, events: Events) -> InteractionModel:
     if not factors.size:
         return InteractionModel(data.order, norms, families, Blend.by_fame())
     als = Als.of(factors[data.order], old["watch.als_penalty"], data.n_head_items)
-    links = pruned(weights, data.ranks[covered], len(order))
+    links = pruned(lambda rows: weights[rows], data.ranks[covered], len(order))
     return with_prior_blend(data, replace(families, als=als, ease=Ease(links)), norms)
 
 

@@ -44,7 +44,8 @@ def test_candidates_are_the_highest(count, more, seed):
 
 def test_ease_regresses_each_item_on_the_others():
     had = (np.random.default_rng(0).random((80, 12)) < 0.3).astype(np.float32)
-    weights = ease_weights(Cooccurrence(csr_array(had)).precision)
+    precision = Cooccurrence(csr_array(had)).precision
+    weights = np.vstack([ease_weights(precision, rows) for rows in (slice(5), slice(5, None))])
     for item in range(12):
         others = np.delete(had, item, axis=1)
         normal = others.T @ others + had.sum() ** 0.5 * np.eye(11)
@@ -55,7 +56,9 @@ def test_ease_regresses_each_item_on_the_others():
 def test_pruning_keeps_the_largest_weights_of_either_sign():
     rng, size = np.random.default_rng(0), 200 + 50
     weights, covered = rng.normal(size=(size, size)), rng.permutation(size + 9)[:size]
-    kept = pruned(weights, covered, size + 9).matrix.toarray()[np.ix_(covered, covered)]
+    kept = pruned(lambda rows: weights[rows], covered, size + 9).matrix.toarray()[
+        np.ix_(covered, covered)
+    ]
     assert ((kept != 0).sum(axis=1) == 200).all()
     assert_allclose(kept[kept != 0], weights[kept != 0], rtol=1e-3)
     dropped, least = np.abs(weights * (kept == 0)), np.abs(np.where(kept, weights, 9))
