@@ -253,7 +253,7 @@ function restorePlace() {
 }
 
 listen("popstate", arrive);
-listen("wheel pointerdown keydown", () => (place = null));
+listen("wheel pointerdown keydown click", () => (place = null));
 listen("scroll", ({ target }) => {
   if (target === main() && target.scrollTop > 0 && !place?.top && !place?.href) place = null;
 });
