@@ -1,12 +1,13 @@
 """Why each pick is on a list, in a sentence and in figures. Only what is true is said."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from recsys.baskets.cart import CartScoring
-from recsys.dataset.history import History
+from recsys.dataset.history import Histories, History
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import liked_threshold
 from recsys.explain.sources import SOURCES, sources
@@ -50,19 +51,21 @@ def reasons(
         named = sources(model, scoring, picks)[cells]
     own = (people.tally(slice(None), page.people, page.items) > 0) & ~often
     named[own, 0], named[own, 1:] = page.items[own], -1
-    rated = people.tally(~np.isnan(people.events.ratings), page.people[:, None], named[:, :2]) > 0
     popular = model.fame[page.items] >= WELL_KNOWN
     popular &= (named[:, 0] < 0) & ~page.pinned & (not query.about)
-    columns = page.people, page.items, page.pinned, own, named[:, :2], rated, often, popular
+    if isinstance(scoring, CartScoring):
+        by_source = _beside(model, named[:, 0], often)
+    else:
+        by_source = _like(model, people, page, named[:, :2])
+    columns = page.people, page.items, page.pinned, own, named[:, 0] >= 0, popular
     sentences = [
         "Pinned" if pinned
         else _repeat(model, people[person], item) if again
-        else _beside(model, two[0], usual) if two[0] >= 0 and isinstance(scoring, CartScoring)
-        else _like(model, item, two, liked) if two[0] >= 0
+        else sentence if has_source
         else model.words.reason(query.about, item) or _NEAR_REQUEST if query.about
         else _otherwise(model, item, famous, people.counts[person])
-        for person, item, pinned, again, two, liked, usual, famous
-        in zip(*(column.tolist() for column in columns), strict=True)
+        for sentence, person, item, pinned, again, has_source, famous
+        in zip(by_source, *(column.tolist() for column in columns), strict=True)
     ]  # fmt: skip
     return [
         *_of_prediction(model, posteriors, page),
@@ -72,21 +75,29 @@ def reasons(
     ]
 
 
-def _like(model: Model, item: int, two: list[int], rated: list[bool]) -> str:
-    """For a pick's `two` best sources. The second is named only if the same verb is true of it."""
-    own, first, second = model.labels([item, *two])
-    start = f"Because you {'liked' if rated[0] else 'chose'}"
-    if first == own:
-        return f"{start} another item of this name"
-    if two[1] < 0 or rated[0] != rated[1] or second in (own, first):
-        return f"{start} {display_title(first)}"
-    return f"{start} {display_title(first)} and {display_title(second)}"
+def _like(model: Model, people: Histories, page: Page, two: np.ndarray) -> list[str]:
+    """For each pick's `two` best sources. The second is named only if the same verb fits it."""
+    rated = people.tally(~np.isnan(people.events.ratings), page.people[:, None], two) > 0
+    seconds = np.where((two[:, 1] >= 0) & (rated[:, 0] == rated[:, 1]), two[:, 1], two[:, 0])
+    titles = (_titles(model, items) for items in (page.items, two[:, 0], seconds))
+    return [
+        ("Because you liked " if liked else "Because you chose ") + (
+            "another item of this name" if first == own
+            else first if second in (own, first)
+            else f"{first} and {second}"
+        )
+        for liked, own, first, second in zip(rated[:, 0].tolist(), *titles, strict=True)
+    ]  # fmt: skip
 
 
-def _beside(model: Model, item: int, often: bool) -> str:
-    """For a pick that goes with an item of the cart."""
-    words = f"Often {'bought' if model.sells else 'chosen'} with" if often else "Goes with"
-    return f"{words} {display_title(model.labels([item])[0])}"
+def _beside(model: Model, items: np.ndarray, often: np.ndarray) -> list[str]:
+    """For picks that go with these items of the cart."""
+    words = np.where(often, f"Often {'bought' if model.sells else 'chosen'} with", "Goes with")
+    return [f"{start} {title}" for start, title in zip(words, _titles(model, items), strict=True)]
+
+
+def _titles(model: Model, items: np.ndarray) -> Iterator[str]:
+    return map(display_title, model.labels(items.tolist()))
 
 
 def _repeat(model: Model, history: History, item: int) -> str:
@@ -152,4 +163,4 @@ def _listed(
     flat = pl.DataFrame([*named, *(pl.Series(k, v[at], pl.Float64) for k, v in figures.items())])
     positions = pl.Series(np.where(kept.ravel(), kept.cumsum() - 1, np.nan), nan_to_null=True)
     padded = flat.to_struct(name)[positions.cast(pl.UInt32)]
-    return padded.reshape(cells.shape).arr.to_list().list.drop_nulls()
+    return padded.reshape(cells.shape).cast(pl.List(padded.dtype)).list.drop_nulls()
