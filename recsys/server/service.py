@@ -3,8 +3,9 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from threading import Event as Signal
 from threading import Thread
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recsys import Journal, Measurements, ModelStore, Recommender, RecsysError, Taste, check_items
 from recsys.server.following import Follower, cause_of
-from recsys.server.live import Live
+from recsys.server.live import Live, View
 from recsys.server.measuring import Measurer, in_other_arm
 from recsys.server.messages import MOST_N, Event, Filtered, ListOptions, Pair
 from recsys.server.options import POPULAR, Options
@@ -61,13 +62,14 @@ class Service:
     def recommend(
         self, users: list[str], options: ListOptions, ratings: dict[str, float]
     ) -> Answer:
-        order = self._order(users, options, ratings)
+        order = self._order(users, options, ratings, Live.now)
         rows = order.model.recommend(order.people, **order.asked).to_dicts()
         return self._listed(rows, order.showing, order.live) | order.told
 
     def recommend_each(self, users: list[str], options: ListOptions) -> list[Answer]:
         """What `recommend` gives each of some users, for `options` without a basket."""
-        orders, lists = [self._order([user], options, {}) for user in users], defaultdict(list)
+        now, lists = cache(Live.now), defaultdict(list)
+        orders = [self._order([user], options, {}, now) for user in users]
         waiting = {order.people[0].name: order for order in orders}
         while waiting:  # those that ask the same of one model are worked out together
             first = next(iter(waiting.values()))
@@ -191,10 +193,16 @@ class Service:
                 thread.join()
             self.tend()
 
-    def _order(self, users: list[str], options: ListOptions, ratings: dict[str, float]) -> _Order:
+    def _order(
+        self,
+        users: list[str],
+        options: ListOptions,
+        ratings: dict[str, float],
+        now: Callable[[Live], View],
+    ) -> _Order:
         kind = "basket" if options.basket else "recommend" if options.about is None else "about"
         showing, live = self._route(users, kind, options.offset)
-        view = live.now()
+        view = now(live)
         model, people = view.model, {user: view.taste(user) for user in users}
         strangers = [user for user, taste in people.items() if not len(taste.history)]
         unknown = _unknown(model, [*options.basket, *options.pin, *ratings])
@@ -278,7 +286,8 @@ class Service:
         active = model.taste(user)
         item = active.events()["item"][0]
         active.add_events([{"item": item, "rating": model.scale and model.scale[1], "time": 1.0}])
-        for people in (model.taste(), user, active, [user, active]):
+        (newcomer := model.taste()).mark_seen(item)
+        for people in (model.taste(), newcomer, user, active, [user, active]):
             model.recommend(people, explain=True)
         model.recommend(user, MOST_N, basket=[item], where=where)
         model.similar(item)
