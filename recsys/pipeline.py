@@ -139,9 +139,8 @@ class _Lists:
         """P(interact), times all that favours or discounts an item."""
         model, query, chances = self._model, self._query, self.scoring.chances(items)
         if any(query.shown) or query.people.counted is not query.people:
-            also = [
-                {model.catalogue.ids.row(item): own[item] for item in own} for own in query.shown
-            ]
+            row = model.catalogue.ids.row
+            also = [dict(zip(map(row, own), own.values(), strict=True)) for own in query.shown]
             chances *= rerank.fatigue(query.people, items, also, model.patience)
         if self._weights is not None:
             chances *= self._weights[items]

@@ -5,6 +5,7 @@ Every row is one list, and an item of -1 stands for none.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -208,9 +209,11 @@ def fatigue(
     `also` has each one's further showings, by item.
     """
     meanings, whose = people.events.meanings, np.arange(len(items))[:, None]
-    times = people.tally(meanings == Meaning.SHOWN, whose, items)
-    for person, further in enumerate(also):
-        for item, count in further.items():
-            times[person, items[person] == item] += count
-    times[people.tally(meanings <= Meaning.INTEREST, whose, items) > 0] = 0
-    return FATIGUE ** np.clip(times - patience, 0, MOST_FATIGUE, dtype=np.float32)
+    times = people.tally(meanings == Meaning.SHOWN, whose, items) - patience
+    for row, own, further in zip(times, items, also, strict=False):
+        if further:
+            row += np.fromiter(map(further.get, own.tolist(), repeat(0)), int, len(row))
+    tired, discounts = np.nonzero(times > 0), np.ones(items.shape, np.float32)
+    in_vain = people.tally(meanings <= Meaning.INTEREST, tired[0], items[tired]) == 0
+    discounts[tired] = FATIGUE ** (in_vain * np.minimum(times[tired], MOST_FATIGUE))
+    return discounts

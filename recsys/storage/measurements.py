@@ -9,12 +9,14 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
 import polars as pl
 
+from recsys.compute.threads import spans
 from recsys.dataset.erasures import Erasures, mark
 from recsys.errors import RecsysError
 from recsys.storage.entries import Entry
@@ -36,6 +38,8 @@ _EVENTS = {"time": float, "user": int, "item": str, "event": str, "list": str}
 _BETWEEN = "\x1f"
 """What stands between the ids of a list's items."""
 _MOST_WAITING = 50_000
+_AT_ONCE = 64
+"""Rows in one statement. Each statement takes the interpreter from the requests once."""
 _BLOCK = 10_000
 _DAY = 86_400
 
@@ -86,9 +90,10 @@ class Measurements:
         with self._using("write") as database, database:
             database.execute("BEGIN")
             for table, waiting in (("lists", self._lists), ("events", self._events)):
-                if rows := [waiting.popleft() for _ in range(len(waiting))]:
-                    blanks = ", ".join("?" * len(rows[0]))
-                    database.executemany(f"INSERT INTO {table} VALUES ({blanks})", rows)
+                rows = [waiting.popleft() for _ in range(len(waiting))]
+                for some in (rows[span] for span in spans(len(rows), _AT_ONCE)):
+                    blanks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+                    database.execute(f"INSERT INTO {table} VALUES {blanks}", [*chain(*some)])
 
     def recent_items(self, user: str, kind: str, lists: int) -> list[str]:
         """The items of the last so many `lists` of one `kind` for a `user`, with repeats."""
