@@ -15,8 +15,11 @@ class _Batch:
     given: list[Any] = field(default_factory=list)
 
     @cached_property
-    def results(self) -> list[Any]:
-        return self.work(self.given)
+    def results(self) -> list[Any] | None:
+        try:
+            return self.work(self.given)
+        except Exception:  # each then tries alone, so that one's failure is nobody else's
+            return None
 
 
 class Batcher:
@@ -33,4 +36,4 @@ class Batcher:
         await sleep(0)
         if self._open.get(key) is batch:
             del self._open[key]
-        return batch.results[place]
+        return batch.results[place] if batch.results else work([value])[0]

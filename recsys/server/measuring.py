@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections import Counter
 from contextlib import suppress
+from sys import intern
 from threading import Lock
 
 from cachetools import LRUCache
@@ -39,7 +40,7 @@ class Measurer:
             if lists >= _OFTEN and (first_page or user not in self._shown):
                 with suppress(RecsysError):
                     counts = Counter(self.notes.recent_items(user, "recommend", _RECENT_LISTS))
-                    lists, shown = 0, {item: n for item, n in counts.items() if n > _OFTEN}
+                    lists, shown = 0, {intern(item): n for item, n in counts.items() if n > _OFTEN}
             self._shown[user] = lists + first_page, shown
         return shown
 

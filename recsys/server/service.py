@@ -219,20 +219,9 @@ class Service:
             if self._measurer and showing.user and kind == "recommend":
                 tastes[0].shown = self._measurer.often_shown(showing.user, not options.offset)
             asked |= {key: to for key, to in (("basket", basket), ("ratings", ratings)) if to}
-        told = {} if options.about is None else {"about": model.understand(options.about)}
-        return _Order(
-            showing,
-            live,
-            model,
-            tastes,
-            asked,
-            told
-            | {
-                "known_user": bool(people) and not strangers,
-                "unknown_users": strangers,
-                "unknown_items": [*unknown],
-            },
-        )
+        told: Answer = {} if options.about is None else {"about": model.understand(options.about)}
+        told |= {"known_user": bool(people) and not strangers, "unknown_users": strangers}
+        return _Order(showing, live, model, tastes, asked, told | {"unknown_items": [*unknown]})
 
     def _route(self, users: list[str], kind: str, offset: int = 0) -> tuple["Showing", Live]:
         """How a list is shown, and by which model. Only one named person can be in a test."""
