@@ -25,6 +25,7 @@ from recsys.reading.own_details import charges_notice, items_within, told_apart
 from recsys.reading.rows import Rows, Rules, read_rows, read_times
 from recsys.reading.scales import checked_scale
 from recsys.reading.table import Frame, Source, Table
+from recsys.reading.undoing import undone_units
 from recsys.reading.unpack import paths_of
 from recsys.storage.atomic import is_private
 
@@ -215,7 +216,7 @@ def _understood(opened: Opened, details: Items) -> list[str]:
     roles = ", ".join(f"{role} from {table.sampled(column)}" for role, column in columns.items())
     if "rating" in columns:
         return [f"{table.name}: {roles}."]
-    read = {*columns.values(), *status_columns(table, ())}
+    read = {*columns.values(), *status_columns(table, ()), *undone_units(table, columns)}
     read |= {*details.columns.values()} if details.name == table.name else set()
     unused = [table.called(name) for name in table.columns if name and name not in read]
     others = f" Other columns: {', '.join(unused[:12])}." if unused else ""

@@ -54,6 +54,18 @@ def is_date(cells: pl.Series) -> pl.Series:
     return cells.str.contains(LIKE_A_DATE) & ~cells.str.contains(_NEVER)
 
 
+def undone_units(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
+    """The columns that say how much of the quantity was undone, each with its kind of undoing."""
+    return {
+        column: _UNDONE_KINDS[named[1]]
+        for column in (table.columns if "weight" in columns else ())
+        if (named := re.match(_UNDONE_UNITS, words(column)))
+        and column not in columns.values()
+        and not re.search(_NOT_OF_THE_LINE, words(column))
+        and is_numeric(table.first(column))
+    }
+
+
 def with_quantities(
     table: Table, columns: Mapping[str, str], statuses: dict[str, Coded]
 ) -> dict[str, Coded]:
@@ -61,15 +73,7 @@ def with_quantities(
 
     A line of which some was kept is a purchase, whatever its other columns say was undone.
     """
-    undone = {
-        column: _UNDONE_KINDS[named[1]]
-        for column in table.columns
-        if (named := re.match(_UNDONE_UNITS, words(column)))
-        and column not in columns.values()
-        and not re.search(_NOT_OF_THE_LINE, words(column))
-        and is_numeric(table.first(column))
-    }
-    if not undone or "weight" not in columns:
+    if not (undone := undone_units(table, columns)):
         return statuses
     *backs, bought = (
         table.numbers(column, accounts=True).fill_null(0).to_numpy()

@@ -108,6 +108,7 @@ def test_a_line_is_undone_only_if_all_its_units_are(column, dated, sign):
     rows = f"a,x,3,{sign}1{when}\na,y,2,{sign}2{when}\n" + f"b,y,1,0{',' * dated}\n" * 4
     events = load(f"{header}\n{rows}")
     assert {*events.counted.frame()["user", "item"].rows()} == {("a", "x"), ("b", "y")}
+    assert "Other columns" not in events.notices[0]
 
 
 def test_a_lines_return_leaves_the_rest_of_an_order_whose_details_are_on_its_first_line():
