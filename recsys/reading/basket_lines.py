@@ -23,7 +23,9 @@ LISTS = ("items", "products", "skus", "itemids", "productids", "lineitems", "ite
 _MANY_LENGTHS = 5
 """A table of events has fewer lengths of row than this, even if it leaves empty cells off."""
 _RECURRING = 0.3
-_OF_A_BASKET = {*USUAL["user"], *USUAL["basket"], *USUAL["time"]}
+_OWNERS = {*USUAL["user"], *USUAL["basket"]}
+"""Such a column is no item, even if its first ids are all 0 and 1."""
+_OF_A_BASKET = {*_OWNERS, *USUAL["time"]}
 _ROW_NUMBERS = ("", "unnamed0", "index", "id", "tid")
 _FEWEST_ITEMS = 3
 
@@ -80,7 +82,9 @@ def is_one_hot(table: Table) -> bool:
         names, top = [name or "" for name in top.row(0)], top.slice(1)
     items = []
     for at, (name, cells) in enumerate(zip(names, top, strict=True)):
-        if plain(name) not in (*ITEM_IDS, "item", "product") and _is_ticked(cells.alias("")):
+        if plain(name) not in (*ITEM_IDS, *_OWNERS, "item", "product") and _is_ticked(
+            cells.alias("")
+        ):
             items.append(name)
         elif plain(name) not in _OF_A_BASKET and (at or plain(name) in ALL_USUAL):
             return False
@@ -91,9 +95,8 @@ def is_one_hot(table: Table) -> bool:
 
 def from_one_hot(table: Table, stated: Mapping[str, str | None]) -> Table:
     """A row for each 1. A first column of no known role is kept only for options to name."""
-    items = [c for c in table.columns if _is_ticked(table.first(c))]
-    first = plain(table.header[0])
-    if first in _OF_A_BASKET or first in _ROW_NUMBERS:
+    items = [c for c in table.columns if plain(c) not in _OWNERS and _is_ticked(table.first(c))]
+    if plain(table.header[0]) in (*_OF_A_BASKET, *_ROW_NUMBERS):
         items = [c for c in items if c != table.columns[0]]
     labels = [c for c in table.columns if c not in items]
     if not any(stated.values()):

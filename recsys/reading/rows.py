@@ -114,7 +114,7 @@ def read_rows(table: Table, columns: Mapping[str, str], rules: Rules) -> Rows:
     for role, ids in (("user", rows.users), ("item", rows.items)):
         refuse_nameless(table, role, (ids.rows < 0) & rows.rated)
         _note_thousands(rows, role, ids.ids.ids)
-    _read_kinds(rows, coded, rules.like)
+    _read_kinds(rows, coded, rules)
     if "weight" in columns:
         _read_weights(rows, frame.drop_in_place("weight"), rules)
     _read_meanings(rows, rules.like)
@@ -156,7 +156,8 @@ def _read_names(
     return coded | {"item": told_apart(table, columns["item"], coded["item"], like)}
 
 
-def _read_kinds(rows: Rows, coded: Mapping[str, Coded], like: Events | None) -> None:
+def _read_kinds(rows: Rows, coded: Mapping[str, Coded], rules: Rules) -> None:
+    like = rules.like
     if kinds := coded.get("event"):
         if len(kinds.ids) > np.iinfo(np.int16).max // 2:
             column = rows.table.called(rows.columns["event"])
@@ -174,7 +175,7 @@ def _read_kinds(rows: Rows, coded: Mapping[str, Coded], like: Events | None) -> 
         rows.stated = {RETURNED: meaning, **rows.stated}
         if meaning == "had":
             rows.notices.append(f"So many rows have a date in {column!r} that they read as loans.")
-    statuses = with_quantities(table, columns, statuses)
+    statuses = with_quantities(table, columns, statuses, rules.missing)
     rows.kinds = read_kinds(table, columns, coded, statuses, rows.rated, rows.stated)
 
 

@@ -10,6 +10,7 @@ from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading.codes import Coded
 from recsys.reading.header import words
+from recsys.reading.missing import Missing
 from recsys.reading.shapes import LIKE_A_DATE, WRITTEN_DATE, is_numeric
 from recsys.reading.table import Table
 
@@ -67,7 +68,7 @@ def undone_units(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def with_quantities(
-    table: Table, columns: Mapping[str, str], statuses: dict[str, Coded]
+    table: Table, columns: Mapping[str, str], statuses: dict[str, Coded], missing: Missing
 ) -> dict[str, Coded]:
     """The `statuses`, and one for each column of undone units, which undoes a line if it is all.
 
@@ -76,7 +77,7 @@ def with_quantities(
     if not (undone := undone_units(table, columns)):
         return statuses
     *backs, bought = (
-        table.numbers(column, accounts=True).fill_null(0).to_numpy()
+        table.numbers(column, missing, accounts=True).fill_null(0).to_numpy()
         for column in (*undone, columns["weight"])
     )
     back = np.abs(backs).max(axis=0)  # a unit may be both returned and refunded

@@ -111,6 +111,23 @@ def test_a_line_is_undone_only_if_all_its_units_are(column, dated, sign):
     assert "Other columns" not in events.notices[0]
 
 
+def test_a_code_for_no_value_is_no_number_of_returned_units():
+    events = load(
+        "user,item,quantity,returned_qty\na,x,1,-999\na,y,1,1\nb,y,n.k.,0\n",
+        missing=["-999", "n.k."],
+    )
+    assert chosen(events) == "a:x b:y"
+
+
+def test_a_one_hot_tables_users_are_no_item_wherever_their_column_is():
+    rows = "".join(f"2024-03-{n + 1:02},{n % 2},1,{n % 3 // 2},1\n" for n in range(9))
+    events = load(f"date,user_id,tea,jam,bun\n{rows}")
+    assert (events.users.to_list(), sorted(events.items["item"])) == (
+        ["0", "1"],
+        ["bun", "jam", "tea"],
+    )
+
+
 def test_a_lines_return_leaves_the_rest_of_an_order_whose_details_are_on_its_first_line():
     lines = "".join(f"{n},u{n},x,paid,\n{n},,y,,{'2024-03-09' * (n == 0)}\n" for n in range(3))
     events = load(f"order_id,user,item,status,return_date\n{lines}")
