@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -15,6 +16,7 @@ from recsys.compute.engines import current_engine, using_cluster
 from recsys.compute.threads import spans, using_threads
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
+from recsys.dataset.history import Histories
 from recsys.dataset.ids import as_id, as_ids, one_or_many
 from recsys.errors import RecsysError
 from recsys.explain import parameters
@@ -42,7 +44,6 @@ if TYPE_CHECKING:
 _BLOCK_CELLS = 50_000
 """People × candidates that are scored together."""
 _BLOCKS_A_BATCH = 64
-_PEOPLE_A_BLOCK = 100
 
 
 class Recommender:
@@ -314,8 +315,10 @@ class Recommender:
         """
         if not (people := self._people(users, None, None)):
             raise RecsysError("Name at least one user.")
-        blocks = spans(len(people), _PEOPLE_A_BLOCK)
-        return pl.concat(lists_for(people[block], n, options) for block in blocks)
+        query = Query.of(Histories.of([people[0].history]), n, **options)
+        runs = ([*run] for _, run in groupby(people, lambda person: person.doubtful))
+        blocks = (run[block] for run in runs for block in self._blocks(query, len(run)))
+        return pl.concat(lists_for(block, n, options) for block in blocks)
 
     def recommend_all(
         self, n: int = 10, *, threads: int | None = None, **options: Unpack[ListOptions]
@@ -339,8 +342,7 @@ class Recommender:
             return answer(self._model, part, self.users[users[block]].to_list(), shaping)
 
         def stream() -> Iterator[pl.DataFrame]:
-            step = _BLOCK_CELLS // most_candidates(query, len(self._model.catalogue))
-            blocks = spans(len(users), max(1, step)) or [slice(0)]
+            blocks = self._blocks(query, len(users)) or [slice(0)]
             mapper = current_engine().mapper(lists)
             for batch in spans(len(blocks), _BLOCKS_A_BATCH):
                 with using_threads(threads):
@@ -476,6 +478,11 @@ class Recommender:
         self._model.rated()
         with using_threads():
             return spectrum(fit_biases(about_mean(self.events.matrix))[2], count)
+
+    def _blocks(self, query: Query, people: int) -> list[slice]:
+        """Few enough people at a time that their candidates take little memory."""
+        step = _BLOCK_CELLS // most_candidates(query, len(self._model.catalogue))
+        return spans(people, max(1, step))
 
     def _people(
         self, user: object, basket: object, ratings: Mapping[Any, float] | None

@@ -193,13 +193,6 @@ class Taste:
         factors = self._model.ratings.factors
         return factors.spread * float(self._posterior().means[0, 0] - factors.newcomer.mean[0])
 
-    def _for_lists(self) -> History:
-        """The history, in which the `doubtful` items pass for disliked."""
-        if not self.doubtful:
-            return self.history
-        rows = np.setdiff1d(self._model.item_rows(self.doubtful), self.history.counted.items)
-        return self.history.plus(History.of(rows, meanings=np.full(len(rows), Meaning.DISLIKE)))
-
     def _posterior(self) -> "FoldIn":
         return self._model.rated()[0].fold_in(Histories.of([self.history]))
 
@@ -221,7 +214,11 @@ def lists_for(
     basket: np.ndarray | None = None,
     together: bool = False,
 ) -> pl.DataFrame:
-    """A list for each of some `people` of one model, or one for them `together`."""
-    histories = Histories.of([person._for_lists() for person in people])
+    """A list for each of some `people` of one model, or one for them `together`.
+
+    What is `doubtful` for any is left out for all.
+    """
+    histories = Histories.of([person.history for person in people])
     query = Query.of(histories, n, basket, together, [one.shown for one in people], **options)
+    query = query.without({item for person in people for item in person.doubtful})
     return answer(people[0]._model, query, [person.name for person in people])

@@ -241,7 +241,7 @@ def test_a_basket_and_ratings_make_a_newcomer_or_add_to_a_user(film_model):
 
 
 def test_lists_for_some_people_are_those_that_each_gets_alone(film_model, monkeypatch):
-    monkeypatch.setattr("recsys.recommender._PEOPLE_A_BLOCK", 3)
+    monkeypatch.setattr("recsys.recommender._BLOCK_CELLS", 2 * 90)
     unsure = film_model.taste("u1", name="unsure")
     unsure.doubtful = {first := film_model.recommend("u1")["item"][0]}
     people = [unsure, "u1", film_model.taste(name="new"), "u2"]
@@ -250,6 +250,8 @@ def test_lists_for_some_people_are_those_that_each_gets_alone(film_model, monkey
     assert_frame_equal(lists, alone, check_exact=True)
     assert lists.filter(item=first)["user"].is_in(["unsure", "u1"]).sum() == 1
     assert first not in unsure.recommend(pin=first, again=True)["item"]
+    unsure.add_events([{"item": first, "event": "view"}])
+    assert first not in unsure.recommend(90, again=True)["item"]
 
 
 def test_a_group_gets_one_list_with_each_ones_prediction(film_model):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, TypedDict, Unpack
 
@@ -91,6 +91,13 @@ class Query:
         _require_share(self.variety, "Variety runs from 0, the plain order of scores, to 1")
         if self.boosts and self.order == "prediction":
             raise RecsysError("A list in the order of predicted ratings takes no boost.")
+
+    def without(self, items: set[str]) -> "Query":
+        """With the ids of some more `items` to exclude."""
+        if not items:
+            return self
+        given = () if self.filters.exclude is None else one_or_many(self.filters.exclude)
+        return replace(self, filters=replace(self.filters, exclude=[*given, *items]))
 
     @property
     def boosts(self) -> list[tuple[float, str]]:
