@@ -38,7 +38,7 @@ def shelf(cards: list[Html], empty: object = "") -> Html:
 
 
 def _named(me: UserState, item: Row) -> Html:
-    about = details(item, me.loaded.authors.get(item["item"], ()))
+    about = details(item, me.loaded.authors(item["item"]))
     return join([title(item, "a.title"), tag("p.about", about)])
 
 
@@ -64,9 +64,9 @@ def reason(item: Row, theirs: bool = False) -> Html:
     links = {display_title(one["title"] or one["item"]): title(one) for one in item["watched"]}
     parts: list[str] = [item["reason"]]
     for name, link in links.items():  # the sentence names them in this order
-        before, found, after = parts[-1].partition(f" {name}")
-        if found and (not after or after.startswith(" and ")):
-            parts[-1:] = f"{before} ", link, after
+        text = parts[-1]
+        if at := f"{text} and ".find(f" {name} and ") + 1:
+            parts[-1:] = text[:at], link, text[at + len(name) :]
     if theirs:
         parts[::2] = [_PERSON.sub(lambda found: _THIRD[found[0]], text) for text in parts[::2]]
     return tag("p.why", *parts)

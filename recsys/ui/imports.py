@@ -88,7 +88,7 @@ def choices(me: UserState, items: Iterable[Row], key: str, friend: str | None = 
         scale = me.model.scale
         known = item["ratings"] if scale else me.loaded.item(item["item"])["users"]
         had = count(known, "rating" if scale else me.words.user)
-        authors = me.loaded.authors.get(item["item"], [])
+        authors = me.loaded.authors(item["item"])
         about = " · ".join([*authors[:2], *item["genres"][:4], had, f"id {item['item']}"])
         text = join([tag("b", markup.label(item, whole=True)), tag("span.about", about)])
         choose = button(text, "settle", key, item["item"], friend, look="choice")

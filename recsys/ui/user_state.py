@@ -44,14 +44,13 @@ class LoadedModel:
     def pictures(self) -> Pictures:
         return Pictures(self.model.events.catalogue.frame, self.own_files)
 
+    def authors(self, item: str) -> list[str]:
+        """A list's rows do not carry them."""
+        return self._authors[self._rows[item]].to_list()
+
     @cached_property
-    def authors(self) -> dict[str, list[str]]:
-        """Those of each item that has any. A list's rows do not carry them."""
-        return dict(
-            self.model.events.catalogue.frame.select("item", "authors")
-            .filter(pl.col("authors").list.len() > 0)
-            .rows()
-        )
+    def _authors(self) -> pl.Series:
+        return self.model.events.catalogue.frame["authors"]
 
     def item(self, item: str) -> dict[str, Any]:
         return self._items.row(self._rows[item], named=True)

@@ -64,7 +64,7 @@ def _hero(me: UserState, item: Row) -> Html:
         else:
             guess = me.ledger.taste.predict([item["item"]])["prediction"][0]
             facts["Predicted for you"] = figure(guess, scale)
-    authors = me.loaded.authors.get(item["item"], ())
+    authors = me.loaded.authors(item["item"])
     about = tag("p.muted", markup.details(item, authors, 10), cards.imdb(item))
     try_it = basket.holding("Try it in a basket", [item["item"]]) if me.model.has_baskets else ""
     controls = cards.controls(item, me), tag("div.chips", try_it)
