@@ -4,9 +4,10 @@ They take runs, person after person: person p has the cells from `starts[p]` to 
 """
 
 import numpy as np
-from numba import float32, float64, int32, int64
+from numba import float32, int32
 from scipy.sparse import csr_array
 
+from recsys.baskets.kernels import keep_best
 from recsys.compute.jit import kernel, reads, writes
 
 _RUNS = reads(int32), reads(int32), reads(int32, 2)
@@ -48,21 +49,9 @@ def products(
     return out
 
 
-@kernel(reads(int64), reads(float64), writes(int64, 2))
-def _largest(starts: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
-    for run in range(len(out)):
-        least = 0.0
-        for cell in range(starts[run], starts[run + 1]):
-            if values[cell] > least:
-                at = out.shape[1] - 1
-                while at and (out[run, at - 1] < 0 or values[out[run, at - 1]] < values[cell]):
-                    out[run, at], at = out[run, at - 1], at - 1
-                out[run, at] = cell
-                least = values[out[run, -1]] if out[run, -1] >= 0 else 0.0
-
-
 def largest(starts: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
     """For each run of values, the positions of its `n` largest positive ones, in order; then -1."""
     found = np.full((len(starts) - 1, n), -1, np.int64)
-    _largest(starts.astype(np.int64), np.ascontiguousarray(values, np.float64), found)
+    cells = np.arange(len(values), dtype=np.int32)
+    keep_best(starts.astype(np.int64), cells, np.maximum(values, 0, dtype=np.float32), cells, found)
     return found
