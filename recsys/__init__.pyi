@@ -7,16 +7,21 @@ from .evaluation.protocol import EvaluationProtocol as EvaluationProtocol
 from .evaluation.report import write_report as write_report
 from .evaluation.running import evaluate as evaluate
 from .evaluation.running import quick_evaluation as quick_evaluation
+from .items.titles import display_title as display_title
+from .items.titles import series_of as series_of
+from .items.titles import title_contains as title_contains
+from .items.words.sentences import download_text_model as download_text_model
 from .personal.exports import read_export as read_export
 from .personal.ledger import Ledger as Ledger
 from .personal.matching import import_notices as import_notices
 from .personal.profiles import Profile as Profile
 from .personal.profiles import list_profiles as list_profiles
-from .personal.titles import display_title as display_title
-from .personal.titles import series_of as series_of
-from .personal.titles import title_contains as title_contains
 from .personal.vocabulary import Vocabulary as Vocabulary
+from .production.journal import Journal as Journal
+from .production.measurements import Measurements as Measurements
+from .production.transaction import ModelStore as ModelStore
 from .reading.download import download as download
+from .reading.formats.table import Upload as Upload
 from .reading.id_files import load_ids as load_ids
 from .reading.id_files import load_lists as load_lists
 from .reading.item_rows import check_items as check_items
@@ -26,14 +31,10 @@ from .reading.load import load_ratings as load_ratings
 from .reading.options import ReadingOptions as ReadingOptions
 from .reading.preview import preview as preview
 from .reading.preview import preview_items as preview_items
-from .reading.table import Upload as Upload
 from .recommender import Recommender as Recommender
 from .settings import SOLVER_NAMES as SOLVER_NAMES
 from .settings import Settings as Settings
-from .storage.journal import Journal as Journal
-from .storage.measurements import Measurements as Measurements
 from .storage.model_file import check_model_path as check_model_path
-from .storage.transaction import ModelStore as ModelStore
 from .storage.writing import check_table_path as check_table_path
 from .storage.writing import csv_bytes as csv_bytes
 from .storage.writing import write_table as write_table
@@ -42,6 +43,5 @@ from .tables.pca import pca as pca
 from .tables.pca import spectrum as spectrum
 from .tables.wide import load_wide as load_wide
 from .taste import Taste as Taste
-from .words.sentences import download_text_model as download_text_model
 
 __version__: str

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from recsys.baskets.cart import CartScoring
 from recsys.completion.factors import interval
 from recsys.explain.reasons import reasons
+from recsys.lists.baskets.cart import CartScoring
 from recsys.lists.interactions import Scoring
 from recsys.lists.query import Query
 from recsys.lists.rerank import Page

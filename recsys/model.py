@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from recsys.baskets.cart import Cart
-from recsys.baskets.complements import Complements
-from recsys.baskets.counts import Baskets
 from recsys.completion.rating_model import RatingModel
 from recsys.dataset.catalogue import Catalogue
-from recsys.dataset.content import content_of
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.ids import as_id, as_ids
 from recsys.errors import RecsysError
+from recsys.items.terms import content_of
+from recsys.lists.baskets.cart import Cart
+from recsys.lists.baskets.complements import Complements
+from recsys.lists.baskets.counts import Baskets
 from recsys.lists.interactions import InteractionModel
 from recsys.lists.rerank import Kinship, patience_of
 
 if TYPE_CHECKING:
+    from recsys.items.words.interpreter import Interpreter
     from recsys.personal.matching import Matcher
-    from recsys.words.interpreter import Interpreter
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +124,7 @@ class Model:
 
     @cached_property
     def words(self) -> "Interpreter":
-        from recsys.words.interpreter import Interpreter
+        from recsys.items.words.interpreter import Interpreter
 
         liked = [self.ratings.factors.items[:, 1:]] if self.ratings else []
         factors = [self.interactions.embedding, *liked]

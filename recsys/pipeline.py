@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from recsys import answers
-from recsys.baskets.cart import CartScoring
 from recsys.dataset.ids import as_ids
 from recsys.lists import rerank, tastes
+from recsys.lists.baskets.cart import CartScoring
 from recsys.lists.conditions import satisfying
 from recsys.lists.interactions import Scoring, n_candidates
 from recsys.lists.query import Query

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from recsys.compute.spectrum import Spectrum
     from recsys.dataset.catalogue import Catalogue
     from recsys.personal.matching import Matcher
-    from recsys.reading.table import Frame, Source
+    from recsys.reading.formats.table import Frame, Source
 
 _BLOCK_CELLS = 50_000
 """People × candidates that are scored together."""

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from recsys.baskets.cart import Cart
-from recsys.baskets.cart_fit import fit_cart
 from recsys.completion import estimation
 from recsys.completion.rating_model import RatingModel
 from recsys.compute.compiling import compile_ahead
@@ -17,12 +15,14 @@ from recsys.compute.threads import side_by_side, thread_count, using_threads
 from recsys.dataset.events import Events
 from recsys.dataset.scale import histogram, off_scale
 from recsys.errors import RecsysError
+from recsys.items.words import descriptions
 from recsys.lists import fitting
+from recsys.lists.baskets.cart import Cart
+from recsys.lists.baskets.cart_fit import fit_cart
 from recsys.lists.interactions import InteractionModel
 from recsys.model import Model
 from recsys.progress import Progress
 from recsys.settings import Settings
-from recsys.words import descriptions
 
 TRAIN_DUE = 0.25
 """Once this share of the events came by updates, the rank and the blend need choosing again."""

@@ -13,7 +13,7 @@ from recsys.cli.output import counted, notify, print_json, print_table, say, sho
 from recsys.errors import RecsysError
 
 if TYPE_CHECKING:
-    from recsys.storage.transaction import Outcome
+    from recsys.production.transaction import Outcome
 
 
 def _option(kind: Any, default: Any, meaning: str, *names: str, **more: Any) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from recsys.dataset.history import Histories, History
 from recsys.dataset.splits import FOLDS
 from recsys.errors import RecsysError
 from recsys.lists.query import VARIETY, Query
-from recsys.reading.table import Frame, Source
+from recsys.reading.formats.table import Frame, Source
 from recsys.settings import FitOptions, require_choice, require_flag, require_whole
 
 SPLITS = ("random", "folds", "time", "last", "date", "basket", "newcomers")

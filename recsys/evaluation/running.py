@@ -17,8 +17,8 @@ from recsys.evaluation.protocol import BY_TIME, EvaluateOptions, EvaluationProto
 from recsys.evaluation.scores import metric_names, summarise
 from recsys.evaluation.trial import Tester, Trial
 from recsys.progress import Progress, silent
+from recsys.reading.formats.table import Frame, Source
 from recsys.reading.load import load_ratings
-from recsys.reading.table import Frame, Source
 from recsys.recommender import Recommender
 from recsys.settings import SOLVER_NAMES, Settings
 

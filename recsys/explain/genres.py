@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from recsys.dataset.content import terms_of
 from recsys.dataset.history import History
+from recsys.items.terms import terms_of
+from recsys.items.words.english import FORMATS
 from recsys.model import Model
-from recsys.words.english import FORMATS
 
 EVIDENCE = 3.0
 """With this many of a genre's items behind it, half of a person's leaning is believed."""

@@ -7,8 +7,8 @@ import numpy as np
 from numba import float32, int32
 from scipy.sparse import csr_array
 
-from recsys.baskets.kernels import keep_best
 from recsys.compute.jit import kernel, reads, writes
+from recsys.lists.baskets.kernels import keep_best
 
 _RUNS = reads(int32), reads(int32), reads(int32, 2)
 

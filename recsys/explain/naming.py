@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.catalogue import Catalogue
-from recsys.dataset.content import terms_of
-from recsys.personal.titles import aliases, series_of
-from recsys.words.english import FILLER, FORMATS
+from recsys.items.terms import terms_of
+from recsys.items.titles import aliases, series_of
+from recsys.items.words.english import FILLER, FORMATS
 
 SHOWN, NEAREST = 5, 40
 """So many items are shown at an end, and so many decide its name."""

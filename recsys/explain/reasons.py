@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from recsys.baskets.cart import CartScoring
 from recsys.dataset.history import Histories, History
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import liked_threshold
 from recsys.explain.sources import SOURCES, sources
+from recsys.items.titles import display_title
+from recsys.lists.baskets.cart import CartScoring
 from recsys.lists.interactions import Scoring
 from recsys.lists.query import Query
 from recsys.lists.rerank import Page
 from recsys.model import Model
-from recsys.personal.titles import display_title
 
 if TYPE_CHECKING:
     from recsys.completion.fold_in import FoldIn

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.baskets.top import as_cells, cell_rows, mean_row, top_cells
 from recsys.compute.threads import spans
+from recsys.lists.baskets.top import as_cells, cell_rows, mean_row, top_cells
+from recsys.lists.signals.operators import unit_rows
 from recsys.model import Model
-from recsys.signals.operators import unit_rows
 
 EVIDENCE = 5.0
 """With this many users, half of what they say of an item's similarity to another is believed."""

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from recsys.lists.interactions import Scoring
+from recsys.lists.signals.operators import unit_rows
+from recsys.lists.signals.weighting import Plain
 from recsys.model import Model
-from recsys.signals.operators import unit_rows
-from recsys.signals.weighting import Plain
 
 SOURCES = 3
 """The most that are named for a pick."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recsys.signals.family import Signal
+from recsys.lists.signals.family import Signal
 
 USES = ((False, False), (True, False), (False, True), (True, True))
 """Whether a list is of what comes next, and whether it may repeat. Row = next + 2 · again."""

@@ -10,9 +10,9 @@ from recsys.dataset.history import Histories
 from recsys.lists.blend import USES, Blend, per_feature, serving, shortness
 from recsys.lists.interactions import InteractionModel
 from recsys.lists.scorer import Scorer, Weighted
+from recsys.lists.signals.content import NEW_USERS
 from recsys.lists.softmax import Choices, fit_softmax
 from recsys.lists.validation import ValidationSplit, turns
-from recsys.signals.content import NEW_USERS
 
 _SCALES = 1.5, 10
 """Of a signal's two features, in units in which its best items' values are about 1."""

@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from recsys.compute.cooccurrence import Cooccurrence
-from recsys.dataset.content import content_of
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
+from recsys.items.terms import content_of
 from recsys.lists.blend import Blend
 from recsys.lists.blend_fit import learned, prior_blend
 from recsys.lists.interactions import InteractionModel
 from recsys.lists.interest import idle_kinds
 from recsys.lists.scorer import Scorer
+from recsys.lists.signals.families import Families
+from recsys.lists.signals.family import Signal, TrainingData
+from recsys.lists.signals.weighting import Norms, Plain, telling
 from recsys.lists.validation import ValidationSplit, kind_weights
 from recsys.progress import Progress
 from recsys.settings import Settings
-from recsys.signals.families import Families
-from recsys.signals.family import Signal, TrainingData
-from recsys.signals.weighting import Norms, Plain, telling
 
 _TUNING, _FITTING = "Tuning the lists", "Fitting the lists"
 _VALIDATION_EASE_ITEMS = 2000

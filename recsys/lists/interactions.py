@@ -11,11 +11,11 @@ from recsys.compute.threads import spans
 from recsys.dataset.history import Histories
 from recsys.lists.blend import FAME, Blend, shortness
 from recsys.lists.scorer import Scorer, Weighted
-from recsys.signals.content import Content
-from recsys.signals.families import Families
-from recsys.signals.family import Signal, ranks_of
-from recsys.signals.operators import Bias
-from recsys.signals.weighting import Norms, Plain
+from recsys.lists.signals.content import Content
+from recsys.lists.signals.families import Families
+from recsys.lists.signals.family import Signal, ranks_of
+from recsys.lists.signals.operators import Bias
+from recsys.lists.signals.weighting import Norms, Plain
 
 HORIZON = 10
 """P(interact) is the chance of being among this many next events."""

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 
 from recsys.dataset.events import Events
 from recsys.dataset.meanings import Meaning
+from recsys.lists.signals.als import fit_als
 from recsys.lists.validation import ValidationSplit
-from recsys.signals.als import fit_als
 
 _MOST_TRIALS = 4
 """The commonest kinds are tried one by one, and the rest are kept."""

@@ -30,8 +30,8 @@ from recsys.lists.packing import (
     TWO_STEPS,
     Packed,
 )
-from recsys.signals.kernels import dot
-from recsys.signals.weighting import Pairs
+from recsys.lists.signals.kernels import dot
+from recsys.lists.signals.weighting import Pairs
 
 _SPARSE = writes(int64), writes(int32), writes(float32)
 _PACKED = types.NamedTuple(

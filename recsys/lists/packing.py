@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.compute import slabs
-from recsys.signals.family import Signal
-from recsys.signals.operators import Bias, Embedding, Links, Overlap, TwoSteps
-from recsys.signals.weighting import Weighting
+from recsys.lists.signals.family import Signal
+from recsys.lists.signals.operators import Bias, Embedding, Links, Overlap, TwoSteps
+from recsys.lists.signals.weighting import Weighting
 
 BIAS, LINKS, TWO_STEPS, OVERLAP, SQUARED, EMBEDDING, OFFERING = range(7)
 FORM, FIRST_INPUT, N_INPUTS, SOURCES, N_SOURCES, TARGETS, N_TARGETS, HOLDERS, N_TERMS = range(9)

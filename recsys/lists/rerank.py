@@ -12,10 +12,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.dataset.catalogue import Catalogue
-from recsys.dataset.content import terms_of
 from recsys.dataset.history import Histories, History
 from recsys.dataset.meanings import Meaning
-from recsys.dataset.types import item_types, series_codes, substitute_codes, title_codes
+from recsys.items.terms import terms_of
+from recsys.items.types import item_types, series_codes, substitute_codes, title_codes
 from recsys.lists.query import Query
 from recsys.lists.tastes import Tastes, genre_bits
 

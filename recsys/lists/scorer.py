@@ -7,9 +7,9 @@ import numpy as np
 
 from recsys.dataset.history import Histories
 from recsys.lists import packing
-from recsys.signals.families import Families
-from recsys.signals.family import Signal, ranks_of
-from recsys.signals.weighting import Norms, Pairs, Weigher
+from recsys.lists.signals.families import Families
+from recsys.lists.signals.family import Signal, ranks_of
+from recsys.lists.signals.weighting import Norms, Pairs, Weigher
 
 HEAD = 3072
 """So many of the most had items are in every pool of candidates. EASE points at no others."""

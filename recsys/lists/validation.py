@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
 from recsys.dataset.meanings import Meaning
-from recsys.signals.family import MOST_REPEATS, TrainingData
-from recsys.signals.operators import unit_rows
+from recsys.lists.signals.family import MOST_REPEATS, TrainingData
+from recsys.lists.signals.operators import unit_rows
 
 _RANDOM_SHARE, _LATEST_SHARE = 0.05, 0.1
 """Of a person's events. Signals weaken as more are held out."""

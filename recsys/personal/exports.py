@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
+from recsys.items.titles import YEAR
 from recsys.personal.films import DATE, FILM_SCHEMA, KINDS, Entry, entries_of, frame_of, standing
-from recsys.personal.titles import YEAR
 from recsys.reading.dates import read_dates
-from recsys.reading.table import Source, Table, Upload, is_hole, read_table, zip_members
-from recsys.reading.unpack import is_archive, name_of, read_bytes
+from recsys.reading.formats.table import Source, Table, Upload, is_hole, read_table, zip_members
+from recsys.reading.formats.unpack import is_archive, name_of, read_bytes
 from recsys.storage.writing import GUARD
 
 __all__ = ["FILM_SCHEMA", "read_export"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from recsys.personal.titles import display_title, name_and_year, split_year
+from recsys.items.titles import display_title, name_and_year, split_year
 
 KINDS = ("watchlist", "disliked", "watched", "rated")  # each says more than the one before
 DATE = "%Y-%m-%d %H:%M:%S%.3f"

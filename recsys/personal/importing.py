@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from recsys.items.search import Found
 from recsys.personal.films import Entry, answering, as_item, standing
-from recsys.personal.lookup import Found
 from recsys.personal.matching import MATCH_SCHEMA, Matcher
 from recsys.personal.origins import Kinship
 from recsys.personal.resolving import closest

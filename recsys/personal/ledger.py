@@ -14,19 +14,19 @@ from recsys.dataset.ids import as_id
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
+from recsys.items.search import Found
+from recsys.items.titles import display_title
 from recsys.personal.films import Entry, answering, as_item, entries_of, standing
 from recsys.personal.importing import merged, plan_import
-from recsys.personal.lookup import Found
 from recsys.personal.origins import Kinship
 from recsys.personal.profiles import Profile
 from recsys.personal.resolving import closest
 from recsys.personal.scales import converted
 from recsys.personal.store import Change, Step, Store, now
-from recsys.personal.titles import display_title
 from recsys.personal.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from recsys.reading.table import Source
+    from recsys.reading.formats.table import Source
     from recsys.recommender import Recommender
     from recsys.taste import Taste
 
@@ -229,7 +229,7 @@ class Ledger:
         `encoding` and `scale` are as in `read_export`. If any file cannot be used, none is
         imported, and the error names each that cannot.
         """
-        from recsys.reading.unpack import name_of
+        from recsys.reading.formats.unpack import name_of
 
         sources = source if isinstance(source, list) else [source]
         names = [Path(name_of(one)).name for one in sources]

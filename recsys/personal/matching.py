@@ -15,9 +15,9 @@ from recsys.dataset.events import Events
 from recsys.dataset.ids import IdMap, as_id
 from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
-from recsys.personal import titles
+from recsys.items import titles
+from recsys.items.search import Found, TitleIndex
 from recsys.personal.films import Entry, as_item, entries_of, standing
-from recsys.personal.lookup import Found, TitleIndex
 from recsys.personal.origins import Origins
 from recsys.personal.resolving import Resolver, closest
 from recsys.personal.scales import converted, without_strays

@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.events import Events
-from recsys.personal.titles import YEAR
+from recsys.items.titles import YEAR
 
 _FACTS = 24
 _FILM_GENRES = {"Animation", "Documentary", "Film-Noir"}

@@ -12,9 +12,9 @@ import polars as pl
 from rapidfuzz import fuzz
 
 from recsys.dataset.ids import IdMap
-from recsys.personal import titles
+from recsys.items import titles
+from recsys.items.search import Found, TitleIndex
 from recsys.personal.films import Entry
-from recsys.personal.lookup import Found, TitleIndex
 from recsys.personal.origins import Kinship, Origins
 
 _FEWEST_TO_VOUCH = 3

@@ -10,13 +10,20 @@ from itertools import accumulate, chain, islice
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.reading import delimited, frames
 from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS, USUAL
-from recsys.reading.header import MAX_TITLE_ROWS, SAMPLE_ROWS, Record, count_known, is_figure, plain
+from recsys.reading.formats import delimited, frames
+from recsys.reading.formats.header import (
+    MAX_TITLE_ROWS,
+    SAMPLE_ROWS,
+    Record,
+    count_known,
+    is_figure,
+    plain,
+)
+from recsys.reading.formats.table import Source, Table, is_hole, read_table
+from recsys.reading.formats.unpack import ZIP, name_of, read_bytes
 from recsys.reading.kinds import status_columns
 from recsys.reading.shapes import NO, YES, is_flag
-from recsys.reading.table import Source, Table, is_hole, read_table
-from recsys.reading.unpack import ZIP, name_of, read_bytes
 
 LISTS = ("items", "products", "skus", "itemids", "productids", "lineitems", "itemlist", "lines")
 """Names of a column with a list of items in each cell."""

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.ids import IdMap, as_id
-from recsys.reading.delimited import PADDING
+from recsys.reading.formats.delimited import PADDING
+from recsys.reading.formats.table import Table, is_hole
 from recsys.reading.shapes import ROUNDED
-from recsys.reading.table import Table, is_hole
 from recsys.storage.writing import GUARD
 
 _PLACEHOLDERS = ["(not set)", "(none)", "(null)", "(blank)"]

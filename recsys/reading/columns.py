@@ -8,10 +8,10 @@ import polars as pl
 from recsys.dataset.meanings import known_meaning
 from recsys.errors import RecsysError
 from recsys.reading import shapes
-from recsys.reading.header import plain, words
+from recsys.reading.formats.header import plain, words
+from recsys.reading.formats.table import Table
 from recsys.reading.headerless import roles_by_place
 from recsys.reading.kinds import MOST_KINDS, OF_OTHER_THINGS, known_share, status_columns
-from recsys.reading.table import Table
 
 
 def _names(stems: str, endings: str = "") -> tuple[str, ...]:

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
+from recsys.reading.formats.table import Table, is_hole
 from recsys.reading.shapes import CLOCK
-from recsys.reading.table import Table, is_hole
 
 _CLOCKS = (
     "",

@@ -9,8 +9,8 @@ import polars as pl
 from recsys.dataset import column_types as types
 from recsys.errors import RecsysError
 from recsys.reading.dates import read_dates
-from recsys.reading.header import HOLES, SAMPLE_ROWS, words
-from recsys.reading.table import Table, is_hole
+from recsys.reading.formats.header import HOLES, SAMPLE_ROWS, words
+from recsys.reading.formats.table import Table, is_hole
 
 _NO_ENTRY = ("", "(no genres listed)", "unknown", "\\n", "n/a", "nan", "null")
 _NAME_IN_RECORD = r"""['"]name['"]: *(?:'[^']*'|"[^"]*")"""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from recsys.reading.formats.table import Table
 from recsys.reading.kinds import known_share
 from recsys.reading.shapes import (
     THUMBS,
@@ -11,7 +12,6 @@ from recsys.reading.shapes import (
     is_written_date,
     may_be_dates,
 )
-from recsys.reading.table import Table
 
 _WIDEST = 6
 """With more columns than this, and no dates in their place, it is no table of events."""

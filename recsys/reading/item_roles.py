@@ -8,9 +8,9 @@ from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading.columns import ITEM_IDS, THINGS, TITLES, USUAL, stated_column
 from recsys.reading.details import standard
-from recsys.reading.header import words
+from recsys.reading.formats.header import words
+from recsys.reading.formats.table import Frame, Source, Table, read_table
 from recsys.reading.movielens import GENRE_FLAGS
-from recsys.reading.table import Frame, Source, Table, read_table
 
 _DETAILS = {
     title: tuple(names.split())

@@ -11,10 +11,10 @@ from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.column_types import as_text
 from recsys.errors import RecsysError
 from recsys.reading.codes import read_item_ids
-from recsys.reading.header import plain
+from recsys.reading.formats.header import plain
+from recsys.reading.formats.table import read_table
 from recsys.reading.item_roles import item_columns
 from recsys.reading.items import item_cells
-from recsys.reading.table import read_table
 
 MOST_COLUMNS = 200
 """A new column has a cell for every item, so rows may not add them without end."""

@@ -15,7 +15,9 @@ from recsys.reading import movielens
 from recsys.reading.codes import read_item_ids
 from recsys.reading.columns import listing, stated_column
 from recsys.reading.details import made_titles, standard, typed, typed_as, why_text
-from recsys.reading.header import TYPE_SUFFIX, plain, words
+from recsys.reading.formats.header import TYPE_SUFFIX, plain, words
+from recsys.reading.formats.table import Frame, Source, Table, read_table
+from recsys.reading.formats.unpack import paths_of
 from recsys.reading.item_roles import (
     ITEM_NAMES,
     has_genre_flags,
@@ -23,8 +25,6 @@ from recsys.reading.item_roles import (
     named_details,
     open_items,
 )
-from recsys.reading.table import Frame, Source, Table, read_table
-from recsys.reading.unpack import paths_of
 from recsys.reading.variants import with_variants_filled
 
 

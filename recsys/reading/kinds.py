@@ -11,10 +11,10 @@ import polars as pl
 from recsys.dataset.ids import IdMap
 from recsys.dataset.meanings import Meaning, known_meaning, spaced
 from recsys.reading.codes import Coded, read_ids
-from recsys.reading.header import words
+from recsys.reading.formats.header import words
+from recsys.reading.formats.table import Table, is_hole
 from recsys.reading.orders import by_order
 from recsys.reading.shapes import NO, YES, is_flag, most_match
-from recsys.reading.table import Table, is_hole
 from recsys.reading.undoing import RETURNED, is_date, undoing_kind
 
 MOST_KINDS = 50

@@ -16,6 +16,8 @@ from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.codes import read_ids, refuse_nameless
 from recsys.reading.columns import ROLES, clock_column
+from recsys.reading.formats.table import Frame, Source, Table
+from recsys.reading.formats.unpack import paths_of
 from recsys.reading.items import Items, read_items
 from recsys.reading.kinds import status_columns
 from recsys.reading.missing import stated_codes
@@ -24,9 +26,7 @@ from recsys.reading.options import ReadingOptions
 from recsys.reading.own_details import charges_notice, items_within, told_apart
 from recsys.reading.rows import Rows, Rules, read_rows, read_times
 from recsys.reading.scales import checked_scale
-from recsys.reading.table import Frame, Source, Table
 from recsys.reading.undoing import undone_units
-from recsys.reading.unpack import paths_of
 from recsys.storage.atomic import is_private
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from recsys.errors import RecsysError
-from recsys.reading.unpack import (
+from recsys.reading.formats.unpack import (
     TABLE_ENDING,
     Member,
     Source,

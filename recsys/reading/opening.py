@@ -17,11 +17,11 @@ from recsys.reading.basket_lines import (
     with_a_row_for_each_item,
 )
 from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS, choose_columns
-from recsys.reading.header import EmptyTable, count_known
+from recsys.reading.formats.header import EmptyTable, count_known
+from recsys.reading.formats.table import Frame, Source, Table, read_table
 from recsys.reading.item_roles import open_items
 from recsys.reading.options import ReadingOptions
 from recsys.reading.own_details import title_column
-from recsys.reading.table import Frame, Source, Table, read_table
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from recsys.dataset.events import Events
 from recsys.reading.codes import Coded
 from recsys.reading.columns import TITLES
 from recsys.reading.details import standard
-from recsys.reading.header import plain, words
+from recsys.reading.formats.header import plain, words
+from recsys.reading.formats.table import Table
 from recsys.reading.item_roles import named_details
 from recsys.reading.items import Items
 from recsys.reading.shapes import is_numeric
-from recsys.reading.table import Table
 
 _YEARS = ("year", "releaseyear", "movieyear")
 _ARTISTS = ("artist", "artistname", "artists", "band", "performer")

@@ -7,10 +7,10 @@ import polars as pl
 from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.columns import ROLES, USUAL, guess_column
+from recsys.reading.formats.table import Source
 from recsys.reading.headerless import roles_by_place
 from recsys.reading.item_roles import OTHER_DETAILS, item_columns, open_items
 from recsys.reading.opening import open_table
-from recsys.reading.table import Source
 
 Preview = tuple[pl.DataFrame, dict[str, str | None]]
 """The first rows as text, and for each role its column, or None if there is no clear one."""

@@ -16,14 +16,14 @@ from recsys.errors import RecsysError
 from recsys.reading.codes import Coded, read_ids, refuse_nameless
 from recsys.reading.columns import SESSIONS, clock_column
 from recsys.reading.dates import Dates, read_dates, with_clock
-from recsys.reading.header import words
+from recsys.reading.formats.header import words
+from recsys.reading.formats.table import Table
 from recsys.reading.kinds import Kinds, flag_meanings, read_kinds, read_statuses
 from recsys.reading.missing import Missing
 from recsys.reading.orders import by_order, stand_ins, with_guests
 from recsys.reading.own_details import told_apart
 from recsys.reading.scales import find_scale
 from recsys.reading.shapes import THUMBS
-from recsys.reading.table import Table
 from recsys.reading.undoing import RETURNED, return_meaning, with_quantities
 
 _VISITORS = ("anonymousid", "userpseudoid", "visitorid", "cookieid", *SESSIONS)

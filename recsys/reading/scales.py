@@ -9,8 +9,8 @@ import polars as pl
 
 from recsys.dataset.scale import Scale, off_scale, usual_scale
 from recsys.errors import RecsysError
+from recsys.reading.formats.table import Table
 from recsys.reading.missing import Missing, all_real, code_error, suspect_code
-from recsys.reading.table import Table
 
 RARE, HANDFUL = 0.05, 0.005
 USUAL_TOPS, OTHER_TOPS = (5, 10, 100), (1, 3, 4, 7, 20)

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from recsys.reading.header import HOLES
+from recsys.reading.formats.header import HOLES
 
 YES = ("1", "1.0", "true", "yes", "y", "t")
 NO = ("0", "0.0", "false", "no", "n", "f")

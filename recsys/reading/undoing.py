@@ -9,10 +9,10 @@ import polars as pl
 from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading.codes import Coded
-from recsys.reading.header import words
+from recsys.reading.formats.header import words
+from recsys.reading.formats.table import Table
 from recsys.reading.missing import Missing
 from recsys.reading.shapes import LIKE_A_DATE, WRITTEN_DATE, is_numeric
-from recsys.reading.table import Table
 
 RETURNED = "returned"
 """The kind of a row with a return date, whatever its column is called."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from recsys.reading.header import words
-from recsys.reading.table import Table
+from recsys.reading.formats.header import words
+from recsys.reading.formats.table import Table
 
 
 def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from recsys import Journal, ModelStore, Recommender, RecsysError
-from recsys.server.live import Live
+from recsys.production.live import Live
 
 _log = logging.getLogger("recsys.server")
 

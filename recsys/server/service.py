@@ -12,14 +12,14 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recsys import Journal, Measurements, ModelStore, Recommender, RecsysError, Taste, check_items
+from recsys.production.live import Live, View
+from recsys.production.measuring import Measurer, in_other_arm
 from recsys.server.following import Follower, cause_of
-from recsys.server.live import Live, View
-from recsys.server.measuring import Measurer, in_other_arm
 from recsys.server.messages import MOST_N, Event, Filtered, ListOptions, Pair
 from recsys.server.options import POPULAR, Options
 
 if TYPE_CHECKING:
-    from recsys.storage.measurements import Showing
+    from recsys.production.measurements import Showing
 
 MAIN_ARM = Measurements.MAIN_ARM
 _UPKEEP_SECONDS = 0.2

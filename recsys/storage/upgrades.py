@@ -14,15 +14,15 @@ from recsys.dataset.events import Events
 from recsys.lists.blend import Blend
 from recsys.lists.fitting import training_data, update_interactions, with_prior_blend
 from recsys.lists.interactions import InteractionModel
+from recsys.lists.signals.als import Als
+from recsys.lists.signals.content import Content
+from recsys.lists.signals.ease import Ease
+from recsys.lists.signals.families import Families
+from recsys.lists.signals.operators import pruned
+from recsys.lists.signals.weighting import Norms
 from recsys.model import Model
 from recsys.progress import silent
 from recsys.settings import Settings
-from recsys.signals.als import Als
-from recsys.signals.content import Content
-from recsys.signals.ease import Ease
-from recsys.signals.families import Families
-from recsys.signals.operators import pruned
-from recsys.signals.weighting import Norms
 from recsys.storage import schema
 from recsys.storage.event_entries import events_of
 from recsys.storage.schema import Entries

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.reading import delimited, frames
-from recsys.reading.header import find_layout
-from recsys.reading.table import Frame, Source, Table, Upload, is_hole, read_table
-from recsys.reading.unpack import name_of, read_bytes
+from recsys.reading.formats import delimited, frames
+from recsys.reading.formats.header import find_layout
+from recsys.reading.formats.table import Frame, Source, Table, Upload, is_hole, read_table
+from recsys.reading.formats.unpack import name_of, read_bytes
 
 MOST_ON_BOTH_SIDES = 10_000
 _BYTES_PER_CELL, _TRIFLING_BYTES = 48, 2**28

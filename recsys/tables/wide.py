@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.reading.header import HOLES, is_figure
+from recsys.reading.formats.header import HOLES, is_figure
+from recsys.reading.formats.table import Frame, Source, is_hole
 from recsys.reading.missing import Missing, refuse_codes, stated_codes, without_codes
-from recsys.reading.table import Frame, Source, is_hole
 from recsys.tables.holdout import ranges
 from recsys.tables.sheet import Sheet, open_sheet, require_room
 

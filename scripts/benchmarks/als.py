@@ -16,7 +16,7 @@ from recsys.compute.slabs import WIDTH
 from recsys.compute.threads import using_threads
 from recsys.evaluation.cases import of_users
 from recsys.evaluation.judging import accuracy
-from recsys.signals.als import CONFIDENCE, PENALTY, fit_als
+from recsys.lists.signals.als import CONFIDENCE, PENALTY, fit_als
 
 ITERATIONS = (3, 5, 10)
 REPEATS = 3

@@ -12,7 +12,7 @@ import polars as pl
 from benchmarks.measure import print_markdown
 from recsys import Events, Recommender, display_title, evaluate, load_ratings
 from recsys.dataset.catalogue import Catalogue
-from recsys.words.sentences import installed_encoder
+from recsys.items.words.sentences import installed_encoder
 
 REQUESTS = {
     "films": [

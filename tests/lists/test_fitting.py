@@ -12,7 +12,7 @@ from recsys.dataset.ids import IdMap
 from recsys.lists.fitting import update_interactions
 from recsys.progress import silent
 from recsys.settings import Settings
-from tests.signals.making import chances, clubs, events_of, fitted, listed
+from tests.lists.signals.making import chances, clubs, events_of, fitted, listed
 
 
 @pytest.fixture(scope="module")

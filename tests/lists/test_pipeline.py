@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from recsys import Recommender, pipeline
 from recsys.dataset.history import Histories
-from tests.signals.making import clubs
+from tests.lists.signals.making import clubs
 
 
 def test_the_score_is_the_chance_of_interacting_times_that_of_liking(film_model):

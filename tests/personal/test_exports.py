@@ -7,7 +7,7 @@ import pytest
 
 from recsys.errors import RecsysError
 from recsys.personal.exports import FILM_SCHEMA, read_export
-from recsys.reading.table import Upload
+from recsys.reading.formats.table import Upload
 from recsys.storage.writing import write_table
 
 LETTERBOXD = "Date,Name,Year,Letterboxd URI"

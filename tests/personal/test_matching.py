@@ -6,10 +6,10 @@ import pytest
 
 from recsys.dataset.catalogue import SHOWN, Catalogue
 from recsys.errors import RecsysError
+from recsys.items.titles import split_year
 from recsys.personal.films import FILM_SCHEMA, Entry, frame_of
 from recsys.personal.matching import Matcher, import_notices, latest
 from recsys.personal.scales import converted, without_strays
-from recsys.personal.titles import split_year
 
 STARS = (0.5, 5)
 TITLES = {

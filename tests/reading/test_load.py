@@ -15,8 +15,8 @@ from pyarrow import parquet
 
 from recsys.errors import RecsysError
 from recsys.reading import dates
+from recsys.reading.formats.table import Upload
 from recsys.reading.load import load_pairs, load_ratings
-from recsys.reading.table import Upload
 
 HEADER = "user,item,rating,date\n"
 MANY = "user,item,rating\n" + "".join(f"u{n},i{n % 4},{1 + n % 5}\n" for n in range(30))

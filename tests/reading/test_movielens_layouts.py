@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from recsys.errors import RecsysError
+from recsys.reading.formats.table import Upload
 from recsys.reading.load import load_ratings
-from recsys.reading.table import Upload
 
 TITLE = "Les Misérables (1999)"
 LAYOUTS = {

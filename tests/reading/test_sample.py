@@ -4,9 +4,9 @@ import pytest
 
 from recsys.personal.exports import read_export
 from recsys.personal.matching import Matcher
+from recsys.reading.formats.table import Upload
 from recsys.reading.load import load_ratings
 from recsys.reading.movielens import SAMPLE
-from recsys.reading.table import Upload
 
 # Model-labelled: titles as Letterboxd spells them, and the item that each one is.
 EXPORT = """Name,Year,Rating,Expected

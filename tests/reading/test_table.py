@@ -11,8 +11,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from recsys.errors import RecsysError
-from recsys.reading import delimited, unpack
-from recsys.reading.table import Upload, read_table, zip_members
+from recsys.reading.formats import delimited, unpack
+from recsys.reading.formats.table import Upload, read_table, zip_members
 
 CLEAN = "name,size\nZoë,1.5\n007,2\nAnn,3\n"
 ROWS = [("Zoë", "1.5"), ("007", "2"), ("Ann", "3")]

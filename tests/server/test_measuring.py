@@ -8,8 +8,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from recsys import Measurements, Recommender, RecsysError
-from recsys.evaluation import online, online_wording
-from recsys.server.measuring import in_other_arm
+from recsys.production import report as online
+from recsys.production import wording as online_wording
+from recsys.production.measuring import in_other_arm
 from recsys.server.options import Options
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from recsys import ModelStore, Recommender
+from recsys.production import entries
 from recsys.server import messages
-from recsys.storage import entries
 
 GUIDE, REFERENCE, PRODUCTION = (
     (Path(__file__).parents[2] / "docs" / f"{name}.md").read_text("utf-8")

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from recsys import RecsysError, complete
-from recsys.reading.table import Upload
+from recsys.reading.formats.table import Upload
 from recsys.tables import sheet
 from recsys.tables.refill import filled_table
 from recsys.tables.wide import load_wide

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from recsys import Measurements, ModelStore, Recommender, load_ratings
 from recsys.ui.shelves import Shelves
 from recsys.ui.user_state import LoadedModel, UserState
-from tests.baskets.conftest import TYPES, orders, products
+from tests.lists.baskets.conftest import TYPES, orders, products
 
 
 def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):

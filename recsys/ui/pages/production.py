@@ -3,7 +3,7 @@
 import streamlit as st
 
 from recsys import ModelStore
-from recsys.evaluation import online_wording
+from recsys.production import wording as online_wording
 from recsys.ui import address, drawing, markup, sessions
 from recsys.ui.user_state import LoadedModel
 

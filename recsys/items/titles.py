@@ -1,0 +1,228 @@
+"""What a title is called once spelling habits are set aside, and how alike two titles are."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+import polars as pl
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Indel
+
+from recsys.items.types import series_keys
+
+YEAR = r"\s*\(((?:1[5-9]|20)\d\d)(?:[-–]\d{0,4}\s*)?\)(?:\s*\(T?V\))?\s*$"
+
+_ARTICLES = (
+    "the|an?|l[aeo]s?|l['’]|el|il|gli|i|un[aeo]?|d(?:er|ie|as|e[nt]?)|eine?|het|een|en|ett?|"
+    "[oa]s?|uma?|az"
+)
+_MOVED = re.compile(rf"^(.*?), ({_ARTICLES})\s*(?=$|:| - )", re.IGNORECASE)
+_ARTICLE = re.compile(r"^(?:the|an?|l[ae]|les|l|el|il|der|das) (?=.)")
+_INSTALMENT = r"(?:part|pt|vol|volume|chapter|episode)"
+_ALIAS = re.compile(rf"\s+\((?!{_INSTALMENT}\b)((?:[^()]|\([^()]*\))+)\)$", re.IGNORECASE)
+_AKA = re.compile(r"(?:^|\s)a\.k\.a\b[.:]?\s*|^aka\s+", re.IGNORECASE)
+_BREAK = re.compile(r":\s+|\s+[-–—]+\s+|(?:[,;] |\s(?=or:|or \())(?=or\b)")
+_AUTHOR = re.compile(r"(?!The |An? |My )\S+ \S+(?:['’]s|s['’]) (.+)")
+_COUNTED = re.compile(rf"\b{_INSTALMENT} (?=\d)")
+_SAME_FILM = re.compile(r"(?:1|the movie|the motion picture)$|(?:an?|or|based on|the story of) ")
+_MARKS = re.compile("[\u0300-\u036f]")
+_WORD = re.compile(r"[^\W_]+")
+_LETTERS = str.maketrans(
+    dict(zip("øłđðı", "olddi", strict=True)) | {"æ": "ae", "œ": "oe", "&": " and ", "+": " and "}
+)
+_NUMBERS = {
+    word: str(number)
+    for series in (
+        "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx",
+        "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+        "sixteen seventeen eighteen nineteen twenty",
+    )
+    for number, word in enumerate(series.split(), 1)
+}
+_TENS = ("thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_SHORT = {"doctor": "dr", "drive": "dr", "mister": "mr", "saint": "st", "versus": "vs"}
+_SHORT |= _NUMBERS | {word: f"{tens}0" for tens, word in enumerate(_TENS, 3)}
+
+
+class Likeness(Enum):
+    """How a title that is asked for relates to a known one, from the closest down."""
+
+    WHOLE = auto()  # the name and its aliases
+    NAME = auto()
+    ALIAS = auto()
+    ARTICLE_DROPPED = auto()
+    ARTICLE_CHANGED = auto()
+    LONG_SUBTITLE = auto()  # "The Empire Strikes Back"
+    PART = auto()  # "Star Wars"
+    SPELLING = auto()
+    HINT = auto()  # worth offering, never taken unasked
+    NONE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Title:
+    """The keys under which a title may be known."""
+
+    name: str
+    words: str
+    """The name and its aliases, in plain words."""
+    one_word: bool
+    names: tuple[str, ...]
+    """The name first, then its aliases, and last, if there are any, all of them as one."""
+    bare: tuple[str, ...]
+    """The same without their articles."""
+    head: str
+    """What comes before a subtitle, without its article; empty if there is no subtitle."""
+    tail: str
+    """The last subtitle, or what follows an author's name."""
+    tail_words: int
+    same_film: bool
+    """Whether the subtitle is of a kind that cannot mark a sequel or a making-of."""
+
+
+def split_year(title: str) -> tuple[str, int | None]:
+    """The name and the year of a title such as "Heat (1995)"."""
+    found = re.search(YEAR, title)
+    if found and found.start():
+        return title[: found.start()].strip(), int(found[1])
+    return title.strip(), None
+
+
+def aliases(title: str) -> list[str]:
+    """The name and then the other names in a title, with articles back in front and no year."""
+    name, others = " ".join(split_year(title)[0].split()), list[str]()
+    while name.endswith(")") and (found := _ALIAS.search(name)):
+        name, others = name[: found.start()], [found[1], *others]
+    parts = [part for text in (name, *others) for part in _AKA.split(text) if part] or [name]
+    return [_fronted(part) for part in parts]
+
+
+@lru_cache(1 << 14)
+def display_title(title: str) -> str:
+    """A `title` as people write it: "Boat, The (1981)" is "The Boat (1981)"."""
+    name = split_year(title)[0]
+    end = title.strip()[len(name) :]
+    while name.endswith(")") and (found := _ALIAS.search(name)):
+        aka = _AKA.match(found[1])
+        cut = aka.end() if aka else 0
+        name, end = name[: found.start()], f" ({found[1][:cut]}{_fronted(found[1][cut:])}){end}"
+    return _fronted(name) + end
+
+
+def series_of(title: str) -> str:
+    """A key that a `title` shares with the sequels named after it. Unrelated ones may share it."""
+    return series_keys(pl.Series([title])).item()
+
+
+def name_and_year(title: str, year: int | None = None) -> tuple[str, int | None]:
+    """What two rows share if they have the very same title, in any case."""
+    name, own = split_year(unicodedata.normalize("NFC", title))
+    return name.casefold(), year or own
+
+
+def plain(text: str) -> str:
+    """Lower-case words without accents or punctuation."""
+    text = _MARKS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    return " ".join(_WORD.findall(text.translate(_LETTERS))) or text.strip()
+
+
+def title_contains(title: str, text: str) -> bool:
+    """Whether a `title` has the `text` that someone typed, as a search box should judge it.
+
+    Case, accents, punctuation and the spaces between words make no difference, so "leon" is in
+    *Léon*, and "wall-e" and "walle" are in *WALL·E*.
+    """
+    words, typed = plain(display_title(title)), plain(text)
+    starts = (found.start() for found in _WORD.finditer(words))
+    return typed in words or any(_key(words[at:]).startswith(_key(typed)) for at in starts)
+
+
+def shortened(words: str) -> str:
+    """Plain words with "part ii" and "two" as "2". A lone word stays: "Nine" is not "9"."""
+    if " " not in _ARTICLE.sub("", words):
+        return words
+    return _COUNTED.sub("", " ".join(_SHORT.get(word, word) for word in words.split()))
+
+
+def without_article(words: str) -> str:
+    return _ARTICLE.sub("", words)
+
+
+def parse(title: str) -> Title:
+    texts = aliases(title)
+    names = [shortened(plain(text)) for text in texts]
+    if len(names) > 1:
+        names.append(" ".join(names))
+    head, tail, same_film = "", "", False
+    if len(parts := _BREAK.split(texts[0])) > 1:
+        head, tail = shortened(plain(parts[0])), shortened(plain(parts[-1]))
+        rest = shortened(plain(" ".join(parts[1:])))
+        episode = len(parts) > 2 and plain(parts[1]).startswith("episode ")
+        same_film = episode or bool(_SAME_FILM.match(rest))
+    elif authored := _AUTHOR.fullmatch(texts[0]):
+        tail = shortened(plain(authored[1]))
+    return Title(
+        name=_key(names[0]),
+        words=names[-1],
+        one_word=" " not in without_article(names[0]),
+        names=tuple(map(_key, names)),
+        bare=tuple(_key(without_article(name)) for name in names),
+        head=_key(without_article(head)),
+        tail="" if tail.isdigit() else _key(tail),
+        tail_words=len(tail.split()),
+        same_film=same_film,
+    )
+
+
+def likeness(asked: Title, known: Title) -> Likeness:
+    if asked.name == known.name:
+        whole = len(asked.names) > 1 and asked.names == known.names
+        return Likeness.WHOLE if whole else Likeness.NAME
+    if asked.name in known.names or known.name in asked.names:
+        return Likeness.ALIAS
+    if asked.name in known.bare:
+        return Likeness.ARTICLE_DROPPED
+    if asked.bare[0] in known.bare or known.bare[0] in asked.bare:
+        return Likeness.ARTICLE_CHANGED
+    for one, other in (asked, known), (known, asked):
+        if one.tail in other.names and one.tail_words > 1:
+            return Likeness.LONG_SUBTITLE if one.tail_words > 2 else Likeness.PART
+        # Any other subtitle may mark another film: "Hansel & Gretel: Witch Hunters".
+        if one.same_film and one.head in other.bare:
+            return Likeness.PART
+    if known.head and known.name == f"{asked.name}1":  # a first part
+        return Likeness.PART
+    if asked.tail and asked.tail == known.tail:
+        shorter, longer = sorted((asked.head, known.head), key=len)
+        if shorter and re.fullmatch(rf"{re.escape(shorter)}\d*", longer):  # a number left out
+            return Likeness.PART
+    if _digits(asked.name) != _digits(known.name):
+        return Likeness.NONE
+    # One more letter inside a long title is "Colours" for "Colors". At its end it may be a
+    # sequel's, and another letter makes another word: "Revolution", "Resolution".
+    inside = len(asked.name) >= 10 and asked.name[-1] == known.name[-1:] and not asked.one_word
+    if inside and Indel.distance(asked.name, known.name) == 1:
+        return Likeness.SPELLING
+    pairs = (asked, known), (known, asked)
+    shares_part = any(one.head in other.bare or one.tail in other.names for one, other in pairs)
+    close = fuzz.ratio(asked.bare[0], known.bare[0]) >= 85
+    return Likeness.HINT if shares_part or close else Likeness.NONE
+
+
+def _fronted(name: str) -> str:
+    """With its article back in front."""
+    found = _MOVED.match(name)
+    if not found or found[1].startswith(f"{found[2]},"):
+        return name  # "Die, Mommie, Die"
+    space = "" if found[2][-1] in "'’" else " "
+    return f"{found[2]}{space}{found[1]}{name[found.end(2) :]}"
+
+
+def _key(words: str) -> str:
+    return words.replace(" ", "")
+
+
+def _digits(key: str) -> list[str]:
+    return re.findall(r"\d+", key)

@@ -1,0 +1,1 @@
+"""A model in service: its journal, its live view, updates, erasure, and measurements."""

@@ -1,0 +1,1 @@
+"""From files, frames and databases to tables of named columns."""

@@ -1,0 +1,202 @@
+"""A table as named columns of text, whatever it was read from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from recsys.errors import RecsysError
+from recsys.reading.formats import frames
+from recsys.reading.formats.header import HOLES, SAMPLE_ROWS, plain
+from recsys.reading.missing import Missing, stated_codes
+from recsys.reading.numerals import with_points
+
+PART_LINES = 2**32
+"""A joined table's `line` is the position of its file times this, plus the line in that file."""
+_TOTALS = ("total", "totals", "grandtotal", "sum")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Trimmed text, null where a cell is empty. A file's empty rows are left out."""
+
+    name: str
+    header: list[str]
+    """As typed; `column 1` and so on where there is no header."""
+    has_header: bool
+    rows: pl.LazyFrame = field(repr=False)
+    """Columns `line`, `0`, `1`... Lazy, so that a large file is never held as cells of text."""
+    separator: str | None = None
+    typed: pl.DataFrame | None = field(default=None, repr=False)
+    """The data frame or Parquet table that the text was made from."""
+    notices: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+    """The names of its files, if there are several."""
+    start: pl.LazyFrame | None = field(default=None, repr=False)
+    """The first of `rows`, where they can be had for less than by `head`."""
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return frames.distinct(self.header)
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        frame = self.select(pl.exclude("line"))
+        frame.columns = self.columns
+        return frame
+
+    def cell(self, column: str) -> pl.Expr:
+        """A column, for `select`."""
+        return pl.col(str(self.columns.index(column)))
+
+    @cached_property
+    def top(self) -> pl.DataFrame:
+        """The first rows of `frame`."""
+        for rows in (self.rows,) if self.start is None else (self.start, self.rows):
+            if len(top := rows.drop("line").head(SAMPLE_ROWS).collect()):
+                break
+        top.columns = self.columns
+        return top
+
+    def first(self, column: str) -> pl.Series:
+        """A column of `top`, with no name that polars could take for a pattern."""
+        return self.top[column].alias("")
+
+    def called(self, column: str) -> str:
+        """A column's name in quotes, or its number, for a message."""
+        return repr(column) if self.has_header else f"column {self.columns.index(column) + 1}"
+
+    def sampled(self, column: str, values: pl.Series | None = None) -> str:
+        """A column's name with its first value, or the first of `values`, for a notice."""
+        name = self.called(column)
+        values = (self.first(column) if values is None else values).drop_nulls()
+        return f"{name} ({values[0].removesuffix('.000000')[:30]!r})" if len(values) else name
+
+    def scan(self, ids: Mapping[str, str], figures: Mapping[str, str] = {}) -> pl.DataFrame:
+        """Some columns under new names, in one pass and never held as text.
+
+        Ids take four bytes each, or stay a frame's numbers. Figures are null unless plain numbers.
+        """
+        wanted = {**ids, **figures}
+        found, cells = {}, []
+        for name, column in wanted.items():
+            kind = pl.Categorical(pl.Categories.random()) if name in ids else pl.Float64()
+            own = None if self.typed is None else self.typed[column].alias(name)
+            if own is not None and name in ids and (own.dtype.is_integer() or own.dtype.is_float()):
+                found[name] = own
+            elif own is not None and name in ids and own.dtype in (pl.String, pl.Categorical):
+                found[name] = own.cast(pl.String).cast(kind)
+            elif own is not None and name not in ids and not own.dtype.is_nested():
+                found[name] = frames.as_floats(own)
+            else:
+                cells.append(self.cell(column).cast(kind, strict=False).alias(name))
+        return pl.DataFrame(found | (self.select(*cells).to_dict() if cells else {}))
+
+    def select(self, *cells: pl.Expr) -> pl.DataFrame:
+        return self.rows.select(cells).collect(engine="streaming")
+
+    def text(self, column: str) -> pl.Series:
+        return self.select(self.cell(column)).to_series()
+
+    def line(self, row: int) -> int:
+        """The line of the file on which a row starts."""
+        return self.rows.select("line").slice(row, 1).collect(engine="streaming").item()
+
+    def place(self, row: int) -> str:
+        part, line = divmod(self.line(row), PART_LINES)
+        return f"{(self.parts or [self.name])[part]}, {'line' if self.separator else 'row'} {line}"
+
+    def error(self, row: int, problem: str, **remedies: str) -> RecsysError:
+        return RecsysError(f"{self.place(row)}: {problem}", **remedies)
+
+    def refuse_totals(self, labels: pl.Series) -> None:
+        """Refuse a last row that a whole column of labels or ids marks as the sum of the others."""
+        last = str(labels[-1]) if len(labels) else ""
+        if plain(last) in _TOTALS and (labels.cast(pl.String) == last).sum() == 1:
+            raise self.error(len(labels) - 1, f"{last!r} marks a row of totals. Delete the row.")
+
+    def find(self, *usual_names: str) -> str | None:
+        """The column with the first of these names, in any case, spacing and punctuation."""
+        for name in usual_names if self.has_header else ():
+            found = self._places.get(plain(name), [])
+            if len(found) > 1:
+                raise RecsysError(
+                    f"{self.name}: columns {found[0] + 1} and {found[1] + 1} are both called "
+                    f"{self.header[found[0]]!r}. Rename or remove one."
+                )
+            if found:
+                return self.columns[found[0]]
+        return None
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for at, name in enumerate(self.header):
+            places.setdefault(plain(name), []).append(at)
+        return places
+
+    def numbers(
+        self,
+        column: str,
+        missing: Missing = (),
+        figures: pl.Series | None = None,
+        *,
+        accounts: bool = False,
+    ) -> pl.Series:
+        """Float64, null where a cell is empty, says NA or the like, or is one of `missing`.
+
+        `figures` is the column from `scan`, if it is at hand. In `accounts`, (3) and 3- are -3.
+        """
+        codes, words = stated_codes(missing)
+        if figures is None and self.typed is not None:
+            figures = self.scan({}, {"figures": column}).to_series()
+        holes = 0 if self.typed is None else self.typed[column].null_count()
+        whole = figures is not None and figures.is_finite().sum() + holes == len(figures)
+        if figures is None or not whole or self._decimal_mark != ".":
+            text = self.text(column)
+            if accounts:
+                text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")
+            if words:
+                text = text.set(text.str.to_lowercase().is_in(words).fill_null(False), None)
+            figures = self.parse_numbers(column, text)
+        return figures.set(figures.is_in(codes).fill_null(False), None) if codes else figures
+
+    def parse_numbers(self, column: str, typed: pl.Series) -> pl.Series:
+        """`numbers`, from the column's text."""
+        values = typed.cast(pl.Float64, strict=False)
+        if values.is_finite().sum() == typed.count() and self._decimal_mark == ".":
+            return values
+        text = with_points(typed.set(is_hole(typed), None), self._decimal_mark)
+        if isinstance(text, int):
+            raise self.error(
+                text,
+                f"the mark in {typed[text]!r} could part decimals or thousands. "
+                "Write the column with decimal points and no thousands marks.",
+            )
+        values = text.cast(pl.Float64, strict=False)
+        wrong = text.is_not_null() & ~values.is_finite().fill_null(False)
+        if wrong.any():
+            row = wrong.arg_true()[0]
+            raise self.error(
+                row,
+                f"{typed[row][:80]!r} in column {column!r} is not a finite number. "
+                "Write a number, or leave the cell empty.",
+                missing='If it is a code for "no value", name it',
+            )
+        return values
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """Semicolons come from countries of either custom, so the cells must show which."""
+        if self.separator != ";":
+            return "."
+        cells = pl.concat(column.alias("") for column in self.top)
+        if cells.str.contains(r"^-?[\d.]+,\d+$").any():
+            return ","
+        return "." if cells.str.contains(r"^-?(?:\d*\.(?:\d\d?|\d{4,})|0\.\d+)$").any() else None
+
+
+def is_hole(text: pl.Series) -> pl.Series:
+    """Where a cell is empty or says that there is no value."""
+    return text.str.to_lowercase().is_in(HOLES).fill_null(True)

@@ -1,0 +1,82 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from recsys import RecsysError
+from tests.items.words.conftest import THEMES
+
+
+def films(picks):
+    return np.array([int(item[1:]) for item in picks["item"]])
+
+
+@pytest.mark.parametrize("theme", range(4))
+def test_a_tag_finds_the_films_that_were_never_given_it(cinema_model, theme):
+    untagged = [f"i{film}" for film in range(32, 152)]
+    found = films(cinema_model.recommend(n=30, about=THEMES[theme], among=untagged))
+    assert np.mean(found % 4 == theme) >= 0.9
+
+
+def test_the_request_decides_what_fits_and_taste_orders_it(cinema_model):
+    for user in range(8):
+        found = films(cinema_model.recommend(f"u{user}", 8, about="horror"))
+        assert (found // 4 % 2 == 1).all()
+        assert np.mean(found % 4 == user % 4) > 0.5
+        assert (films(cinema_model.recommend(f"u{user}", 4, about="zombies")) % 4 == 0).all()
+
+
+def test_all_words_count_unless_or_joins_them(cinema_model):
+    both = films(cinema_model.recommend(n=4, about="funny zombies"))
+    assert sorted(both) == [0, 8, 16, 24]
+    either = films(cinema_model.recommend(n=12, about="zombies or christmas"))
+    assert {*either % 4} == {0, 2}
+
+
+def test_what_is_not_wanted_is_never_listed(cinema_model):
+    found = cinema_model.recommend(n=160, about="not horror, no 80s")
+    assert len(found) == sum(j // 4 % 2 == 0 and j % 30 // 10 != 1 for j in range(160))
+    assert not found.filter(pl.col("year").is_between(1980, 1989)).height
+    assert cinema_model.recommend(about="neither, no comedy or horror").is_empty()
+
+
+def test_like_a_title_gives_its_kind_but_not_itself(cinema_model):
+    found = films(cinema_model.recommend(n=160, about="like The Terminator"))
+    assert (found[:8] % 4 == 1).all()
+    assert 1 not in found
+
+
+def test_it_works_for_a_group_for_everyone_and_with_filters(cinema_model):
+    asked = {"about": "christmas", "genres": "Horror", "n": 2}
+    for picks in (
+        cinema_model.recommend(["u0", "u1"], **asked),
+        cinema_model.taste().recommend(**asked),
+        pl.concat(cinema_model.recommend_all(**asked)).filter(user="u0"),
+    ):
+        assert (films(picks) % 8).tolist() == [6, 6]
+
+
+def test_a_pick_says_which_words_it_is_known_to_match(cinema_model):
+    picks = cinema_model.recommend(n=40, about="zombies", explain=True)
+    assert (picks["reason"] == "Matches zombies").to_list() == [
+        film < 32 and film % 4 == 0 for film in films(picks)
+    ]
+
+
+def test_in_the_order_of_predictions_a_request_is_a_filter(film_model):
+    picks = film_model.recommend("u0", 90, about="horror", order="prediction")
+    assert {*picks["genres"].explode()} == {"Horror"}
+    assert picks["prediction"].is_sorted(descending=True)
+
+
+@pytest.mark.parametrize("text", ["", "xyzzy"])
+def test_a_request_that_is_not_understood_gets_no_list(cinema_model, text):
+    with pytest.raises(RecsysError, match=r"Try: .*zombies"):
+        cinema_model.recommend("u0", about=text)
+
+
+def test_new_words_count_as_soon_as_the_catalogue_has_them(cinema_model):
+    catalogue = cinema_model.events.catalogue
+    assert cinema_model.understand("pirates")["unknown"] == ["pirates"]
+    for item in ("i40", "new"):
+        changed = cinema_model.with_items(catalogue.patched([{"item": item, "tags": ["pirates"]}]))
+        assert changed.recommend(n=1, about="pirates")["item"].item() == item
