@@ -3,7 +3,6 @@ from .compute.engines import using_cluster as using_cluster
 from .dataset.events import Events as Events
 from .dataset.scale import liked_threshold as liked_threshold
 from .errors import RecsysError as RecsysError
-from .evaluation.protocol import EvaluationProtocol as EvaluationProtocol
 from .evaluation.report import write_report as write_report
 from .evaluation.running import evaluate as evaluate
 from .evaluation.running import quick_evaluation as quick_evaluation
@@ -11,6 +10,10 @@ from .items.titles import display_title as display_title
 from .items.titles import series_of as series_of
 from .items.titles import title_contains as title_contains
 from .items.words.sentences import download_text_model as download_text_model
+from .options.evaluating import EvaluationProtocol as EvaluationProtocol
+from .options.fitting import SOLVER_NAMES as SOLVER_NAMES
+from .options.fitting import Settings as Settings
+from .options.reading import ReadingOptions as ReadingOptions
 from .personal.exports import read_export as read_export
 from .personal.ledger import Ledger as Ledger
 from .personal.matching import import_notices as import_notices
@@ -28,12 +31,9 @@ from .reading.item_rows import check_items as check_items
 from .reading.load import load_items as load_items
 from .reading.load import load_pairs as load_pairs
 from .reading.load import load_ratings as load_ratings
-from .reading.options import ReadingOptions as ReadingOptions
 from .reading.preview import preview as preview
 from .reading.preview import preview_items as preview_items
 from .recommender import Recommender as Recommender
-from .settings import SOLVER_NAMES as SOLVER_NAMES
-from .settings import Settings as Settings
 from .storage.model_file import check_model_path as check_model_path
 from .storage.writing import check_table_path as check_table_path
 from .storage.writing import csv_bytes as csv_bytes

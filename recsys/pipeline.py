@@ -11,6 +11,7 @@ from recsys.dataset.ids import as_ids
 from recsys.lists import rerank, tastes
 from recsys.lists.baskets.cart import CartScoring
 from recsys.lists.conditions import satisfying
+from recsys.lists.filters import allowed_by
 from recsys.lists.interactions import Scoring, n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored
@@ -73,8 +74,8 @@ class Shaping:
             model.rated()
         elif query.gems:
             factors.append(rerank.gem_weights(model.item_counts, model.event_counts, query.gems))
-        if query.basket is not None or not query.filters.is_empty:
-            factors.append(allowed := query.filters.allowed(catalogue))
+        if query.basket is not None or query.is_filtered:
+            factors.append(allowed := allowed_by(query, catalogue))
             allowed[[] if query.basket is None else query.basket] = False
         if query.about is not None:
             factors.append(model.words.weights(query.about, graded=query.order != "prediction"))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -25,12 +25,14 @@ from recsys.explain.leaning import leaning
 from recsys.explain.related import related, related_to_each
 from recsys.explain.similar import Alternatives
 from recsys.explain.tastes import AXES
-from recsys.lists.filters import Filters
-from recsys.lists.query import FilterOptions, ListOptions, Query
+from recsys.lists.filters import allowed_by
+from recsys.lists.query import Query
 from recsys.model import Model
+from recsys.options import require_choice, require_count, takes
+from recsys.options.fitting import Settings
+from recsys.options.lists import Filters, ListOptions
 from recsys.pipeline import Shaping, answer, most_candidates
 from recsys.progress import Progress, silent
-from recsys.settings import FitOptions, Settings, require_choice, require_count
 from recsys.storage import model_file, schema
 from recsys.taste import Taste, lists_for
 
@@ -66,13 +68,14 @@ class Recommender:
         return _restored, (schema.entries_of(self._model), self.events.private)
 
     @classmethod
+    @takes(Settings)
     def fit(
         cls,
         ratings: "Events | Source | Frame",
         *,
         items: "Source | Frame | None" = None,
         progress: Progress = silent,
-        **settings: Unpack[FitOptions],
+        **settings: Any,
     ) -> "Recommender":
         """Train a model.
 
@@ -80,12 +83,11 @@ class Recommender:
             ratings: Events, or anything that `load_ratings` reads.
             items: The items' titles and details, if `ratings` is not `Events` already.
             progress: Called with a stage's name and the share of it that is done.
-            **settings: Such as `rank`, `seed` and `signals`. `Settings` says what each means.
         """
         from recsys.reading.load import load_ratings
         from recsys.training import train
 
-        chosen = Settings(**settings)
+        chosen = Settings.of(settings)
         if isinstance(ratings, Events) and items is not None:
             raise RecsysError("These events have a catalogue already. Give items to load_ratings.")
         with using_cluster(chosen.cluster, chosen.shared_folder, chosen.threads):
@@ -117,7 +119,7 @@ class Recommender:
         from recsys.reading.load import load_ratings
         from recsys.training import update
 
-        settings = Settings(threads=threads, signals=signals or {})
+        settings = Settings(threads=threads, signals=signals)
         given = events if isinstance(events, list) else [] if events is None else [events]
         newer = [e if isinstance(e, Events) else load_ratings(e, like=self.events) for e in given]
         if items is not None:
@@ -159,8 +161,6 @@ class Recommender:
     def events(self) -> Events:
         """What the model was trained on."""
         return self._model.events
-
-    ratings = events
 
     @property
     def users(self) -> pl.Series:
@@ -261,6 +261,7 @@ class Recommender:
         )
         return predictions.of_table(self._model, asked)
 
+    @takes(ListOptions)
     def recommend(
         self,
         user: object = None,
@@ -268,9 +269,9 @@ class Recommender:
         *,
         basket: object = None,
         ratings: Mapping[Any, float] | None = None,
-        **options: Unpack[ListOptions],
+        **options: Any,
     ) -> pl.DataFrame:
-        """The best items for someone, or one list for a group.
+        """The best items for someone, or one list for a group. With `about`, nobody need be named.
 
         Args:
             user: A user's id or a `Taste`, or several of those.
@@ -279,23 +280,6 @@ class Recommender:
                 baskets, the list is of what completes the order.
             ratings: By item id. These and the basket add to one user's history, or else make a
                 newcomer's.
-            about: A request in words, such as "80s horror, not comedy"; see `understand`. With
-                one, nobody need be named.
-            order: `score` is what comes next for a dated history, and otherwise `taste`, in which
-                the whole history counts alike. `prediction` is by the predicted rating alone.
-            gems: From 0, familiar, to 1, hidden gems.
-            again: Whether the list may hold what the person has had.
-            variety: From 0, the plain order of scores, to 1. The default is 0.5.
-            boost: One or more like "2: brand = 'Private'", which multiplies those items' scores.
-            pin: The ids of items that lead the list, unless a filter or a dislike rules them out.
-            offset: How many picks to pass over, for a later page.
-            explain: Whether to add each pick's `reason`, and the figures behind it.
-            genres: Only items with any of these.
-            without_genres: Only items with none of these.
-            years: The first and last year; either may be None.
-            among: Only these item ids.
-            exclude: Not these item ids.
-            where: A SQL condition on the items' columns, or several.
         """
         people = self._people(user, basket, ratings)
         if not people and options.get("about") is None:
@@ -303,9 +287,7 @@ class Recommender:
         cart = None if basket is None else self._model.item_rows(basket)
         return lists_for(people or [self.taste()], n, options, cart, len(people) > 1)
 
-    def recommend_each(
-        self, users: object, n: int = 10, **options: Unpack[ListOptions]
-    ) -> pl.DataFrame:
+    def recommend_each(self, users: object, n: int = 10, **options: Any) -> pl.DataFrame:
         """A list each for some people, as `recommend` would give them one by one, but sooner.
 
         Args:
@@ -315,13 +297,13 @@ class Recommender:
         """
         if not (people := self._people(users, None, None)):
             raise RecsysError("Name at least one user.")
-        query = Query.of(Histories.of([people[0].history]), n, **options)
+        query = Query.of(options, people=Histories.of([people[0].history]), n=n)
         runs = ([*run] for _, run in groupby(people, lambda person: person.doubtful))
         blocks = (run[block] for run in runs for block in self._blocks(query, len(run)))
         return pl.concat(lists_for(block, n, options) for block in blocks)
 
     def recommend_all(
-        self, n: int = 10, *, threads: int | None = None, **options: Unpack[ListOptions]
+        self, n: int = 10, *, threads: int | None = None, **options: Any
     ) -> Iterator[pl.DataFrame]:
         """Every user's list, as a stream of frames, in bounded memory. Guests get none.
 
@@ -334,7 +316,7 @@ class Recommender:
         """
         Settings(threads=threads)
         users = np.flatnonzero(~self.events.guests)
-        query = Query.of(self.events.histories.people(users[:1]), n, **options)
+        query = Query.of(options, people=self.events.histories.people(users[:1]), n=n)
         shaping = Shaping.of(self._model, query)
 
         def lists(block: slice) -> pl.DataFrame:
@@ -380,9 +362,8 @@ class Recommender:
         require_count(n)
         return self._model.near_users(as_id(text), n)
 
-    def similar(
-        self, title_or_id: object, n: int = 10, **filters: Unpack[FilterOptions]
-    ) -> pl.DataFrame:
+    @takes(Filters)
+    def similar(self, title_or_id: object, n: int = 10, **filters: Any) -> pl.DataFrame:
         """Alternatives: the same kind of thing, which the same people choose and like.
 
         Args:
@@ -394,7 +375,7 @@ class Recommender:
         return related(self._model, self._alternatives, items, n, self._allowed(n, filters))
 
     def similar_all(
-        self, n: int = 10, *, threads: int | None = None, **filters: Unpack[FilterOptions]
+        self, n: int = 10, *, threads: int | None = None, **filters: Any
     ) -> Iterator[pl.DataFrame]:
         """Every item's `similar`, as a stream of frames in which `source` is the item asked about.
 
@@ -406,9 +387,7 @@ class Recommender:
         allowed = self._allowed(n, filters, threads)
         return related_to_each(self._model, self._alternatives, n, allowed, threads)
 
-    def goes_with(
-        self, title_or_id: object, n: int = 10, **filters: Unpack[FilterOptions]
-    ) -> pl.DataFrame:
+    def goes_with(self, title_or_id: object, n: int = 10, **filters: Any) -> pl.DataFrame:
         """Complements: other kinds of thing that share an item's baskets. It needs `has_baskets`.
 
         The rows are those of `similar`, with the `lift`: how many times more often than by chance.
@@ -422,7 +401,7 @@ class Recommender:
         return related(self._model, complements, items, n, self._allowed(n, filters))
 
     def goes_with_all(
-        self, n: int = 10, *, threads: int | None = None, **filters: Unpack[FilterOptions]
+        self, n: int = 10, *, threads: int | None = None, **filters: Any
     ) -> Iterator[pl.DataFrame]:
         """Every item's `goes_with`. For `n`, `threads` and `filters`, see `similar_all`."""
         allowed = self._allowed(n, filters, threads)
@@ -513,10 +492,10 @@ class Recommender:
             raise RecsysError("Name at least one item, by its title or its id.")
         return np.unique(items)
 
-    def _allowed(self, n: int, filters: FilterOptions, threads: int | None = None) -> np.ndarray:
+    def _allowed(self, n: int, filters: dict[str, Any], threads: int | None = None) -> np.ndarray:
         require_count(n)
         Settings(threads=threads)
-        return Filters(**filters).allowed(self._model.catalogue)
+        return allowed_by(Filters.of(filters), self._model.catalogue)
 
     @cached_property
     def _alternatives(self) -> Alternatives:

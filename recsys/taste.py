@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -15,12 +15,13 @@ from recsys.dataset.meanings import Meaning
 from recsys.errors import RecsysError
 from recsys.explain.factor_summary import FactorSummary
 from recsys.lists.interactions import n_candidates
-from recsys.lists.query import ListOptions, Query
+from recsys.lists.query import Query
 from recsys.lists.rerank import Scored, varied
 from recsys.lists.tastes import Tastes
 from recsys.model import Model
+from recsys.options import require_count, takes
+from recsys.options.lists import ListOptions
 from recsys.pipeline import answer
-from recsys.settings import require_count
 
 if TYPE_CHECKING:
     from recsys.completion.fold_in import FoldIn
@@ -137,7 +138,8 @@ class Taste:
             {"item": pl.Series(ids, dtype=pl.String), **guesses, "known_item": rows >= 0}
         )
 
-    def recommend(self, n: int = 10, **options: Unpack[ListOptions]) -> pl.DataFrame:
+    @takes(ListOptions)
+    def recommend(self, n: int = 10, **options: Any) -> pl.DataFrame:
         """This person's top `n`, with the `options` of `Recommender.recommend`."""
         return lists_for([self], n, options)
 
@@ -210,7 +212,7 @@ class Taste:
 def lists_for(
     people: Sequence[Taste],
     n: int,
-    options: ListOptions,
+    options: Mapping[str, Any],
     basket: np.ndarray | None = None,
     together: bool = False,
 ) -> pl.DataFrame:
@@ -219,6 +221,7 @@ def lists_for(
     What is `doubtful` for any is left out for all.
     """
     histories = Histories.of([person.history for person in people])
-    query = Query.of(histories, n, basket, together, [one.shown for one in people], **options)
+    shown = [person.shown for person in people]
+    query = Query.of(options, people=histories, n=n, basket=basket, together=together, shown=shown)
     query = query.without({item for person in people for item in person.doubtful})
     return answer(people[0]._model, query, [person.name for person in people])

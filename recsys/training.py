@@ -21,8 +21,8 @@ from recsys.lists.baskets.cart import Cart
 from recsys.lists.baskets.cart_fit import fit_cart
 from recsys.lists.interactions import InteractionModel
 from recsys.model import Model
+from recsys.options.fitting import Settings
 from recsys.progress import Progress
-from recsys.settings import Settings
 
 TRAIN_DUE = 0.25
 """Once this share of the events came by updates, the rank and the blend need choosing again."""
@@ -32,8 +32,8 @@ _KEPT = ("solver", "penalty", "plain", "sweeps", "features", "ranking", "seed")
 _LIST_KERNELS = (
     "compute.kernels",
     "compute.highest",
-    "signals.fit_kernels",
-    "signals.kernels",
+    "lists.signals.fit_kernels",
+    "lists.signals.kernels",
     "lists.kernels",
 )
 _RATING_KERNELS = "completion.fold_kernels", "completion.pair_kernels"

@@ -8,16 +8,16 @@ from pathlib import Path
 import recsys
 
 ROOT = Path(recsys.__file__).parent
-FRONT_ENDS = {"cli", "ui", "server", "web"}
+FRONT_ENDS = {"cli", "ui", "server"}
 NAMING_COMMANDS = {"errors", "compute.cluster", "ui.pages.production"}
 LAYERS = [
     {"errors", "progress"},
-    {"settings"},
+    {"options"},
     {"dataset"},
     {"compute"},
+    {"storage.atomic", "storage.writing", "storage.home"},
     {"completion"},
-    {"signals", "baskets", "words", "lists"},
-    {"storage.atomic", "storage.writing"},
+    {"items", "lists"},
     {"reading"},
     {"personal", "charts"},
     {"model"},
@@ -25,8 +25,7 @@ LAYERS = [
     {"answers", "estimators"},
     {"pipeline"},
     {"taste", "recommender"},
-    {"evaluation", "storage.transaction"},
-    {"web"},
+    {"evaluation", "production"},
     {"ui", "server"},
     {"cli"},
     {"__main__"},
@@ -69,8 +68,8 @@ def test_no_imports_form_a_circle():
 
 
 def test_front_ends_use_only_the_public_api():
-    public = {*FRONT_ENDS, "errors", "progress", "charts", "evaluation.wording"}
-    public |= {"evaluation.online_wording"}
+    public = {*FRONT_ENDS, "errors", "progress", "charts", "evaluation.wording", "options"}
+    public |= {"production.wording", "production.live", "production.measuring"}
     inside = [
         (name, used)
         for name, path in SOURCES.items()
@@ -83,7 +82,7 @@ def test_front_ends_use_only_the_public_api():
 
 def test_the_library_names_no_flag_and_prints_nothing():
     for name, path in SOURCES.items():
-        if part_of(name) != "cli" and name not in NAMING_COMMANDS:
+        if part_of(name) not in ("cli", "options") and name not in NAMING_COMMANDS:
             assert not re.findall(r"(?<![\w-])(?<!var\()--[a-z]+\b(?!:)", path.read_text()), name
         if part_of(name) not in FRONT_ENDS:
             assert not re.findall(r"\bprint\(", path.read_text()), name

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 from recsys import Recommender, RecsysError, load_ratings
-from recsys.settings import SOLVER_NAMES
+from recsys.options.fitting import SOLVER_NAMES
 from tests.planted import films, frame_of, low_rank, observed
 
 

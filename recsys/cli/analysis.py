@@ -9,7 +9,6 @@ from typer import Argument, Option
 import recsys
 from recsys import SOLVER_NAMES
 from recsys.cli import options as opt
-from recsys.cli import sources
 from recsys.cli.output import (
     check_output,
     deliver,
@@ -20,6 +19,7 @@ from recsys.cli.output import (
     say,
     showing_progress,
 )
+from recsys.options.fitting import rank_of
 
 Table = Annotated[Path, Argument(help="A row for each case, and a column for each measurement.")]
 _FIELDS = "solver rank iterations converged mse held_out_rmse column_means_rmse tried cv objective"
@@ -29,7 +29,7 @@ def _file(meaning: str) -> tuple[Any, None]:
     return Annotated[Path | None, Option(help=meaning)], None
 
 
-_READING: opt.Group = {"missing": (sources.Missing, None), "encoding": (sources.Encoding, None)}
+_READING = opt.group(recsys.ReadingOptions, "missing", "encoding")
 _PCA_FILES: opt.Group = {
     "output": _file("Write the scores as .csv or .parquet."),
     "loadings": _file("Write the loadings likewise."),
@@ -38,10 +38,9 @@ _PCA_FILES: opt.Group = {
 }
 _SOLVERS = f"One of auto, gaussian, {', '.join(SOLVER_NAMES)}."
 _FILLING: opt.Group = {
-    "rank": (opt.Rank, "auto"),
+    **opt.group(recsys.Settings, "rank", "seed"),
     "solver": (Annotated[str, Option(metavar="NAME", help=_SOLVERS)], "auto"),
     "raw": (Annotated[bool, Option("--raw", help="Neither centre nor scale the columns.")], False),
-    "seed": (opt.Seed, 0),
 }
 
 
@@ -52,7 +51,7 @@ def pca(
     rank: Annotated[
         str | None, Option(metavar="auto|N", help="Keep this many components. Left out, all.")
     ] = None,
-    seed: opt.Seed = 0,
+    seed: Annotated[int, Option(help="The same seed gives the same result.")] = 0,
     as_json: opt.Json = False,
     *,
     files: dict[str, Path | None],
@@ -64,7 +63,7 @@ def pca(
     wide = recsys.load_wide(table, **reading)
     notify(*wide.notices)
     with showing_progress() as progress:
-        kept = rank and opt.rank_of(rank)
+        kept = rank and rank_of(rank)
         found = recsys.pca(wide, kept, scale=scale, seed=seed, progress=progress)
     notify(*found.notices)
     _write(report, found.write_report)
@@ -105,7 +104,6 @@ def complete(
     _check_outputs(table, report, output, intervals)
     wide = recsys.load_wide(table, **reading)
     notify(*wide.notices)
-    filling["rank"] = opt.rank_of(filling["rank"])
     with showing_progress() as progress:
         done = recsys.complete(wide, **filling, progress=progress)
     _write(output, done.write)

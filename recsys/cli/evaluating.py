@@ -22,38 +22,13 @@ from recsys.cli.output import (
 )
 from recsys.errors import RecsysError
 
-
-def _optional(kind: Any, meaning: str, metavar: str | None = None) -> tuple[Any, None]:
-    return Annotated[kind | None, Option(help=meaning, metavar=metavar)], None
-
-
-_PROTOCOL: opt.Group = {
-    "split": _optional(
-        str, "Without --test: random (the default), folds, time, last, date, basket or newcomers."
-    ),
-    "folds": (Annotated[int, Option(help="How many, for --split folds.")], 5),
-    "cutoff": _optional(str, "For --split date or basket: hold out from then on.", "DATE"),
-    "k": (Annotated[int, Option("-k", help="The length of the lists that are scored.")], 10),
-    "order": _optional(str, "score, taste or prediction. Left out, what suits the split."),
-    "again": (opt.Again, False),
-    "variety": _optional(float, "From 0, the plain order of scores, to 1. Left out, it is 0.5."),
-    "among": (opt.Among, None),
-    "against": _optional(
-        list[Path], "Another system's: user, item, and rank or score. Repeatable.", "LISTS"
-    ),
-    "save_split": _optional(
-        Path, "Write train.csv and test.csv here, for another system to train on.", "FOLDER"
-    ),
-    "implicit": (Annotated[bool, Option(help="Fit implicit's ALS as a baseline.")], True),
-}
-_READING: opt.Group = {"items": (sources.Items, None), **sources.READING}
-_FITTING: opt.Group = {
-    "rank": (opt.Rank, "auto"),
+_PROTOCOL = opt.group(recsys.EvaluationProtocol)
+_READING: opt.Group = {"items": (sources.Items, None), **opt.READING}
+_FITTING = opt.FITTING | {
     "solver": (
         Annotated[str, Option(metavar="NAME", help="A solver, or `all` to compare them.")],
         "bayes",
-    ),
-    **opt.FITTING,
+    )
 }
 _OUTPUTS: opt.Group = {
     "report": (opt.Report, None),
@@ -62,7 +37,12 @@ _OUTPUTS: opt.Group = {
 }
 
 
-@opt.with_groups(protocol=_PROTOCOL, outputs=_OUTPUTS, reading=_READING, fitting=_FITTING)
+@opt.with_groups(
+    protocol=_PROTOCOL,
+    outputs=_OUTPUTS,
+    reading=_READING,
+    fitting=_FITTING,
+)
 def evaluate(
     data: sources.Data = None,
     test: Annotated[Path | None, Option(help="Score on these events.")] = None,
@@ -93,7 +73,6 @@ def evaluate(
         keep_inputs(report, *inputs)
         check_page_path(report)
     protocol |= {"among": among and recsys.load_ids(among, like=known), "against": against or None}
-    fitting["rank"] = opt.rank_of(fitting["rank"])
     with showing_progress() as progress:
         result = recsys.evaluate(subject, held, progress=progress, **protocol, **fitting)
     if folder := protocol["save_split"]:

@@ -42,13 +42,11 @@ def download(
     )
 
 
-@opt.with_groups(reading=sources.READING, fitting=opt.FITTING)
+@opt.with_groups(reading=opt.READING, fitting=opt.FITTING)
 def train(
     data: sources.Data = None,
     items: sources.Items = None,
     model: opt.ModelPath = opt.MODEL,
-    rank: opt.Rank = "auto",
-    solver: opt.Solver = "bayes",
     as_json: opt.Json = False,
     output: opt.Output = None,
     *,
@@ -56,16 +54,14 @@ def train(
     fitting: dict[str, Any],
 ) -> None:
     """Train a model, choosing its rank by cross-validation."""
-    settings = recsys.Settings(opt.rank_of(rank), solver, **fitting)
+    settings = recsys.Settings(**fitting)
     recsys.check_model_path(model)
     with recsys.using_cluster(settings.cluster, settings.shared_folder, settings.threads):
         ratings = sources.read(data, items=items, **reading)
         check_output(output, model, *ratings.files)
         with recsys.ModelStore(model, notify) as store, showing_progress() as progress:
             ratings = store.admitted(ratings)
-            fitted = recsys.Recommender.fit(
-                ratings, rank=opt.rank_of(rank), solver=solver, progress=progress, **fitting
-            )
+            fitted = recsys.Recommender.fit(ratings, progress=progress, **fitting)
             store.replace(fitted)
     summary = fitted.summary()
     if output:
@@ -89,10 +85,7 @@ def app(
 
     if not model.exists():
         notify(f"There is no model at {model} yet.")
-        train(
-            model=model,
-            **{name: default for name, (_, default) in (sources.READING | opt.FITTING).items()},
-        )
+        train(model=model)
     recsys.Recommender.load(model)  # a damaged file is better reported here than in the browser
     serve(model, host=host, port=port, browser=browser, profile=profile)
 

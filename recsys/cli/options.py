@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""The command line's options, derived from the API's declarations in `recsys/options/`."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -8,11 +8,43 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from recsys import SOLVER_NAMES
+from recsys import options
+from recsys.options.evaluating import EvaluationProtocol
+from recsys.options.fitting import Settings
+from recsys.options.lists import Filters, ListOptions
+from recsys.options.reading import ReadingOptions
 
 MODEL = Path("model.recsys")
 Group = dict[str, tuple[Any, Any]]
 """Options by the name of the API's keyword, each with its annotation and its default."""
+_DECLARED = {
+    name: each
+    for declarations in (Settings, ReadingOptions, ListOptions, EvaluationProtocol)
+    for name, each in options.declared(declarations).items()
+}
+_FLAGS = {"source": "--from", "folder": "--dir"}
+_FLAGS |= {name: f"--no-{name}" for name, each in _DECLARED.items() if each.default is True}
+_FLAGS |= {name: each.flag for name, each in _DECLARED.items() if each.flag}
+
+
+def group(declarations: type[options.Options], *only: str) -> Group:
+    """The flags for some `declarations`: all of them, or `only` those that are named."""
+    return {
+        name: (_annotation(name, each), each.default)
+        for name, each in options.declared(declarations).items()
+        if each.kind is not None and (name in only or not only)
+    }
+
+
+def _annotation(name: str, declared: options.Option) -> Any:
+    kind, words = str if declared.kind is options.Id else declared.kind, declared.help
+    names = [flag(name)] if declared.flag or declared.default is False else []
+    if declared.parse or declared.metavar == "FILE":
+        kind = str if declared.parse else Path
+    elif declared.most:
+        kind, words = list[kind], f"{words} Repeatable."  # type: ignore[valid-type]
+    shown = declared.metavar or ("NAME" if declared.kind is options.Id else None)
+    return Annotated[kind | None, Option(*names, help=words, metavar=shown, parser=declared.parse)]
 
 
 def with_groups(**groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -22,7 +54,8 @@ def with_groups(**groups: Group) -> Callable[[Callable[..., None]], Callable[...
         @wraps(command)
         def run(**given: Any) -> None:
             grouped = {
-                key: {name: given.pop(name) for name in group} for key, group in groups.items()
+                key: {name: given.pop(name, default) for name, (_, default) in group.items()}
+                for key, group in groups.items()
             }
             command(**given, **grouped)
 
@@ -44,61 +77,11 @@ def flag(option: str) -> str:
     return _FLAGS.get(option, "--" + option.replace("_", "-"))
 
 
-_FLAGS = {
-    "ratings": "--no-ratings",
-    "ranking": "--no-ranking",
-    "source": "--from",
-    "folder": "--dir",
-}
-
-
-def rank_of(text: str) -> int | str:
-    return int(text) if text.isdecimal() else text.lower()
-
-
-Rank = Annotated[str, Option(metavar="auto|N", help="The number of factors.")]
-Solver = Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(SOLVER_NAMES)}.")]
-Seed = Annotated[int, Option(help="The same seed gives the same result.")]
-Threads = Annotated[int | None, Option(help="Left out, all cores.")]
-CLUSTER: Group = {
-    "cluster": (
-        Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or `local`.")],
-        None,
-    ),
-    "shared_folder": (
-        Annotated[Path | None, Option(help="A folder that the cluster's workers can read.")],
-        None,
-    ),
-}
-FITTING: Group = {
-    "penalty": (
-        Annotated[float | None, Option(help="For als and cd. Left out, it is chosen.")],
-        None,
-    ),
-    "plain": (
-        Annotated[bool, Option("--plain", help="The factors alone: no drift or neighbours.")],
-        False,
-    ),
-    "sweeps": (
-        Annotated[int | None, Option(help="Stop after this many, not at convergence.")],
-        None,
-    ),
-    "features": (
-        Annotated[int | None, Option(help="The size of the who-rated-what embedding; 0 for none.")],
-        None,
-    ),
-    "ranking": (
-        Annotated[bool, Option(help="Learn the lists. Predicted ratings do without it.")],
-        True,
-    ),
-    "text": (
-        Annotated[bool, Option("--text", help="Read descriptions with the sentence model.")],
-        False,
-    ),
-    "seed": (Seed, 0),
-    "threads": (Threads, None),
-    **CLUSTER,
-}
+FITTING = group(Settings)
+CLUSTER = group(Settings, "cluster", "shared_folder")
+READING = group(ReadingOptions)
+FILTERS = group(Filters)
+LISTS = group(ListOptions)
 
 ModelPath = Annotated[Path, Option("--model", help="The model file.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
@@ -112,31 +95,3 @@ OwnRatings = Annotated[
     Option("--ratings", help="A Letterboxd, IMDb or MovieLens export, or titles with ratings."),
 ]
 ProfileName = Annotated[str | None, Option("--profile", metavar="NAME", help="Saved ratings.")]
-
-Again = Annotated[bool, Option("--again", help="Let a list hold what the person has had before.")]
-Among = Annotated[Path | None, Option(metavar="FILE", help="Only the item ids in this file.")]
-FILTERS: Group = {
-    "genre": (
-        Annotated[list[str] | None, Option(help="Only this genre; repeat it for more.")],
-        None,
-    ),
-    "without_genre": (
-        Annotated[list[str] | None, Option(help="Not this genre; repeatable.")],
-        None,
-    ),
-    "years": (Annotated[str | None, Option(help="Such as 1994, 1990-1999, 2010- or -1970.")], None),
-    "among": (Among, None),
-    "exclude": (
-        Annotated[Path | None, Option(metavar="FILE", help="Not the item ids in this file.")],
-        None,
-    ),
-    "where": (
-        Annotated[
-            str | None,
-            Option(
-                metavar="SQL", help="A condition on the items file's columns, such as 'price < 20'."
-            ),
-        ],
-        None,
-    ),
-}

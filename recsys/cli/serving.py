@@ -56,7 +56,7 @@ def serve(
     serve(model, token=token, set_up=_log_to_terminal, **serving)
 
 
-@opt.with_groups(reading=sources.READING)
+@opt.with_groups(reading=opt.READING, sharing=opt.group(recsys.Settings, "threads"))
 def update(
     data: Annotated[
         str | None,
@@ -72,10 +72,10 @@ def update(
     trim: Annotated[
         bool, Option("--trim", help="Pack away the journal's events that earlier updates took in.")
     ] = False,
-    threads: opt.Threads = None,
     as_json: opt.Json = False,
     *,
     reading: dict[str, Any],
+    sharing: dict[str, Any],
 ) -> None:
     """Take new events, users, items and item details into a model."""
 
@@ -90,9 +90,9 @@ def update(
             notify(f"Read {counted(len(details.items), 'items')}.")
         return [details]
 
-    recsys.Settings(threads=threads)
+    recsys.Settings(**sharing)
     with recsys.ModelStore(model, notify) as store, showing_progress() as progress:
-        done = store.update(read, retrain=retrain, trim=trim, threads=threads, progress=progress)
+        done = store.update(read, retrain=retrain, trim=trim, progress=progress, **sharing)
     _tell(done, model, "Trained afresh, and saved" if retrain else "Updated", as_json)
     if trim:
         notify(f"Trimmed from the journal {counted(done.trimmed, 'events')} that the model holds.")
@@ -127,7 +127,7 @@ def report(
     ] = None,
 ) -> None:
     """Show how the lists did, and which arm of a test is ahead."""
-    from recsys.evaluation import online_wording as wording
+    from recsys.production import wording as wording
 
     with recsys.ModelStore(model) as store:
         found = store.report(days)

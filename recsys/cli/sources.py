@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import recsys
-from recsys.cli.options import Group, flag
+from recsys.cli.options import READING, flag
 from recsys.cli.output import counted, notify
 
 Data = Annotated[
@@ -25,46 +25,8 @@ Items = Annotated[
 Scale = Annotated[
     tuple[float, float] | None, Option(metavar="LOW HIGH", help="The scale of the file's ratings.")
 ]
-Missing = Annotated[
-    list[str] | None,
-    Option(metavar="VALUE", help='A code for "no value"; repeatable. `none`: all values are real.'),
-]
-Meanings = Annotated[
-    list[str] | None,
-    Option(
-        metavar="KIND=MEANING",
-        help="What a kind or a status means: had, interest, shown, dislike, undo or ignore. "
-        "Repeatable.",
-    ),
-]
-Encoding = Annotated[str | None, Option(help="The files' encoding. Left out, it is detected.")]
-UserColumn = Annotated[str | None, Option(help="The name or number of the column of users.")]
-ItemColumn = Annotated[str | None, Option(help="The same for items.")]
-TimeColumn = Annotated[str | None, Option(help="The same for dates.")]
-
-
-def _text(meaning: str, metavar: str | None = None) -> tuple[Any, None]:
-    return Annotated[str | None, Option(help=meaning, metavar=metavar)], None
-
-
-READING: Group = {
-    "user_column": (UserColumn, None),
-    "item_column": (ItemColumn, None),
-    "rating_column": _text("The same for ratings."),
-    "time_column": (TimeColumn, None),
-    "weight_column": _text("The same for counts, quantities or durations."),
-    "event_column": _text("The same for kinds of event, such as view or purchase."),
-    "basket_column": _text("The same for the order or session that a row belongs to."),
-    "meaning": (Meanings, None),
-    "ratings": (Annotated[bool, Option(help="Without them, each row is a plain event.")], True),
-    "missing": (Missing, None),
-    "scale": (Scale, None),
-    "encoding": (Encoding, None),
-    "query": _text("What to read, if DATA is a database.", "SQL"),
-    "items_query": _text("The same for the items. Without --items, it asks DATA.", "SQL"),
-    "items_id_column": _text("The column of ids in the items file."),
-    "items_title_column": _text("The column of titles in the items file."),
-}
+Encoding = Annotated[str | None, Option(help="The file's encoding. Left out, it is detected.")]
+"""Of one person's own file."""
 
 
 def read(source: str | Path | None, **options: Any) -> "recsys.Events":

@@ -1,6 +1,5 @@
 """`predict` and `recommend`."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,26 +15,21 @@ from recsys.cli.own_ratings import taste_of
 from recsys.cli.showing import guess, print_picks, print_reasons
 from recsys.errors import RecsysError
 
+_PAIRS = opt.group(recsys.ReadingOptions, "user_column", "item_column", "time_column", "encoding")
 
+
+@opt.with_groups(reading=_PAIRS)
 def predict(
     pairs: Annotated[Path, Argument(help="A table with a user and an item in each row.")],
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
-    user_column: sources.UserColumn = None,
-    item_column: sources.ItemColumn = None,
-    time_column: sources.TimeColumn = None,
-    encoding: sources.Encoding = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Predict ratings, each with its 80% interval."""
     check_output(output, pairs, model)
-    rows = recsys.Recommender.load(model).predict(
-        pairs,
-        user_column=user_column,
-        item_column=item_column,
-        time_column=time_column,
-        encoding=encoding,
-    )
+    rows = recsys.Recommender.load(model).predict(pairs, **reading)
     if unknown := len(rows.filter(~(pl.col("known_user") & pl.col("known_item")))):
         notify(f"{unknown:,} of {len(rows):,} rows have an unknown id; the priors answer them.")
     if not deliver([rows], as_json, output):
@@ -44,7 +38,7 @@ def predict(
         )
 
 
-@opt.with_groups(filters=opt.FILTERS, sharing=opt.CLUSTER)
+@opt.with_groups(shaping=opt.LISTS, sharing=opt.CLUSTER)
 def recommend(
     user: Annotated[
         list[str] | None, Option(metavar="ID", help="A trained user. Repeat it for a group.")
@@ -62,38 +56,19 @@ def recommend(
         list[str] | None, Option(metavar="ITEM", help="An item in the cart; repeatable.")
     ] = None,
     everyone: Annotated[bool, Option("--all", help="Every trained user.")] = False,
-    about: Annotated[
-        str | None, Option(metavar="TEXT", help='What you are after, as in "80s horror".')
-    ] = None,
     n: opt.Count = 10,
-    gems: Annotated[float, Option(help="From 0, familiar, to 1, hidden gems.")] = 0.0,
-    order: Annotated[
-        str, Option(help="`score`; `taste`, to let the whole history count alike; or `prediction`.")
-    ] = "score",
-    again: opt.Again = False,
-    variety: Annotated[
-        float | None, Option(help="From 0, the plain order of scores, to 1. Left out, it is 0.5.")
-    ] = None,
-    boost: Annotated[
-        list[str] | None,
-        Option(metavar='"FACTOR: SQL"', help="Multiply some items' scores; repeatable."),
-    ] = None,
-    pin: Annotated[
-        list[str] | None, Option(metavar="ITEM", help="An item that leads the list; repeatable.")
-    ] = None,
-    offset: Annotated[int, Option(help="Pass over this many picks, for a later page.")] = 0,
     watchlist: Annotated[bool, Option("--watchlist", help="Rank your watchlist.")] = False,
-    explain: Annotated[bool, Option("--explain", help="Give each pick's reasons.")] = False,
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
     scale: sources.Scale = None,
     encoding: sources.Encoding = None,
     *,
-    filters: dict[str, Any],
+    shaping: dict[str, Any],
     sharing: dict[str, Any],
 ) -> None:
     """List what someone will like, or what completes a basket."""
+    about, pin, offset = shaping["about"], shaping["pin"], shaping["offset"]
     someone = any((user, profile, ratings, basket))
     if everyone == someone and (someone or about is None):
         raise RecsysError(
@@ -102,11 +77,9 @@ def recommend(
         )
     if sharing["cluster"] and not everyone:
         raise RecsysError("A cluster shares only the lists of --all. Leave out --cluster.")
-    check_output(output, *ratings or (), filters["among"], filters["exclude"], model)
+    check_output(output, *ratings or (), shaping["among"], shaping["exclude"], model)
     recommender = recsys.Recommender.load(model)
-    asked = filters_of(recommender, filters)
-    asked |= {"gems": gems, "order": order, "again": again, "explain": explain}
-    asked |= {"variety": variety, "boost": boost, "offset": offset, "about": about}
+    asked = filters_of(recommender, shaping)
     if about is not None and (understood := recommender.understand(about))["used"]:
         notify(understood["message"])
     asked["pin"] = pin and [item_named(recommender, text)["item"] for text in pin]
@@ -131,7 +104,7 @@ def recommend(
             notify("Nothing is left to recommend: no unseen item passes the filters.")
     if not deliver(frames, as_json, output, recommender.empty_columns):
         for frame in frames:
-            (print_reasons if explain else print_picks)(frame, everyone)
+            (print_reasons if asked["explain"] else print_picks)(frame, everyone)
 
 
 def _people(
@@ -169,23 +142,14 @@ def _shared(
 
 
 def filters_of(recommender: "recsys.Recommender", given: dict[str, Any]) -> dict[str, Any]:
+    """The options as the API takes them: with the ids that their files hold."""
     ids = {
         name: given[name] and recsys.load_ids(given[name], like=recommender.events)
         for name in ("among", "exclude")
     }
-    genres = {"genres": given["genre"] or (), "without_genres": given["without_genre"] or ()}
-    return ids | genres | {"years": _years(given["years"]), "where": given["where"]}
+    return given | ids
 
 
 def _pair(row: dict[str, Any]) -> tuple[str, ...]:
     unknown = " and ".join(side for side in ("user", "item") if not row[f"known_{side}"])
     return row["user"], row["item"], *guess(row), unknown
-
-
-def _years(text: str | None) -> tuple[int | None, int | None] | None:
-    if text is None:
-        return None
-    if not (found := re.fullmatch(r"\s*(\d{4})?\s*([-–:]|\.\.)?\s*(\d{4})?\s*", text)):
-        raise RecsysError(f"Cannot read the years {text!r}. Write 1994, 1990-1999, 2010- or -1970.")
-    first, last = (int(year) if year else None for year in found.group(1, 3))
-    return first, last if found[2] or last else first

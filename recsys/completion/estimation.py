@@ -19,8 +19,8 @@ from recsys.dataset.events import Events
 from recsys.dataset.scale import liked_cut
 from recsys.dataset.splits import SMALL
 from recsys.errors import RecsysError
+from recsys.options.fitting import Settings
 from recsys.progress import Progress
-from recsys.settings import Settings
 
 Record = dict[str, Any]
 """How a fit went, as plain JSON values."""

@@ -13,8 +13,8 @@ from recsys.completion.solvers import Solver
 from recsys.compute.threads import spans
 from recsys.dataset.splits import SMALL, for_validation
 from recsys.errors import RecsysError
+from recsys.options.fitting import MOST_RANK
 from recsys.progress import Progress
-from recsys.settings import MOST_RANK
 
 FEWEST_RATINGS = 10
 WIDENING_BYTES = 3.5e9

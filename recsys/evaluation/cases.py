@@ -13,8 +13,9 @@ from recsys.dataset.events import Events
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import liked_threshold
 from recsys.errors import RecsysError
-from recsys.evaluation.protocol import EvaluationProtocol
-from recsys.lists.filters import Filters
+from recsys.lists.filters import allowed_by
+from recsys.options.evaluating import EvaluationProtocol
+from recsys.options.lists import Filters
 
 BASKET_SIZES = (2, 15)
 """A longer order is a restocking, in which no one item follows from the rest."""
@@ -42,7 +43,7 @@ class Cases:
         cls, train: Events, names: pl.Series, given: csr_array, wanted: pl.DataFrame, among: object
     ) -> "Cases":
         """Cases in which what is given may not be listed."""
-        allowed = Filters(among=among).allowed(train.catalogue)
+        allowed = allowed_by(Filters(among=among), train.catalogue)
         if among is not None:
             wanted = wanted.filter(pl.col("item").is_in(among))  # type: ignore[arg-type]
         return cls(names.alias("user"), given, given, allowed, wanted)

@@ -11,9 +11,9 @@ from recsys.dataset.history import kept_starts
 from recsys.dataset.meanings import Meaning
 from recsys.errors import RecsysError
 from recsys.evaluation.cases import no_baskets
-from recsys.evaluation.protocol import EvaluationProtocol
+from recsys.options import require_whole
+from recsys.options.evaluating import EvaluationProtocol
 from recsys.reading.dates import seconds
-from recsys.settings import require_whole
 from recsys.storage.writing import write_table
 
 FEWEST_EVENTS = 15

@@ -19,7 +19,7 @@ from recsys.errors import RecsysError
 from recsys.evaluation import held_out
 from recsys.evaluation.cases import Cases, of_baskets, of_users, strengths
 from recsys.evaluation.judging import accuracy, ranked
-from recsys.evaluation.protocol import EvaluationProtocol
+from recsys.options.evaluating import EvaluationProtocol
 
 FACTORS = 64
 ITERATIONS, TUNING_ITERATIONS = 10, 5

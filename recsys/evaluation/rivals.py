@@ -1,7 +1,8 @@
 """Other systems' lists: reading them, and seeing that they were made from our split."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,8 @@ from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.evaluation.cases import Cases, chosen, relevant
 from recsys.evaluation.judging import ranked
-from recsys.evaluation.protocol import EvaluationProtocol, Rivals
+from recsys.options.evaluating import EvaluationProtocol
+from recsys.reading.formats.table import Frame, Source
 from recsys.reading.id_files import load_lists
 
 _PAIR = ["user", "item"]
@@ -20,6 +22,7 @@ _BY_CHANCE = 1e-3
 _LEAST_LIFT, _SHARE_OF_OUR_LIFT = 1.25, 0.25
 """How far above chance such lists must be. A system as good as ours that held out another tenth
 reaches a tenth of the lift with which we find the test events."""
+Rivals: TypeAlias = "Source | Frame | Sequence[Source | Frame] | Mapping[str, Source | Frame]"
 
 
 def load(against: "Rivals | None", like: Events) -> dict[str, pl.DataFrame]:

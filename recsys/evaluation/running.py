@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import polars as pl
 
@@ -13,14 +13,15 @@ from recsys.dataset.meanings import spaced
 from recsys.errors import RecsysError
 from recsys.evaluation import held_out, newcomers, rivals
 from recsys.evaluation.cases import chosen
-from recsys.evaluation.protocol import BY_TIME, EvaluateOptions, EvaluationProtocol
 from recsys.evaluation.scores import metric_names, summarise
 from recsys.evaluation.trial import Tester, Trial
+from recsys.options import takes
+from recsys.options.evaluating import BY_TIME, EvaluationProtocol
+from recsys.options.fitting import SOLVER_NAMES, Settings
 from recsys.progress import Progress, silent
 from recsys.reading.formats.table import Frame, Source
 from recsys.reading.load import load_ratings
 from recsys.recommender import Recommender
-from recsys.settings import SOLVER_NAMES, Settings
 
 QUICK_EVENTS = 500_000
 """`quick_evaluation` keeps to about this many, which take seconds."""
@@ -28,12 +29,13 @@ REPEATS = 0.2
 """Where this share of the choices repeats an earlier one, a list is expected to hold repeats."""
 
 
+@takes(EvaluationProtocol, Settings)
 def evaluate(
     data: "Events | Recommender | Source | Frame",
     test: "Events | Source | Frame | None" = None,
     *,
     progress: Progress = silent,
-    **options: Unpack[EvaluateOptions],
+    **options: Any,
 ) -> dict[str, Any]:
     """Train a model, and score its predictions and lists on held-out events beside baselines.
 
@@ -42,8 +44,7 @@ def evaluate(
             `Recommender` is scored as it is.
         test: The events to score on. Left out, a split of `data` is held out.
         progress: Called with the name of each stage and the share of it that is done.
-        **options: The fields of `EvaluationProtocol`, such as `split`, `k` and `against`; and the
-            options of `Recommender.fit`, such as `rank`. `solver="all"` compares the solvers.
+        **options: Those below. `solver="all"` compares the solvers.
 
     Returns:
         The metrics, their `stderr`, the `baselines` and any `rivals`, as plain JSON values.

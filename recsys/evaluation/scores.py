@@ -54,7 +54,6 @@ def summarise(trials: list[Trial], k: int) -> dict[str, Any]:
             | {"users_without_list": missing}
             for name, (theirs, missing) in last.rivals.items()
         }
-        result["against"] = next(iter(result["rivals"].values()))
     return _metrics(own, k) | result
 
 

@@ -13,10 +13,10 @@ from recsys.dataset.events import Events
 from recsys.evaluation import baselines, implicit_als, rivals
 from recsys.evaluation.cases import Cases, of_baskets, of_users
 from recsys.evaluation.judging import Verdict, judge
-from recsys.evaluation.protocol import EvaluationProtocol
+from recsys.options.evaluating import EvaluationProtocol
+from recsys.options.fitting import Settings
 from recsys.progress import Progress
 from recsys.recommender import Recommender
-from recsys.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Which items a list may hold. A filter reads the catalogue alone, and changes nobody's taste."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
@@ -10,49 +8,31 @@ from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.ids import as_ids, one_or_many
 from recsys.errors import RecsysError
 from recsys.lists.conditions import satisfying
+from recsys.options.lists import Filters, Years
 
-Years = tuple[int | None, int | None]
 
-
-@dataclass(frozen=True)
-class Filters:
-    genres: str | Iterable[str] = ()
-    """Only items with any of these."""
-    without_genres: str | Iterable[str] = ()
-    years: Years | None = None
-    """The first and last year; either may be None."""
-    among: object = None
-    """Only these item ids, such as a watchlist."""
-    exclude: object = None
-    where: str | Sequence[str] | None = None
-    """A SQL condition on the catalogue's columns, or several that must all hold."""
-
-    @property
-    def is_empty(self) -> bool:
-        return all(value is getattr(Filters, name) for name, value in vars(self).items())
-
-    def allowed(self, catalogue: Catalogue) -> np.ndarray:
-        """A mask of the catalogue. Ids that it does not have are passed over."""
-        allowed = np.full(len(catalogue) + 1, self.among is None)
-        for ids, verdict in ((self.among, True), (self.exclude, False)):
-            if ids is not None:
-                allowed[catalogue.ids.rows(ids)] = verdict
-        tests = []
-        if wanted := _named(self.genres):
-            tests.append(_has_genre(catalogue, wanted))
-        if unwanted := _named(self.without_genres):
-            tests.append(~_has_genre(catalogue, unwanted))
-        if self.years is not None and self.years != (None, None):
-            tests.append(_in_years(catalogue, self.years))
-        if self.where is not None:
-            tests += [satisfying(catalogue, where) for where in one_or_many(self.where)]
-        for test in tests:
-            allowed[:-1] &= test
-        return allowed[:-1]
+def allowed_by(filters: Filters, catalogue: Catalogue) -> np.ndarray:
+    """A mask of the items that pass. Ids that the catalogue does not have are passed over."""
+    allowed = np.full(len(catalogue) + 1, filters.among is None)
+    for ids, verdict in ((filters.among, True), (filters.exclude, False)):
+        if ids is not None:
+            allowed[catalogue.ids.rows(ids)] = verdict
+    tests = []
+    if wanted := _named(filters.genres):
+        tests.append(_has_genre(catalogue, wanted))
+    if unwanted := _named(filters.without_genres):
+        tests.append(~_has_genre(catalogue, unwanted))
+    if filters.years is not None and filters.years != (None, None):
+        tests.append(_in_years(catalogue, filters.years))
+    if filters.where is not None:
+        tests += [satisfying(catalogue, where) for where in one_or_many(filters.where)]
+    for test in tests:
+        allowed[:-1] &= test
+    return allowed[:-1]
 
 
 def _named(genres: object) -> list[str]:
-    return [] if genres is None or genres is Filters.genres else as_ids(genres)
+    return [] if genres is None else as_ids(genres)
 
 
 def _has_genre(catalogue: Catalogue, genres: list[str]) -> np.ndarray:

@@ -17,8 +17,8 @@ from recsys.lists.signals.families import Families
 from recsys.lists.signals.family import Signal, TrainingData
 from recsys.lists.signals.weighting import Norms, Plain, telling
 from recsys.lists.validation import ValidationSplit, kind_weights
+from recsys.options.fitting import Settings
 from recsys.progress import Progress
-from recsys.settings import Settings
 
 _TUNING, _FITTING = "Tuning the lists", "Fitting the lists"
 _VALIDATION_EASE_ITEMS = 2000
@@ -52,7 +52,7 @@ def update_interactions(
     With `few_new` events since training, a family may keep a costly fit as it is.
     """
     members = model.families.custom.members if model.families.custom else ()
-    if unknown := settings.signals.keys() - {member.name for member in members}:
+    if unknown := settings.own_signals.keys() - {member.name for member in members}:
         raise RecsysError(f"The model has no signal {min(unknown)!r}. Train it again to add one.")
     weights = model.norms.kind_weights
     weights = np.insert(weights, -1, np.ones(len(events.kinds) + 1 - len(weights)))
@@ -75,7 +75,7 @@ def training_data(
     order = np.argsort(-users, kind="stable").astype(np.int32)
     terms = content_of(events.catalogue)[order]
     return TrainingData(
-        events, order, terms, gram, events.dated, settings.seed, own=settings.signals
+        events, order, terms, gram, events.dated, settings.seed, own=settings.own_signals
     )
 
 

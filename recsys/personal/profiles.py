@@ -16,7 +16,7 @@ import polars as pl
 from recsys.errors import RecsysError
 from recsys.personal.films import frame_of
 from recsys.personal.store import Change, Store
-from recsys.settings import home_folder
+from recsys.storage.home import home_folder
 
 _NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
 

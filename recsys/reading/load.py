@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,8 @@ from recsys.dataset.events import Events
 from recsys.dataset.ids import IdMap
 from recsys.dataset.meanings import Meaning, checked_meanings, spaced
 from recsys.errors import RecsysError
+from recsys.options import takes
+from recsys.options.reading import ReadingOptions
 from recsys.reading import movielens
 from recsys.reading.codes import read_ids, refuse_nameless
 from recsys.reading.columns import ROLES, clock_column
@@ -22,7 +24,6 @@ from recsys.reading.items import Items, read_items
 from recsys.reading.kinds import status_columns
 from recsys.reading.missing import stated_codes
 from recsys.reading.opening import Opened, open_events
-from recsys.reading.options import ReadingOptions
 from recsys.reading.own_details import charges_notice, items_within, told_apart
 from recsys.reading.rows import Rows, Rules, read_rows, read_times
 from recsys.reading.scales import checked_scale
@@ -35,12 +36,13 @@ if TYPE_CHECKING:
 _SAMPLE_NOTICE = "Using the bundled MovieLens sample, which is for non-commercial use."
 
 
+@takes(ReadingOptions)
 def load_ratings(
     source: "Source | Frame | sparray | spmatrix | None" = None,
     *,
     items: "Source | Frame | None" = None,
     like: Events | None = None,
-    **options: Unpack[ReadingOptions],
+    **keywords: Any,
 ) -> Events:
     """Read events, rated or not. The result's `notices` say what was understood.
 
@@ -51,14 +53,12 @@ def load_ratings(
         like: A model's events, where these are further ones for it. Its scale and its meanings
             then hold, there may be no rows, and `items` may list any ids. With `like` and no
             source, only `items` is read.
-        **options: Columns, meanings and the like; see `ReadingOptions`.
     """
-    if unknown := options.keys() - ReadingOptions.__annotations__.keys():
-        raise TypeError(f"load_ratings() got an unexpected keyword argument {min(unknown)!r}")
+    options = ReadingOptions.of(keywords)
     rules, bundled = _rules(options, like), source is None and like is None
     if source is None:
         source = movielens.SAMPLE if bundled else pl.DataFrame(schema=["user", "item"])
-    if items is None and options.get("items_query"):
+    if items is None and options.items_query:
         items = source
     opened = open_events(source, _stated_columns(options), options, like, items)
     rows = read_rows(opened.table, opened.columns, rules)
@@ -139,7 +139,7 @@ def load_pairs(
         like: A model's events, whose spelling of ids and dates then holds.
     """
     stated = {"user": user_column, "item": item_column, "time": time_column}
-    opened = open_events(source, stated, {"encoding": encoding}, like)
+    opened = open_events(source, stated, ReadingOptions(encoding=encoding), like)
     table, columns = opened.table, opened.columns
     pairs = read_pairs(table, columns, like)
     if "time" in columns:
@@ -162,18 +162,18 @@ def read_pairs(table: Table, columns: Mapping[str, str], like: Events | None) ->
 
 
 def _stated_columns(options: ReadingOptions) -> dict[str, Any]:
-    stated = {role: options.get(f"{role}_column") for role in ROLES}
-    if not options.get("ratings", True) and stated.pop("rating"):
+    stated = {role: getattr(options, f"{role}_column") for role in ROLES}
+    if not options.ratings and stated.pop("rating"):
         raise RecsysError("A column of ratings was named for events without ratings. Drop one.")
     return stated
 
 
 def _rules(options: ReadingOptions, like: Events | None) -> Rules:
     before = like.conventions if like is not None else {}
-    numbers, words = stated_codes(options.get("missing"))
+    numbers, words = stated_codes(options.missing)
     missing = [*map(str, numbers), *words] or before.get("missing", [])
-    meanings = before.get("meanings", {}) | checked_meanings(options.get("meaning") or {})
-    return Rules(missing, checked_scale(options.get("scale")), meanings, like)
+    meanings = before.get("meanings", {}) | checked_meanings(options.meaning or {})
+    return Rules(missing, checked_scale(options.scale), meanings, like)
 
 
 def _details(
@@ -187,19 +187,19 @@ def _details(
     """The table of items that was given, or else the one beside the events if it fits them."""
     read = partial(
         read_items,
-        encoding=options.get("encoding"),
-        query=options.get("items_query"),
+        encoding=options.encoding,
+        query=options.items_query,
         item_column=opened.columns["item"],
         events=opened.source if isinstance(opened.source, Source) else None,
-        id_column=options.get("items_id_column"),
-        title_column=options.get("items_title_column"),
-        detail_columns=options.get("items_detail_columns"),
+        id_column=options.items_id_column,
+        title_column=options.items_title_column,
+        detail_columns=options.items_detail_columns,
         used=like.catalogue.ids if like else used,
         older=like.catalogue if like else None,
     )
     if items is not None:
         known = read(items)
-        return known if like else known.fitting(used, sure=bool(options.get("items_id_column")))
+        return known if like else known.fitting(used, sure=bool(options.items_id_column))
     try:
         return read(opened.beside).fitting(used, beside=True) if opened.beside else None
     except RecsysError as error:
@@ -235,7 +235,7 @@ def _absent_kinds(options: ReadingOptions, rows: Rows) -> list[str]:
         if rows.kinds
         else []
     )
-    absent = checked_meanings(options.get("meaning") or {}).keys() - {*map(spaced, seen)}
+    absent = checked_meanings(options.meaning or {}).keys() - {*map(spaced, seen)}
     names = ", ".join(map(repr, sorted(absent)))
     return [f"No row has the kind {names}. Its meaning is kept for later events."] * bool(
         absent and len(rows.kept)

@@ -8,6 +8,7 @@ import polars as pl
 
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
+from recsys.options.reading import ReadingOptions
 from recsys.reading import movielens
 from recsys.reading.basket_lines import (
     LISTS,
@@ -20,7 +21,6 @@ from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS, choose_columns
 from recsys.reading.formats.header import EmptyTable, count_known
 from recsys.reading.formats.table import Frame, Source, Table, read_table
 from recsys.reading.item_roles import open_items
-from recsys.reading.options import ReadingOptions
 from recsys.reading.own_details import title_column
 
 
@@ -72,7 +72,7 @@ def open_table(
     like: Events | None = None,
 ) -> tuple[Table, bool]:
     """The table, and whether it was a file with a basket on each line."""
-    encoding, query = options.get("encoding"), options.get("query")
+    encoding, query = options.encoding, options.query
 
     expected = like is not None and like.conventions.get("basket_lines", False)
 
@@ -144,7 +144,7 @@ def _joining_ids(
     if items is None:
         return usual
     try:
-        listed = open_items(items, options.get("encoding"), options.get("items_query"), others)
+        listed = open_items(items, options.encoding, options.items_query, others)
     except RecsysError:
         return usual  # it is reported when the items are read
     if not (others := [*filter(listed.find, others)]):

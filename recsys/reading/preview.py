@@ -5,6 +5,7 @@ from contextlib import suppress
 import polars as pl
 
 from recsys.errors import RecsysError
+from recsys.options.reading import ReadingOptions
 from recsys.reading import movielens
 from recsys.reading.columns import ROLES, USUAL, guess_column
 from recsys.reading.formats.table import Source
@@ -28,7 +29,7 @@ def preview(source: Source, rows: int = 5, *, encoding: str | None = None) -> Pr
         encoding: That of a text file. Left out, it is detected.
     """
     table, _ = open_table(
-        movielens.ratings_file(source), dict.fromkeys(ROLES), {"encoding": encoding}
+        movielens.ratings_file(source), dict.fromkeys(ROLES), ReadingOptions(encoding=encoding)
     )
     found: dict[str, str] = {}
     for role in USUAL:

@@ -13,8 +13,12 @@ from pydantic import (
     StrictFloat,
     StrictStr,
     ValidationError,
+    create_model,
 )
 from pydantic_core import PydanticCustomError
+
+from recsys import options
+from recsys.options import lists
 
 MOST_BYTES = 2**20
 MOST_ADDRESS = 2**14
@@ -23,10 +27,10 @@ MOST_USERS = 20
 MOST_HISTORY = 1000
 """Items in a basket, and ratings in a query."""
 MOST_ROWS = 10_000
-"""Events or pairs in a request, and ids in a filter."""
+"""Events or pairs in a request."""
 MOST_OFFSET = 10_000
-_REPEATED = {"user", "item", "basket", "among", "exclude", "genres", "without_genres", "years"}
-_REPEATED |= {"boost", "pin"}
+_REPEATED = {"user", "item", "basket"}
+_REPEATED |= {name for name, each in options.declared(lists.ListOptions).items() if each.most}
 
 
 def _as_text(value: object) -> object:
@@ -72,14 +76,26 @@ def _one_or_many(one: Any, spelt: Any, most: int, description: str) -> Any:
     return Annotated[list[one], _up_to(most, description), listed]
 
 
+def _field(declared: options.Option) -> tuple[Any, Any]:
+    """The annotation and the default of a field, from the API's declaration of that option."""
+    kind = Literal[declared.choices] if declared.choices else declared.kind
+    if declared.most:
+        one, spelt = (Id, str | int) if kind is options.Id else (kind, kind)
+        return _one_or_many(one, spelt, declared.most, declared.help) | None, None
+    low, high = declared.limits or (None, None)
+    limits = Field(ge=low, le=high, max_length=declared.longest, description=declared.help)
+    return Annotated[kind | None, limits], declared.default
+
+
+def _derived(group: type[options.Options]) -> Any:
+    fields: Any = {name: _field(each) for name, each in options.declared(group).items()}
+    return create_model(group.__name__, __base__=_Sized, **fields)
+
+
 if TYPE_CHECKING:
     Ids = list[str]
-    Pins = list[str]
-    Boosts = list[str]
 else:
     Ids = _one_or_many(Id, str | int, MOST_USERS, "One id, or several together.")
-    Pins = _one_or_many(Id, str | int, 100, "Items that lead the list.")
-    Boosts = _one_or_many(StrictStr, str, 10, "Each a factor and a condition: `2: price < 5`.")
 
 
 class _Request(BaseModel):
@@ -112,27 +128,23 @@ class _Parameters(_Request):
             raise RequestValidationError(problems) from None
 
 
-class Filtered(_Request):
+class _Sized(_Request):
     n: Annotated[int, Field(ge=1, le=MOST_N, description="The length of the list.")] = 10
-    where: Annotated[str | None, _up_to(2000, "A SQL condition on the items' columns.")] = None
-    among: Annotated[list[Id] | None, _up_to(MOST_ROWS, "Only these items.")] = None
-    exclude: Annotated[list[Id] | None, _up_to(MOST_ROWS, "None of these items.")] = None
-    genres: Annotated[list[Id], _up_to(100, "Only items with any of these.")] = []
-    without_genres: Annotated[list[Id], _up_to(100, "No item with any of these.")] = []
-    years: Annotated[list[int | None] | None, _up_to(2, "The first and the last.", 2)] = None
 
 
-class ListOptions(Filtered):
+if TYPE_CHECKING:
+
+    class Filtered(_Sized):
+        def __getattr__(self, option: str) -> Any: ...
+
+    _Shaped = Filtered
+else:
+    Filtered, _Shaped = _derived(lists.Filters), _derived(lists.ListOptions)
+
+
+class ListOptions(_Shaped):
     basket: Annotated[list[Id], _up_to(MOST_HISTORY, "The items in the cart.")] = []
-    order: Literal["score", "taste", "prediction"] = "score"
-    gems: Annotated[float, Field(ge=0, le=1, description="From familiar to hidden gems.")] = 0.0
-    again: Annotated[bool, Field(description="Allow what the person has had.")] = False
-    about: Annotated[str | None, _up_to(500, "What is wanted, in words.")] = None
-    variety: Annotated[float | None, Field(ge=0, le=1, description="0 is the plain order.")] = None
-    boost: Boosts = []
-    pin: Pins = []
     offset: Annotated[int, Field(ge=0, le=MOST_OFFSET, description="Picks to pass over.")] = 0
-    explain: Annotated[bool, Field(description="Give each pick's reasons.")] = False
 
 
 class ListParameters(ListOptions, _Parameters):
@@ -141,7 +153,6 @@ class ListParameters(ListOptions, _Parameters):
 
 class ListQuery(ListOptions):
     user: Ids = []
-    users: Annotated[list[Id], _up_to(MOST_USERS, "Several get one list together.")] = []
     ratings: Annotated[dict[Id, StrictFloat], _up_to(MOST_HISTORY, "By item id.")] = {}
 
 
@@ -152,7 +163,6 @@ class SimilarParameters(Filtered, _Parameters):
 
 class SimilarQuery(Filtered):
     item: Ids = []
-    items: Annotated[list[Id], _up_to(MOST_USERS, "One item, or several together.")] = []
     user: Ids = []
 
 

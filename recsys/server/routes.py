@@ -81,7 +81,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
     @app.post("/recommend", response_model=m.Picks)
     async def recommend_by_query(query: m.ListQuery) -> Response:
         """The same for a JSON query, which can also give ratings."""
-        return await aside(picks, _either(query, "user"), query, query.ratings)
+        return await aside(picks, query.user, query, query.ratings)
 
     def add_related(kind: str, description: str) -> None:
         async def by_address(request: Request) -> Response:
@@ -90,7 +90,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
 
         async def by_query(query: m.SimilarQuery) -> Response:
             """The same for a JSON query."""
-            return await aside(service.related, kind, _either(query, "item"), query.user, query)
+            return await aside(service.related, kind, query.item, query.user, query)
 
         name, fields = kind.replace("-", "_"), m.SimilarParameters.described()
         add = partial(app.add_api_route, f"/{kind}", response_model=m.Neighbours)
@@ -149,14 +149,6 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
 
 def _json(answer: Any, status: int = 200) -> Response:
     return Response(to_json(answer, inf_nan_mode="null"), status, media_type="application/json")
-
-
-def _either(query: Any, field: str) -> list[str]:
-    """A body may name its ids as an address does, or in the plural."""
-    one, many = getattr(query, field), getattr(query, f"{field}s")
-    if one and many:
-        raise RecsysError(f"Give `{field}` or `{field}s`, not both.")
-    return one or many
 
 
 async def _unmet(request: Request, error: Any) -> Response:

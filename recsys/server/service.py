@@ -86,7 +86,7 @@ class Service:
     def related(self, kind: str, items: list[str], users: list[str], options: Filtered) -> Answer:
         """`kind` is "similar" or "goes-with"."""
         if not items:
-            raise RecsysError("Give `item`, the id of an item, or `items`.")
+            raise RecsysError("Give `item`, the id of an item.")
         showing, live = self._route(users, kind)
         model = live.now().model
         unknown = _unknown(model, items)
@@ -205,11 +205,11 @@ class Service:
         view = now(live)
         model, people = view.model, {user: view.taste(user) for user in users}
         strangers = [user for user, taste in people.items() if not len(taste.history)]
-        unknown = _unknown(model, [*options.basket, *options.pin, *ratings])
+        unknown = _unknown(model, [*options.basket, *(options.pin or ()), *ratings])
         basket = [item for item in options.basket if item not in unknown]
         ratings = {item: rating for item, rating in ratings.items() if item not in unknown}
         asked, tastes = self._asked(options), [*people.values()] or [model.taste()]
-        asked["pin"] = [item for item in options.pin if item not in unknown] or None
+        asked["pin"] = [item for item in options.pin or () if item not in unknown] or None
         if showing.arm == POPULAR:
             barred = model.events.catalogue.ids.ids.gather(tastes[0].history.barred(options.again))
             asked["exclude"] = [*(options.exclude or ()), *basket, *ratings, *barred]

@@ -21,8 +21,8 @@ from recsys.lists.signals.families import Families
 from recsys.lists.signals.operators import pruned
 from recsys.lists.signals.weighting import Norms
 from recsys.model import Model
+from recsys.options.fitting import Settings
 from recsys.progress import silent
-from recsys.settings import Settings
 from recsys.storage import schema
 from recsys.storage.event_entries import events_of
 from recsys.storage.schema import Entries

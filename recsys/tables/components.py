@@ -6,7 +6,7 @@ import numpy as np
 
 from recsys.compute.svd import fixed_signs
 from recsys.compute.threads import spans
-from recsys.settings import require_whole
+from recsys.options import require_whole
 
 _LEAST_EIGENVALUE = 1e-8
 """Below this share of the largest, loadings from the rows' Gram matrix lose half their digits."""

@@ -7,8 +7,9 @@ import polars as pl
 
 from recsys.compute.threads import using_threads
 from recsys.errors import RecsysError
+from recsys.options import require_choice, require_flag
+from recsys.options.fitting import SOLVER_NAMES, Settings
 from recsys.progress import Progress
-from recsys.settings import SOLVER_NAMES, Settings, require_choice, require_flag
 from recsys.tables.components import LowRank, column_moments
 from recsys.tables.gaussian import Gaussian, is_affordable
 from recsys.tables.holdout import Holdout, holdouts_of, ranges, within

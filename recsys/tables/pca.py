@@ -9,9 +9,9 @@ import polars as pl
 
 from recsys.compute import spectrum as spectra
 from recsys.errors import RecsysError
+from recsys.options import require_flag, require_whole
 from recsys.progress import Progress, silent
 from recsys.reading.missing import Missing
-from recsys.settings import require_flag, require_whole
 from recsys.tables.component_count import choose_count
 from recsys.tables.components import Components, principal_components
 from recsys.tables.holdout import stored_cells

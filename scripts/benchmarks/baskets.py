@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -89,7 +90,7 @@ def _related(folder: Path, cutoff: datetime, end: datetime) -> Iterator[Row]:
     for n in (PICKS, 10):
         same = sum(types_of(model.similar, item, n).count(type_of.get(item)) for item in asked)
         yield f"Of the same type among {n} of `similar`", f"{same / n / len(asked):.1%}"
-    calls = {
+    calls: dict[str, Any] = {
         "similar": model.similar,
         "goes_with": model.goes_with,
         "A cart of one item": lambda item: model.recommend(basket=[item]),

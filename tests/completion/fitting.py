@@ -9,8 +9,8 @@ from recsys.completion.estimation import fit_ratings
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import using_threads
 from recsys.dataset.events import Events
+from recsys.options.fitting import Settings
 from recsys.progress import silent
-from recsys.settings import Settings
 
 Fitted = namedtuple("Fitted", "events model record")
 

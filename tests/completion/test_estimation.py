@@ -16,8 +16,8 @@ from recsys.completion.neighbours import LINK_FLOOR, LINK_SHRINKAGE, LINKS
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import using_threads
 from recsys.dataset.history import Histories, History
+from recsys.options.fitting import SOLVER_NAMES, Settings
 from recsys.progress import silent
-from recsys.settings import SOLVER_NAMES, Settings
 from tests.completion.fitting import Fitted, fitted, guesses, rmse, split
 from tests.planted import films, frame_of, low_rank, observed
 

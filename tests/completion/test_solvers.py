@@ -6,7 +6,7 @@ from recsys.completion import als, cd, impute
 from recsys.completion.finish import finish
 from recsys.completion.problem import Problem
 from recsys.completion.solvers import SOLVERS
-from recsys.settings import SOLVER_NAMES
+from recsys.options.fitting import SOLVER_NAMES
 from tests.planted import low_rank, observed
 
 MATRIX = observed(3 + low_rank(60, 45, 3, 0), 0.4, 0.3, 0)

@@ -44,7 +44,7 @@ def test_each_rival_gets_a_paired_interval(split):
     half = item_knn(model.events).filter(pl.col("user").str.contains("[02468]$"))
     result = evaluate(model, test, against={"same": ours, "half": half})
     same, theirs = result["rivals"].values()
-    assert of_lists(same) == of_lists(result) and result["against"] == same
+    assert of_lists(same) == of_lists(result)
     assert [same[key] for key in ("low", "lift", "high", "users_without_list")] == [0] * 4
     assert of_lists(theirs) == by_hand(lambda u: half.filter(user=u)["item"], test.frame())
     assert 0 < theirs["low"] < theirs["lift"] < theirs["high"]

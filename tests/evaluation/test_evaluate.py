@@ -12,7 +12,7 @@ from recsys import EvaluationProtocol, Recommender, RecsysError, load_ratings
 from recsys.dataset.splits import at_random
 from recsys.evaluation import held_out, trial
 from recsys.evaluation.report import write_report
-from recsys.settings import SOLVER_NAMES
+from recsys.options.fitting import SOLVER_NAMES
 from tests.planted import frame_of, low_rank, observed
 
 QUICK = {"rank": 3, "sweeps": 8}

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from recsys import RecsysError
 from recsys.dataset.catalogue import Catalogue
 from recsys.lists.conditions import satisfying
-from recsys.lists.filters import Filters
+from recsys.lists.filters import allowed_by
+from recsys.options.lists import Filters
 
 SHOP = Catalogue.of(
     pl.DataFrame(
@@ -65,7 +66,7 @@ SHOP = Catalogue.of(
     ],
 )
 def test_what_is_allowed(filters, items):
-    assert SHOP.frame["item"].filter(Filters(**filters).allowed(SHOP)).to_list() == items
+    assert SHOP.frame["item"].filter(allowed_by(Filters(**filters), SHOP)).to_list() == items
 
 
 @pytest.mark.parametrize(
@@ -98,7 +99,7 @@ def test_what_is_allowed(filters, items):
 )
 def test_what_is_refused(filters, message):
     with pytest.raises(RecsysError, match=message):
-        Filters(**filters).allowed(SHOP)
+        allowed_by(Filters(**filters), SHOP)
 
 
 PIECES = [*"()<=,*-.'\"%1 ", " price ", " title ", " genres ", " not ", " in ", " like ", "round("]
@@ -117,7 +118,7 @@ PIECES += [
 @given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
 def test_any_condition_gives_a_mask_or_a_refusal(where):
     try:
-        allowed = Filters(where=where).allowed(SHOP)
+        allowed = allowed_by(Filters(where=where), SHOP)
     except RecsysError as error:
         assert "condition" in str(error)
     else:
@@ -182,7 +183,7 @@ def test_filters_in_a_forked_child_work_or_say_what_to_do():
     satisfying(shop, known)
 
     def child():
-        allowed = Filters(genres="drink", years=(1995, None), where=known).allowed(shop)
+        allowed = allowed_by(Filters(genres="drink", years=(1995, None), where=known), shop)
         assert allowed.tolist() == [False, True, False, False]
         with pytest.raises(RecsysError, match="spawn"):
             satisfying(shop, "in_stock and price < 20")

@@ -10,8 +10,8 @@ from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap
 from recsys.lists.fitting import update_interactions
+from recsys.options.fitting import Settings
 from recsys.progress import silent
-from recsys.settings import Settings
 from tests.lists.signals.making import chances, clubs, events_of, fitted, listed
 
 

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from recsys import Measurements, Recommender, RecsysError
 from recsys.production import report as online
-from recsys.production import wording as online_wording
+from recsys.production import wording
 from recsys.production.measuring import in_other_arm
 from recsys.server.options import Options
 
@@ -70,7 +70,7 @@ def test_a_report_counts_what_was_shown_and_chosen(connect, run, shop_model):
     assert lifts["buy", "user"]["verdict"] == "too early"
     assert not report["test"]["split_is_off"]
     assert "The model brings more 'click' events per list" in run("report").stdout
-    assert "Lift" in [section.title for section in online_wording.sections(report)]
+    assert "Lift" in [section.title for section in wording.sections(report)]
 
 
 def test_another_model_can_be_the_other_arm(connect, shop_model, tmp_path):
@@ -110,7 +110,7 @@ def test_an_uneven_split_is_warned_of_and_old_notes_expire(store, monkeypatch):
         showing = Measurements.Showing(str(user), "recommend", arm, "popular", 0.5)
         notes.note_list(str(user), showing, ["i1"])
     notes.flush()
-    words = " ".join(online_wording.headline(store.report()))
+    words = " ".join(wording.headline(store.report()))
     assert "the split of users is off. 33.3%" in words
     assert "too early" in words
     later = time.time() + 2 * 86_400
@@ -118,7 +118,7 @@ def test_an_uneven_split_is_warned_of_and_old_notes_expire(store, monkeypatch):
     notes.expire(3)
     assert (store.report()["lists"], store.report(days=1)["lists"]) == (300, 0)
     notes.expire(1)
-    assert online_wording.headline(store.report()) == ["No list was shown in this time."]
+    assert wording.headline(store.report()) == ["No list was shown in this time."]
 
 
 def test_without_measuring_nothing_is_noted(client, store):

@@ -34,7 +34,7 @@ def test_lists_are_the_librarys(client, shop_model):
     options |= {"years": (1981, 2005), "genres": ["horror"], "gems": 0.5, "order": "taste"}
     expected = shop_model.recommend(["u1", "u3"], explain=True, **options).to_dicts()
     options["explain"] = True
-    posted = client.post("/recommend", json=options | {"users": ["u1", "u3"]})
+    posted = client.post("/recommend", json=options | {"user": ["u1", "u3"]})
     assert len(expected) == 4
     assert posted.json()["items"] == expected
     got = client.get("/recommend", params=options | {"user": ["u1", "u3"]}).json()
@@ -148,7 +148,7 @@ def test_unknown_items_are_passed_over_and_reported(client, shop_model):
 def test_similar_goes_by_id(client, shop_model):
     expected = shop_model.similar("i2", 3, where="in_stock").to_dicts()
     assert client.get("/similar?item=i2&n=3&where=in_stock").json()["items"] == expected
-    posted = client.post("/similar", json={"items": ["i2", "gone"], "n": 3, "where": "in_stock"})
+    posted = client.post("/similar", json={"item": ["i2", "gone"], "n": 3, "where": "in_stock"})
     assert (posted.json()["items"], posted.json()["unknown_items"]) == (expected, ["gone"])
     assert client.get("/similar?item=Film 2").status_code == 404
     assert "baskets" in client.get("/goes-with?item=i2").json()["detail"]
@@ -181,11 +181,11 @@ def test_an_event_shapes_the_next_list_and_prediction(client, shop_model, user):
         ("/recommend?where=cost<3", None, "'cost'"),
         ("/recommend?genres=opera", None, "no genre 'opera'"),
         ("/similar", None, "`item`"),
-        ("/recommend", '{"users": [true]}', "`users[0]`"),
+        ("/recommend", '{"user": [true]}', "`user[0]`"),
         ("/recommend", '{"ratings": {"i1": 9}}', "scale"),
         ("/recommend", '{"\\ud800": 1}', "body"),
         ("/recommend", json.dumps({"basket": [1] * 1001}), "1000"),
-        ("/recommend", '{"user": 1, "users": [2]}', "not both"),
+        ("/recommend", '{"users": [2]}', "no such field"),
         ("/similar", "{}", "`item`"),
         ("/erase", '{"users": []}', "`users`"),
         ("/erase", '{"users": [" "]}', "the user must"),

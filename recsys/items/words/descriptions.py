@@ -15,8 +15,8 @@ from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.items.terms import MOST_TERMS, describing_columns
 from recsys.items.words.sentences import WIDTH, download_text_model, installed_encoder
+from recsys.options.fitting import Settings
 from recsys.progress import Progress
-from recsys.settings import Settings
 
 COLUMN = "sentence_vectors"
 _LONGEST = 1000

@@ -15,7 +15,7 @@ import numpy as np
 from recsys.compute.threads import parallel, spans
 from recsys.errors import RecsysError
 from recsys.lists.signals.operators import unit_rows
-from recsys.settings import home_folder
+from recsys.storage.home import home_folder
 
 REPOSITORY, REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 TOKENIZER, NETWORK = "tokenizer.json", "onnx/model_quantized.onnx"

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from recsys import ModelStore
-from recsys.production import wording as online_wording
+from recsys.production import wording
 from recsys.ui import address, drawing, markup, sessions
 from recsys.ui.user_state import LoadedModel
 
@@ -32,8 +32,8 @@ def show() -> None:
         )
     with ModelStore(loaded.path) as store:
         report = store.report(_DAYS[days])
-    st.html(markup.note(*online_wording.headline(report)))
-    for section in online_wording.sections(report):
+    st.html(markup.note(*wording.headline(report)))
+    for section in wording.sections(report):
         st.html(markup.heading(section.title, section.words))
         if isinstance(section.body, tuple):
             st.html(markup.table(*section.body))

@@ -10,8 +10,8 @@ from recsys.dataset.events import Events
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap
 from recsys.lists.fitting import fit_interactions
+from recsys.options.fitting import Settings
 from recsys.progress import silent
-from recsys.settings import Settings
 
 
 def events_of(users, items, width=None, details=None, **columns):

@@ -12,7 +12,7 @@ from recsys.lists.fitting import training_data
 from recsys.lists.scorer import Scorer, Weighted
 from recsys.lists.signals.families import KINDS, Families
 from recsys.lists.signals.weighting import Norms
-from recsys.settings import Settings
+from recsys.options.fitting import Settings
 from recsys.storage import schema
 from tests.lists.signals.making import events_of
 
