@@ -6,8 +6,7 @@ derive from it. Nothing here imports NumPy, so that `--help` and a refusal come 
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from functools import cache
+from dataclasses import dataclass, field
 from inspect import cleandoc
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, TypeVar

@@ -10,7 +10,6 @@ from threading import Lock
 from cachetools import LRUCache
 
 from recsys import ModelStore, RecsysError
-from recsys.server.options import Options
 
 _RECENT_LISTS = 20
 """Only these count as having shown an item, so that one that gave way comes back in time."""
@@ -27,8 +26,8 @@ def in_other_arm(user: str, against: str, share: float) -> bool:
 
 
 class Measurer:
-    def __init__(self, store: ModelStore, options: Options) -> None:
-        self.notes, self._journal, self._options = store.measurements, store.journal, options
+    def __init__(self, store: ModelStore, keep_days: float) -> None:
+        self.notes, self._journal, self._keep_days = store.measurements, store.journal, keep_days
         self._shown: LRUCache = LRUCache(_REMEMBERED)
         self._lock, self._erasures, self._expired = Lock(), 0, 0.0
         self.notes.flush()
@@ -49,7 +48,7 @@ class Measurer:
         self.notes.flush()
         if time.time() > self._expired + _EXPIRY_SECONDS:
             self._expired = time.time()
-            self.notes.expire(self._options.keep_days)
+            self.notes.expire(self._keep_days)
         with suppress(self._journal.Unusable):
             if (erasures := self._journal.state().erasures) != self._erasures:
                 self.notes.erase(self._journal.erasures())

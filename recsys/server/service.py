@@ -57,7 +57,8 @@ class Service:
             self.rival = Follower(ModelStore(options.against), self.journal, self._warm_up)
         with suppress(Journal.Damaged):  # the lists go on, and the upkeep says what is wrong
             self.journal.create()
-        self._measurer = Measurer(store, options) if options.measure or options.against else None
+        measured = options.measure or options.against
+        self._measurer = Measurer(store, options.keep_days) if measured else None
 
     def recommend(
         self, users: list[str], options: ListOptions, ratings: dict[str, float]
