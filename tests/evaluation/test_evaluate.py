@@ -172,8 +172,8 @@ def test_all_solvers_are_compared_in_a_report_that_needs_no_network(film_ratings
 
 def test_the_bundled_sample_keeps_its_accuracy():
     result = evaluate(load_ratings())
-    assert result["rmse"] < 0.805
-    assert result["ndcg10"] > 0.25
+    assert result["rmse"] < 0.772
+    assert result["ndcg10"] > 0.275
     assert 0.77 < result["coverage80"] < 0.84
 
 

@@ -92,5 +92,5 @@ def test_what_is_not_there(source, message, tmp_path, monkeypatch):
 
 def test_no_source_is_the_sample():
     ratings = load_ratings()
-    assert (len(ratings), len(ratings.users)) == (100_004, 671)
+    assert (len(ratings), len(ratings.users)) == (100_836, 610)
     assert ratings.items.row(0)[:3] == ("1", "Toy Story (1995)", 1995)

@@ -29,18 +29,23 @@ def sample():
 
 
 def test_the_sample_is_whole(sample):
-    assert (len(sample), *sample.matrix.shape, sample.scale) == (100_004, 671, 9066, (0.5, 5))
+    assert (len(sample), *sample.matrix.shape, sample.scale) == (100_836, 610, 9742, (0.5, 5))
     title, year, genres = sample.items.filter(item="2571").select("title", "year", "genres").row(0)
     assert (title, year, genres) == ("Matrix, The (1999)", 1999, ["Action", "Sci-Fi", "Thriller"])
 
 
 def test_the_sample_has_tags_and_not_who_wrote_them(sample):
     assert sample.items.filter(item="1")["tags"].to_list() == [["pixar", "fun"]]
-    assert sample.items.filter(item="143410")["title"].item() == "Hyena Road"
     assert not sample.items["title"].has_nulls()
     assert [*pl.read_parquet_schema(SAMPLE / "movies.parquet")] == [
-        *("movieId", "title", "genres", "tags")
+        *("movieId", "title", "genres", "tags", "imdb", "tmdb")
     ]
+
+
+def test_the_sample_has_the_ids_of_other_services(sample):
+    series = sample.items.filter(title="Band of Brothers (2001)")
+    assert series["imdb"].to_list() == [185906]
+    assert sample.items.filter(item="1").select("imdb", "tmdb").row(0) == (114709, 862)
 
 
 def test_an_export_matches_by_title(sample):
