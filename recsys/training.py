@@ -35,6 +35,7 @@ _LIST_KERNELS = (
     "lists.signals.fit_kernels",
     "lists.signals.kernels",
     "lists.kernels",
+    "lists.candidates",
 )
 _RATING_KERNELS = "completion.fold_kernels", "completion.pair_kernels"
 _UNRATED: dict[str, Any] = {

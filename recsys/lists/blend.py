@@ -2,10 +2,11 @@
 
 A signal's value x makes two features, ±log(1 + scale·|x|) at a low and at a high scale, and the
 logit is a weighted sum of all the features. A linear signal has a scale of 0, which stands for x.
+People's lists have one blend, whose uses are `USES`. The cart has another, with uses of its own.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from recsys.lists.signals.family import Signal
 
 USES = ((False, False), (True, False), (False, True), (True, True))
 """Whether a list is of what comes next, and whether it may repeat. Row = next + 2 · again."""
-FAME = "users"
+POPULARITY = "users"
 """The signal that a history goes by if it tells nothing."""
+_FEATURE_SCALES = 1.5, 10
+"""Of a signal's two features, in units in which its best items' values are about 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,27 +32,37 @@ class Blend:
 
     def __post_init__(self) -> None:
         shapes = self.scales.shape, self.weights.shape, self.short_weights.shape
-        if shapes != ((len(self.names), 2), *[(len(USES), 2 * len(self.names))] * 2):
+        if shapes != ((len(self.names), 2), *[(len(self.weights), 2 * len(self.names))] * 2):
             raise ValueError("its blend does not fit its signals")
 
     @classmethod
-    def prior(cls, signals: Sequence[Signal], scales: np.ndarray) -> "Blend":
-        """What holds before anything is learned."""
-        priors = per_feature(signals, "prior")
-        weights = np.array([priors * serving(signals, *use) for use in USES], np.float32)
-        names = tuple(signal.name for signal in signals)
-        return cls(names, scales.astype(np.float32), weights, weights)
+    def of(cls, signals: Sequence[Signal], weights: np.ndarray) -> "Blend":
+        """With these `weights` for histories of any length, and signals of size 1."""
+        names, weights = tuple(signal.name for signal in signals), weights.astype(np.float32)
+        scales = np.float32(_FEATURE_SCALES) * ~per_feature(signals, "linear").reshape(-1, 2)
+        return cls(names, scales, weights, weights)
 
     @classmethod
-    def by_fame(cls) -> "Blend":
+    def prior(cls, signals: Sequence[Signal]) -> "Blend":
+        """The blend of people's lists before anything is learned."""
+        priors = per_feature(signals, "prior")
+        return cls.of(signals, np.array([priors * serving(signals, *use) for use in USES]))
+
+    @classmethod
+    def by_popularity(cls) -> "Blend":
         weights = np.tile(np.array([1, 0], np.float32), (len(USES), 1))
-        return cls((FAME,), np.zeros((1, 2), np.float32), weights, weights)
+        return cls((POPULARITY,), np.zeros((1, 2), np.float32), weights, weights)
+
+    def sized(self, sizes: np.ndarray) -> "Blend":
+        """For signals whose large values are so many times larger."""
+        scales = self.scales / np.maximum(sizes, 1e-9)[:, None]
+        return replace(self, scales=scales.astype(np.float32))
 
     def by_length(self, usual_length: float) -> np.ndarray:
         """Uses × lengths × features, from a length of 0 to the first that is not short."""
-        short = shortness(np.arange(int(np.ceil(usual_length)) + 1), usual_length)[:, None]
+        short = short_share(np.arange(int(np.ceil(usual_length)) + 1), usual_length)[:, None]
         table = (1 - short) * self.weights[:, None] + short * self.short_weights[:, None]
-        table[:, 0] = np.arange(table.shape[2]) == 2 * self.names.index(FAME)
+        table[:, 0] = np.arange(table.shape[2]) == 2 * self.names.index(POPULARITY)
         return table.astype(np.float32)
 
     def of_signals(self, kept: np.ndarray) -> "Blend":
@@ -59,8 +72,8 @@ class Blend:
         return Blend(names, self.scales[kept], *weights)
 
 
-def shortness(lengths: np.ndarray, usual_length: float) -> np.ndarray:
-    """From 1 for a history of one item, down to 0 at the usual length."""
+def short_share(lengths: np.ndarray, usual_length: float) -> np.ndarray:
+    """The short weights' share of a blend: 1 for a history of one item, 0 at the usual length."""
     whole = np.log(max(usual_length, 1))
     return np.maximum(whole - np.log(np.maximum(lengths, 1)), 0) / (whole or 1)
 

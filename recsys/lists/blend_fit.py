@@ -7,57 +7,49 @@ from scipy.sparse import csr_array
 
 from recsys.compute.threads import parallel, spans
 from recsys.dataset.history import Histories
-from recsys.lists.blend import USES, Blend, per_feature, serving, shortness
+from recsys.lists.blend import USES, Blend, per_feature, serving, short_share
 from recsys.lists.interactions import InteractionModel
-from recsys.lists.scorer import Scorer, Weighted
+from recsys.lists.scorer import Weighted
 from recsys.lists.signals.content import NEW_USERS
 from recsys.lists.softmax import Choices, fit_softmax
 from recsys.lists.validation import ValidationSplit, turns
 
-_SCALES = 1.5, 10
-"""Of a signal's two features, in units in which its best items' values are about 1."""
 _CANDIDATES, _NEW_CANDIDATES, _NEGATIVES = 176, 16, 32
 """The best by the prior blend; the best new items, which would seldom be among those; and items
 drawn at random, which keep the blend from favouring what it never saw."""
 _NEW_POOL = 50_000
 """The best new items are sought among so many. The hidden ones come first and are far better
 liked, so a short search would make new items seem better than they are."""
-RIDGE = 4.0
-"""The pull of the prior weights, in held-out events."""
 _LEAST_WEIGHT = 0.08
 """A signal that earns less is dropped, as it is not worth its time."""
 _SHORTENED = 1500
 """People whose histories are cut short, for each order."""
-_NEVER = np.float32(-1e9)
 _GAUGED_PEOPLE, _GAUGED_ITEMS, _GAUGED_BEST = 32, 4000, 100
 _BLOCK = 128
 
 
-def prior_blend(scorer: Scorer, people: Histories, seed: int) -> Blend:
-    """With scales that suit each signal: the root mean square of its largest values is its size."""
-    signals, items = scorer.signals, len(scorer.ranks)
+def signal_sizes(model: InteractionModel, people: Histories, seed: int) -> np.ndarray:
+    """Each signal's size: the root mean square of its largest values for some of the `people`."""
+    signals, items = model.signals, len(model.order)
     some = np.random.default_rng(seed).permutation(np.flatnonzero(people.counts))[:_GAUGED_PEOPLE]
     spread = np.linspace(0, items - 1, _GAUGED_ITEMS)
     ranks = np.union1d(np.arange(min(items, _GAUGED_ITEMS)), spread.astype(int)).astype(np.int32)
-    every, plain = (
-        np.ones((1, 2 * len(signals)), np.float32),
-        np.zeros((len(signals), 2), np.float32),
-    )
+    every = np.ones((1, 2 * len(signals)), np.float32)
+    scorer, weigher = model.scorer, model.weigher
     new_only = ~per_feature(signals, "again")[::2]
 
     def squares(person: int) -> np.ndarray:
-        pairs = scorer.weigher.pairs(Histories.of([people[person]]))[0]
+        pairs = weigher.pairs(Histories.of([people[person]]))[0]
         alone = Weighted(pairs, every, (pairs.starts, pairs.items))
-        values = np.abs(scorer.features(alone, plain, ranks[None])[0, ::2])
+        values = np.abs(scorer.features(alone, ranks[None], plain=True)[0, ::2])
         had = np.isin(ranks, pairs.items)
         # Where the person has had every item that a signal points at, those must do.
         values[np.ix_(new_only & values[:, ~had].any(axis=1), had)] = 0
         return np.square(np.sort(values, axis=1)[:, -_GAUGED_BEST:], dtype=float).mean(axis=1)
 
-    measured = np.sqrt(sum(parallel(squares, some.tolist()), plain[:, 0]) / max(1, len(some)))
-    sizes = [each.size or size or 1 for each, size in zip(signals, measured, strict=True)]
-    scales = np.array(_SCALES) / np.maximum(sizes, 1e-9)[:, None]
-    return Blend.prior(signals, scales * ~per_feature(signals, "linear").reshape(-1, 2))
+    summed = sum(parallel(squares, some.tolist()), np.zeros(len(signals)))
+    measured = np.sqrt(summed / max(1, len(some)))
+    return np.array([each.size or size or 1 for each, size in zip(signals, measured, strict=True)])
 
 
 def learned(model: InteractionModel, split: ValidationSplit, seed: int) -> Blend:
@@ -73,13 +65,13 @@ def learned(model: InteractionModel, split: ValidationSplit, seed: int) -> Blend
         for use in range(later, 2 + 2 * repeats, 2):
             used = serving(signals, *USES[use])
             choices = _Examples(model, use, prior.weights[use], seed).of(people, targets)
-            weights[use, used] = fit_softmax(choices, weights[use, used], least[used], RIDGE)
+            weights[use, used] = fit_softmax(choices, weights[use, used], least[used])
         if usual_length > 1:
             used, start = serving(signals, later, False), weights[int(later)]
             some = np.random.default_rng(seed).permutation(len(people))[:_SHORTENED]
             short = _shortened(people.people(some), usual_length, later, seed)
             choices = _Examples(model, int(later), start, seed, short=True).of(short, targets[some])
-            found = fit_softmax(choices, start[used], least[used], RIDGE)
+            found = fit_softmax(choices, start[used], least[used])
             shifts[later::2, used] = found - start[used]
     # A use that these events do not have takes the weights of its nearest.
     nearest = np.array(USES) @ [True in split.held, 2 * repeats]
@@ -120,7 +112,7 @@ class _Examples:
         targets = csr_array(targets.multiply(counts[:, None]))
         new = np.where(self.model.families.popularity.users <= NEW_USERS, 0, -np.inf)
         new = new.astype(np.float32)
-        offers = self.model.offered(self.use, _NEW_CANDIDATES, new), new
+        offers = self.model.scorer.offered(self.use, _NEW_CANDIDATES, new), new
 
         def block(rows: slice) -> Choices:
             rng = np.random.default_rng([self.seed, rows.start])
@@ -133,23 +125,21 @@ class _Examples:
         return parallel(block, spans(len(people), _BLOCK))
 
     def _weighted(self, people: Histories) -> tuple[Weighted, np.ndarray]:
-        scorer = self.model.scorer
-        pairs, (lengths, _) = scorer.weigher.pairs(people)
+        pairs, (lengths, _) = self.model.weigher.pairs(people)
         blends = np.tile(self.weights, (len(people), 1))
-        return Weighted(pairs, blends, scorer.barred(people, USES[self.use][1])), lengths
+        return Weighted(pairs, blends, self.model.barred(people, USES[self.use][1])), lengths
 
     def _candidates(
         self, people: Weighted, new: tuple[np.ndarray, np.ndarray], rng: np.random.Generator
     ) -> np.ndarray:
         """Each person's ranks, with -1 in place of one that is barred, or is there already."""
         model, users = self.model, self.model.families.popularity.users
-        scorer, scales = model.scorer, model.blend.scales
-        offered = model.offered(self.use, _CANDIDATES)
-        best, _ = scorer.candidates(people, scales, _CANDIDATES, offered)
+        scorer = model.scorer
+        best, _ = scorer.candidates(people, _CANDIDATES, scorer.offered(self.use, _CANDIDATES))
         weights = np.sign(people.blends * per_feature(model.signals, "new"))
         count = _NEW_CANDIDATES * bool(weights.any())
         by_details = replace(people, blends=weights)
-        unknown, _ = scorer.candidates(by_details, scales, count, *new, _NEW_POOL)
+        unknown, _ = scorer.candidates(by_details, count, *new, _NEW_POOL)
         # These favour the first ranks, where a hidden item is far better liked than a new one is.
         drawn = (len(users) ** rng.random((len(best), _NEGATIVES))).astype(np.int32) - 1
         ranks = np.sort(np.hstack([best, unknown, np.where(users[drawn] > 0, drawn, -1)]), axis=1)
@@ -162,11 +152,9 @@ class _Examples:
     def _choices(self, people: Histories, ranks: np.ndarray, hits: np.ndarray) -> Choices:
         model, (weighted, lengths) = self.model, self._weighted(people)
         used = serving(model.signals, *USES[self.use])
-        weighted.blends[:] = used
-        features = model.scorer.features(weighted, model.blend.scales, ranks)[:, used]
-        offsets = np.where(ranks < 0, _NEVER, np.float32(0))
+        features, offsets, hits = model.scorer.choices(weighted, ranks, hits, used)
         if self.short:
-            share = shortness(lengths, model.norms.usual_length).astype(np.float32)[:, None]
+            share = short_share(lengths, model.norms.usual_length).astype(np.float32)[:, None]
             offsets += (1 - share) * (self.weights[used] @ features)
             features *= share[:, None]
-        return Choices(features, offsets, hits.astype(np.float32))
+        return Choices(features, offsets, hits)

@@ -9,10 +9,9 @@ from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.items.terms import content_of
 from recsys.lists.blend import Blend
-from recsys.lists.blend_fit import learned, prior_blend
+from recsys.lists.blend_fit import learned, signal_sizes
 from recsys.lists.interactions import InteractionModel
 from recsys.lists.interest import idle_kinds
-from recsys.lists.scorer import Scorer
 from recsys.lists.signals.families import Families
 from recsys.lists.signals.family import Signal, TrainingData
 from recsys.lists.signals.weighting import Norms, Plain, telling
@@ -34,7 +33,7 @@ def fit_interactions(
     data = training_data(events, gram, settings, trusted)
     if not settings.ranking:
         norms = Norms.of(data.events, data.bounded)
-        return InteractionModel(data.order, norms, Families.counted(data), Blend.by_fame())
+        return InteractionModel(data.order, norms, Families.counted(data), Blend.by_popularity())
     data.gram.precision  # noqa: B018 - first, as the ratings' neighbours will wait for it
     return _refitted(_validated(data, trusted, progress), data, progress)
 
@@ -82,11 +81,11 @@ def training_data(
 def with_prior_blend(data: TrainingData, families: Families, norms: Norms) -> InteractionModel:
     """Over the signals that these events can give a value."""
     signals = [signal for signal in families.signals() if _is_useful(signal, data, families)]
-    scorer = Scorer(signals, families, norms, data.order)
-    blend = prior_blend(scorer, data.events.histories, data.seed)
-    model = InteractionModel(data.order, norms, families, blend)
-    vars(model).update(signals=signals, scorer=scorer)  # as it would work them out again
-    return model
+    model = InteractionModel(data.order, norms, families, Blend.prior(signals))
+    vars(model).update(signals=signals)  # as it would work them out again
+    return model.with_blend(
+        model.blend.sized(signal_sizes(model, data.events.histories, data.seed))
+    )
 
 
 def _is_useful(signal: Signal, data: TrainingData, families: Families) -> bool:

@@ -1,372 +1,216 @@
-"""The compiled loops that find candidates and work out their features. They check no bounds.
+"""The compiled loops that work out signals' values. They check no bounds.
 
 Each person is worked out alone, so that their results are the same to the bit in any company.
+`tests/lists/signals/test_operators.py` has each form of signal as a line of NumPy.
 """
 
 # mypy: disable-error-code="arg-type, call-arg, var-annotated"
 # (mypy cannot follow Numba's intrinsics and numbers)
 
-import numpy as np
-from numba import float32, int32, int64, types
+from typing import Any, NamedTuple
 
-from recsys.compute.highest import choose_highest
+import numpy as np
+from numba import float32, from_dtype, int32, int64, types
+
 from recsys.compute.jit import inner, kernel, reads, writes
 from recsys.compute.lanes import load, splat, store
 from recsys.compute.slabs import WIDTH
-from recsys.lists.packing import (
-    BIAS,
-    EMBEDDING,
-    FIRST_INPUT,
-    FORM,
-    HOLDERS,
-    LINKS,
-    N_INPUTS,
-    N_SOURCES,
-    N_TARGETS,
-    OFFERING,
-    SOURCES,
-    SQUARED,
-    TARGETS,
-    TWO_STEPS,
-    Packed,
-)
+from recsys.lists.packing import PACKED_SIGNAL, Form, Packed
 from recsys.lists.signals.kernels import dot
 from recsys.lists.signals.weighting import Pairs
 
-_SPARSE = writes(int64), writes(int32), writes(float32)
-_PACKED = types.NamedTuple(
+PACKED = types.NamedTuple(
     [
-        writes(int64, 2),
-        writes(int32),
-        writes(float32, 3),
-        writes(float32, 3),
-        writes(float32),
-        *_SPARSE,
+        *(writes(from_dtype(PACKED_SIGNAL)), writes(int32), writes(float32, 3), writes(float32, 3)),
+        *(writes(float32), writes(int64), writes(int32), writes(float32), int64),
     ],
     Packed,
 )
-_PAIRS = types.NamedTuple([writes(int32), writes(int32), writes(float32, 2)], Pairs)
-_ZERO = np.int64(0)
-"""A plain 0 would have a type of its own, for which each function is compiled again."""
-_LN2 = float(np.log(2))
-_FAINT = np.float32(0.15)
-"""In finding candidates, a second step is taken only from this share of the largest first step."""
-_ABOVE_ALL = np.float32(100)
-"""Of the logits."""
+PAIRS = types.NamedTuple([writes(int32), writes(int32), writes(float32, 2)], Pairs)
+_KEPT_MEMBERS = 4096
+"""So many stay in a pool from one person to the next, as most are soon needed again."""
+_LOG_A_BIT = np.float32(np.log(2) / 2**23)
 
-Sums = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""A total for each column, whether the column is listed, and the list of columns. Columns under
-some `head` are never listed, which spares the busiest ones any bookkeeping."""
+
+class Pool(NamedTuple):
+    """A growing set of items or terms, each with a total: a sparse vector that is quick to add to.
+
+    The totals lie side by side in the order of admission, so loops over them are vectorised.
+    """
+
+    members: np.ndarray
+    places: np.ndarray
+    """For each item, its place in `totals`. Place 0 is for all non-members, and its total is 0."""
+    totals: np.ndarray
+    size: np.ndarray
+    """One number: how many members there are."""
 
 
 @inner
-def _no_sums(columns: int) -> Sums:
-    return (
-        np.zeros(columns, np.float32),
-        np.zeros(columns, np.bool_),
-        np.empty(columns + 1, np.int32),
+def empty_pool(width: int) -> Pool:
+    totals = np.empty(width + 1, np.float32)
+    totals[0] = 0
+    return Pool(
+        np.empty(width, np.int32), np.zeros(width, np.uint32), totals, np.zeros(1, np.int64)
     )
 
 
 @inner
-def _add_rows(
-    packed: Packed,
-    span: np.ndarray,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    sums: Sums,
-    head: int,
-) -> int:
-    """Add some weighted rows of the sparse matrix at `span`. Returns how many columns it listed."""
-    (totals, listed, found), columns, values = sums, packed.columns, packed.values
-    starts, size = packed.starts[span[0] : span[0] + span[1] + 1], 0
-    for at in range(len(rows)):
-        row, weight = np.uint32(rows[at]), weights[at]
-        if weight != 0 and row < span[1]:
-            for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                column = np.uint32(columns[cell])
-                totals[column] += weight * values[cell]
-                if column >= head and not listed[column]:
-                    listed[column], found[size] = True, column
-                    size += 1
-    return size
+def admit(pool: Pool, item: int) -> int:
+    """Make an item a member if it is not one, and return its place."""
+    if not pool.places[item]:
+        pool.members[pool.size[0]] = item
+        pool.size[0] += 1
+        pool.places[item], pool.totals[pool.size[0]] = pool.size[0], 0
+    return pool.places[item]
 
 
 @inner
-def _take(sums: Sums, size: int, out: np.ndarray) -> None:
-    """Move the listed columns' totals to `out`, and take the columns off the list."""
-    totals, listed, found = sums
-    for at in range(size):
-        column = np.uint32(found[at])
-        out[at], totals[column], listed[column] = totals[column], 0, False
+def members(pool: Pool) -> np.ndarray:
+    return pool.members[: pool.size[0]]
 
 
 @inner
-def _zero(values: np.ndarray) -> None:
+def totals(pool: Pool) -> np.ndarray:
+    return pool.totals[1 : pool.size[0] + 1]
+
+
+@inner
+def keep_first(pool: Pool, count: int) -> None:
+    """Dismiss all but the first `count` members."""
+    for item in pool.members[count : pool.size[0]]:
+        pool.places[np.uint32(item)] = 0
+    pool.size[0] = count
+
+
+@inner
+def zero(values: np.ndarray) -> None:
     for at in range(len(values)):
         values[at] = 0
 
 
 @inner
-def _drop_faint(values: np.ndarray) -> None:
-    least = np.float32(0)
-    for value in values:
-        least = max(least, _FAINT * abs(value))
-    for at in range(len(values)):
-        values[at] *= abs(values[at]) >= least
+def add_rows(
+    packed: Packed, signal: Any, rows: np.ndarray, weights: np.ndarray, pool: Pool
+) -> None:
+    """Add some weighted rows of a signal's sparse table of sources to a pool."""
+    starts, columns, values = packed.starts[signal.sources :], packed.columns, packed.values
+    places, sums = pool.places, pool.totals
+    for at in range(len(rows)):
+        row, weight = np.uint32(rows[at]), weights[at]
+        if weight != 0 and row < signal.n_sources:
+            for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                column = np.uint32(columns[cell])
+                if not places[column]:
+                    admit(pool, column)
+                sums[places[column]] += weight * values[cell]
+
+
+@inner
+def add_history(packed: Packed, signal: Any, pairs: Pairs, person: int, pool: Pool) -> None:
+    """Add the rows of a person's items to a pool, under the signal's weighting."""
+    first, stop = pairs.starts[person], pairs.starts[person + 1]
+    weights = pairs.weights[packed.inputs[signal.first_input]]
+    add_rows(packed, signal, pairs.items[first:stop], weights[first:stop], pool)
+
+
+@inner
+def dense_values(
+    packed: Packed, signal: Any, pairs: Pairs, person: int, items: np.ndarray, out: np.ndarray
+) -> None:
+    """Write a bias's or an embedding's value for each of some items, where -1 is none."""
+    if signal.form == Form.BIAS:
+        biases = packed.biases[signal.targets : signal.targets + signal.n_targets]
+        for at in range(len(items)):
+            item = np.uint32(items[at])
+            out[at] = biases[item] if item < len(biases) else 0
+        return
+    vectors, sources = packed.vectors, pairs.items
+    query, total = np.empty((1, 1, WIDTH), np.float32), splat(0)
+    for given in range(signal.first_input, signal.first_input + signal.n_inputs):
+        weights, part = pairs.weights[packed.inputs[given]], splat(0)
+        for pair in range(pairs.starts[person], pairs.starts[person + 1]):
+            if weights[pair] != 0 and sources[pair] < signal.n_sources:
+                part = part + splat(weights[pair]) * load(
+                    vectors, 0, signal.sources + sources[pair]
+                )
+        total = total + part * load(packed.gates, 0, given)
+    store(query, 0, 0, total)
+    for at in range(len(items)):
+        known = 0 <= items[at] < signal.n_targets
+        out[at] = dot(vectors, signal.targets + items[at], query, 0) if known else 0
+
+
+@inner
+def _overlaps(packed: Packed, signal: Any, terms: Pool, items: np.ndarray, out: np.ndarray) -> None:
+    """Write the product of a history's summed `terms` with the terms of each of some items."""
+    starts, columns, values = packed.starts[signal.targets :], packed.columns, packed.values
+    places, sums, squared = terms.places, terms.totals, signal.squared
+    for at in range(len(items)):
+        total, item = np.float32(0), items[at]
+        if len(members(terms)) and 0 <= item < signal.n_targets:
+            for cell in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+                term = sums[places[np.uint32(columns[cell])]]
+                total += values[cell] * (term * term if squared else term)
+        out[at] = total
 
 
 @inner
 def _log1p(x: np.float32) -> np.float32:
-    """Exact where 1 + x is a power of two, and straight between: a float's bits are its log."""
+    """The log of 1 + x, exact at powers of two and straight between: a float's bits are its log."""
     bits = np.float32(np.float32(1) + x).view(np.int32)
-    return np.float32(np.int32(bits - np.int32(0x3F800000))) * np.float32(_LN2 / 2**23)
+    return np.float32(np.int32(bits - np.int32(0x3F800000))) * _LOG_A_BIT
 
 
 @inner
-def _add_transformed(values: np.ndarray, scale: float, weight: float, out: np.ndarray) -> None:
-    """out += weight · ±log(1 + scale · |value|). At a scale of 0 a value is taken as it is."""
+def add_feature(values: np.ndarray, scale: float, weight: float, out: np.ndarray) -> None:
+    """Add weight · ±log(1 + scale · |value|) to `out`. At a scale of 0, add weight · value."""
     for at in range(len(values) if weight else 0):
         size = _log1p(scale * abs(values[at])) if scale else abs(values[at])
         out[at] += weight * (-size if values[at] < 0 else size)
 
 
 @inner
-def _add_terms(
-    values: np.ndarray, scales: np.ndarray, blend: np.ndarray, signal: int, out: np.ndarray
-) -> None:
-    for k in range(2):
-        _add_transformed(values, scales[signal, k], blend[2 * signal + k], out)
+def strength(signal: Any, blend: np.ndarray) -> float:
+    """How much weight a blend gives to a signal's two features."""
+    return abs(blend[signal.column]) + abs(blend[signal.column + 1])
 
 
-@inner
-def _dense_values(
-    packed: Packed, plan: np.ndarray, pairs: Pairs, person: int, items: np.ndarray, out: np.ndarray
-) -> None:
-    """A bias's or an embedding's values for some items, where -1 is none."""
-    vectors, sources = packed.vectors, pairs.items
-    if plan[FORM] == BIAS:
-        biases = packed.biases[plan[SOURCES] : plan[SOURCES] + plan[N_SOURCES]]
-        for at in range(len(items)):
-            item = np.uint32(items[at])
-            out[at] = biases[item] if item < len(biases) else 0
-        return
-    query, total = np.empty((1, 1, WIDTH), np.float32), splat(0)
-    for given in range(plan[FIRST_INPUT], plan[FIRST_INPUT] + plan[N_INPUTS]):
-        weights, part = pairs.weights[packed.inputs[given]], splat(0)
-        for pair in range(pairs.starts[person], pairs.starts[person + 1]):
-            if weights[pair] != 0 and sources[pair] < plan[N_SOURCES]:
-                part = part + splat(weights[pair]) * load(vectors, 0, plan[SOURCES] + sources[pair])
-        total = total + part * load(packed.gates, 0, given)
-    store(query, 0, 0, total)
-    for at in range(len(items)):
-        known = 0 <= items[at] < plan[N_TARGETS]
-        out[at] = dot(vectors, plan[TARGETS] + items[at], query, 0) if known else 0
-
-
-@inner
-def _overlaps(
-    packed: Packed, plan: np.ndarray, sums: np.ndarray, items: np.ndarray, out: np.ndarray
-) -> None:
-    starts, columns, values = packed.starts[plan[TARGETS] :], packed.columns, packed.values
-    for at in range(len(items)):
-        total, item = np.float32(0), items[at]
-        if 0 <= item < plan[N_TARGETS]:
-            for cell in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
-                term = sums[np.uint32(columns[cell])]
-                total += values[cell] * (term * term if plan[FORM] == SQUARED else term)
-        out[at] = total
-
-
-@inner
-def _offer_holders(
-    packed: Packed,
-    plan: np.ndarray,
-    terms: np.ndarray,
-    weights: np.ndarray,
-    favour: np.ndarray,
-    sums: Sums,
-    budget: float,
-) -> int:
-    """Add the terms' part of an overlap for their first allowed holders, and count those.
-
-    The `budget` of holders is shared among the terms by their squared weights.
-    """
-    (totals, listed, found), columns, values = sums, packed.columns, packed.values
-    starts, whole, size = packed.starts[plan[HOLDERS] :], np.float32(0), 0
-    for at in range(len(terms)):
-        whole += weights[at] * weights[at]
-    for at in range(len(terms)):
-        square = weights[at] * weights[at]
-        weight, room = square if plan[FORM] == SQUARED else weights[at], budget * square
-        for cell in range(starts[terms[at]], starts[terms[at] + 1] if room >= whole > 0 else 0):
-            item = columns[cell]
-            if not len(favour) or favour[item] > -np.inf:
-                totals[item] += weight * values[cell]
-                if not listed[item]:
-                    listed[item], found[size] = True, item
-                    size += 1
-                room -= whole
-                if room < whole:
-                    break
-    return size
-
-
-@inner
-def _add_listed(items: np.ndarray, amounts: np.ndarray, pool: Sums, size: int) -> int:
-    totals, listed, found = pool
-    for at in range(len(items)):
-        item = np.uint32(items[at])
-        totals[item], found[size] = totals[item] + amounts[at], item
-        size, listed[item] = size + (not listed[item]), True
-    return size
-
-
-@kernel(
-    *(_PACKED, _PAIRS, reads(float32, 2), writes(float32, 2), *[int64] * 5, writes(int32)),
-    *(writes(float32), reads(int32), reads(int32), writes(int32, 2), writes(float32, 2)),
-)
-def find_candidates(
-    packed: Packed,
-    pairs: Pairs,
-    scales: np.ndarray,
-    blends: np.ndarray,
-    width: int,
-    head: int,
-    embedded: int,
-    n_kept: int,
-    n_holders: int,
-    offered: np.ndarray,
-    favour: np.ndarray,
-    barred_starts: np.ndarray,
-    barred: np.ndarray,
-    out: np.ndarray,
-    out_linked: np.ndarray,
-) -> None:
-    """Each person's best items by a close estimate of the blend. `out` starts at -1.
-
-    They are chosen from a pool: the first `head` items, those `offered`, and whatever a sparse
-    signal points at. An overlap points at `n_holders`, or fewer if it has little weight. The costly
-    embeddings cover the first `embedded` items, and score only the best `n_kept` of those. `favour`
-    is added to the logits, unless it is empty. `out_linked` gets the links' part of each logit,
-    which is exact, and the dearest to work out again.
-    """
-    pool, sums, terms = _no_sums(width), _no_sums(width), _no_sums(width)
-    totals, listed, found = pool
-    values, logits = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    kept, linked = np.empty(width, np.int32), np.zeros(width, np.float32)
-    for item in range(head):
-        listed[item], found[item] = True, item
-    fixed = _add_listed(offered, logits, pool, head)
-    for person in range(len(out)):
-        first, stop, size = pairs.starts[person], pairs.starts[person + 1], fixed
-        blend = blends[person]
-        for signal in range(len(scales)):
-            plan, strength = (
-                packed.plan[signal],
-                abs(blend[2 * signal]) + abs(blend[2 * signal + 1]),
-            )
-            if not (strength and LINKS <= plan[FORM] <= SQUARED):
-                continue
-            items, span = pairs.items[first:stop], plan[SOURCES:]
-            weights = pairs.weights[packed.inputs[plan[FIRST_INPUT]]][first:stop]
-            into = linked if plan[FORM] == LINKS else totals
-            if plan[FORM] != LINKS:
-                count = _add_rows(packed, span, items, weights, terms, _ZERO)
-                _take(terms, count, values)
-                items, weights = terms[2][:count], values
-            if plan[FORM] == TWO_STEPS:
-                _drop_faint(values[: len(items)])
-            if plan[FORM] > TWO_STEPS:
-                budget = n_holders * min(strength, 1)
-                count = _offer_holders(packed, plan, items, weights, favour, sums, budget)
-            else:
-                count = _add_rows(packed, span, items, weights, sums, head)
-                _add_terms(sums[0][:head], scales, blend, signal, into)
-                _zero(sums[0][:head])
-            _take(sums, count, values)
-            _add_terms(values[:count], scales, blend, signal, logits)
-            size = _add_listed(sums[2][:count], logits, (into, listed, found), size)
-            _zero(logits[:count])
-        for item in barred[barred_starts[person] : barred_starts[person + 1]]:
-            totals[item] = -np.inf if listed[item] else 0
-        for at in range(head):
-            logits[at], totals[at] = totals[at] + linked[at], 0
-        for at in range(head, size):
-            rank = np.uint32(found[at])
-            logits[at], totals[rank], listed[rank] = totals[rank] + linked[rank], 0, at < fixed
-        for at in range(size if len(favour) else 0):
-            logits[at] += favour[np.uint32(found[at])]
-        items = found[:size]
-        for last in range(2):
-            for signal in range(len(scales)):
-                plan = packed.plan[signal]
-                due = plan[FORM] == EMBEDDING if last else plan[FORM] in (BIAS, OFFERING)
-                if due and (blend[2 * signal] or blend[2 * signal + 1]):
-                    _dense_values(packed, plan, pairs, person, items, values)
-                    _add_terms(values[: len(items)], scales, blend, signal, logits)
-            room = n_kept
-            for at in range(len(items)):
-                passes = (last == 0) & (items[at] >= embedded) & (logits[at] > -np.inf)
-                values[at], room = _ABOVE_ALL if passes else logits[at], room + passes
-            best = out[person] if last else kept[:room]
-            best = best[: choose_highest(values[: len(items)], best)]
-            for at in range(len(best)):
-                values[at], best[at] = logits[best[at]], items[best[at]]
-            _zero(logits[: len(items)])
-            for at in range(0 if last else len(best)):
-                logits[at] = values[at]
-            items = best
-        for at in range(len(items)):
-            out_linked[person, at] = linked[items[at]]
-        _zero(linked[:head])
-        for at in range(head, size):
-            linked[np.uint32(found[at])] = 0
-
-
-@kernel(
-    *(_PACKED, _PAIRS, reads(float32, 2), writes(float32, 2), int64),
-    *(writes(int32, 2), writes(float32, 3)),
-)
+@kernel(PACKED, PAIRS, reads(float32), writes(float32, 2), writes(int32, 2), writes(float32, 3))
 def find_features(
     packed: Packed,
     pairs: Pairs,
     scales: np.ndarray,
     blends: np.ndarray,
-    width: int,
     wanted: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """out[person, 2 · signal + k, candidate], which starts at 0, for the signals with a weight."""
-    pool, terms = _no_sums(width), _no_sums(width)
-    totals, sums, values = pool[0], terms[0], np.empty(width + wanted.shape[1], np.float32)
+    """Add the features of each person's `wanted` items to out[person, feature, item].
+
+    A signal that has no weight in the person's blend is passed over.
+    """
+    pool, middle = empty_pool(packed.width), empty_pool(packed.width)
+    values = np.empty(wanted.shape[1], np.float32)
     for person in range(len(out)):
-        first, stop, own = pairs.starts[person], pairs.starts[person + 1], wanted[person]
-        for signal in range(len(scales)):
-            plan = packed.plan[signal]
-            if blends[person, 2 * signal] == blends[person, 2 * signal + 1] == 0:
+        items = wanted[person]
+        for signal in packed.signals:
+            if not strength(signal, blends[person]):
                 continue
-            items, span = pairs.items[first:stop], plan[SOURCES:]
-            weights = pairs.weights[packed.inputs[plan[FIRST_INPUT]]][first:stop]
-            if plan[FORM] == BIAS or plan[FORM] >= EMBEDDING:
-                _dense_values(packed, plan, pairs, person, own, values)
-            elif plan[FORM] > TWO_STEPS:
-                count = _add_rows(packed, span, items, weights, terms, _ZERO)
-                if not count:
-                    continue
-                _overlaps(packed, plan, sums, own, values)
-                _take(terms, count, values[len(own) :])
+            if signal.form == Form.BIAS or signal.form == Form.EMBEDDING:
+                dense_values(packed, signal, pairs, person, items, values)
+            elif signal.form == Form.OVERLAP:
+                add_history(packed, signal, pairs, person, middle)
+                _overlaps(packed, signal, middle, items, values)
             else:
-                if plan[FORM] == TWO_STEPS:
-                    count = _add_rows(packed, span, items, weights, terms, _ZERO)
-                    _take(terms, count, values)
-                    items, weights = terms[2][:count], values
-                # Only the wanted items' totals are read, so the others need no clearing.
-                for item in own:
-                    totals[item] = 0
-                _add_rows(packed, span, items, weights, pool, width)
-                for at in range(len(own)):
-                    values[at] = totals[own[at]]
-            for k in range(2):
-                row = out[person, 2 * signal + k]
-                _add_transformed(values[: len(own)], scales[signal, k], np.float32(1), row)
+                zero(totals(pool))
+                if signal.form == Form.LINKS:
+                    add_history(packed, signal, pairs, person, pool)
+                else:
+                    add_history(packed, signal, pairs, person, middle)
+                    add_rows(packed, signal, members(middle), totals(middle), pool)
+                for at in range(len(items)):
+                    values[at] = pool.totals[pool.places[items[at]]]
+            keep_first(middle, np.int64(0))
+            for feature in range(signal.column, signal.column + 2):
+                add_feature(values, scales[feature], np.float32(1), out[person, feature])
+        keep_first(pool, min(pool.size[0], _KEPT_MEMBERS))

@@ -1,6 +1,7 @@
 """Any signals' operators as a few flat arrays, so that one compiled call can score them all."""
 
 from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +12,38 @@ from recsys.lists.signals.family import Signal
 from recsys.lists.signals.operators import Bias, Embedding, Links, Overlap, TwoSteps
 from recsys.lists.signals.weighting import Weighting
 
-BIAS, LINKS, TWO_STEPS, OVERLAP, SQUARED, EMBEDDING, OFFERING = range(7)
-FORM, FIRST_INPUT, N_INPUTS, SOURCES, N_SOURCES, TARGETS, N_TARGETS, HOLDERS, N_TERMS = range(9)
-"""The columns of a plan. `SOURCES`, `TARGETS` and `HOLDERS` say where those rows start. A term's
-holders are the targets that have it."""
+
+class Form(IntEnum):
+    """The classes of `operators.py`, as compiled code tells them apart."""
+
+    BIAS = 0
+    LINKS = 1
+    TWO_STEPS = 2
+    OVERLAP = 3
+    EMBEDDING = 4
+
+
+PACKED_SIGNAL = np.dtype(
+    [
+        ("form", np.int64),
+        ("column", np.int64),  # of its first feature in a blend
+        ("first_input", np.int64),  # with n_inputs, its span of `Packed.inputs`
+        ("n_inputs", np.int64),
+        ("sources", np.int64),  # the first row of its table for the items of a history
+        ("n_sources", np.int64),
+        ("targets", np.int64),  # the same for the items that it scores
+        ("n_targets", np.int64),
+        ("postings", np.int64),  # the same for an overlap's terms, each with the items that have it
+        ("squared", np.bool_),  # as `Overlap.squared`
+        ("offers", np.bool_),  # as `Embedding.offers`
+    ],
+    align=True,
+)
 
 
 class Packed(NamedTuple):
-    plan: np.ndarray
-    """A row for each signal."""
+    signals: np.ndarray
+    """A `PACKED_SIGNAL` for each, which says where its tables lie in the arrays below."""
     inputs: np.ndarray
     """The rows of `Pairs.weights` that the signals take."""
     gates: np.ndarray
@@ -31,6 +55,8 @@ class Packed(NamedTuple):
     """With `columns` and `values`, every sparse matrix, one under another."""
     columns: np.ndarray
     values: np.ndarray
+    width: int
+    """The number of items, or of an overlap's terms if those are more."""
 
 
 class _Stack:
@@ -42,7 +68,7 @@ class _Stack:
         self._starts: dict[int, int] = {}
 
     def add(self, table: Any) -> tuple[int, int]:
-        """Its first row, and its number of rows."""
+        """Stack a table, and return its first row and its number of rows."""
         rows = len(table.starts) - 1 if isinstance(table, Links) else table.shape[0]
         if id(table) not in self._starts:
             self._starts[id(table)] = self.rows
@@ -51,39 +77,49 @@ class _Stack:
         return self._starts[id(table)], rows
 
 
-def packed(signals: Sequence[Signal], rows: Mapping[Weighting, int]) -> Packed:
-    """`rows` gives each weighting's row of `Pairs.weights`."""
-    plan, dense, sparse, biases = (
-        np.zeros((len(signals), 9), np.int64),
-        _Stack(),
-        _Stack(),
-        _Stack(),
-    )
-    inputs: list[int] = []
+def packed(signals: Sequence[Signal], rows: Mapping[Weighting, int], items: int) -> Packed:
+    """Pack `signals` over so many `items`. `rows` gives each weighting's row of `Pairs.weights`."""
+    records = np.zeros(len(signals), PACKED_SIGNAL).view(np.recarray)
+    dense, sparse, biases = _Stack(), _Stack(), _Stack()
     gates = np.ones((1, sum(len(signal.weightings) for signal in signals), slabs.WIDTH), np.float32)
-    holders: dict[int, csr_array] = {}
-    for row, signal in zip(plan, signals, strict=True):
+    inputs: list[int] = []
+    postings: dict[int, csr_array] = {}
+    for at, (record, signal) in enumerate(zip(records, signals, strict=True)):
+        record.column = 2 * at
+        record.first_input, record.n_inputs = len(inputs), len(signal.weightings)
         match signal.operator:
             case Bias(values):
-                form, *spans = BIAS, *biases.add(values)
+                record.form = Form.BIAS
+                record.targets, record.n_targets = biases.add(values)
             case Links() as links:
-                form, *spans = LINKS, *sparse.add(links)
+                record.form = Form.LINKS
+                record.sources, record.n_sources = sparse.add(links)
             case TwoSteps(links):
-                form, *spans = TWO_STEPS, *sparse.add(links) * 3
+                record.form = Form.TWO_STEPS
+                record.sources, record.n_sources = sparse.add(links)
             case Overlap(sources, targets, squared):
-                if id(targets) not in holders:
-                    holders[id(targets)] = targets.T.tocsr()
-                form, *spans = SQUARED if squared else OVERLAP, *sparse.add(sources)
-                spans += [*sparse.add(targets), *sparse.add(holders[id(targets)])]
+                if id(targets) not in postings:
+                    postings[id(targets)] = targets.T.tocsr()
+                record.form, record.squared = Form.OVERLAP, squared
+                record.sources, record.n_sources = sparse.add(sources)
+                record.targets, record.n_targets = sparse.add(targets)
+                record.postings, _ = sparse.add(postings[id(targets)])
             case Embedding(sources, targets, own_gates, n_targets, offers):
-                form, *spans = OFFERING if offers else EMBEDDING, *dense.add(sources)
-                spans += [dense.add(targets)[0], len(targets[:n_targets])]
+                record.form, record.offers = Form.EMBEDDING, offers
+                record.sources, record.n_sources = dense.add(sources)
+                record.targets, record.n_targets = dense.add(targets)[0], len(targets[:n_targets])
                 if own_gates is not None:
                     gates[0, len(inputs) :][: len(own_gates), : sources.shape[1]] = own_gates
-        row[: 3 + len(spans)] = form, len(inputs), len(signal.weightings), *spans
         inputs += [rows[weighting] for weighting in signal.weightings]
-    flat = np.concatenate([[], *biases.tables], dtype=np.float32)
-    return Packed(plan, np.array(inputs, np.int32), gates, _slab(dense), flat, *_sparse(sparse))
+    return Packed(
+        np.array(records, PACKED_SIGNAL),
+        np.array(inputs, np.int32),
+        gates,
+        _slab(dense),
+        np.concatenate([[], *biases.tables], dtype=np.float32),
+        *_sparse(sparse),
+        width=max([items, *(table.shape[0] for table in postings.values())]),
+    )
 
 
 def _slab(stack: _Stack) -> np.ndarray:

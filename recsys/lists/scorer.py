@@ -1,23 +1,24 @@
-"""Signals that are ready to offer candidates and to score them. Items are ranks here."""
+"""Signals and their blend, ready to find candidates and to score them. Items are ranks here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
-from recsys.dataset.history import Histories
-from recsys.lists import packing
-from recsys.lists.signals.families import Families
+from recsys.lists.blend import Blend
+from recsys.lists.packing import packed
 from recsys.lists.signals.family import Signal, ranks_of
-from recsys.lists.signals.weighting import Norms, Pairs, Weigher
+from recsys.lists.signals.operators import Bias, Embedding, Links
+from recsys.lists.signals.weighting import Pairs, Weighting
+from recsys.lists.softmax import Choices
 
 HEAD = 3072
 """So many of the most had items are in every pool of candidates. EASE points at no others."""
-_KEPT, _HOLDERS = 4, 16
+_SHORTLISTED, _POSTINGS = 4, 16
 """For each candidate wanted, how many items the embeddings score, and an overlap points at."""
 _EMBEDDED_A_HEAD = 28_000
 """The head, and what the embeddings score, grow by as much again for so many items with vectors."""
-_NO_FAVOUR = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -39,57 +40,114 @@ class Weighted:
 
 
 class Scorer:
-    def __init__(
-        self, signals: Sequence[Signal], families: Families, norms: Norms, order: np.ndarray
-    ) -> None:
-        self.signals, self.ranks = signals, ranks_of(order)
-        weightings = (weighting for signal in signals for weighting in signal.weightings)
-        self.weigher = Weigher(norms, weightings, self.ranks, families.has_evidence)
-        self._packed = packing.packed(signals, self.weigher.rows)
-        plan = self._packed.plan
-        forms, targets = plan[:, packing.FORM], plan[:, packing.N_TARGETS]
-        self.unlinked = (forms != packing.LINKS).repeat(2)
-        """A mask of the features whose part `candidates` does not give."""
-        scanned = targets[forms == packing.OFFERING]
-        self._embedded = targets[forms == packing.EMBEDDING].max(initial=0)
-        self._breadth = max(1, self._embedded // _EMBEDDED_A_HEAD)
-        self._head = min(len(order), scanned.max(initial=HEAD * self._breadth))
-        self._width = plan[:, packing.N_TERMS].max(initial=len(order))
+    """What a person's list and a cart share: they differ only in their signals and their blend."""
 
-    def barred(self, people: Histories, again: bool) -> tuple[np.ndarray, np.ndarray]:
-        """What `Weighted.barred` holds."""
-        starts, items = people.barred_items(again)
-        return starts, self.ranks.take(items)
+    def __init__(
+        self,
+        signals: Sequence[Signal],
+        blend: Blend,
+        weight_rows: Mapping[Weighting, int],
+        order: np.ndarray,
+        head: np.ndarray | None = None,
+    ) -> None:
+        """`order` has the catalogue row at each rank, and `weight_rows` each weighting's row of
+        `Pairs.weights`. The `head` is in every pool; left out, it is the first ranks."""
+        self.signals, self.blend, self.ranks = signals, blend, ranks_of(order)
+        self.rows = np.append(order, np.int32(-1))
+        """The `order`, and then -1, so that no rank gives no row."""
+        self.unlinked = np.repeat([not isinstance(each.operator, Links) for each in signals], 2)
+        """A mask of the features whose part `candidates` does not give."""
+        self._packed = packed(signals, weight_rows, len(order))
+        embeddings = [each.operator for each in signals if isinstance(each.operator, Embedding)]
+        scanned, self._n_embedded = (
+            max(
+                (len(e.targets[: e.n_targets]) for e in embeddings if e.offers == offers), default=0
+            )
+            for offers in (True, False)
+        )
+        self._breadth = max(1, self._n_embedded // _EMBEDDED_A_HEAD)
+        first = np.arange(min(len(order), max(scanned, HEAD * self._breadth)), dtype=np.int32)
+        self._head = first if head is None else head
+        self._biases: dict[int, np.ndarray] = {}
+        self._offered: dict[tuple[int, int], np.ndarray] = {}
+
+    def with_blend(self, blend: Blend) -> "Scorer":
+        """The same signals, under another `blend`."""
+        other = copy(self)
+        other.blend, other._biases, other._offered = blend, {}, {}
+        return other
+
+    def offered(self, use: int, count: int, log_weights: np.ndarray | None = None) -> np.ndarray:
+        """The head, and the `count` items that are best for a `use` whatever the history."""
+        from recsys.compute.highest import highest
+
+        if log_weights is None and (use, count) in self._offered:
+            return self._offered[use, count]
+        biases = self._biases_for(use)
+        best = highest((biases if log_weights is None else biases + log_weights)[None], count)[0]
+        offered = np.append(self._head, best[best >= 0])
+        if log_weights is None:
+            self._offered[use, count] = offered
+        return offered
 
     def candidates(
         self,
         people: Weighted,
-        scales: np.ndarray,
         count: int,
         offered: np.ndarray,
-        favour: np.ndarray | None = None,
-        holders: int = 4096,
+        log_weights: np.ndarray | None = None,
+        postings: int = 4096,
     ) -> tuple[np.ndarray, np.ndarray]:
         """People × `count` items in no order, then -1; and what the links add to their logits.
 
-        `offered` are items to consider for everyone. `favour` is added to each item's logit, and
-        rules the item out if it is −∞. An overlap may point at no fewer than `holders`.
+        `offered` are items to consider for everyone. `log_weights` are added to the items' logits,
+        and −∞ rules one out. An overlap may point at no fewer items than `postings`.
         """
-        from recsys.lists.kernels import find_candidates
+        from recsys.lists.candidates import Search, find_candidates
 
-        out = np.full((len(people.blends), count), -1, np.int32)
+        out = np.full((len(people.blends), min(count, len(self.ranks))), -1, np.int32)
         linked = np.zeros(out.shape, np.float32)
-        given = self._packed, people.pairs, scales, people.blends, self._width, self._head
-        favour = _NO_FAVOUR if favour is None else favour
-        if count:
-            sizes = self._embedded, _KEPT * self._breadth * count, max(_HOLDERS * count, holders)
-            find_candidates(*given, *sizes, offered, favour, *people.barred, out, linked)
+        search = Search(
+            offered,
+            np.empty(0, np.float32) if log_weights is None else log_weights,
+            *(np.array(part, np.int32) for part in people.barred),
+            n_postings=max(_POSTINGS * count, postings),
+            n_embedded=self._n_embedded,
+            n_shortlisted=_SHORTLISTED * self._breadth * count,
+        )
+        if out.size:
+            scales = self.blend.scales.ravel()
+            find_candidates(self._packed, people.pairs, scales, people.blends, search, out, linked)
         return out, linked
 
-    def features(self, people: Weighted, scales: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """People × features × their items. A signal with no weight for a person is left at 0."""
+    def features(self, people: Weighted, items: np.ndarray, plain: bool = False) -> np.ndarray:
+        """People × features × their `items`. A signal with no weight for a person is left at 0.
+
+        If `plain`, both features of a signal are its value as it is.
+        """
         from recsys.lists.kernels import find_features
 
         out = np.zeros((*people.blends.shape, items.shape[1]), np.float32)
-        find_features(self._packed, people.pairs, scales, people.blends, self._width, items, out)
+        scales = self.blend.scales.ravel()
+        scales = np.zeros_like(scales) if plain else scales
+        find_features(self._packed, people.pairs, scales, people.blends, items, out)
         return out
+
+    def choices(
+        self, people: Weighted, items: np.ndarray, hits: np.ndarray, used: np.ndarray
+    ) -> Choices:
+        """Examples to learn the `used` features' weights from. An item of -1 stands for none."""
+        blends = np.tile(used.astype(np.float32), (len(items), 1))
+        features = self.features(Weighted(people.pairs, blends, people.barred), items)[:, used]
+        offsets = np.where(items < 0, np.float32(-1e9), np.float32(0))
+        return Choices(features, offsets, hits.astype(np.float32))
+
+    def _biases_for(self, use: int) -> np.ndarray:
+        """The part of each item's logit that is the same for everybody."""
+        if use not in self._biases:
+            found = np.zeros(len(self.ranks), np.float32)
+            for signal, weight in zip(self.signals, self.blend.weights[use, ::2], strict=True):
+                if isinstance(signal.operator, Bias):
+                    found[: len(signal.operator.values)] += weight * signal.operator.values
+            self._biases[use] = found
+        return self._biases[use]

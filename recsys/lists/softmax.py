@@ -6,6 +6,8 @@ import numpy as np
 
 from recsys.compute.threads import parallel, spans
 
+RIDGE = 4.0
+"""The pull of the prior weights, in held-out events."""
 _STEPS, _HALVINGS = 20, 10
 _SETTLED = 3e-4
 """A step that gains fewer nats than this for each hit is the last."""
@@ -21,10 +23,8 @@ class Choices(NamedTuple):
     """How much each candidate was chosen."""
 
 
-def fit_softmax(
-    blocks: list[Choices], prior: np.ndarray, least: np.ndarray, ridge: float
-) -> np.ndarray:
-    """The w ≥ least minimising ridge·|w − prior|²/2 − Σ hits·log softmax(w·features + offsets)."""
+def fit_softmax(blocks: list[Choices], prior: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """The w ≥ least minimising RIDGE·|w − prior|²/2 − Σ hits·log softmax(w·features + offsets)."""
     weights = np.maximum(prior, least, dtype=np.float64)
     if not blocks:
         return weights
@@ -36,7 +36,7 @@ def fit_softmax(
             lambda rows: _expansion(features[rows], offsets[rows], hits[rows], weights),
             spans(len(hits), _PEOPLE),
         )
-        penalty = ridge * away @ away / 2, ridge * away, ridge * np.eye(len(away))
+        penalty = RIDGE * away @ away / 2, RIDGE * away, RIDGE * np.eye(len(away))
         loss, slope, curvature = (np.sum(each, 0) for each in zip(penalty, *parts, strict=True))
         return loss, slope, curvature
 

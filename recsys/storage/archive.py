@@ -15,7 +15,7 @@ import numpy as np
 from recsys.errors import RecsysError
 
 MAGIC = b"\x89RECSYS\n"
-VERSION = 3
+VERSION = 4
 _PREAMBLE = struct.Struct("<8sIQ")  # the magic, the version, the length of the JSON
 _CHECKSUM = struct.Struct("<I")
 _ALIGNMENT = 64

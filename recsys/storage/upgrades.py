@@ -11,6 +11,7 @@ from recsys.compute import slabs
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import using_threads
 from recsys.dataset.events import Events
+from recsys.lists.baskets.cart import CartSignals
 from recsys.lists.blend import Blend
 from recsys.lists.fitting import training_data, update_interactions, with_prior_blend
 from recsys.lists.interactions import InteractionModel
@@ -80,7 +81,7 @@ def _first_lists(old: Entries, events: Events) -> InteractionModel:
     data = training_data(events, Cooccurrence(events.interactions), Settings(), np.ones(1))
     families, norms = Families.counted(data), Norms.of(events, data.bounded)
     if not factors.size:
-        return InteractionModel(data.order, norms, families, Blend.by_fame())
+        return InteractionModel(data.order, norms, families, Blend.by_popularity())
     als = Als.of(factors[data.order], old["watch.als_penalty"], data.n_head_items)
     links = pruned(lambda rows: weights[rows], data.ranks[covered], len(order))
     return with_prior_blend(data, replace(families, als=als, ease=Ease(links)), norms)
@@ -121,7 +122,7 @@ def from_second(old: Entries) -> Entries:
     scales = np.pad(old["interactions.blend.knees"], ((0, 3), (0, 0)))
     blend = Blend((*names, "users", "recent", "rising"), scales, weights, weights)
     entries |= schema.written(blend, "interactions.blend")
-    events = events_of(entries)
+    events = events_of(entries := from_third(entries))
     return entries if events.counted is events else _recounted(schema.model_of(entries))
 
 
@@ -133,6 +134,16 @@ def _recounted(model: Model) -> Entries:
     return schema.entries_of(replace(model, interactions=interactions))
 
 
+def from_third(old: Entries) -> Entries:
+    """Format 3 has the cart's blend as a size for each signal and a row of weights for each use."""
+    entries = dict(old)
+    if "cart.weights" in old:
+        signals = schema.read(CartSignals, old, "cart.signals").signals()
+        blend = Blend.of(signals, np.pad(old["cart.weights"], ((0, 0), (0, 1))))
+        entries |= schema.written(blend.sized(np.append(old["cart.scales"], 1)), "cart.blend")
+    return entries
+
+
 def _renamed(entries: Entries, starts: dict[str, str]) -> Entries:
     """With the start of each name changed, by the first of `starts` that it has."""
     renamed = {}
@@ -142,4 +153,4 @@ def _renamed(entries: Entries, starts: dict[str, str]) -> Entries:
     return renamed
 
 
-STEPS = {1: from_first, 2: from_second}
+STEPS = {1: from_first, 2: from_second, 3: from_third}

@@ -1,20 +1,24 @@
 """What completes an order: a learned blend of what the cart's items and its owner point to."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from recsys.dataset.history import Histories
-from recsys.lists.baskets.top import as_cells, cell_rows, with_values
+from recsys.lists.baskets.top import as_cells, cell_rows
+from recsys.lists.blend import Blend
+from recsys.lists.scorer import HEAD, Scorer, Weighted
+from recsys.lists.scoring import Scoring
+from recsys.lists.signals.family import Signal
+from recsys.lists.signals.operators import Bias, Links, Overlap
+from recsys.lists.signals.weighting import Pairs, Plain, Steps
 
-SIGNALS = ("ease", "cosine", "types", "habit")
-KNEES = (1.5, 10.0)
-"""A signal counts as log(1 + knee · x) for each, where x is about 1 among its best items."""
 _HABIT_DECAY = 0.9
 """For each of the person's orders since."""
-_LEAST_LOGIT = -60
-"""Below the best. A float32 holds little less."""
+_WEIGHT_ROWS = {Plain.TOTAL: 0, Plain.ALL: 1, Steps(_HABIT_DECAY): 2}
+"""A cart's items count once, or over the root of their number; its owner's count as habits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +36,16 @@ class CartSignals:
     popularity: np.ndarray
     """The log of 1 more than each item's count in recent baskets."""
 
-    def values(self, carts: csr_array, people: Histories) -> list[csr_array]:
-        """Carts × items, for each of `SIGNALS`. `people` has the history of each cart's owner."""
-        damped = with_values(carts, np.diff(carts.indptr)[cell_rows(carts)] ** -0.5)
-        of_cart = carts @ self.ease, damped @ self.cosine, damped @ self.types @ self.of_types
-        return [*of_cart, _habits(people, carts.shape[1])]
+    def signals(self) -> list[Signal]:
+        once, damped, habit = _WEIGHT_ROWS
+        ease, cosine = (Links(m.indptr, m.indices, m.data) for m in (self.ease, self.cosine))
+        return [
+            Signal("ease", ease, once),
+            Signal("cosine", cosine, damped),
+            Signal("types", Overlap(self.types, self.of_types.T.tocsr()), damped),
+            Signal("habit", Links.identity(len(self.popularity)), habit),
+            Signal("popularity", Bias(self.popularity), once, linear=True),
+        ]
 
     def with_items(self, items: int) -> "CartSignals":
         """For a catalogue that has grown to so many `items`."""
@@ -54,34 +63,30 @@ class Cart:
     """The cart's signals, and the blend that was learned by hiding one item of a basket."""
 
     signals: CartSignals
-    scales: np.ndarray
-    """What counts as a large value of each signal."""
-    weights: np.ndarray
-    """For a stranger, then for a customer: of each signal's knees, and last of the popularity."""
+    blend: Blend
+    """Its two uses are for a stranger, and for a customer."""
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        popularity = self.signals.popularity
+        order = np.arange(len(popularity), dtype=np.int32)
+        head = np.argsort(-popularity, kind="stable")[:HEAD].astype(np.int32)
+        return Scorer(self.signals.signals(), self.blend, _WEIGHT_ROWS, order, head)
 
     def scoring(self, items: np.ndarray, people: Histories, again: bool) -> "CartScoring":
         """For a cart of these `items`. With `again`, the `people` may get what they have had."""
-        items, counted = np.unique(items), people.counted
-        width = len(self.signals.popularity)
+        items, counted, width = np.unique(items), people.counted, len(self.signals.popularity)
         carts = as_cells(np.ones((len(people), len(items)), np.float32), items, width)
         before = counted.take(~np.isin(counted.events.items, items))
-        weights = self.weights[np.sign(before.counts)]
-        logits = self.terms(self.signals.values(carts, before), weights).toarray()
-        logits += weights[:, -1:] * self.signals.popularity
-        logits[:, items] = -np.inf
-        barred = people.barred(again)
-        logits[people.owners[barred], people.events.items[barred]] = -np.inf
-        return CartScoring(logits)
-
-    def terms(self, values: list[csr_array], weights: np.ndarray) -> csr_array:
-        """Carts × items: the logits less popularity, from the signals' `values` and `weights`."""
-        terms = []
-        for at, signal in enumerate(values):
-            own = weights[:, at * len(KNEES) : (at + 1) * len(KNEES)].T[:, cell_rows(signal)]
-            terms.append(
-                with_values(signal, (own * features(signal.data / self.scales[at])).sum(0))
-            )
-        return sum(terms[1:], terms[0])
+        starts, had = people.barred_items(again)
+        barred = (
+            starts + carts.indptr,
+            np.insert(had, starts[:-1].repeat(len(items)), carts.indices),
+        )
+        weighted = Weighted(
+            cart_pairs(carts, before), self.blend.weights[np.sign(before.counts)], barred
+        )
+        return CartScoring(self.scorer, weighted, 0, 1, np.ones(width, bool))
 
     def with_items(self, items: int) -> "Cart":
         """For a catalogue that has grown to so many `items`."""
@@ -94,33 +99,16 @@ class Cart:
         for matrix in matrices:
             matrix.check_format()
         types = signals.types.shape[1]
-        shapes = [part.shape for part in (*matrices, signals.popularity, self.scales, self.weights)]
+        shapes = [part.shape for part in (*matrices, signals.popularity, self.blend.weights)]
         if shapes != [
             *((items, items), (items, items), (items, types), (types, items), (items,)),
-            *((len(SIGNALS),), (2, len(SIGNALS) * len(KNEES) + 1)),
+            (2, 2 * len(signals.signals())),
         ]:
             raise ValueError("the parts of its cart differ in size")
 
 
-class CartScoring:
-    """What the pipeline asks of a cart, from people × items of `logits`; −∞ bars an item."""
-
-    def __init__(self, logits: np.ndarray) -> None:
-        best = logits.max(axis=1, keepdims=True, initial=0)
-        self._logits = logits - best
-        self._whole = np.exp(self._logits).sum(axis=1, keepdims=True).clip(1)
-
-    def candidates(self, count: int, weights: np.ndarray | None = None) -> np.ndarray:
-        """People × up to `count` items, each favoured by its weight; one of 0 rules it out."""
-        from recsys.compute.highest import highest
-
-        with np.errstate(divide="ignore"):
-            return highest(self._logits + (0 if weights is None else np.log(weights)), count)
-
-    def chances(self, items: np.ndarray) -> np.ndarray:
-        """For people × `items`: the chance of being what the cart lacks."""
-        logits = np.take_along_axis(self._logits, items, axis=1)
-        return np.exp(np.maximum(logits, _LEAST_LOGIT)) / self._whole * (items >= 0)
+class CartScoring(Scoring):
+    """The scoring of a cart, whose chances are of being the one item that it lacks."""
 
     def shortness(self) -> None:
         """A cart's blend is learned on carts, so a short history needs no allowance."""
@@ -129,9 +117,13 @@ class CartScoring:
         """A cart is for one purpose, so its list is not shared among the person's tastes."""
 
 
-def features(values: np.ndarray) -> np.ndarray:
-    """A signal's scaled `values` under each of the `KNEES`, along a new first axis."""
-    return np.log1p(np.multiply.outer(np.array(KNEES, np.float32), values))
+def cart_pairs(carts: csr_array, owners: Histories) -> Pairs:
+    """Each cart's items and then its owner's, with their weights as `_WEIGHT_ROWS` has them."""
+    width = carts.shape[1]
+    both = hstack([carts, _habits(owners, width)], "csr")
+    in_cart, sizes = both.indices < width, np.diff(carts.indptr)[cell_rows(both)]
+    weights = np.array([in_cart, in_cart / np.sqrt(sizes), both.data * ~in_cart], np.float32)
+    return Pairs(both.indptr.astype(np.int32), (both.indices % width).astype(np.int32), weights)
 
 
 def _habits(people: Histories, items: int) -> csr_array:

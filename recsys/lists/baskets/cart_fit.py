@@ -10,11 +10,13 @@ from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import parallel, spans
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
-from recsys.lists.baskets.cart import Cart, CartSignals, features
+from recsys.lists.baskets.cart import Cart, CartSignals, cart_pairs
 from recsys.lists.baskets.complements import Complements
 from recsys.lists.baskets.counts import Baskets, Counts
 from recsys.lists.baskets.top import as_cells, cell_rows, top_cells, with_values
+from recsys.lists.blend import Blend
 from recsys.lists.rerank import Kinship
+from recsys.lists.scorer import Scorer, Weighted
 from recsys.lists.signals.ease import ease_weights
 from recsys.lists.softmax import Choices, fit_softmax
 
@@ -32,12 +34,11 @@ _LONGEST_EXAMPLE = 20
 """Items. A cart is asked about while it fills, so a longer basket is cut to a random part."""
 _CANDIDATES = 100
 """Lists are decided among the best by the prior. Fitting the tail too made their tops worse."""
-_PRIOR = np.array([0.5, 1.0, 0.3, 0.5, 0.2, 0.1, 0.3, 0.5, 0.1], np.float32)
-_LEAST = np.array([0, 0, 0, 0, 0.2, 0, 0, 0, 0.02])
+_PRIOR = np.array([0.5, 1.0, 0.3, 0.5, 0.2, 0.1, 0.3, 0.5, 0.1, 0], np.float32)
+"""The two weights of each of `CartSignals.signals`. Popularity is linear, and needs only one."""
+_LEAST = np.array([0, 0, 0, 0, 0.2, 0, 0, 0, 0.02, 0])
 """No evidence counts against an item. A new item's type always has a say, and then best sellers."""
 _BLOCK = 256
-_RIDGE = 4.0
-"""The pull of the prior weights, in hidden items."""
 
 
 def fit_cart(events: Events, seed: int, earlier: Cart | None = None) -> Cart:
@@ -94,12 +95,14 @@ def _learned(events: Events, baskets: Baskets, kinship: Kinship, rng: np.random.
     carts, hidden, owners = _examples(baskets.take(np.flatnonzero(held)), rng)
     before = events.counted.histories.take(~np.isin(events.grouping.rows, baskets.rows[held]))
     people = before.people(owners)
-    scales = [*map(_scale, signals.values(carts[:_BLOCK], people.people(slice(_BLOCK))))]
-    cart = Cart(signals, np.array(scales, np.float32), _PRIOR[None])
-    alone = _weights(cart, carts, hidden, people.take(np.zeros(len(people.events), bool)))
-    cart, known = replace(cart, weights=alone[None]), np.flatnonzero(people.counts)
-    customers = _weights(cart, carts[known], hidden[known], people.people(known))
-    return replace(cart, weights=np.array([alone, customers]))
+    prior = Blend.of(signals.signals(), np.array([_PRIOR, _PRIOR]))
+    scorer = Cart(signals, prior).scorer
+    prior = prior.sized(_sizes(scorer, carts[:_BLOCK], people.people(slice(_BLOCK))))
+    scorer, known = scorer.with_blend(prior), np.flatnonzero(people.counts)
+    alone = _weights(scorer, _PRIOR, carts, hidden, people.take(np.zeros(len(people.events), bool)))
+    customers = _weights(scorer, alone, carts[known], hidden[known], people.people(known))
+    weights = np.array([alone, customers])
+    return Cart(signals, replace(prior, weights=weights, short_weights=weights))
 
 
 def _examples(held: Baskets, rng: np.random.Generator) -> tuple[csr_array, np.ndarray, np.ndarray]:
@@ -121,29 +124,33 @@ def _examples(held: Baskets, rng: np.random.Generator) -> tuple[csr_array, np.nd
     return carts, chosen["item"].list.first().to_numpy(), chosen["owner"].to_numpy()
 
 
-def _scale(values: csr_array) -> float:
-    best = top_cells(values, 5).data
-    return float(best.mean()) if len(best) else 1.0
+def _weighted(carts: csr_array, owners: Histories, weights: np.ndarray) -> Weighted:
+    blends = np.tile(weights.astype(np.float32), (len(owners), 1))
+    return Weighted(cart_pairs(carts, owners), blends, (carts.indptr, carts.indices))
 
 
-def _weights(cart: Cart, carts: csr_array, hidden: np.ndarray, people: Histories) -> np.ndarray:
-    """The blend that best finds the `hidden` items, starting from the `cart`'s own."""
-    popularity = cart.signals.popularity
-    count, width = min(_CANDIDATES, carts.shape[1]), carts.shape[1]
-    best_sellers = np.argsort(-popularity, kind="stable")[:count]
+def _sizes(scorer: Scorer, carts: csr_array, owners: Histories) -> np.ndarray:
+    """Each signal's size: the mean of its five largest values for each of some `carts`."""
+    sizes = []
+    for signal, alone in enumerate(np.eye(len(_PRIOR))[::2]):
+        weighted = _weighted(carts, owners, alone)
+        best, _ = scorer.candidates(weighted, 5, np.empty(0, np.int32))
+        values = scorer.features(weighted, best, plain=True)[:, 2 * signal][best >= 0]
+        sizes.append(values[values > 0].mean() if values.any() else 1)
+    return np.array(sizes)
+
+
+def _weights(
+    scorer: Scorer, prior: np.ndarray, carts: csr_array, hidden: np.ndarray, owners: Histories
+) -> np.ndarray:
+    """The weights that best find the `hidden` items among the best candidates of the `prior`."""
 
     def choices(rows: slice) -> Choices:
-        own, values = carts[rows], cart.signals.values(carts[rows], people.people(rows))
-        terms = cart.terms(values, cart.weights.repeat(own.shape[0], axis=0))
-        terms += as_cells(np.full((own.shape[0], count), 1e-9), best_sellers, width)
-        logits = terms.data + cart.weights[0, -1] * popularity[terms.indices]
-        items = top_cells(with_values(terms, logits), count).indices.reshape(-1, count)
-        cells = np.arange(len(items)).repeat(count), items.ravel()
-        found = [features(v[cells] / s) for v, s in zip(values, cart.scales, strict=True)]
-        columns = np.vstack([*found, popularity[cells[1]]]).reshape(-1, *items.shape)
-        offsets = -60 * own[cells].reshape(items.shape)
-        hits = (items == hidden[rows, None]).astype(np.float32)
-        return Choices(columns.transpose(1, 0, 2), offsets, hits)
+        weighted = _weighted(carts[rows], owners.people(rows), prior)
+        items, _ = scorer.candidates(weighted, _CANDIDATES, scorer.offered(0, _CANDIDATES))
+        return scorer.choices(
+            weighted, items, items == hidden[rows, None], np.ones(len(prior), bool)
+        )
 
     blocks = parallel(choices, spans(len(hidden), _BLOCK))
-    return fit_softmax(blocks, cart.weights[0], _LEAST, _RIDGE).astype(np.float32)
+    return fit_softmax(blocks, prior, _LEAST).astype(np.float32)

@@ -50,6 +50,12 @@ class Links:
         return cls._narrowed(matrix.indptr, matrix.indices, matrix.data)
 
     @classmethod
+    def identity(cls, items: int) -> "Links":
+        """Each of so many `items` points at itself."""
+        ranks = np.arange(items + 1, dtype=np.int32)
+        return cls(ranks, ranks[:-1], np.ones(items, np.float32))
+
+    @classmethod
     def _narrowed(cls, starts: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> "Links":
         narrow = np.uint16 if len(starts) <= 1 << 16 else np.int32
         return cls(starts.astype(np.int32), targets.astype(narrow), weights.astype(np.float16))

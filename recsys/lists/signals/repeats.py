@@ -28,8 +28,7 @@ class Repeats:
         return cls(len(data.order), repeated, interest) if repeated or interest else None
 
     def signals(self) -> list[Signal]:
-        ranks = np.arange(self.n_items + 1, dtype=np.int32)
-        itself = Links(ranks, ranks[:-1], np.ones(self.n_items, np.float32))
+        itself = Links.identity(self.n_items)
         own = partial(Signal, operator=itself, again=True)
         looked = Signal("own interest", itself, Plain.LIKED, prior=0, least=-np.inf, size=1)
         return [looked] * self.interest + self.repeated * [

@@ -8,8 +8,10 @@ from scipy.sparse import eye_array
 
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import using_threads
+from recsys.lists.blend import Blend
 from recsys.lists.fitting import training_data
-from recsys.lists.scorer import Scorer, Weighted
+from recsys.lists.interactions import InteractionModel
+from recsys.lists.scorer import Weighted
 from recsys.lists.signals.families import KINDS, Families
 from recsys.lists.signals.weighting import Norms
 from recsys.options.fitting import Settings
@@ -47,11 +49,11 @@ def family(request, data):
 def values(family, data, people=slice(5)):
     """People × signals × items."""
     signals, norms = family.signals(), Norms.of(data.events, data.bounded)
-    scorer = Scorer(signals, Families.counted(data), norms, data.order)
-    pairs = scorer.weigher.pairs(some := data.events.histories.people(people))[0]
+    model = InteractionModel(data.order, norms, Families.counted(data), Blend.prior(signals))
+    vars(model).update(signals=signals)
+    pairs = model.weigher.pairs(some := data.events.histories.people(people))[0]
     weighted = Weighted(pairs, np.ones((len(some), 2 * len(signals)), np.float32), None)
-    plain = np.zeros((len(signals), 2), np.float32)
-    return scorer.features(weighted, plain, np.tile(data.ranks, (len(some), 1)))[:, ::2]
+    return model.scorer.features(weighted, np.tile(data.ranks, (len(some), 1)), True)[:, ::2]
 
 
 def test_names_are_unique(data):

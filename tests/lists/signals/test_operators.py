@@ -18,6 +18,7 @@ from recsys.compute.highest import highest
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.history import Histories, History
 from recsys.items.terms import content_of
+from recsys.lists.blend import Blend
 from recsys.lists.scorer import Scorer, Weighted
 from recsys.lists.signals.als import CONFIDENCE, PENALTY, fit_als
 from recsys.lists.signals.cooccurrence import DAMPING, PATIENCE, WINDOW, Timeline
@@ -109,8 +110,7 @@ def small():
 @pytest.mark.parametrize(
     "kind", ["bias", "links", "steps", "embedding", "gated", "overlap", "squared"]
 )
-def test_each_operator_is_its_dense_product(kind, small, monkeypatch):
-    monkeypatch.setattr("recsys.lists.scorer.HEAD", 10)
+def test_each_operator_is_its_dense_product(kind, small):
     rng = np.random.default_rng(0)
     people, terms = sparse(rng, (5, 72), 0.2), sparse(rng, (72, 90), 0.05)
     targets = rng.permuted(np.tile(np.arange(60), (70, 1)), axis=1)[:, :8]
@@ -134,19 +134,20 @@ def test_each_operator_is_its_dense_product(kind, small, monkeypatch):
         "squared": (Overlap(terms, terms, True), (people @ terms).toarray() ** 2 @ terms.T),
     }[kind]
     signal = Signal(kind, operator, (Plain.ALL, Plain.LIKING)[: 1 + (kind == "gated")])
-    scorer = Scorer([signal], small.families, small.norms, small.order)
+    blend = Blend((kind,), np.float32([[0, 3]]), *np.zeros((2, 1, 2), np.float32))
+    scorer = Scorer([signal], blend, {Plain.ALL: 0, Plain.LIKING: 1}, small.order)
     pairs = Pairs(people.indptr, people.indices, np.array([people.data, squares.data]))
     weighted = Weighted(pairs, np.tile(np.float32([1, 0]), (5, 1)), pairs[:2])
-    scales, items = np.float32([[0, 3]]), np.tile(np.arange(72, dtype=np.int32), (5, 1))
-    plain, bent = scorer.features(weighted, scales, items).transpose(1, 0, 2)
+    items = np.tile(np.arange(72, dtype=np.int32), (5, 1))
+    plain, bent = scorer.features(weighted, items).transpose(1, 0, 2)
     assert_allclose(plain, expected, atol=1e-4)
     assert_allclose(bent, np.sign(expected) * np.log1p(3 * np.abs(expected)), atol=0.06)
 
-    favour = np.where(np.arange(72) % 5, 0, -np.inf).astype(np.float32)
-    expected = np.where(people.toarray() != 0, -np.inf, expected + favour)
-    offered = items[0] if kind == "bias" else items[0, :0]
+    log_weights = np.where(np.arange(72) % 5, 0, -np.inf).astype(np.float32)
+    expected = np.where(people.toarray() != 0, -np.inf, expected + log_weights)
+    offered = items[0, : {"bias": 72, "embedding": 40, "gated": 40}.get(kind, 10)]
     count = 8 if kind == "steps" else 3  # two steps are only estimated
-    found, by_links = scorer.candidates(weighted, scales, count, offered, favour)
+    found, by_links = scorer.candidates(weighted, count, offered, log_weights)
     assert_allclose(by_links, np.take_along_axis(plain, found, 1) * (kind == "links"), atol=1e-5)
     best = np.sort(np.take_along_axis(expected, found, 1))[:, -3:]
     assert_allclose(best, np.sort(expected)[:, -3:])
@@ -185,7 +186,7 @@ def test_the_softmax_reaches_scipys_bounded_optimum(seed):
         return 2 * np.square(w - prior).sum() - (hits * log_softmax(w @ features, axis=1)).sum()
 
     expected = minimize(loss, prior, bounds=[(low, None) for low in least]).x
-    found = fit_softmax([Choices(features, np.zeros_like(hits), hits)], prior, least, 4)
+    found = fit_softmax([Choices(features, np.zeros_like(hits), hits)], prior, least)
     assert_allclose(found, expected, atol=0.01)
 
 
