@@ -22,6 +22,32 @@ _DAMPING = 10
 _ROUNDS = 8
 
 
+def halves(users: int) -> list[list[np.ndarray]]:
+    """Each of the `SPLITS` of so many users, as the rows of its two halves."""
+    random = np.random.default_rng(0)
+    return [np.array_split(random.permutation(users), 2) for _ in range(SPLITS)]
+
+
+def matched(
+    components: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each half's version of each row of `components`, and how those two versions correlate.
+
+    Rows are paired one to one, so that a component that has split in two is not found twice.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    def standard(rows: np.ndarray) -> np.ndarray:
+        centred = rows - rows.mean(axis=1, keepdims=True)
+        return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-6)
+
+    first, second = (
+        half[linear_sum_assignment(standard(components) @ standard(half).T, maximize=True)[1]]
+        for half in (first, second)
+    )
+    return first, second, (standard(first) * standard(second)).sum(axis=1)
+
+
 class Replication:
     """The halves' components, over some well-known `items`, from a sample of the `users`."""
 
@@ -31,10 +57,8 @@ class Replication:
         cells = _observations(model, items, users)
         by_user = diags_array((np.diff(cells.indptr) + _DAMPING) ** -0.5)
         cells = (by_user @ cells @ diags_array(1 / self._weights[:, 0])).astype(np.float32)
-        random = np.random.default_rng(0)
         self._splits = [
-            [self._components(cells[half]) for half in np.array_split(shuffled, 2)]
-            for shuffled in (random.permutation(len(users)) for _ in range(SPLITS))
+            [self._components(cells[half]) for half in split] for split in halves(len(users))
         ]
 
     def holds(self, loadings: np.ndarray) -> np.ndarray:
