@@ -12,7 +12,9 @@ from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.ids import as_id, as_ids
 from recsys.errors import RecsysError
+from recsys.items.space import ItemSpace
 from recsys.items.terms import content_of
+from recsys.lists.baskets.alternatives import Alternatives
 from recsys.lists.baskets.cart import Cart
 from recsys.lists.baskets.complements import Complements
 from recsys.lists.baskets.counts import Baskets
@@ -64,6 +66,23 @@ class Model:
     @cached_property
     def kinship(self) -> Kinship:
         return Kinship(self.catalogue)
+
+    @cached_property
+    def space(self) -> ItemSpace:
+        """The one measure of how alike two items are."""
+        families, none = self.interactions.families, np.zeros((len(self.catalogue), 0), np.float32)
+        return ItemSpace(
+            ranks=self.interactions.ranks,
+            implicit=families.als.directions if families.als else none,
+            terms=families.content.terms,
+            rating=self.ratings.factors.items if self.ratings else none,
+            users=self.item_counts,
+            types=self.kinship.types,
+        )
+
+    @cached_property
+    def alternatives(self) -> Alternatives:
+        return Alternatives(self.space, self.kinship.titles)
 
     @cached_property
     def complements(self) -> Complements:

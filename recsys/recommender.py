@@ -23,7 +23,6 @@ from recsys.explain import parameters
 from recsys.explain.factor_summary import FactorSummary
 from recsys.explain.leaning import leaning
 from recsys.explain.related import related, related_to_each
-from recsys.explain.similar import Alternatives
 from recsys.explain.tastes import AXES
 from recsys.lists.filters import allowed_by
 from recsys.lists.query import Query
@@ -372,7 +371,7 @@ class Recommender:
             **filters: As for `recommend`.
         """
         items = self._found(title_or_id)
-        return related(self._model, self._alternatives, items, n, self._allowed(n, filters))
+        return related(self._model, self._model.alternatives, items, n, self._allowed(n, filters))
 
     def similar_all(
         self, n: int = 10, *, threads: int | None = None, **filters: Any
@@ -385,7 +384,7 @@ class Recommender:
             **filters: As for `recommend`. They limit the picks, and not the sources.
         """
         allowed = self._allowed(n, filters, threads)
-        return related_to_each(self._model, self._alternatives, n, allowed, threads)
+        return related_to_each(self._model, self._model.alternatives, n, allowed, threads)
 
     def goes_with(self, title_or_id: object, n: int = 10, **filters: Any) -> pl.DataFrame:
         """Complements: other kinds of thing that share an item's baskets. It needs `has_baskets`.
@@ -435,10 +434,10 @@ class Recommender:
 
     def about(self, title_or_id: object) -> dict[str, Any]:
         """The catalogue row, ratings, `factors`, tags and fans of one item, by `title_or_id`."""
-        from recsys.explain.audience import audience
+        from recsys.explain.fans import fans_of
 
         item = self.matcher.find(as_id(title_or_id))
-        return self._items.row(item, named=True) | audience(self._model, self._summary(), item)
+        return self._items.row(item, named=True) | fans_of(self._model, self._summary(), item)
 
     def rank_curve(self) -> "Chart":
         """The held-out error at each rank, as an Altair chart."""
@@ -496,11 +495,6 @@ class Recommender:
         require_count(n)
         Settings(threads=threads)
         return allowed_by(Filters.of(filters), self._model.catalogue)
-
-    @cached_property
-    def _alternatives(self) -> Alternatives:
-        loadings = self._summary("principal").loadings if self._model.ratings else None
-        return Alternatives(self._model, loadings)
 
     def _summary(self, axes: str = "tastes") -> FactorSummary:
         require_choice("kind of axes", axes, AXES)

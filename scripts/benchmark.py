@@ -90,6 +90,14 @@ def baskets(data: Path, parts: Names = None, validation: bool = False) -> None:
 
 
 @app.command()
+def similar(data: Path) -> None:
+    """How often ml-1m's people confirm the picks of `similar` on ml-latest-small."""
+    from benchmarks.similar import run
+
+    run(data)
+
+
+@app.command()
 def trains(sets: list[str], repeats: int = 3) -> None:
     """A whole `train` on each DATA[,ITEMS] or generated shape, against the first."""
     from benchmarks.scale import compare

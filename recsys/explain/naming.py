@@ -20,8 +20,6 @@ LEAST_GAIN = 0.06
 NEXT_GAIN = 0.3
 CLEAR = 0.3
 """A name that tells less than this is given an example."""
-_WORTH = {"tag": 1.5, "word": 0.8, "decade": 0.7}
-"""Against 1 for a genre. Few of the items that a tag fits are ever given it."""
 _COARSE_WORTH = 0.4
 """For categories that are broader than the genres, such as a shop's departments."""
 _COLOURS = {"red", "pink", "blue", "green", "white", "black", "ivory", "cream", "small", "large"}
@@ -60,7 +58,7 @@ class Namer:
             name=pl.when(flag).then(name + " " + pl.col("column")).otherwise(name),
             worth=pl.when((kind == "category") & (values < genres) & ~flag)
             .then(_COARSE_WORTH)
-            .otherwise(kind.replace_strict(_WORTH, default=1.0)),
+            .otherwise(pl.col("weight") / pl.col("weight").max()),
         )
         self._known, self._used = known, set[str]()
         self._names, self._kinds = table["name"].to_list(), table["kind"].to_numpy()

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from recsys.compute.threads import parallel, spans, using_threads
-from recsys.explain.similar import Alternatives
+from recsys.lists.baskets.alternatives import Alternatives
 from recsys.lists.baskets.complements import Complements
 from recsys.lists.baskets.top import cell_rows
 from recsys.model import Model

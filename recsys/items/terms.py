@@ -17,8 +17,8 @@ LABELS = ("genre", "tag", "author", "category", "decade")
 KINDS = (*LABELS, "word")
 MOST_TERMS = 64
 """From one cell, so that a long description costs no more than a short one."""
-_WEIGHTS = {"word": 0.35, "decade": 0.5}
-"""Against 1 for a genre, tag, author or category, which say more of what an item is."""
+WEIGHTS = dict.fromkeys(KINDS, 1.0) | {"decade": 0.5, "word": 0.35}
+"""How much a term of each kind says of an item. Similarity, names and requests all go by this."""
 _PROSE_WORDS = 6
 """Cells of more words than this, on average, are text and not the names of categories."""
 
@@ -28,7 +28,7 @@ class Terms:
     """A catalogue's terms, and the items that have each."""
 
     table: pl.DataFrame
-    """A row for each term: its `name`, `kind`, the `column` it is from, and how many `items`."""
+    """A row for each term: its `name`, `kind`, `weight`, source `column` and count of `items`."""
     members: csr_array
     """Terms × items, of ones."""
 
@@ -47,7 +47,7 @@ def terms_of(catalogue: Catalogue, kinds: Collection[str] = KINDS) -> Terms:
             cells = cells.with_columns(pl.col("name").list.head(MOST_TERMS)).explode("name")
         cells = cells.cast({"name": pl.String}).filter(pl.col("name") != "")
         terms = cells.group_by("name").agg(pl.col("row").unique(maintain_order=True)).sort("name")
-        about = {"kind": pl.lit(kind), "column": pl.lit(column.name)}
+        about = {"kind": pl.lit(kind), "weight": WEIGHTS[kind], "column": pl.lit(column.name)}
         tables.append(terms.select("name", **about, items=pl.col("row").list.len()))
         rows.append(terms["row"].explode().drop_nulls().to_numpy())
     table, items = pl.concat(tables), np.concatenate(rows, dtype=np.int32)
@@ -59,9 +59,9 @@ def terms_of(catalogue: Catalogue, kinds: Collection[str] = KINDS) -> Terms:
 def content_of(catalogue: Catalogue) -> csr_array:
     """Items × terms of a `catalogue`, by tf-idf. A row has unit length, or shares no term."""
     terms = terms_of(catalogue).where(pl.col("items").is_between(2, len(catalogue) - 1))
-    worth = terms.table["kind"].replace_strict(_WEIGHTS, default=1.0, return_dtype=pl.Float64)
     content = terms.members.T.tocsr()
-    weights = worth.to_numpy() * np.log(len(catalogue) / terms.table["items"].to_numpy())
+    rarities = np.log(len(catalogue) / terms.table["items"].to_numpy())
+    weights = terms.table["weight"].to_numpy() * rarities
     lengths = np.sqrt(content @ np.square(weights))
     content.data[:] = weights[content.indices] / lengths.repeat(np.diff(content.indptr))
     return content

@@ -4,7 +4,7 @@ from polars.testing import assert_frame_equal
 
 from recsys import Recommender, RecsysError, load_ratings
 from recsys.dataset.catalogue import Catalogue
-from recsys.explain import similar
+from recsys.lists.baskets import alternatives
 from tests.lists.baskets.conftest import MEALS, orders, products, types_of
 
 
@@ -44,7 +44,7 @@ def test_several_items_and_filters(grocer):
     ("n", "filters"), [(2, {}), (7, {"where": "in_stock"}), (3, {"among": []})]
 )
 def test_the_table_for_all_is_each_items_own_list(grocer, monkeypatch, name, n, filters):
-    monkeypatch.setattr(similar, "_OTHERS", 1)
+    monkeypatch.setattr(alternatives, "_OTHERS", 1)
     table = pl.concat(getattr(grocer, f"{name}_all")(n, **filters))
     for item in grocer.items["item"]:
         own = getattr(grocer, name)(item, n, **filters)

@@ -1,4 +1,4 @@
-"""Alternatives: items of the same type, with the same audience and the same details."""
+"""What to have instead of an item: its nearest in the item space, with no title twice."""
 
 from functools import cached_property
 
@@ -6,39 +6,20 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.compute.threads import spans
+from recsys.items.space import ItemSpace
 from recsys.lists.baskets.top import as_cells, cell_rows, mean_row, top_cells
-from recsys.lists.signals.operators import unit_rows
-from recsys.model import Model
 
-EVIDENCE = 5.0
-"""With this many users, half of what they say of an item's similarity to another is believed."""
-DETAILS_WEIGHT = 0.5
-"""Equal details promise less than the same audience."""
-_STEADY_SHARE, _TIE_BREAK = 0.5, 1e-4
-"""The share that goes to the details of items that sell, however well the audience is known. In a
-shop the same people buy spaghetti and ketchup. Elsewhere it only puts the better known first."""
 _OTHERS = 4000
-"""Where an item's own type cannot fill its list, so many of other types are weighed."""
+"""Where an item's own type cannot fill its list, this many items of other types are weighed."""
 _BLOCK_CELLS = 1_000_000
 
 
 class Alternatives:
-    """Similarities of up to 1, of which half is for the same type in a catalogue that has types.
+    """The lists of `similar`. Items whose `titles` have the same number count as one."""
 
-    `loadings` are the items' on the rating model's factors.
-    """
-
-    def __init__(self, model: Model, loadings: np.ndarray | None) -> None:
-        self._content, counts = model.interactions.content, model.item_counts
-        self._types, self._titles = model.kinship.types, model.kinship.titles
-        self._typed = self._types.max() >= 0
-        self._steady = _STEADY_SHARE if self._typed or model.events.grouping else _TIE_BREAK
-        self._belief = (counts / (counts + EVIDENCE)).astype(np.float32)
-        spaces = model.interactions.embedding, loadings
-        units = [unit_rows(space) for space in spaces if space is not None and space.any()]
-        # A product of two of these rows is the mean of the cosines in each space, as believed.
-        self._vectors = np.hstack([np.empty((len(counts), 0)), *units], dtype=np.float32)
-        self._vectors *= self._belief[:, None] * np.sqrt((1 - self._steady) / (len(units) or 1))
+    def __init__(self, space: ItemSpace, titles: np.ndarray) -> None:
+        self._space, self._titles = space, titles
+        self._types, self._users = space.types, space.users
 
     def best(self, items: np.ndarray, n: int, allowed: np.ndarray) -> csr_array:
         """One row: the `n` `allowed` items most like these `items` on average."""
@@ -65,7 +46,7 @@ class Alternatives:
         self, items: np.ndarray, rows: np.ndarray, picks: np.ndarray
     ) -> dict[str, np.ndarray]:
         """For each of the `picks`, beside the one of the `items` in that of the `rows`."""
-        return {"by_details": self._belief[items[rows]] * self._belief[picks] == 0}
+        return {"by_details": (self._users[items[rows]] == 0) | (self._users[picks] == 0)}
 
     def _candidates(self, items: np.ndarray, count: int, allowed: np.ndarray) -> np.ndarray:
         """An item's own type leads its list, so a type with a `count` of titles needs no other."""
@@ -80,7 +61,7 @@ class Alternatives:
     @cached_property
     def _of_type(self) -> list[np.ndarray]:
         """The items without a type, and then those of each type, the best known first."""
-        order = np.lexsort((-self._belief, self._types))
+        order = np.lexsort((-self._users, self._types))
         return np.split(order, np.bincount(self._types + 1).cumsum()[:-1])
 
     @cached_property
@@ -88,20 +69,7 @@ class Alternatives:
         """Each type's best known item, then each one's second, and so on."""
         ranks = np.concatenate([np.arange(len(items)) for items in self._of_type])
         items = np.concatenate(self._of_type)
-        return items[np.lexsort((-self._belief[items], ranks))]
+        return items[np.lexsort((-self._users[items], ranks))]
 
     def _scores(self, items: np.ndarray, targets: np.ndarray) -> csr_array:
-        # Scoring every item is quicker than copying the rows of most of them.
-        whole = len(targets) > len(self._types) / 4
-        among = slice(None) if whole else targets
-        own, steady = self._belief[items, None], self._steady
-        weights = (1 - steady) * (1 - (1 - DETAILS_WEIGHT) * own)
-        content = self._content if whole else self._content[targets]
-        scores = weights + (steady - weights * own) * self._belief[among]
-        scores *= (content @ self._content[items].T.toarray(order="C")).T
-        scores += self._vectors[items] @ self._vectors[among].T
-        if self._typed:
-            types = self._types[items, None]
-            same = (types == self._types[among]) & (types >= 0)
-            scores = (np.maximum(scores, 0) + same) / 2
-        return as_cells(scores[:, targets] if whole else scores, targets, len(self._types))
+        return as_cells(self._space.similarity(items, targets), targets, len(self._types))

@@ -12,7 +12,7 @@ from recsys.model import Model
 FANS = 10
 
 
-def audience(model: Model, summary: FactorSummary, item: int) -> dict[str, Any]:
+def fans_of(model: Model, summary: FactorSummary, item: int) -> dict[str, Any]:
     """Its tags, ratings, places and keenest users, and what else its kind of user likes."""
     events, loadings = model.events, summary.loadings[item]
     matrix = events.matrix if model.ratings else events.interactions
