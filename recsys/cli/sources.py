@@ -34,7 +34,7 @@ def read(source: str | Path | None, **options: Any) -> "recsys.Events":
     events = recsys.load_ratings(source, **options)
     what = counted(len(events), "events")
     if events.scale:
-        count, (low, high) = events.matrix.nnz, events.scale
+        count, (low, high) = events.rating_count, events.scale
         ratings = f"{counted(count, 'ratings')} from {low:g} to {high:g}"
         what = ratings if count == len(events) else f"{what} with {ratings}"
     guests, items = int(events.guests.sum()), counted(events.shape[1], "items")

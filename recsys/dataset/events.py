@@ -60,7 +60,7 @@ class Events:
         Undated events go first. Events at one time go by item, so that row order matters only
         between two ratings of one pair that no date tells apart.
         """
-        keys = [rows.items]
+        rows, keys = rows.compacted(), [rows.items]
         if not np.isnan(rows.times).all():
             keys.insert(0, np.nan_to_num(rows.times, nan=-np.inf))
         histories = Histories.gathered(users, rows, len(user_ids), by=keys)
@@ -72,7 +72,7 @@ class Events:
 
     def __repr__(self) -> str:
         users, items = self.shape
-        sizes = f"{len(self):,} events, {self.matrix.nnz:,} ratings"
+        sizes = f"{len(self):,} events, {self.rating_count:,} ratings"
         return f"Events({sizes}, {users:,} users, {items:,} items)"
 
     @property
@@ -107,6 +107,17 @@ class Events:
     def _counted(self) -> "Events":
         return replace(self, histories=self.histories.counted)
 
+    @property
+    def rating_count(self) -> int:
+        """How many pairs of a user and an item have a rating that counts."""
+        return self.counted.histories.rated.nnz
+
+    @property
+    def ratings(self) -> np.ndarray:
+        """Those ratings, in no particular order."""
+        people = self.counted.histories
+        return people.events.ratings if self.rating_count == len(people.events) else people.ratings
+
     @cached_property
     def matrix(self) -> csr_array:
         """Users × items, with the latest counted rating of each pair. A stored 0 is a rating."""
@@ -120,8 +131,10 @@ class Events:
         """Users × items, with a 1 for each pair that has any counted event."""
         if self.counted is not self:
             return self.counted.interactions
-        cells = self.histories.pairs(np.ones(len(self), bool))
-        return csr_array((np.ones(cells.nnz, np.float32), cells.indices, cells.indptr), self.shape)
+        unrated = np.isnan(self.rows.ratings).any()
+        cells = self.histories.pairs(np.ones(len(self), bool)) if unrated else self.histories.rated
+        ones = np.broadcast_to(np.float32(1), cells.nnz)  # read-only, and they take no memory
+        return csr_array((ones, cells.indices, cells.indptr), self.shape)
 
     @cached_property
     def grouping(self) -> Grouping | None:

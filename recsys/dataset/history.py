@@ -25,11 +25,10 @@ COLUMNS = {
 }
 """The type of each column of events, and what stands in it where nothing was given."""
 _LABELS = ("baskets", "ids")
-_SELDOM_GIVEN = {
-    name: np.broadcast_to(np.array(COLUMNS[name][1], COLUMNS[name][0]), 2**40)
-    for name in ("meanings", *_LABELS)
+_BLANKS = {
+    name: np.broadcast_to(np.array(blank, kind), 2**40) for name, (kind, blank) in COLUMNS.items()
 }
-"""A blank column of these is a slice of one value seen many times over, and takes no memory."""
+"""A blank column is a slice of one value seen many times over, and takes no memory."""
 _SORTED_AT_ONCE = 2**17
 
 
@@ -113,6 +112,15 @@ class History:
             for name, column in zip([*COLUMNS][1:], self.all_columns[1:], strict=True)
         )
         return History(items, *others, user=self.user)  # type: ignore[misc, arg-type]
+
+    def compacted(self) -> "History":
+        """The same events, in which each column that holds nothing takes no memory."""
+        blanks = {}
+        for name, column in zip([*COLUMNS][1:], self.all_columns[1:], strict=True):
+            value = COLUMNS[name][1]
+            if is_blank(column) or (np.isnan(column) if np.isnan(value) else column == value).all():
+                blanks[name] = _blank(name, len(self))
+        return replace(self, **blanks)  # type: ignore[arg-type]
 
     def without(self, items: np.ndarray) -> "History":
         gone = np.isin(self.items, items)
@@ -316,14 +324,29 @@ class Histories:
 
     def pairs(self, keep: np.ndarray) -> csr_array:
         """The position of each pair's last event under a mask. Columns end at the highest item."""
-        places, items = np.flatnonzero(keep).astype(np.int32), self.events.items[keep]
-        shape = len(self), items.max(initial=0) + 1
-        # Each change of format is a stable counting sort, so a pair's events end up side by side.
-        cells = csr_array((places, items, kept_starts(self.starts, keep)), shape).tocsc().tocsr()
-        last = np.ones(len(places), bool)
-        last[:-1] = cells.indices[:-1] != cells.indices[1:]
-        last[cells.indptr[1:][cells.indptr[1:] > 0] - 1] = True
-        return cells if last.all() else masked(cells, last)
+        width, filled = int(self.events.items.max(initial=0, where=keep)) + 1, 0
+        places, items = (np.empty(np.count_nonzero(keep), np.int32) for _ in range(2))
+        starts = np.zeros(len(self) + 1, np.int32)
+        for people in batches(self.counts, _SORTED_AT_ONCE):
+            bounds = self.starts[people.start : people.stop + 1]
+            span = slice(bounds[0], bounds[-1])
+            # A key packs an event's person, item and position, so that one plain sort does it.
+            bits = int(bounds[-1] - bounds[0]).bit_length()
+            origins = np.arange(len(bounds), dtype=np.int64) * width
+            pairs = origins[:-1].repeat(np.diff(bounds)) + self.events.items[span]
+            keys = np.sort((pairs << bits | np.arange(len(pairs)))[keep[span]])
+            keys = keys[np.diff(keys >> bits, append=-1) != 0]
+            starts[people.start : people.stop + 1] = filled + keys.searchsorted(origins << bits)
+            cells, last = slice(filled, filled + len(keys)), keys & ((1 << bits) - 1)
+            filled += len(keys)
+            places[cells], items[cells] = last + span.start, self.events.items[span][last]
+        return csr_array((places[:filled], items[:filled], starts), (len(self), width))
+
+
+def batches(sizes: np.ndarray, total: int) -> list[slice]:
+    """Runs of people whose `sizes` add up to about a `total`."""
+    ends = [*np.flatnonzero(np.diff(sizes.cumsum(dtype=np.int64) // total)) + 1, len(sizes)]
+    return [slice(start, stop) for start, stop in zip([0, *ends], ends, strict=False)]
 
 
 def is_blank(column: np.ndarray) -> bool:
@@ -332,14 +355,14 @@ def is_blank(column: np.ndarray) -> bool:
 
 
 def _blank(name: str, count: int) -> np.ndarray:
-    kind, blank = COLUMNS[name]
-    return _SELDOM_GIVEN[name][:count] if name in _SELDOM_GIVEN else np.full(count, blank, kind)
+    return _BLANKS[name][:count]
 
 
 def kept_starts(starts: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    before = np.zeros(len(keep) + 1, starts.dtype)
-    np.cumsum(keep, out=before[1:])
-    return before[starts]
+    """Where each row starts once only the entries under a mask are kept."""
+    if 2 * np.count_nonzero(keep) > len(keep):
+        return (starts - np.flatnonzero(~keep).searchsorted(starts)).astype(starts.dtype)
+    return np.flatnonzero(keep).searchsorted(starts).astype(starts.dtype)
 
 
 def masked(matrix: csr_array, keep: np.ndarray) -> csr_array:

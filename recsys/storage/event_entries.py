@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
-from recsys.dataset.history import COLUMNS, Histories, History
+from recsys.dataset.history import COLUMNS, Histories, History, is_blank
 from recsys.dataset.ids import IdMap
 from recsys.dataset.meanings import Meaning
 
@@ -26,9 +26,8 @@ def entries_of_events(events: Events) -> dict[str, Any]:
         "erased": [*events.erased.cutoffs.items()],
         "events.starts": events.histories.starts,
     }
-    for name, (_, blank) in COLUMNS.items():
-        column = getattr(events.rows, name)
-        if name == "items" or not (np.isnan(column) if np.isnan(blank) else column == blank).all():
+    for name, column in zip(COLUMNS, events.rows.compacted().all_columns, strict=True):
+        if name == "items" or not is_blank(column):
             entries[f"events.{name}"] = column
     return entries
 
@@ -46,7 +45,7 @@ def events_of(entries: dict[str, Any]) -> Events:
     csr_array((rows.weights, items, starts), (len(users), len(catalogue))).check_format()
     if (
         {column.shape for column in rows.all_columns} != {(starts[-1],)}
-        or rows.kinds.max() >= len(kinds)
+        or np.max(entries.get("events.kinds", -1)) >= len(kinds)
         or np.max(entries.get("events.meanings", 0)) >= len(Meaning)
     ):
         raise ValueError("its events' columns do not fit together")
