@@ -15,7 +15,7 @@ LAYERS = [
     {"options"},
     {"dataset"},
     {"compute"},
-    {"storage.atomic", "storage.writing", "storage.home"},
+    {"storage.atomic", "storage.writing", "storage.home", "storage.sqlite"},
     {"completion"},
     {"items", "lists"},
     {"reading"},

@@ -29,13 +29,11 @@ from recsys.production import journal_file
 from recsys.production.entries import LONGEST_ID, MOST_KINDS, Entry, entries_of, spelling, users_of
 from recsys.production.journal_file import DELETE_ERASED, FIELDS, JournalFile
 from recsys.storage.atomic import is_private
-from recsys.storage.sqlite import rewrite
+from recsys.storage.sqlite import BLOCK_ROWS
 
 _TYPES = int, int, str, str, float, float, float, str, int
 _SCHEMA = dict(zip(["number", *FIELDS.split(", ")], _TYPES, strict=True))
 _INSERT = f"INSERT INTO events ({FIELDS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-_BLOCK = 10_000
-"""Rows read or packed at once, so that a writer's wait does not grow with the file."""
 
 
 class State(NamedTuple):
@@ -190,7 +188,7 @@ class Journal:
             return 0
         rows = self._frame()
         held = rows.filter(_held(rows["id"], like))
-        for block in held.iter_slices(_BLOCK):
+        for block in held.iter_slices(BLOCK_ROWS):
             with self.file.writing() as database:
                 database.executemany("DELETE FROM events WHERE number = ?", block[:, :1].rows())
                 _pack(database, block.drop("number"))
@@ -280,20 +278,16 @@ class Journal:
                     if len(kept := _unerased(rows := pl.read_parquet(parquet), gone)) < len(rows):
                         database.execute("DELETE FROM packed WHERE last_id = ?", [last_id])
                         _pack(database, kept)
-        with self.file.using("write") as database:
+        with self.file.writing() as database:
             database.execute(DELETE_ERASED)
-            rewrite(database)
+        self.file.rewrite()
+        with self.file.writing() as database:
             database.execute("UPDATE about SET scrubbed = ?", [done])
 
     def _frame(self, *names: str) -> pl.DataFrame:
         schema = {name: _SCHEMA[name] for name in names or _SCHEMA}
         query = f"SELECT {', '.join(schema)} FROM events ORDER BY number"
-        blocks = [pl.DataFrame(schema=schema)]
-        with self.file.using("read") as database:
-            cursor = database.execute(query)
-            while rows := cursor.fetchmany(_BLOCK):
-                blocks.append(pl.DataFrame(rows, schema, orient="row"))
-        return pl.concat(blocks)
+        return pl.concat(self.file.blocks(query, schema))
 
     def _time(self, entry: Entry, after: float) -> float:
         """Its own, or a microsecond that no other has, so that events keep their order."""

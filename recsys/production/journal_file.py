@@ -5,15 +5,13 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from threading import Lock
 
+from recsys.dataset.erasures import mark
 from recsys.errors import RecsysError
-from recsys.storage.sqlite import beside, connect, create, folder_lock
+from recsys.storage.sqlite import Database, Purpose, Schema, connect, folder_lock, run_script
 
-APPLICATION_ID = 0x5253594A  # "RSYJ"
-VERSION = 2
 FIELDS = "id, user, item, rating, time, weight, event, basket"
-_TABLES = f"""
+_TABLES = """
     CREATE TABLE events (
         number INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, user TEXT NOT NULL,
         item TEXT NOT NULL, rating REAL, time REAL NOT NULL, weight REAL NOT NULL, event TEXT,
@@ -27,9 +25,7 @@ _TABLES = f"""
         json TEXT NOT NULL, time REAL NOT NULL, UNIQUE (item, name));
     CREATE TABLE erased (mark INTEGER PRIMARY KEY, cutoff REAL NOT NULL);
     CREATE TABLE about (erasures INTEGER NOT NULL, scrubbed INTEGER NOT NULL, loss TEXT);
-    INSERT INTO about VALUES (0, 0, NULL);
-    PRAGMA application_id = {APPLICATION_ID};
-    PRAGMA user_version = {VERSION}"""
+    INSERT INTO about VALUES (0, 0, NULL)"""
 _FROM_VERSION_1 = f"""
     DROP INDEX by_user;
     ALTER TABLE events RENAME TO first;
@@ -38,6 +34,7 @@ _FROM_VERSION_1 = f"""
         number, abs(random() % {10**18}), user, item, rating, time, weight, event, NULL FROM first;
     INSERT INTO seen SELECT fingerprint FROM first WHERE fingerprint NOT NULL;
     DROP TABLE first"""
+SCHEMA = Schema(int.from_bytes(b"RSYJ"), _TABLES, [_FROM_VERSION_1], served=True)
 DELETE_ERASED = (
     "DELETE FROM events WHERE time <= (SELECT cutoff FROM erased WHERE mark = mark(user))"
 )
@@ -66,18 +63,17 @@ class Damaged(Unusable):
     """The file is ours, but what it holds cannot be read."""
 
 
-class JournalFile:
-    """Connections to the journal of whichever model a path leads to now."""
+class JournalFile(Database):
+    """The journal of whichever model a path leads to now."""
 
     def __init__(self, model: Path) -> None:
+        super().__init__(model, SCHEMA, self._failed)
         self.model = model.absolute()
         self.failure: Unusable | None = None
         """Why the file last could not be used, until `mend` finds that it can."""
         self.openings = 0
         """Rises whenever the file in use may have become another."""
-        # Reading has its own connection, so that it never waits for a write to reach the disk.
-        self._locks = {"write": Lock(), "read": Lock()}
-        self._connections: dict[str, tuple[sqlite3.Connection, Path, int]] = {}
+        self._opened: dict[Purpose, tuple[Path, int]] = {}
         self._used: Path | None = None
 
     @property
@@ -94,30 +90,17 @@ class JournalFile:
             map(os.path.lexists, (self.path, _tally(self.path), beside(self.model, "journal")))
         )
 
-    def query(self, sql: str, *values: object) -> list[tuple]:
-        with self.using("read") as database:
-            return database.execute(sql, values).fetchall()
-
-    @contextmanager
-    def using(self, purpose: str) -> Iterator[sqlite3.Connection]:
-        with self._locks[purpose]:
-            try:
-                yield (self._connections.get(purpose) or self._connect(purpose))[0]
-            except (OSError, sqlite3.Error) as error:
-                raise self._failed(error) from error
-
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, which is on disk when the block ends."""
+        """Yield a connection in a transaction, which is on disk when the block ends."""
         for _ in range(3):
-            with self.using("write") as database:
-                with database:
-                    database.execute("BEGIN IMMEDIATE")
-                    # Asked under the lock, so that nothing is written to a file already left.
-                    if current := self._is_current("write"):
-                        yield database
-                if current:
-                    return _keep_tally(database, self._connections["write"][1])
+            with super().writing() as database:
+                # Asked under the lock, so that nothing is written to a file already left.
+                if current := self._is_current("write"):
+                    yield database
+            if current:
+                with self.using("write") as database:
+                    return _keep_tally(database, self._opened["write"][0])
             self.close()
         raise self._failed(OSError("it keeps being replaced, or is not on a local disk"))
 
@@ -127,13 +110,14 @@ class JournalFile:
             self.close()
         self.query("SELECT 1")
         try:
-            with closing(connect(self.path)) as fresh:  # ours would answer from their caches
+            # A new connection, as ours would answer from their caches.
+            with closing(connect(self._opened["read"][0], SCHEMA, write=False)) as fresh:
                 fresh.execute("SELECT * FROM about").fetchall()
-                # From here on the main file has every event, even if the -wal file is lost.
-                fresh.execute("PRAGMA wal_checkpoint(PASSIVE)")
-        except sqlite3.Error as error:
+        except (OSError, sqlite3.Error) as error:
             self.close()
             raise self._failed(error) from error
+        # From here on the main file has every event, even if the -wal file is lost.
+        self.checkpoint()
 
     def mend(self) -> None:
         """Clear `failure` if its cause has gone, and otherwise raise."""
@@ -142,14 +126,8 @@ class JournalFile:
                 [(verdict,)] = database.execute("PRAGMA quick_check(1)")
                 if verdict != "ok":
                     raise sqlite3.DatabaseError("some of its pages cannot be read")
-            database.execute(f"PRAGMA user_version = {VERSION}")  # a write that changes nothing
+            database.execute(f"PRAGMA user_version = {SCHEMA.version}")  # a write, of nothing new
         self.failure = None
-
-    def close(self) -> None:
-        for purpose, lock in self._locks.items():
-            with lock:
-                if purpose in self._connections:
-                    self._connections.pop(purpose)[0].close()
 
     def finish(self) -> None:
         """Close. After a clean end of the last user, there is no -wal file left to lose."""
@@ -158,25 +136,23 @@ class JournalFile:
         if sound and self._used and not Path(f"{self._used}-wal").exists():
             _tally(self._used).unlink(missing_ok=True)
 
-    def _connect(self, purpose: str) -> tuple[sqlite3.Connection, Path, int]:
-        if not (path := self.path).exists():
-            if path == self._used:
-                raise sqlite3.DatabaseError("it was moved or deleted while in use")
-            create(path, _TABLES)
-        inode, database = path.stat().st_ino, _opened(path)
+    def _connect(self, purpose: Purpose) -> sqlite3.Connection:
+        if (path := self.path) == self._used and not path.exists():
+            raise sqlite3.DatabaseError("it was moved or deleted while in use")
+        database = _opened(path)
         try:
             _take_over(database, path, beside(self.model, "journal"))
+            self._opened[purpose], self._used = (path, path.stat().st_ino), path
         except BaseException:
             database.close()
             raise
-        self._connections[purpose], self._used = (database, path, inode), path
         self.openings += purpose == "read"
-        return database, path, inode
+        return database
 
-    def _is_current(self, purpose: str) -> bool:
-        if (connection := self._connections.get(purpose)) is None:
+    def _is_current(self, purpose: Purpose) -> bool:
+        if purpose not in self._connections:
             return True
-        _, path, inode = connection
+        path, inode = self._opened[purpose]
         with suppress(OSError):
             found, whole = path.stat(), Path(f"{path}-wal").exists()
             return whole and path == self.path and found.st_ino == inode and found.st_size > 0
@@ -196,20 +172,23 @@ class JournalFile:
         return self.failure
 
 
+def beside(model: Path, ending: str) -> Path:
+    """Name a file as the model's path spells it, so that it stays when a link is swapped.
+
+    Where `current` is a link, `current/model.recsys` gives `current.model.recsys.ENDING`.
+    """
+    link = next((part for part in (model, *model.parents) if part.is_symlink()), model)
+    if not os.access(link.parent, os.W_OK):
+        link = model
+    return link.with_name(".".join([*model.relative_to(link.parent).parts, ending]))
+
+
 def _opened(path: Path) -> sqlite3.Connection:
-    if not path.stat().st_size:
+    if path.exists() and not path.stat().st_size:
         raise sqlite3.DatabaseError("it is empty, so it was cut short")
-    database = connect(path)
+    database = connect(path, SCHEMA)
     try:
-        if (marks := _marks(database)) not in ((APPLICATION_ID, 1), (APPLICATION_ID, VERSION)):
-            raise sqlite3.OperationalError("it belongs to another program, or a newer recsys")
-        for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
-            database.execute(f"PRAGMA {setting}")
-        if marks[1] == 1:
-            with database:
-                database.execute("BEGIN IMMEDIATE")
-                if _marks(database) == marks:  # unless another process has just done it
-                    _run(database, _FROM_VERSION_1)
+        database.create_function("mark", 1, mark, deterministic=True)
         acknowledged = 0
         with suppress(FileNotFoundError, ValueError):
             acknowledged = int(_tally(path).read_bytes())
@@ -239,7 +218,7 @@ def _take_over(database: sqlite3.Connection, path: Path, name: Path) -> None:
             database.execute("ATTACH ? AS other", [str(earlier)])
             with database:
                 database.execute("BEGIN IMMEDIATE")
-                _run(database, _FROM_OTHER)
+                run_script(database, _FROM_OTHER)
             database.execute("DETACH other")
         elif name.is_symlink():
             _note_loss(
@@ -250,17 +229,6 @@ def _take_over(database: sqlite3.Connection, path: Path, name: Path) -> None:
         (link := name.with_name(f".{name.name}.partial")).unlink(missing_ok=True)
         link.symlink_to(os.path.relpath(path, name.parent.resolve()))
         link.replace(name)
-
-
-def _marks(database: sqlite3.Connection) -> tuple[int, int]:
-    return database.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchall()[
-        0
-    ]
-
-
-def _run(database: sqlite3.Connection, script: str) -> None:
-    for statement in script.split(";"):  # `executescript` would end the transaction
-        database.execute(statement)
 
 
 def _note_loss(database: sqlite3.Connection, loss: str) -> None:

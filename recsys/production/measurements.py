@@ -4,14 +4,11 @@ A note waits in memory until `flush`, so that no request waits for the disk. A c
 last few notes, which are only measurements: the events themselves are in the journal.
 """
 
-import sqlite3
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from threading import Lock
 from typing import NamedTuple
 
 import polars as pl
@@ -20,7 +17,8 @@ from recsys.compute.threads import spans
 from recsys.dataset.erasures import Erasures, mark
 from recsys.errors import RecsysError
 from recsys.production.entries import Entry
-from recsys.storage.sqlite import beside, connect, create, rewrite
+from recsys.production.journal_file import beside
+from recsys.storage.sqlite import Database, Schema
 
 _TABLES = """
     CREATE TABLE lists (
@@ -30,8 +28,8 @@ _TABLES = """
     CREATE INDEX lists_by_user ON lists (user);
     CREATE TABLE events (
         time REAL NOT NULL, user INTEGER NOT NULL, item TEXT NOT NULL, event TEXT, list TEXT);
-    CREATE INDEX events_by_user ON events (user);
-    PRAGMA user_version = 1"""
+    CREATE INDEX events_by_user ON events (user)"""
+SCHEMA = Schema(0, _TABLES, served=True, durable=False)
 _LISTS = {"time": float, "user": int, "id": str, "kind": str, "arm": str, "against": str}
 _LISTS |= {"share": float, "skipped": int, "length": int}
 _EVENTS = {"time": float, "user": int, "item": str, "event": str, "list": str}
@@ -40,7 +38,6 @@ _BETWEEN = "\x1f"
 _MOST_WAITING = 50_000
 _AT_ONCE = 64
 """Rows in one statement. Each statement takes the interpreter from the requests once."""
-_BLOCK = 10_000
 _DAY = 86_400
 
 
@@ -69,8 +66,7 @@ class Measurements:
         self.path = beside(Path(model).absolute(), "measurements")
         self._lists: deque[tuple] = deque(maxlen=_MOST_WAITING)
         self._events: deque[tuple] = deque(maxlen=_MOST_WAITING)
-        self._locks = {"read": Lock(), "write": Lock()}
-        self._connections: dict[str, sqlite3.Connection] = {}
+        self._file = Database(self.path, SCHEMA, self._failed)
 
     def note_list(self, name: str, showing: tuple, items: list[str]) -> None:
         """Note that a list of `items`, whose id is `name`, was shown as a `showing` describes."""
@@ -87,8 +83,7 @@ class Measurements:
         """Write the notes that wait. It makes the file if there is none."""
         if not self.path.exists():
             self.close()
-        with self._using("write") as database, database:
-            database.execute("BEGIN")
+        with self._file.writing() as database:
             for table, waiting in (("lists", self._lists), ("events", self._events)):
                 rows = [waiting.popleft() for _ in range(len(waiting))]
                 for some in (rows[span] for span in spans(len(rows), _AT_ONCE)):
@@ -102,13 +97,12 @@ class Measurements:
         found = [
             row[-1] for row in reversed(self._lists.copy()) if row[1] == who and row[3] == kind
         ]
-        with self._using("read") as database:
-            found += [items for (items,) in database.execute(query, (who, kind, lists))]
+        found += [items for (items,) in self._file.query(query, who, kind, lists)]
         return _BETWEEN.join(found[:lists]).split(_BETWEEN)
 
     def expire(self, days: float) -> None:
         """Delete what is older than so many `days`."""
-        with self._using("write") as database:
+        with self._file.writing() as database:
             for table in ("lists", "events"):
                 database.execute(f"DELETE FROM {table} WHERE time < ?", [time.time() - days * _DAY])
 
@@ -119,13 +113,11 @@ class Measurements:
         self.flush()
         # A cutoff is the start of the second in which the person was erased.
         ends = [(who, cutoff + 1.001) for who, cutoff in gone.cutoffs.items()]
-        with self._using("write") as database:
-            with database:
-                database.execute("BEGIN")
-                for table in ("lists", "events"):
-                    database.executemany(f"DELETE FROM {table} WHERE user = ? AND time <= ?", ends)
-            if scrub:
-                rewrite(database)
+        with self._file.writing() as database:
+            for table in ("lists", "events"):
+                database.executemany(f"DELETE FROM {table} WHERE user = ? AND time <= ?", ends)
+        if scrub:
+            self._file.rewrite()
 
     def read(self, days: float | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The lists, and the events with each one's `position` in the list that it names.
@@ -133,42 +125,26 @@ class Measurements:
         With `days`, only the last so many are read.
         """
         since = 0 if days is None else time.time() - days * _DAY
-        with self._using("read") as database:
 
-            def blocks(table: str, schema: dict[str, type]) -> Iterator[pl.DataFrame]:
-                query = f"SELECT {', '.join(schema)} FROM {table} WHERE time >= ? ORDER BY rowid"
-                cursor = database.execute(query, [since])
-                yield pl.DataFrame(schema=schema)
-                while rows := cursor.fetchmany(_BLOCK):
-                    yield pl.DataFrame(rows, schema, orient="row")
+        def blocks(table: str, schema: dict[str, type]) -> Iterator[pl.DataFrame]:
+            query = f"SELECT {', '.join(schema)} FROM {table} WHERE time >= ? ORDER BY rowid"
+            return self._file.blocks(query, schema, since)
 
-            events = pl.concat(blocks("events", _EVENTS))
-            named, lists, places = events["list"].drop_nulls().unique(), [], []
-            for block in blocks("lists", _LISTS | {"items": str}):
-                lists.append(block.drop("items"))
-                places.append(_positions(block.filter(pl.col("id").is_in(named.implode()))))
+        events = pl.concat(blocks("events", _EVENTS))
+        named, lists, places = events["list"].drop_nulls().unique(), [], []
+        for block in blocks("lists", _LISTS | {"items": str}):
+            lists.append(block.drop("items"))
+            places.append(_positions(block.filter(pl.col("id").is_in(named.implode()))))
         return pl.concat(lists), events.join(pl.concat(places), ["list", "item"], "left")
 
     def close(self) -> None:
-        for purpose, lock in self._locks.items():
-            with lock:
-                if purpose in self._connections:
-                    self._connections.pop(purpose).close()
+        self._file.close()
 
-    @contextmanager
-    def _using(self, purpose: str) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._locks[purpose]:
-                if purpose not in self._connections:
-                    create(self.path, _TABLES)
-                    self._connections[purpose] = database = connect(self.path)
-                    database.execute("PRAGMA synchronous = NORMAL")
-                yield self._connections[purpose]
-        except (OSError, sqlite3.Error) as error:
-            raise RecsysError(
-                f"Cannot use the measurements {self.path}: {error}. Check the free space, or "
-                "delete the file to measure afresh."
-            ) from error
+    def _failed(self, error: Exception) -> RecsysError:
+        return RecsysError(
+            f"Cannot use the measurements {self.path}: {error}. Check the free space, or "
+            "delete the file to measure afresh."
+        )
 
 
 def _positions(lists: pl.DataFrame) -> pl.DataFrame:
