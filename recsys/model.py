@@ -11,6 +11,7 @@ from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.ids import as_id, as_ids
+from recsys.dataset.panel import Panel
 from recsys.errors import RecsysError
 from recsys.items.space import ItemSpace
 from recsys.items.terms import content_of
@@ -39,6 +40,8 @@ class Model:
     """How the fit went, as plain JSON values."""
     cart: Cart | None = None
     """P(interact) beside a basket; None where the events came in none."""
+    panel: Panel | None = None
+    """What the cliques are found from; None while the events are still those of training."""
 
     @property
     def catalogue(self) -> Catalogue:
@@ -114,6 +117,8 @@ class Model:
             self.ratings.check(self.events.shape)
         if self.cart:
             self.cart.check(len(self.catalogue))
+        if self.panel:
+            self.panel.check(len(self.catalogue))
 
     def with_items(self, catalogue: Catalogue) -> "Model":
         """With a catalogue that starts with this one's items. Nothing is fitted again."""

@@ -18,6 +18,7 @@ from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
 from recsys.dataset.ids import as_id, as_ids, one_or_many
+from recsys.dataset.panel import Panel
 from recsys.errors import RecsysError
 from recsys.explain import parameters
 from recsys.explain.factor_summary import FactorSummary
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from recsys.charts.plots import Chart
     from recsys.compute.spectrum import Spectrum
     from recsys.dataset.catalogue import Catalogue
+    from recsys.explain.cliques import Cliques
     from recsys.personal.matching import Matcher
     from recsys.reading.formats.table import Frame, Source
 
@@ -124,7 +126,9 @@ class Recommender:
         if items is not None:
             newer.append(load_ratings(items=items, like=self.events))
         model = update(self._model, newer, settings, progress)
-        return self if model is self._model else Recommender(model)
+        if model is self._model:
+            return self
+        return Recommender(replace(model, panel=self._model.panel or Panel.of(self.events)))
 
     def erase(self, users: object) -> "Recommender":
         """A model without the ids, events and factors of some `users`, given by one id or many.
@@ -132,7 +136,10 @@ class Recommender:
         It remembers a hash of each id, so that an old export cannot bring their events back. Their
         part in what is shared, such as the items' factors, stays until the model is trained again.
         """
-        return Recommender(self._model.without_users(Erasures.of(users, self.events)))
+        model = self._model.without_users(Erasures.of(users, self.events))
+        if len(model.events.users) < len(self.users):
+            model = replace(model, panel=self._cliques.panel)
+        return Recommender(model)
 
     def with_items(self, catalogue: "Catalogue") -> "Recommender":
         """At once, a model with a `catalogue` that changes this one's items or adds to its end."""
@@ -423,6 +430,43 @@ class Recommender:
         """
         return self._summary(axes).table.clone()
 
+    def cliques(
+        self, user: object = None, *, item: object = None, report: str | Path | None = None
+    ) -> pl.DataFrame:
+        """The groups of people who like the same things, found when they are first asked for.
+
+        Each `clique` has a `name`, the number of `users` who belong to it most, its most telling
+        `items` with their `titles`, and its `genres`. It keeps its number until the next training.
+
+        Args:
+            user: An id or a `Taste`, or several. The rows are then their `share` in each clique.
+            item: A title or an id. The rows are then each clique's `share` of the people who like
+                it, and its `lift`: how many times its share of everyone that is.
+            report: An .html file, to draw the cliques in.
+        """
+        if user is not None and item is not None:
+            raise RecsysError("Ask for the cliques of a user or of an item, not both.")
+        if report is not None:
+            from recsys.charts.cliques import write_cliques
+
+            write_cliques(report, self._cliques.table, self._cliques.genres)
+        if item is not None:
+            return self._cliques.of_item(self.matcher.find(as_id(item)))
+        if user is None:
+            return self._cliques.table.clone()
+        if not (people := self._people(user, None, None)):
+            raise RecsysError("Name at least one user.")
+        histories = Histories.of([person.history for person in people])
+        return self._cliques.of_people(histories, [person.name for person in people])
+
+    def cliques_all(self) -> pl.DataFrame:
+        """Every user's `share` in each `clique`, the largest first. Guests have none."""
+        return self._cliques.of_everyone()
+
+    def clique_genres(self) -> pl.DataFrame:
+        """Each `genre`'s `share` of each `clique`'s likes, and its `lift` over everyone's."""
+        return self._cliques.genres.clone()
+
     def item_map(self, n: int = 500, axes: str = "tastes") -> pl.DataFrame:
         """The `n` best known items, with their loadings (`factor 1`, ...) and `place 1`, ...
 
@@ -495,6 +539,12 @@ class Recommender:
         require_count(n)
         Settings(threads=threads)
         return allowed_by(Filters.of(filters), self._model.catalogue)
+
+    @cached_property
+    def _cliques(self) -> "Cliques":
+        from recsys.explain.cliques import Cliques
+
+        return Cliques(self._model)
 
     def _summary(self, axes: str = "tastes") -> FactorSummary:
         require_choice("kind of axes", axes, AXES)

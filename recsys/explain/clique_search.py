@@ -22,6 +22,8 @@ MOST_OVERLAP = 0.85
 """Two components whose scores, less their noise, correlate more than this have the same people."""
 FAILURE_COST = 0.25
 """Of a clique, for each component that is none. Else a clique that split by chance would win."""
+_DAMPING = 5
+"""Each person counts about equally, but for those with fewer likes than this."""
 _SKETCH_RANK = 32
 
 
@@ -41,8 +43,12 @@ def settled(panel: Panel) -> Panel:
 
 def scaled(likes: csr_array, fans: np.ndarray) -> csr_array:
     """The likes, with busy people and well-known items counting for less."""
-    by_person, by_item = (np.diff(likes.indptr) + 5) ** -0.5, (fans + 3) ** -0.35
-    return (diags_array(by_person) @ likes @ diags_array(by_item)).astype(np.float32)
+    by_person = diags_array((np.diff(likes.indptr) + _DAMPING) ** -0.5)
+    return (by_person @ likes @ diags_array(item_weights(fans))).astype(np.float32)
+
+
+def item_weights(fans: np.ndarray) -> np.ndarray:
+    return (fans + 3) ** -0.35
 
 
 def shares_of(cells: csr_array, basis: np.ndarray) -> np.ndarray:
@@ -90,7 +96,7 @@ class _Search:
 class _Half:
     def __init__(self, cells: csr_array) -> None:
         self.sketch, self._cells = Sketch.of(cells, _SKETCH_RANK), cells
-        activity = np.sqrt(np.diff(cells.indptr) + 5.0)[:, None] ** np.arange(-1, 3)
+        activity = np.sqrt(np.diff(cells.indptr) + _DAMPING)[:, None] ** np.arange(-1, 3)
         axes, sizes, _ = np.linalg.svd(activity, full_matrices=False)
         self._by_activity = cells.T @ axes[:, sizes > 1e-9 * sizes[0]]
         self._own = cells.power(2).sum(axis=0) - np.square(self._by_activity).sum(axis=1)
