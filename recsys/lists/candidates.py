@@ -170,8 +170,8 @@ def _add_postings(
     for weight in weights:
         whole += weight * weight
     for at in range(len(weights) if whole > 0 else 0):
-        term, square = terms.members[at], weights[at] * weights[at]
-        weight, room = square if signal.squared else weights[at], int(budget * square / whole)
+        term, weight = terms.members[at], weights[at]
+        room = int(budget * weight * weight / whole)
         for cell in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
             if not room:
                 break

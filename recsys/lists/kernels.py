@@ -145,13 +145,12 @@ def dense_values(
 def _overlaps(packed: Packed, signal: Any, terms: Pool, items: np.ndarray, out: np.ndarray) -> None:
     """Write the product of a history's summed `terms` with the terms of each of some items."""
     starts, columns, values = packed.starts[signal.targets :], packed.columns, packed.values
-    places, sums, squared = terms.places, terms.totals, signal.squared
+    places, sums, any_terms = terms.places, terms.totals, terms.size[0] > 0
     for at in range(len(items)):
         total, item = np.float32(0), items[at]
-        if len(members(terms)) and 0 <= item < signal.n_targets:
+        if any_terms and 0 <= item < signal.n_targets:
             for cell in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
-                term = sums[places[np.uint32(columns[cell])]]
-                total += values[cell] * (term * term if squared else term)
+                total += values[cell] * sums[places[np.uint32(columns[cell])]]
         out[at] = total
 
 

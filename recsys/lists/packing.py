@@ -34,7 +34,6 @@ PACKED_SIGNAL = np.dtype(
         ("targets", np.int64),  # the same for the items that it scores
         ("n_targets", np.int64),
         ("postings", np.int64),  # the same for an overlap's terms, each with the items that have it
-        ("squared", np.bool_),  # as `Overlap.squared`
         ("offers", np.bool_),  # as `Embedding.offers`
     ],
     align=True,
@@ -97,10 +96,10 @@ def packed(signals: Sequence[Signal], rows: Mapping[Weighting, int], items: int)
             case TwoSteps(links):
                 record.form = Form.TWO_STEPS
                 record.sources, record.n_sources = sparse.add(links)
-            case Overlap(sources, targets, squared):
+            case Overlap(sources, targets):
                 if id(targets) not in postings:
                     postings[id(targets)] = targets.T.tocsr()
-                record.form, record.squared = Form.OVERLAP, squared
+                record.form = Form.OVERLAP
                 record.sources, record.n_sources = sparse.add(sources)
                 record.targets, record.n_targets = sparse.add(targets)
                 record.postings, _ = sparse.add(postings[id(targets)])

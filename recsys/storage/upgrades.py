@@ -135,8 +135,10 @@ def _recounted(model: Model) -> Entries:
 
 
 def from_third(old: Entries) -> Entries:
-    """Format 3 has the cart's blend as a size for each signal and a row of weights for each use."""
-    entries = dict(old)
+    """Format 3 has a signal of squared terms, and a cart whose blend is not a `Blend`."""
+    blend = schema.read(Blend, old, "interactions.blend")
+    blend = blend.of_signals(np.array(blend.names) != "theme copies")
+    entries = old | schema.written(blend, "interactions.blend")
     if "cart.weights" in old:
         signals = schema.read(CartSignals, old, "cart.signals").signals()
         blend = Blend.of(signals, np.pad(old["cart.weights"], ((0, 0), (0, 1))))

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from recsys.dataset.history import masked
 from recsys.lists.signals.family import Signal, TrainingData
 from recsys.lists.signals.operators import Overlap
-from recsys.lists.signals.weighting import LAST_FIVE, Plain
+from recsys.lists.signals.weighting import LAST_FIVE
 
 NEW_USERS = 2
 """An item with no more users than this is new: it still depends on its details."""
@@ -32,7 +32,6 @@ class Content:
             # It is never dropped, so that new items are never in a senseless order.
             Signal("content all", alike, least=0.02),
             Signal("content medium", alike, LAST_FIVE, prior=0.05, dated=True),
-            Signal("theme copies", Overlap(terms, terms, squared=True), Plain.COPIES, 1, size=1),
             Signal("fresh all", Overlap(terms, masked(scaled, scaled.data != 0)), new=True),
         ]
 

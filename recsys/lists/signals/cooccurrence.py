@@ -19,7 +19,7 @@ LINKS = 40
 """For each item."""
 WINDOW = 20
 """Events further apart than this are not a pair."""
-PATIENCE = 86_400.0
+TIME_SCALE = 86_400.0
 """Seconds: events further apart than about this are less of a pair."""
 DAMPING = 0.5, 0.3
 """A link is divided by these powers of its source's and its target's counts."""
@@ -116,10 +116,10 @@ class Timeline:
         return self.counted(1, _LARGEST_TIE, both_ways=False)
 
     def near(self) -> Links:
-        return self.counted(0.5, _LARGEST_TIE, patience=PATIENCE)
+        return self.counted(0.5, _LARGEST_TIE, time_scale=TIME_SCALE)
 
     def counted(
-        self, power: float, largest: int, both_ways: bool = True, patience: float = 0
+        self, power: float, largest: int, both_ways: bool = True, time_scale: float = 0
     ) -> Links:
         """Each pair of events counts gap^−power, unless they are in a tie of over `largest`."""
         from recsys.lists.signals.fit_kernels import count_pairs
@@ -133,7 +133,7 @@ class Timeline:
         of_source, of_target = (counts**-damping for damping in DAMPING)
         shape = len(counts), LINKS
         targets, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-        given = events, self.items, self.positions, self.ties, self.times, *by_gap, patience
+        given = events, self.items, self.positions, self.ties, self.times, *by_gap, time_scale
 
         def count(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             bounds, size = starts[rows.start : rows.stop + 1], (rows.stop - rows.start, LINKS)

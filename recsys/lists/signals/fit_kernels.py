@@ -45,7 +45,7 @@ def count_pairs(
     earlier: np.ndarray,
     tied: np.ndarray,
     later: np.ndarray,
-    patience: float,
+    time_scale: float,
     most: int,
     scales: np.ndarray,
     kept: np.ndarray,
@@ -54,8 +54,8 @@ def count_pairs(
     """For each source, whose events are listed, the items that most often come near them.
 
     Another event counts `earlier` or `later` at the gap between their `positions`, or `tied` at the
-    size of their tie. Past the end of these it counts nothing. With `patience`, it also counts
-    (1 + seconds apart / patience)^−¼. Each item's total is multiplied by its scale. A source with
+    size of their tie. Past the end of these it counts nothing. With `time_scale`, it also counts
+    (1 + seconds apart / time_scale)^−¼. Each item's total is multiplied by its scale. A source with
     over `most` events is sampled.
     """
     totals = np.zeros(len(scales), np.float32)
@@ -76,8 +76,8 @@ def count_pairs(
                     if gap >= len(by_gap):
                         break
                     weight = by_gap[gap] if gap else tied[ties[event]]
-                    if patience and gap:
-                        apart = np.float32(1 + abs(times[at] - time) / patience)
+                    if time_scale and gap:
+                        apart = np.float32(1 + abs(times[at] - time) / time_scale)
                         weight /= np.sqrt(np.sqrt(apart))
                     if item != own and weight > 0:
                         found[count] = item

@@ -13,7 +13,7 @@ from recsys.compute.jit import inner, kernel, reads, writes
 from recsys.compute.lanes import load, splat, store
 from recsys.compute.slabs import WIDTH
 
-_ALL, _LIKING, _COPIES, _LIKED, _AMOUNT, _TOTAL = range(6)
+_ALL, _LIKING, _LIKED, _AMOUNT, _TOTAL = range(5)
 """The rows of the `Plain` weightings."""
 _LEAST_LIKING, _MOST_LIKING = -2, 1
 """The range of a standardised rating. A low one says more than a high one."""
@@ -29,27 +29,36 @@ def _same(a: float, b: float) -> bool:
 
 
 @inner
+def _wanted(rating: float, disliked: float, liked: float) -> float:
+    """How far a person wants more of an item's kind: 0 if disliked, up to 1 if liked or unrated."""
+    wanted = min((rating - disliked) / (liked - disliked), 1) if rating == rating else 1
+    return wanted if wanted >= 1e-3 else 0  # less is rounding
+
+
+@inner
 def _finish(
     first: int, stop: int, items: np.ndarray, known: np.ndarray, norms: np.ndarray, out: np.ndarray
 ) -> int:
-    """Turn one person's centred ratings and sums into weights. Returns their telling length."""
+    """Turn one person's centred ratings and sums into weights, and return their number of items.
+
+    A short history is made up to the usual length with copies of its items, by how much each is
+    liked. The number is 0 if nothing that is liked and known is among them.
+    """
     deviation, disliked, liked = norms[1], norms[2] - norms[0], norms[3] - norms[0]
     usual_length, most_kind_weight, total, has_evidence = norms[5], norms[6], 0.0, False
     for pair in range(first, stop):
-        rating = out[_LIKING, pair]
-        wanted = min((rating - disliked) / (liked - disliked), 1) if rating == rating else 1
-        out[_COPIES, pair] = wanted if wanted >= 1e-3 else 0  # less is rounding
-        out[_LIKED, pair] = wanted > 1 - 1e-3
-        total += out[_COPIES, pair]
-        has_evidence |= wanted >= 1e-3 and known[items[pair]]
+        wanted = _wanted(out[_LIKING, pair], disliked, liked)
+        total += wanted
+        has_evidence |= wanted > 0 and known[items[pair]]
     length = max(stop - first, usual_length)
     copies, root = (length - (stop - first)) / max(total, 1), np.sqrt(length)
     for pair in range(first, stop):
-        rating, own_copies = out[_LIKING, pair], out[_COPIES, pair] * copies
+        rating = out[_LIKING, pair]
+        wanted = _wanted(rating, disliked, liked)
         liking = min(max(rating / deviation, _LEAST_LIKING), _MOST_LIKING)
-        out[_ALL, pair] = (1 + own_copies) / root * min(out[_TOTAL, pair], most_kind_weight)
+        out[_ALL, pair] = (1 + wanted * copies) / root * min(out[_TOTAL, pair], most_kind_weight)
         out[_LIKING, pair] = liking * root / (stop - first) if rating == rating else 0
-        out[_COPIES, pair] = own_copies / length
+        out[_LIKED, pair] = wanted > 1 - 1e-3
         out[_AMOUNT, pair] = np.log1p(out[_AMOUNT, pair]) * out[_ALL, pair]
     return stop - first if has_evidence else 0
 

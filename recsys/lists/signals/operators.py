@@ -86,8 +86,6 @@ class Overlap:
 
     sources: csr_array
     targets: csr_array
-    squared: bool = False
-    """Whether a history's sum is squared, which brings out the terms that its items share."""
 
     def check(self, items: int) -> None:
         for matrix in {id(each): each for each in (self.sources, self.targets)}.values():

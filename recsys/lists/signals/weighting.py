@@ -20,16 +20,14 @@ class Plain(IntEnum):
     """The weightings that take no account of time. Each is that row of `Pairs.weights`."""
 
     ALL = 0
-    """Once, over the root of the history's length."""
+    """Once, over the root of the history's length. In a short one, the liked items count more."""
     LIKING = 1
     """By its latest rating, standardised."""
-    COPIES = 2
-    """By the copies of it that make a short history up to the usual length."""
-    LIKED = 3
+    LIKED = 2
     """Once, unless its latest rating is not liked."""
-    AMOUNT = 4
+    AMOUNT = 3
     """By the log of its events' quantities."""
-    TOTAL = 5
+    TOTAL = 4
     """By its number of events."""
 
 

@@ -21,7 +21,7 @@ from recsys.items.terms import content_of
 from recsys.lists.blend import Blend
 from recsys.lists.scorer import Scorer, Weighted
 from recsys.lists.signals.als import CONFIDENCE, PENALTY, fit_als
-from recsys.lists.signals.cooccurrence import DAMPING, PATIENCE, WINDOW, Timeline
+from recsys.lists.signals.cooccurrence import DAMPING, TIME_SCALE, WINDOW, Timeline
 from recsys.lists.signals.ease import ease_weights
 from recsys.lists.signals.family import Signal, bounded
 from recsys.lists.signals.operators import Bias, Embedding, Links, Overlap, TwoSteps, pruned
@@ -92,7 +92,7 @@ def test_counted_links_against_a_loop_over_pairs():
             apart = abs(gap) or max(1, ((steps == steps[a]).sum() + 1) / 3)
             if pair[0] != pair[1] and abs(gap) <= WINDOW:
                 forward[pair] += (np.sign(gap) + 1) / 2 / apart
-                wait = abs(history.times[b] - history.times[a]) / PATIENCE
+                wait = abs(history.times[b] - history.times[a]) / TIME_SCALE
                 near[pair] += apart**-0.5 * (1 + wait) ** -0.25
     rows, counts = events.rows, np.bincount(events.rows.items)
     sequences = Timeline.of(events.histories.starts, rows.items, rows.times, 20)
@@ -107,9 +107,7 @@ def small():
     return fitted(events_of(*clubs(40, 72, 4, 5), width=72), ranking=False)
 
 
-@pytest.mark.parametrize(
-    "kind", ["bias", "links", "steps", "embedding", "gated", "overlap", "squared"]
-)
+@pytest.mark.parametrize("kind", ["bias", "links", "steps", "embedding", "gated", "overlap"])
 def test_each_operator_is_its_dense_product(kind, small):
     rng = np.random.default_rng(0)
     people, terms = sparse(rng, (5, 72), 0.2), sparse(rng, (72, 90), 0.05)
@@ -131,7 +129,6 @@ def test_each_operator_is_its_dense_product(kind, small):
             (people @ left * gates[0] + squares @ left * gates[1]) @ right.T,
         ),
         "overlap": (Overlap(terms, terms), (people @ terms @ terms.T).toarray()),
-        "squared": (Overlap(terms, terms, True), (people @ terms).toarray() ** 2 @ terms.T),
     }[kind]
     signal = Signal(kind, operator, (Plain.ALL, Plain.LIKING)[: 1 + (kind == "gated")])
     blend = Blend((kind,), np.float32([[0, 3]]), *np.zeros((2, 1, 2), np.float32))
