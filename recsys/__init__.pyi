@@ -10,6 +10,7 @@ from .items.titles import display_title as display_title
 from .items.titles import series_of as series_of
 from .items.titles import title_contains as title_contains
 from .items.words.sentences import download_text_model as download_text_model
+from .model_file import check_model_path as check_model_path
 from .options.evaluating import EvaluationProtocol as EvaluationProtocol
 from .options.fitting import SOLVER_NAMES as SOLVER_NAMES
 from .options.fitting import Settings as Settings
@@ -34,7 +35,6 @@ from .reading.load import load_ratings as load_ratings
 from .reading.preview import preview as preview
 from .reading.preview import preview_items as preview_items
 from .recommender import Recommender as Recommender
-from .storage.model_file import check_model_path as check_model_path
 from .storage.writing import check_table_path as check_table_path
 from .storage.writing import csv_bytes as csv_bytes
 from .storage.writing import write_table as write_table

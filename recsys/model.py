@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from recsys.lists.baskets.complements import Complements
 from recsys.lists.baskets.counts import Baskets
 from recsys.lists.interactions import InteractionModel
 from recsys.lists.rerank import Kinship, patience_of
+from recsys.storage import schema
+from recsys.storage.event_entries import entries_of_events, events_of
 
 if TYPE_CHECKING:
     from recsys.items.words.interpreter import Interpreter
@@ -197,3 +199,21 @@ class Model:
         """Titles, or ids where there are none."""
         titles, ids = self.catalogue.titles, self.catalogue.ids
         return [titles[item] or ids[item] for item in items]
+
+
+_PARTS = {name: kind for name, kind in get_type_hints(Model).items() if name != "events"}
+
+
+def entries_of(model: Model) -> schema.Entries:
+    """The entries of a model's file. docs/files.md says what each holds."""
+    entries = entries_of_events(model.events)
+    for name in _PARTS:
+        entries |= schema.written(getattr(model, name), name)
+    return entries
+
+
+def model_of(entries: schema.Entries) -> Model:
+    """Raises ValueError unless the parts fit together, as the compiled code trusts that they do."""
+    model = Model(events_of(entries), **schema.read_fields(_PARTS, entries, ""))
+    model.check()
+    return model

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from recsys import predictions
+from recsys import model_file, predictions
 from recsys.compute.engines import current_engine, using_cluster
 from recsys.compute.threads import spans, using_threads
 from recsys.dataset.erasures import Erasures
@@ -27,13 +27,13 @@ from recsys.explain.related import related, related_to_each
 from recsys.explain.tastes import AXES
 from recsys.lists.filters import allowed_by
 from recsys.lists.query import Query
-from recsys.model import Model
+from recsys.model import Model, entries_of, model_of
 from recsys.options import require_choice, require_count, takes
 from recsys.options.fitting import Settings
 from recsys.options.lists import Filters, ListOptions
 from recsys.pipeline import Shaping, answer, most_candidates
 from recsys.progress import Progress, silent
-from recsys.storage import model_file, schema
+from recsys.storage.schema import Entries
 from recsys.taste import Taste, lists_for
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Recommender:
         return f"Recommender({len(self.events):,} events, {users:,} users, {items:,} items, {rank})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (schema.entries_of(self._model), self.events.private)
+        return _restored, (entries_of(self._model), self.events.private)
 
     @classmethod
     @takes(Settings)
@@ -553,6 +553,6 @@ class Recommender:
         return self._summaries[axes]
 
 
-def _restored(entries: schema.Entries, private: bool) -> Recommender:
-    model = schema.model_of(entries)
+def _restored(entries: Entries, private: bool) -> Recommender:
+    model = model_of(entries)
     return Recommender(replace(model, events=replace(model.events, private=private)))

@@ -1,1 +1,1 @@
-"""What is written to disk: models, profiles and tables."""
+"""How things are kept on disk: the model file's container, SQLite, tables, and safe writing."""

@@ -1,8 +1,7 @@
-"""The entries of a model file. docs/files.md says what each holds.
+"""Frozen dataclasses to and from named entries, field by field, as their annotations say.
 
-Each part of the model is a frozen dataclass, and is stored field by field under dotted names, as
-its annotations say. An entry that a file lacks takes its field's default, so a new field with a
-default needs no new format. Any other change does, with a step in `upgrades.py`.
+An entry that is lacking takes its field's default, so a new field with a default needs no new
+format of the model file. Any other change does, with a step in `recsys/upgrades.py`.
 """
 
 from dataclasses import fields, is_dataclass
@@ -11,30 +10,13 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from scipy.sparse import csr_array
 
-from recsys.model import Model
-from recsys.storage.event_entries import entries_of_events, events_of
-
 Entries = dict[str, Any]
 """Arrays and plain JSON values, by dotted name."""
 _SPARSE = ("data", "indices", "indptr", "shape")
-_PARTS = {name: kind for name, kind in get_type_hints(Model).items() if name != "events"}
-
-
-def entries_of(model: Model) -> Entries:
-    entries = entries_of_events(model.events)
-    for name in _PARTS:
-        entries |= written(getattr(model, name), name)
-    return entries
-
-
-def model_of(entries: Entries) -> Model:
-    """Raises ValueError unless the parts fit together, as the compiled code trusts that they do."""
-    model = Model(events_of(entries), **_fields(_PARTS, entries, ""))
-    model.check()
-    return model
 
 
 def written(value: Any, name: str) -> Entries:
+    """The entries of a value, under dotted names that start with its own."""
     if isinstance(value, csr_array):
         parts = {key: getattr(value, key) for key in _SPARSE}
     elif is_dataclass(value):
@@ -61,10 +43,11 @@ def read(kind: Any, entries: Entries, name: str) -> Any:
     if get_origin(kind) is tuple:
         count = len(_inside(entries, f"{name}."))
         return tuple(read(get_args(kind)[0], entries, f"{name}.{at}") for at in range(count))
-    return kind(**_fields(get_type_hints(kind), entries, f"{name}."))
+    return kind(**read_fields(get_type_hints(kind), entries, f"{name}."))
 
 
-def _fields(kinds: dict[str, Any], entries: Entries, prefix: str) -> dict[str, Any]:
+def read_fields(kinds: dict[str, Any], entries: Entries, prefix: str) -> dict[str, Any]:
+    """Those of some annotated fields that have entries under a prefix."""
     present = _inside(entries, prefix) & kinds.keys()
     return {name: read(kinds[name], entries, prefix + name) for name in present}
 

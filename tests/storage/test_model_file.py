@@ -7,13 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from recsys import Recommender, RecsysError, load_ratings
-from recsys.storage import archive, schema
+from recsys.model import entries_of
+from recsys.storage import archive, mapping
 from tests.planted import films
 
 KEPT = Path(__file__).with_name("model-v1.recsys")
@@ -47,7 +49,7 @@ def test_what_an_earlier_format_took_for_choices_is_counted_again():
 
 
 def test_an_entry_that_a_file_lacks_takes_its_default(film_model, tmp_path):
-    entries = schema.entries_of(film_model._model)
+    entries = entries_of(film_model._model)
     del entries["ratings.factors.newcomer.noise_strength"]
     with (tmp_path / "m").open("wb") as file:
         archive.write(file, entries | {"interactions.of_a_later_release": 1})
@@ -89,11 +91,54 @@ def test_a_model_is_as_private_as_its_events(tmp_path):
     assert (tmp_path / "copy").stat().st_mode & 0o777 == 0o600
 
 
-def test_a_loaded_model_outlives_its_file(film_model, tmp_path):
-    film_model.save(tmp_path / "m")
-    loaded = Recommender.load(tmp_path / "m")
-    (tmp_path / "m").write_bytes(b"")
+@pytest.fixture(params=["read", "mapped"])
+def mapped(request, monkeypatch):
+    """Whether even a small file is mapped."""
+    if request.param == "mapped":
+        if sys.platform != "linux":
+            pytest.skip("Only Linux has leases.")
+        monkeypatch.setattr(mapping, "_LEAST_MAPPED", 1)
+    return request.param == "mapped"
+
+
+def is_mapped(path):
+    return any(str(path) in each.path for each in psutil.Process().memory_maps())
+
+
+@pytest.mark.parametrize("fate", ["emptied", "copied over", "replaced", "removed"])
+def test_a_loaded_model_outlives_its_file(film_model, tmp_path, mapped, fate):
+    film_model.save(path := tmp_path / "m")
+    loaded = Recommender.load(path)
+    assert not mapped or is_mapped(path)
+    if fate == "emptied":
+        path.write_bytes(b"")
+    elif fate == "copied over":
+        subprocess.run(["cp", KEPT, path], check=True, timeout=30)
+    elif fate == "replaced":
+        loaded.erase("u0").save(path)
+    else:
+        path.unlink()
     assert_frame_equal(loaded.recommend("u0"), film_model.recommend("u0"))
+    assert_frame_equal(loaded.events.frame(), film_model.events.frame())
+
+
+def test_a_file_that_is_open_for_writing_is_read_whole(film_model, tmp_path, mapped):
+    film_model.save(path := tmp_path / "m")
+    with path.open("r+b") as file:
+        loaded = Recommender.load(path)
+        file.truncate(0)
+    assert_frame_equal(loaded.events.frame(), film_model.events.frame())
+
+
+def test_damage_is_found_in_any_part_of_a_long_file(tmp_path, mapped, monkeypatch):
+    monkeypatch.setattr(archive, "_CHECKED_AT_ONCE", 1000)
+    Recommender.load(KEPT)
+    for at in (999, 1000, 20_000, -5):
+        content = bytearray(KEPT.read_bytes())
+        content[at] ^= 1
+        (path := tmp_path / str(at)).write_bytes(content)
+        with pytest.raises(RecsysError, match="checksum"):
+            Recommender.load(path)
 
 
 @given(st.integers(0, KEPT.stat().st_size - 1), st.integers(0, 255))
@@ -132,7 +177,7 @@ def test_a_newer_version_says_to_upgrade(film_model, tmp_path, monkeypatch):
     ],
 )
 def test_wrong_contents_under_a_right_checksum_are_refused(film_model, tmp_path, name):
-    entries = schema.entries_of(film_model._model)
+    entries = entries_of(film_model._model)
     entries[name] = entries[name] + np.int32(1000) if name == "events.items" else entries[name][:-1]
     with (tmp_path / "m").open("wb") as file:
         archive.write(file, entries)

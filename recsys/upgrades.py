@@ -21,7 +21,7 @@ from recsys.lists.signals.ease import Ease
 from recsys.lists.signals.families import Families
 from recsys.lists.signals.operators import pruned
 from recsys.lists.signals.weighting import Norms
-from recsys.model import Model
+from recsys.model import Model, entries_of, model_of
 from recsys.options.fitting import Settings
 from recsys.progress import silent
 from recsys.storage import schema
@@ -67,7 +67,7 @@ def from_first(old: Entries) -> Entries:
     events, ratings = events_of(entries), schema.read(RatingModel, entries, "ratings")
     replace(ratings.factors, prior_means=ratings.factors.users.means).check(events.shape)
     ratings = replace(ratings, factors=anchored(ratings.factors, events.matrix))
-    return schema.entries_of(Model(events, ratings, _first_lists(old, events), _first_record(old)))
+    return entries_of(Model(events, ratings, _first_lists(old, events), _first_record(old)))
 
 
 def _first_lists(old: Entries, events: Events) -> InteractionModel:
@@ -123,7 +123,7 @@ def from_second(old: Entries) -> Entries:
     blend = Blend((*names, "users", "recent", "rising"), scales, weights, weights)
     entries |= schema.written(blend, "interactions.blend")
     events = events_of(entries := from_third(entries))
-    return entries if events.counted is events else _recounted(schema.model_of(entries))
+    return entries if events.counted is events else _recounted(model_of(entries))
 
 
 def _recounted(model: Model) -> Entries:
@@ -131,7 +131,7 @@ def _recounted(model: Model) -> Entries:
     given = model.events, Cooccurrence(model.events.interactions), Settings(), silent
     with using_threads():
         interactions = update_interactions(model.interactions, False, *given)
-    return schema.entries_of(replace(model, interactions=interactions))
+    return entries_of(replace(model, interactions=interactions))
 
 
 def from_third(old: Entries) -> Entries:

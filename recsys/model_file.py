@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.model import Model
-from recsys.storage import archive, schema
+from recsys.model import Model, entries_of, model_of
+from recsys.storage import archive
 from recsys.storage.atomic import check_writable, is_private, replacing
 
 
@@ -22,17 +22,17 @@ def check_model_path(path: str | Path) -> None:
 def save(model: Model, path: str | Path) -> None:
     check_model_path(path)
     with replacing(path, model.events.private) as file:
-        archive.write(file, schema.entries_of(model))
+        archive.write(file, entries_of(model))
 
 
 def load(path: str | Path) -> Model:
     try:
-        version, entries = archive.read(Path(path))
-        if version < archive.VERSION:
-            from recsys.storage.upgrades import STEPS
+        with archive.opened(Path(path)) as (version, entries):
+            if version < archive.VERSION:
+                from recsys.upgrades import STEPS
 
-            entries = STEPS[version](entries)
-        model = schema.model_of(entries)
+                entries = STEPS[version](entries)
+            model = model_of(entries)
         return replace(model, events=replace(model.events, private=is_private(Path(path))))
     except FileNotFoundError:
         raise RecsysError(
