@@ -25,11 +25,14 @@ class Coded:
     def of(cls, cells: pl.Series, distinct: pl.Series, spelled: pl.Series) -> "Coded":
         ids = IdMap.of(spelled)
         places = (spelled.rank("dense").cast(pl.Int32) - 1).fill_null(-1)
-        if cells.dtype == pl.Categorical and len(distinct):  # a look-up is quicker than a join
-            codes = distinct.to_physical().to_numpy()
-            lookup = np.full(codes.max() + 2, -1, np.int32)
+        codes = distinct.to_physical().to_numpy() if len(distinct) else np.array([-1])
+        # A look-up in a table is quicker than a join.
+        if codes.dtype.kind in "iu" and 0 <= codes.min() <= codes.max() < len(cells) + 2**20:
+            lookup = np.full(int(codes.max()) + 2, -1, np.int32)
             lookup[codes] = places
-            return cls(ids, lookup[cells.to_physical().fill_null(len(lookup) - 1).to_numpy()])
+            rows = cells.to_physical()
+            rows = rows.cast(pl.UInt32).fill_null(len(lookup) - 1)
+            return cls(ids, pl.Series(lookup).gather(rows).to_numpy())
         rows = cells.replace_strict(distinct, places, default=-1, return_dtype=pl.Int32)
         return cls(ids, rows.to_numpy())
 

@@ -45,7 +45,7 @@ def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:
         table,
         rows=filled(table.rows.collect(), ["", *table.columns]).lazy(),
         typed=None if table.typed is None else filled(table.typed, table.columns),
-        start=None,
+        batches=(),
         notices=(*table.notices, notice),
     )
 

@@ -173,7 +173,6 @@ def test_thousands_marks_in_ids_stay_with_a_notice():
         (MANY, {"scale": (5, 1)}, "is no scale"),
         (MANY, {"scale": 5}, "is no scale"),
         (MANY, {"missing": [[1]]}, "is no code"),
-        (MANY, {"query": "SELECT 1"}, "is no database"),
         (MANY + "a,9.78144E+12,3\n", {}, "line 32: the item id '9.78144E.12' is a long number"),
         (MANY + ",b,3\n", {}, "line 32: the user id is missing"),
         (MANY + "Total,7,90\n", {}, "line 32: 'Total' marks a row of totals"),

@@ -1,13 +1,14 @@
 """A table as named columns of text, whatever it was read from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.reading.formats import frames
+from recsys.reading.formats import delimited, frames
 from recsys.reading.formats.header import HOLES, SAMPLE_ROWS, plain
 from recsys.reading.missing import Missing, stated_codes
 from recsys.reading.numerals import with_points
@@ -15,6 +16,10 @@ from recsys.reading.numerals import with_points
 PART_LINES = 2**32
 """A joined table's `line` is the position of its file times this, plus the line in that file."""
 _TOTALS = ("total", "totals", "grandtotal", "sum")
+_JUDGED_ROWS, _JUDGED_PLACES = 3000, 10
+
+Batch = Callable[[], pl.LazyFrame]
+"""A batch reads some of a table's rows when it is called."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,8 @@ class Table:
     notices: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
     """The names of its files, if there are several."""
-    start: pl.LazyFrame | None = field(default=None, repr=False)
-    """The first of `rows`, where they can be had for less than by `head`."""
+    batches: tuple[Batch, ...] = field(default=(), repr=False)
+    """The same rows as `rows`, where they are too many to hold at once."""
 
     @cached_property
     def columns(self) -> list[str]:
@@ -53,11 +58,27 @@ class Table:
     @cached_property
     def top(self) -> pl.DataFrame:
         """The first rows of `frame`."""
-        for rows in (self.rows,) if self.start is None else (self.start, self.rows):
+        for rows in self._batches():
             if len(top := rows.drop("line").head(SAMPLE_ROWS).collect()):
                 break
         top.columns = self.columns
         return top
+
+    @cached_property
+    def sample(self) -> "Table":
+        """A small table whole, or else runs of rows from all over it, by which to judge it."""
+        if self.typed is not None:
+            rows = delimited.trimmed(frames.as_text(self.typed[_runs(len(self.typed))])).collect()
+        elif self.batches:
+            some = self.batches[:: -(-len(self.batches) // _JUDGED_PLACES)]
+            rows = pl.concat(batch().head(_JUDGED_ROWS // len(some)).collect() for batch in some)
+        else:
+            rows = self.rows.collect()
+            rows = rows[_runs(len(rows))]
+        return Table(self.name, self.header, self.has_header, rows.lazy(), self.separator)
+
+    def _batches(self) -> Iterator[pl.LazyFrame]:
+        return (batch() for batch in self.batches) if self.batches else iter([self.rows])
 
     def first(self, column: str) -> pl.Series:
         """A column of `top`, with no name that polars could take for a pattern."""
@@ -78,30 +99,40 @@ class Table:
 
         Ids take four bytes each, or stay a frame's numbers. Figures are null unless plain numbers.
         """
-        wanted = {**ids, **figures}
+        kinds = {name: pl.Categorical(pl.Categories.random()) for name in ids}
         found, cells = {}, []
-        for name, column in wanted.items():
-            kind = pl.Categorical(pl.Categories.random()) if name in ids else pl.Float64()
+        for name, column in {**ids, **figures}.items():
             own = None if self.typed is None else self.typed[column].alias(name)
             if own is not None and name in ids and (own.dtype.is_integer() or own.dtype.is_float()):
                 found[name] = own
             elif own is not None and name in ids and own.dtype in (pl.String, pl.Categorical):
-                found[name] = own.cast(pl.String).cast(kind)
+                found[name] = own.cast(pl.String).cast(kinds[name])
             elif own is not None and name not in ids and not own.dtype.is_nested():
                 found[name] = frames.as_floats(own)
             else:
-                cells.append(self.cell(column).cast(kind, strict=False).alias(name))
-        return pl.DataFrame(found | (self.select(*cells).to_dict() if cells else {}))
+                cell = self.cell(column).alias(name)
+                cells.append(cell if name in ids else cell.cast(pl.Float64, strict=False))
+        parts: dict[str, list[pl.Series]] = {}
+        for rows in self._batches() if cells else ():
+            for part in rows.select(cells).collect():
+                kind = kinds.get(part.name)
+                parts.setdefault(part.name, []).append(_narrowed(part, kind) if kind else part)
+        for name, some in parts.items():
+            if len({part.dtype for part in some}) > 1:
+                some = [part.cast(pl.String).cast(kinds[name]) for part in some]
+            found[name] = pl.concat(some, rechunk=False)
+        return pl.DataFrame(found)
 
     def select(self, *cells: pl.Expr) -> pl.DataFrame:
-        return self.rows.select(cells).collect(engine="streaming")
+        """Work out some `cells`, each from its own row alone."""
+        return pl.concat(rows.select(cells).collect() for rows in self._batches())
 
     def text(self, column: str) -> pl.Series:
         return self.select(self.cell(column)).to_series()
 
     def line(self, row: int) -> int:
         """The line of the file on which a row starts."""
-        return self.rows.select("line").slice(row, 1).collect(engine="streaming").item()
+        return self.select(pl.col("line"))["line"][row]
 
     def place(self, row: int) -> str:
         part, line = divmod(self.line(row), PART_LINES)
@@ -200,3 +231,19 @@ class Table:
 def is_hole(text: pl.Series) -> pl.Series:
     """Where a cell is empty or says that there is no value."""
     return text.str.to_lowercase().is_in(HOLES).fill_null(True)
+
+
+def _runs(count: int) -> np.ndarray:
+    """Choose the rows of a sample. Neighbours stay together, as the lines of an order must."""
+    if count <= _JUDGED_ROWS:
+        return np.arange(count)
+    starts = np.arange(_JUDGED_PLACES) * (count // _JUDGED_PLACES)
+    return (starts[:, None] + np.arange(_JUDGED_ROWS // _JUDGED_PLACES)).ravel()
+
+
+def _narrowed(ids: pl.Series, categories: pl.DataType) -> pl.Series:
+    """Hold ids as numbers if that keeps their spelling, which is quicker than as `categories`."""
+    numbers = ids.cast(pl.UInt32, strict=False)
+    if numbers.null_count() == ids.null_count() and ((ids >= "1") | (ids == "0")).all():
+        return numbers
+    return ids.cast(categories)

@@ -13,14 +13,12 @@ from recsys.errors import RecsysError
 from recsys.reading.formats.header import (
     MAX_TITLE_ROWS,
     SAMPLE_ROWS,
-    Layout,
     Record,
     count_known,
     is_figure,
 )
 
 MAX_LINE_BYTES = 2**22
-MAX_NATIVE_COLUMNS = 100  # beyond this the pattern for a whole line is too large to compile
 SEPARATORS = ("::", "\t", ";", ",", "|")  # ties go to the one less likely to occur inside a cell
 
 UNIT = "\x1f"  # stands in for `::`, and parts no cells in a file of one column
@@ -151,88 +149,7 @@ def split_records(text: str, separator: str) -> Iterator[Record]:
             cells, start = [], line
 
 
-def scan_rows(
-    name: str, data: bytes, separator: str, layout: Layout, open_ended: bool
-) -> pl.LazyFrame:
-    """Columns `line`, `0`, `1`... polars parses regular text; what it would misread goes slowly."""
-    schema = {str(at): pl.String() for at in range(layout.width)}
-    native = data.replace(b"::", UNIT.encode()) if separator == "::" else data
-    mark = UNIT if separator == "::" else separator
-    quoted = separator != "::" and b'"' in data
-    if not _is_regular(native, mark, quoted, layout):
-        text = data.decode()
-        records = split_records(text, separator)
-        if open_ended:
-            records = _rejoined(records, text.split("\n"), separator, layout.width)
-        rows = _checked(name, records, layout)
-        full = {"line": pl.UInt32(), **schema}
-        batches = iter(lambda: list(islice(rows, 100_000)), [])
-        frames = [pl.DataFrame(batch, full, orient="row") for batch in batches]
-        return trimmed(pl.concat([pl.DataFrame(schema=full), *frames]).lazy())
-    scan = pl.scan_csv(
-        native,
-        has_header=False,
-        separator=mark,
-        quote_char='"' if quoted else None,
-        skip_lines=layout.first_line - 1,
-        schema=schema,
-    ).with_row_index("line", layout.first_line)
-    padded = quoted or not data.isascii() or any(c.encode() in data for c in {*" \t\0"} - {mark})
-    return trimmed(scan) if padded else scan
-
-
 def trimmed(rows: pl.LazyFrame) -> pl.LazyFrame:
     """Cells without padding, with accents in one form, and null if empty."""
     cells = pl.exclude("line").str.strip_chars(PADDING).str.normalize("NFC")
     return rows.with_columns(pl.when(cells != "").then(cells))
-
-
-def _is_regular(data: bytes, mark: str, quoted: bool, layout: Layout) -> bool:
-    """Whether the first line of data is a whole row, and every later one is too or is blank."""
-    if layout.width > MAX_NATIVE_COLUMNS or len(mark.encode()) > 1:
-        return False
-    if data.startswith((b"x^", b"x\x01")):  # polars would take these for a zlib stream
-        return False
-    code, repeat = rf"\x{ord(mark):02x}", "+" if mark == " " else "*"
-    cell = rf'(?:[^{code}"]{repeat}|"(?:[^"]|"")*")' if quoted else f"[^{code}]{repeat}"
-    row = f"{cell}(?:{code}{cell}){{{layout.width - 1}}}"
-    lines = pl.scan_lines(data, name="text").slice(layout.first_line - 1)
-    first = lines.head(1).select(pl.col("text").str.contains(f"^{row}$").any())
-    every = lines.select(pl.col("text").str.contains(f"^(?:{row})?$").all())
-    return first.collect().item() and every.collect(engine="streaming").item()
-
-
-def _rejoined(
-    records: Iterator[Record], lines: list[str], mark: str, width: int
-) -> Iterator[Record]:
-    """Rows such as `4,1984,Paper Harbour, Part Two`, where only the last cell can have commas."""
-    for line, cells in records:
-        if len(cells) > width > 1 and all(map(is_figure, cells[: width - 1])):
-            rest = lines[line - 1].split(mark, width - 1)[-1]
-            if (
-                any(cells[width:])
-                and '"' not in rest
-                and not all(map(is_figure, cells[width - 1 :]))
-            ):
-                cells = [*cells[: width - 1], rest]
-        yield line, cells
-
-
-def _checked(name: str, records: Iterator[Record], layout: Layout) -> Iterator[list[int | str]]:
-    width = layout.width
-    named = [at + 1 for at, cell in enumerate(layout.header or []) if cell]
-    for line, cells in records:
-        if len(cells) == 1 < width and re.fullmatch(r"\d+:", cells[0]):
-            raise RecsysError(
-                f"{name}, line {line}: {cells[0]!r} starts a block of one item's ratings, as in "
-                "the Netflix Prize's layout. Write a row of user, item and rating for each rating."
-            )
-        if line < layout.first_line:
-            continue
-        if len(cells) < max(named, default=width) or any(cells[width:]):
-            raise RecsysError(
-                f"{name}, line {line}: {len(cells)} cells where the table has {width} columns, "
-                f"in {str(cells)[:120]}. Complete the row, or put quotes around any cell that "
-                "holds the separator."
-            )
-        yield [line, *cells[:width], *[""] * (width - len(cells))]

@@ -168,9 +168,27 @@ def _from_object(whole: dict[str, Any]) -> pl.DataFrame:
         return pl.DataFrame(records[0], strict=False, infer_schema_length=None)
     if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
         whole = {key: list(value.values()) for key, value in whole.items()}  # as pandas writes it
+    elif _lists_by_user(whole):
+        pairs = [(user, item) for user, items in whole.items() for item in items]
+        return pl.DataFrame(pairs, ["user", "item"], orient="row", infer_schema_length=None)
+    elif all(isinstance(value, dict) for value in values) and len(values) > 2:
+        cells = [(user, *cell) for user, rated in whole.items() for cell in rated.items()]
+        names = ["user", "item", "value"]
+        return pl.DataFrame(cells, names, orient="row", infer_schema_length=None)
     elif len(lists) < len(values):
         whole = {key: [value] for key, value in whole.items()}
     return pl.DataFrame(whole, strict=False)
+
+
+def _lists_by_user(whole: dict[str, Any]) -> bool:
+    """Say whether an object gives each user's items. Columns would be equally long, and named."""
+    if not all(isinstance(value, list) for value in whole.values()):
+        return False
+    numbered = len(whole) > 2 and len({re.sub(r"\d+", "0", key) for key in whole}) == 1
+    shared = [item for items in whole.values() for item in items[:100]]
+    return len({*map(len, whole.values())}) > 1 or (
+        numbered and all(isinstance(item, str) for item in shared)
+    )
 
 
 def read_sheet(name: str, raw: bytes) -> tuple[pl.LazyFrame, tuple[str, ...]]:

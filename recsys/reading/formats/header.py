@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,7 @@ HOLES = (
 TYPE_SUFFIX = re.compile(r":(?:token|float)(?:_seq)?$")
 """What RecBole adds to each name in a header."""
 
+_DIGIT, _FEWEST_ROWS = re.compile(r"\d"), 20
 _UNIT = r"[(\[].*[)\]]|id|text|string|units?"
 
 Record = tuple[int, list[str]]
@@ -105,6 +107,7 @@ def _header_row(rows: list[list[str]], names: Collection[str] | None, certain: b
         certain
         or count_known(rows[best], names)
         or _words_over_figures(rows[best], rows[best + 1 :])
+        or _is_unlike(rows[best], rows[best + 1 :])
     ):
         return best
     return best if names is None and any(map(_is_word, rows[best])) else None
@@ -122,6 +125,19 @@ def _words_over_figures(cells: list[str], below: list[list[str]]) -> int:
         if _is_word(cell)
     )
     return sum(sum(figures) > 0.8 * len(figures) for figures in columns)
+
+
+def _is_unlike(cells: list[str], below: list[list[str]]) -> bool:
+    """Say whether each cell is a word that is new to a column of codes or of recurring values."""
+    if len(below) < _FEWEST_ROWS or len(cells) < 2 or any(map(_DIGIT.search, cells)):
+        return False
+    columns = [Counter(row[at] for row in below if row[at:]) for at in range(len(cells))]
+    return all(
+        cell not in counts
+        and sum(n for value, n in counts.items() if n > 1 or _DIGIT.search(value))
+        > 0.9 * counts.total()
+        for cell, counts in zip(cells, columns, strict=True)
+    )
 
 
 def _are_units(cells: list[str], below: list[list[str]]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -10,7 +11,7 @@ import polars as pl
 from recsys.compute.engines import distribute
 from recsys.errors import RecsysError
 from recsys.reading.formats import delimited, frames
-from recsys.reading.formats.cells import PART_LINES, Table
+from recsys.reading.formats.cells import PART_LINES, Batch, Table
 from recsys.reading.formats.unpack import read_bytes
 
 
@@ -43,16 +44,22 @@ def joined(name: str, tables: list[Table]) -> Table:
     parts = tuple(table.name for table in tables)
     notices = [f"{name}: read {len(parts):,} file(s), from {parts[0]} to {parts[-1]}."]
     notices += [notice for table in tables[:3] for notice in table.notices]
-    whole = replace(first, name=name, notices=tuple(notices), parts=parts, start=None)
-    rows = pl.concat(
-        table.rows.select(
-            pl.col("line").cast(pl.Int64) + position * PART_LINES,
-            *(table.cell(column).alias(str(at)) for at, column in enumerate(first.columns)),
+    whole = replace(first, name=name, notices=tuple(notices), parts=parts, batches=())
+
+    def aligned(position: int, batch: Batch) -> pl.LazyFrame:
+        cells = (
+            tables[position].cell(name).alias(str(at)) for at, name in enumerate(first.columns)
         )
-        for position, table in enumerate(tables)
-    )
+        return batch().select(pl.col("line").cast(pl.Int64) + position * PART_LINES, *cells)
+
+    rows = pl.concat(aligned(at, table.rows.clone) for at, table in enumerate(tables))
     if first.typed is None:
-        return replace(whole, rows=rows)
+        batches = (
+            partial(aligned, at, batch)
+            for at, table in enumerate(tables)
+            for batch in table.batches or [table.rows.clone]
+        )
+        return replace(whole, rows=rows, batches=tuple(batches))
     try:
         typed = pl.concat(map(_with_folders, tables), how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:

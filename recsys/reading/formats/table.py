@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from recsys.errors import RecsysError
-from recsys.reading.formats import database, delimited, frames
-from recsys.reading.formats.cells import Table, is_hole
+from recsys.reading.formats import batches, database, delimited, frames
+from recsys.reading.formats.cells import Batch, Table, is_hole
 from recsys.reading.formats.frames import Frame
 from recsys.reading.formats.header import SAMPLE_ROWS, EmptyTable, Layout, find_layout, plain
 from recsys.reading.formats.parts import joined, parquet_frames
+from recsys.reading.formats.query import names_in, queried
 from recsys.reading.formats.unpack import (
     ZIP,
     Source,
@@ -21,6 +22,7 @@ from recsys.reading.formats.unpack import (
     name_of,
     parts_of,
     read_bytes,
+    start_of,
     zip_members,
 )
 
@@ -41,64 +43,89 @@ def read_table(
 ) -> Table:
     """Read text, JSON, Parquet, xlsx, SQLite or DuckDB, packed or in parts; a URI; or a frame.
 
-    A database takes a `query`.
+    A `query` is run by a database itself, and on any other source after it is read.
     The separator and whether there is a header are found unless given. `names` are column names
     to expect: with them, a first row of other words above more words is data and not a header.
     With `open_ended`, a last column of text after only numbers may hold the separator unquoted.
     """
+    read = partial(
+        read_table, encoding=encoding, separator=separator, header=header, open_ended=open_ended
+    )
+    if query and not is_database(source):
+        table = read(source, names=names and {*names, *names_in(query)})
+        return replace(_from_frame(table.name, queried(table, query)), notices=table.notices)
     if not isinstance(source, Source):
         return _from_frame("the data frame", frames.to_polars(source))
     name = name_of(source)
     if is_uri(source):
         return _from_frame(name, database.read_uri(str(source), query))
     if parts := parts_of(source):
-        read = partial(read_table, encoding=encoding, separator=separator, header=header)
         tables = [
-            read(part, names=names, query=query, open_ended=open_ended)
+            read(part, names=names, query=query)
             if frame is None or query
             else _from_frame(name_of(part), frame)
             for part, frame in zip(parts, parquet_frames(parts), strict=True)
         ]
         return joined(name, tables)
-    if isinstance(source, str | Path) and database.is_file(Path(source)):
-        return _from_frame(name, database.read_file(name, Path(source), query))
+    path = Path(source) if isinstance(source, str | Path) else None
+    if path and database.is_file(path):
+        return _from_frame(name, database.read_file(name, path, query))
     known = None if names is None else {plain(name) for name in names} - {""}
-    raw = read_bytes(source)
-    if database.FILE.match(raw):
-        return _from_frame(name, database.read_file(name, raw, query))
-    if query:
-        raise RecsysError(f"{name} is no database, so it takes no query. Leave the query out.")
-    if raw.startswith(b"PAR1"):
-        return _from_frame(name, frames.read_parquet(name, raw))
-    if raw.startswith((ZIP, _OLD_WORKBOOK)):
-        rows, notices = frames.read_sheet(name, raw)
-        rows = delimited.trimmed(rows).collect().lazy()
-        top = rows.head(SAMPLE_ROWS).fill_null("").collect().rows()
-        layout = find_layout(name, [(line, cells) for line, *cells in top], known, header)
-        return _from_rows(name, rows.slice(layout.first_line - 1), layout, None, notices)
-    raw, notices = delimited.decode(name, raw, encoding)
-    if frames.JSON.match(raw):
-        return _from_frame(name, frames.read_json(name, raw))
-    delimited.check_line_lengths(name, raw)
-    separator, sample = delimited.sample_records(raw, separator, known)
+    pieces, notices = batches.pieces_on_disk(path) if path and not encoding else [], tuple[str]()
+    if not pieces or frames.JSON.match(pieces[0]()):
+        raw = read_bytes(source)
+        if database.FILE.match(raw):
+            return _from_frame(name, database.read_file(name, raw, query))
+        if raw.startswith(b"PAR1"):
+            return _from_frame(name, frames.read_parquet(name, raw))
+        if raw.startswith((ZIP, _OLD_WORKBOOK)):
+            return _from_workbook(name, raw, known, header)
+        raw, notices = delimited.decode(name, raw, encoding)
+        if frames.JSON.match(raw):
+            return _from_frame(name, frames.read_json(name, raw))
+        delimited.check_line_lengths(name, raw)
+        pieces = batches.pieces_in_memory(raw)
+    separator, sample = delimited.sample_records(pieces[0](), separator, known)
     layout = find_layout(name, sample, known, header)
-    rows = delimited.scan_rows(name, raw, separator, layout, open_ended)
-    return _from_rows(name, rows, layout, separator, notices)
+    rows = batches.parsed(name, pieces, separator, layout, open_ended)
+    return _from_batches(name, rows, layout, separator, notices)
 
 
-def _from_rows(
-    name: str,
-    rows: pl.LazyFrame,
-    layout: Layout,
-    separator: str | None,
-    notices: tuple[str, ...] = (),
+def is_database(source: "Source | Frame") -> bool:
+    """Say whether a source, or the first of its parts, runs its own queries."""
+    if not isinstance(source, Source):
+        return False
+    return is_uri(source) or bool(database.FILE.match(start_of((parts_of(source) or [source])[0])))
+
+
+def _from_workbook(
+    name: str, raw: bytes, known: Collection[str] | None, header: bool | None
 ) -> Table:
+    rows, notices = frames.read_sheet(name, raw)
+    rows = delimited.trimmed(rows).collect().lazy()
+    top = rows.head(SAMPLE_ROWS).fill_null("").collect().rows()
+    layout = find_layout(name, [(line, cells) for line, *cells in top], known, header)
+    return _from_batches(name, [lambda: rows.slice(layout.first_line - 1)], layout, None, notices)
+
+
+def _from_batches(
+    name: str, parts: list[Batch], layout: Layout, separator: str | None, notices: tuple[str, ...]
+) -> Table:
+    """A table of one batch is parsed once and kept. A larger one is parsed whenever it is used."""
     if layout.titles:
         notices += (f"{name}: skipped {layout.titles} row(s) of text above the data.",)
     header = layout.header or [f"column {at + 1}" for at in range(layout.width)]
-    filled = pl.any_horizontal(pl.exclude("line").is_not_null())
-    rows, start = rows.filter(filled), rows.head(2 * SAMPLE_ROWS).filter(filled)
-    return Table(name, header, layout.header is not None, rows, separator, None, notices, (), start)
+
+    def filled(batch: Batch) -> pl.LazyFrame:
+        return batch().filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+
+    made = partial(Table, name, header, layout.header is not None, notices=notices)
+    if len(parts) == 1:
+        return made(filled(parts[0]).collect().lazy(), separator)
+    large = tuple(partial(filled, batch) for batch in parts)
+    schema = large[0]().collect_schema()
+    rows = pl.defer(lambda: pl.concat(batch().collect() for batch in large), schema=schema)
+    return made(rows, separator, batches=large)
 
 
 def _from_frame(name: str, frame: pl.DataFrame) -> Table:

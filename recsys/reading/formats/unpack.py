@@ -92,19 +92,29 @@ def paths_of(source: object) -> tuple[Path, ...]:
     return tuple(path.resolve() for path in parts_of(source) or [Path(source)])
 
 
-def starts_with(source: Source, magic: bytes) -> bool:
-    if isinstance(source, str | Path) and (is_uri(source) or not Path(source).is_file()):
-        return False  # a pipe can be read only once
+def start_of(source: Source) -> bytes:
+    """Return the first bytes of the content, out of any gzip, which tell its format."""
+    if not _can_reopen(source):
+        return b""
+    if is_archive(source) and len(members := zip_members(source)) == 1:
+        [source] = members.values()
     with _opened(source) as file:
-        return file.read(len(magic)) == magic
+        is_packed = file.read(len(GZIP)) == GZIP
+        file.seek(0)
+        return (gzip.open(file) if is_packed else file).read(32)
+
+
+def _can_reopen(source: Source) -> bool:
+    """A pipe can be read only once."""
+    return not isinstance(source, str | Path) or (not is_uri(source) and Path(source).is_file())
 
 
 def is_archive(source: Source) -> bool:
     """Whether it is a zip of files, which a workbook is not."""
-    if isinstance(source, Member) or not starts_with(source, ZIP):
+    if isinstance(source, Member) or not _can_reopen(source):
         return False
     with _opened(source) as file:
-        return "xl/workbook.xml" not in ZipFile(file).namelist()
+        return file.read(len(ZIP)) == ZIP and "xl/workbook.xml" not in ZipFile(file).namelist()
 
 
 def zip_members(source: Source) -> dict[str, Member]:

@@ -1,0 +1,191 @@
+"""Separated text is parsed a batch of lines at a time, so that a large file is never held whole."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from io import BytesIO
+from itertools import groupby, islice, pairwise
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from recsys.errors import RecsysError
+from recsys.reading.formats import delimited
+from recsys.reading.formats.cells import Batch
+from recsys.reading.formats.header import Layout, Record, is_figure
+
+BATCH_BYTES = 2**22
+MAX_NATIVE_COLUMNS = 100  # beyond this the pattern for a whole line is too large to compile
+
+Piece = Callable[[], bytes]
+"""A piece gives some whole lines of a text, in UTF-8 and with only LF between them."""
+
+
+def pieces_in_memory(text: bytes) -> list[Piece]:
+    return _pieces(partial(BytesIO, text))
+
+
+def pieces_on_disk(path: Path) -> list[Piece]:
+    """Return the pieces of a large file of UTF-8, or none if it must be decoded as a whole."""
+    try:
+        if not path.is_file() or path.stat().st_size <= BATCH_BYTES:
+            return []
+        pieces = _pieces(partial(path.open, "rb"))
+        for piece in pieces:
+            text = piece()
+            delimited.check_line_lengths(path.name, text)
+            if b"\0" in text or b"\r" in text:
+                return []
+            if not text.isascii():
+                text.decode()
+    except (OSError, UnicodeError, RecsysError):
+        return []  # reading it whole will say what is wrong
+    return pieces
+
+
+def _pieces(opened: Callable[[], IO[bytes]]) -> list[Piece]:
+    def read(start: int, end: int) -> bytes:
+        with opened() as file:
+            file.seek(start)
+            text = file.read(end - start)
+        text = text.removeprefix("\ufeff".encode())
+        return text.replace(b"\r\n", b"\n") if b"\r" in text else text
+
+    with opened() as file:
+        size, cuts = file.seek(0, 2), [0]
+        while cuts[-1] < size or len(cuts) == 1:
+            file.seek(min(cuts[-1] + BATCH_BYTES, size))
+            file.readline(delimited.MAX_LINE_BYTES + 2)
+            cuts.append(file.tell())
+    return [partial(read, start, end) for start, end in pairwise(cuts)]
+
+
+def parsed(
+    name: str, pieces: list[Piece], separator: str, layout: Layout, open_ended: bool
+) -> list[Batch]:
+    """Return batches with the columns `line`, `0`, `1` and so on. A wrong row is refused at once.
+
+    polars parses a regular piece when its batch is called. The others are split here, slowly, and
+    neighbours together, since a quoted cell may run from one into the next.
+    """
+    batches: list[Batch] = []
+    surveyed = _surveyed(pieces, separator, layout)
+    for is_regular, group in groupby(surveyed, lambda found: found[2] is not None):
+        lines, texts, regular = zip(*group, strict=True)
+        if is_regular:
+            batches += regular
+        else:
+            text = b"".join(piece() for piece in texts).decode()
+            batches += _split(name, text, lines[0], separator, layout, open_ended)
+    return batches
+
+
+def _surveyed(
+    pieces: list[Piece], separator: str, layout: Layout
+) -> Iterator[tuple[int, Piece, Batch | None]]:
+    """Give each piece with the number of its first line, and with its batch if it is regular."""
+    mark = delimited.UNIT if separator == "::" else separator
+    telling = {*f'{mark}\n" \t\0'.encode(), *range(128, 256)}
+    ordinary = bytes(byte for byte in range(256) if byte not in telling)
+    plain_row = (mark * (layout.width - 1) + "\n").encode()
+    schema = {str(at): pl.String() for at in range(layout.width)}
+
+    def native(piece: Piece, skipped: int) -> bytes:
+        text = piece().split(b"\n", skipped)[-1] if skipped else piece()
+        return text.replace(b"::", mark.encode()) if separator == "::" else text
+
+    def batch(piece: Piece, line: int, skipped: int, quoted: bool, padded: bool) -> pl.LazyFrame:
+        rows = pl.scan_csv(
+            native(piece, skipped),
+            has_header=False,
+            separator=mark,
+            quote_char='"' if quoted else None,
+            schema=schema,
+        ).with_row_index("line", line + skipped)
+        return delimited.trimmed(rows) if padded else rows
+
+    line = 1
+    for piece in pieces:
+        skipped = max(layout.first_line - line, 0)
+        has_rows = not skipped or piece().count(b"\n") >= skipped
+        text = native(piece, skipped) if has_rows else b""
+        outline = text.translate(None, ordinary)
+        count = outline.count(b"\n")
+        # The outline of most files is nothing but separators and line ends, which settles it.
+        is_plain = mark != " " and text.endswith(b"\n") and outline == plain_row * count
+        quoted = separator != "::" and b'"' in outline
+        is_regular = _is_native(text, mark, layout) and (
+            (is_plain and layout.width > 1) or _is_regular(text, mark, quoted, layout.width)
+        )
+        padded = bool(outline.translate(None, f"{mark}\n".encode()))
+        made = partial(batch, piece, line, skipped, quoted, padded)
+        yield line, piece, made if is_regular else None
+        line += count + skipped if has_rows else piece().count(b"\n")
+
+
+def _is_native(text: bytes, mark: str, layout: Layout) -> bool:
+    """Say whether polars can take this text. It mistakes some starts for a zlib stream."""
+    fits = layout.width <= MAX_NATIVE_COLUMNS and len(mark.encode()) == 1
+    return fits and bool(text) and not text.startswith((b"x^", b"x\x01"))
+
+
+def _is_regular(text: bytes, mark: str, quoted: bool, width: int) -> bool:
+    """Say whether the first line is a whole row, and every later one is too or is blank."""
+    code, repeat = rf"\x{ord(mark):02x}", "+" if mark == " " else "*"
+    cell = rf'(?:[^{code}"]{repeat}|"(?:[^"]|"")*")' if quoted else f"[^{code}]{repeat}"
+    row = f"{cell}(?:{code}{cell}){{{width - 1}}}"
+    lines = pl.scan_lines(text, name="text").collect().to_series()
+    return bool(lines[0]) and lines.str.contains(f"^(?:{row})?$").all()
+
+
+def _split(
+    name: str, text: str, line: int, separator: str, layout: Layout, open_ended: bool
+) -> list[Batch]:
+    records = delimited.split_records(text, separator)
+    if open_ended:
+        records = _rejoined(records, text.split("\n"), separator, layout.width)
+    rows = _checked(name, ((at + line - 1, cells) for at, cells in records), layout)
+    schema = {"line": pl.UInt32()} | {str(at): pl.String() for at in range(layout.width)}
+    frames = [
+        pl.DataFrame(some, schema, orient="row")
+        for some in iter(lambda: list(islice(rows, 100_000)), [])
+    ]
+    frames = frames or [pl.DataFrame(schema=schema)]
+    return [delimited.trimmed(frame.lazy()).collect().lazy for frame in frames]
+
+
+def _rejoined(
+    records: Iterator[Record], lines: list[str], mark: str, width: int
+) -> Iterator[Record]:
+    """Rows such as `4,1984,Paper Harbour, Part Two`, where only the last cell can have commas."""
+    for line, cells in records:
+        if len(cells) > width > 1 and all(map(is_figure, cells[: width - 1])):
+            rest = lines[line - 1].split(mark, width - 1)[-1]
+            if (
+                any(cells[width:])
+                and '"' not in rest
+                and not all(map(is_figure, cells[width - 1 :]))
+            ):
+                cells = [*cells[: width - 1], rest]
+        yield line, cells
+
+
+def _checked(name: str, records: Iterator[Record], layout: Layout) -> Iterator[list[int | str]]:
+    width = layout.width
+    named = [at + 1 for at, cell in enumerate(layout.header or []) if cell]
+    for line, cells in records:
+        if len(cells) == 1 < width and re.fullmatch(r"\d+:", cells[0]):
+            raise RecsysError(
+                f"{name}, line {line}: {cells[0]!r} starts a block of one item's ratings, as in "
+                "the Netflix Prize's layout. Write a row of user, item and rating for each rating."
+            )
+        if line < layout.first_line:
+            continue
+        if len(cells) < max(named, default=width) or any(cells[width:]):
+            raise RecsysError(
+                f"{name}, line {line}: {len(cells)} cells where the table has {width} columns, "
+                f"in {str(cells)[:120]}. Complete the row, or put quotes around any cell that "
+                "holds the separator."
+            )
+        yield [line, *cells[:width], *[""] * (width - len(cells))]
