@@ -7,9 +7,10 @@ import polars as pl
 
 from recsys.charts.page import Section, write_page
 from recsys.charts.plots import Chart
+from recsys.items.titles import display_title
 
 MOST_GENRES = 20
-_ROW, _LABEL = 26, 300
+_ROW, _LABEL = 26, 380
 """In pixels, the height of a clique's row and the most width of its name."""
 _CLIQUE = pl.format("{}. {}", "clique", "name").alias("Clique")
 
@@ -43,8 +44,12 @@ def clique_genres(cliques: pl.DataFrame, genres: pl.DataFrame) -> Chart:
     dots = dots.encode(
         alt.X("Genre:N", title=None).axis(orient="top", labelAngle=-45, labelOverlap=False),
         _by_clique(),
-        alt.Size("Share:Q", title="Share of its likes").legend(format=".0%").scale(rangeMax=500),
-        alt.Color("Lift:Q", title="Times the usual", scale=lifts).legend(values=[1, 2, 4]),
+        alt.Size("Share:Q", title="Share of its likes")
+        .legend(format=".0%", tickCount=3, orient="bottom")
+        .scale(rangeMax=500),
+        alt.Color("Lift:Q", title="Times the usual", scale=lifts).legend(
+            values=[1, 2, 4], orient="bottom"
+        ),
         tooltip=[
             "Clique:N",
             "Genre:N",
@@ -65,7 +70,7 @@ def write_cliques(path: str | Path, cliques: pl.DataFrame, genres: pl.DataFrame)
         dots = "A large dot is much of what a clique likes, and a dark one is more than is usual."
         sections.append(Section("Genres", dots, clique_genres(cliques, genres), wide=True))
     for name, users, titles in cliques.select(_CLIQUE, "users", "titles").rows():
-        items = ["Its most telling items"], [[title] for title in titles]
+        items = ["Its most telling items"], [[display_title(title)] for title in titles]
         sections.append(Section(name, f"{users:,} users belong to it most.", items))
     write_page(path, "Cliques", words, sections)
 

@@ -39,7 +39,7 @@ class Cliques:
         shares, ids = self._everyone, self._model.catalogue.ids
         belonging = shares.argmax(axis=1)[shares.any(axis=1)] if self._count else []
         items = [self._most_telling(telling) for telling in self._telling]
-        gain = pl.col("share") * pl.col("lift").log()
+        gain = pl.col("share") * pl.col("lift").clip(1).log()
         genres = self.genres.filter(gain >= LEAST_GENRE_GAIN).sort(-gain, maintain_order=True)
         lists = {
             "items": [[ids[item] for item in own] for own in items],
@@ -114,7 +114,9 @@ class Cliques:
     def _named(self) -> pl.DataFrame:
         names = []
         if self._count:
-            namer = Namer(self._model.catalogue, self._items)
+            # A film or a book, which has a year, is known by its title better than by its genre.
+            catalogue = self._model.catalogue
+            namer = Namer(catalogue, self._items, examples=catalogue.frame["year"].count() > 0)
             names = [namer.end(telling).name for telling in self._telling]
         numbers = np.arange(1, self._count + 1)
         return pl.DataFrame({"clique": numbers, "name": pl.Series(names, dtype=pl.String)})

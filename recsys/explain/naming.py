@@ -1,8 +1,9 @@
-"""A name for each end of a taste, which tells it from the other end and fits the items shown."""
+"""A name for a clique or for an end of a taste, which sets it apart and fits the items shown."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 import polars as pl
@@ -14,12 +15,14 @@ from recsys.items.words.english import FILLER, FORMATS
 
 SHOWN, NEAREST = 5, 40
 """So many items are shown at an end, and so many decide its name."""
-MOST_TERMS, LONGEST_TERM = 3, 40
+MOST_TERMS, LONGEST_TERM, LONGEST_EXAMPLE = 3, 40, 24
 LEAST_GAIN = 0.06
 """A term must tell this much of an end, in nats an item, and `NEXT_GAIN` of what the first did."""
 NEXT_GAIN = 0.3
 CLEAR = 0.3
 """A name that tells less than this is given an example."""
+ERA_SHARE, ERA_GAIN = 0.75, 0.4
+"""An era holds this share of an end, and is named if it tells so much."""
 _COARSE_WORTH = 0.4
 """For categories that are broader than the genres, such as a shop's departments."""
 _COLOURS = {"red", "pink", "blue", "green", "white", "black", "ivory", "cream", "small", "large"}
@@ -35,15 +38,18 @@ class End:
 
 
 class Namer:
-    """Names ends among some well-known items, and gives no name twice."""
+    """Names ends among some well-known items, and gives no name twice.
 
-    def __init__(self, catalogue: Catalogue, known: np.ndarray) -> None:
+    With `examples`, every name ends in an item's title, and not only one that says little.
+    """
+
+    def __init__(self, catalogue: Catalogue, known: np.ndarray, examples: bool = False) -> None:
         items = Catalogue(catalogue.frame[known])
         name, kind = pl.col("name").str.to_lowercase(), pl.col("kind")
         terms = terms_of(items).where(
             pl.col("items") > 1,
             name.str.len_chars().is_between(3, LONGEST_TERM),
-            name.str.contains(r"^\p{L}[^|]*$") | (kind == "decade"),
+            name.str.contains(r"^\p{L}[^|]*$"),
             ~name.is_in(FORMATS),
             (kind != "word") | ~name.is_in(FILLER | _COLOURS),
         )
@@ -60,12 +66,14 @@ class Namer:
             .then(_COARSE_WORTH)
             .otherwise(pl.col("weight") / pl.col("weight").max()),
         )
-        self._known, self._used = known, set[str]()
+        self._known, self._examples, self._used = known, examples, set[str]()
+        self._years = items.frame["year"].fill_null(-1).to_numpy()
         self._names, self._kinds = table["name"].to_list(), table["kind"].to_numpy()
         self._has = terms.members.T.tocsr()
         self._usual = terms.table["items"].to_numpy() / len(known)
         self._worth = table["worth"].to_numpy(writable=True)
         self._flags = table["flag"].to_numpy()
+        self._worth[self._flags & (self._usual > 0.5)] = 0  # the usual value says nothing
         self._titles = [_short(*row) for row in items.frame["item", "title", "year"].rows()]
 
     def end(self, places: np.ndarray) -> End:
@@ -74,27 +82,47 @@ class Namer:
         size = max(1, min(NEAREST, len(order) // 4))
         near, far = order[:size], order[-size:]
         repeats = self._repeats(near)
-        weights = np.linspace(1, 0.2, size) / (1 + repeats)
+        weights = np.linspace(1, 0.2, size) * np.maximum(places[near], 1e-9) / (1 + repeats)
+        weights /= weights.sum()
         has = self._has[near].toarray() > 0
         elsewhere = np.maximum(self._usual, self._has[far].sum(axis=0) / size)
         varied = has[repeats == 0].sum(axis=0) >= min(3, size)
-        gains = self._choose(has, weights / weights.sum(), elsewhere, varied)
+        gains = self._choose(has, weights, elsewhere, varied)
+        era, in_era = self._era(near, weights)
 
-        kinds = [term for term in gains if self._kinds[term] != "decade"]
-        fits = has[:, kinds or [*gains]].any(axis=1)
-        first = np.lexsort((~fits, repeats > 0))[:SHOWN]
-        # A decade is read as true of them all, while the other terms may each fit a few.
+        fits = has[:, [*gains]].any(axis=1)
+        first = np.lexsort((~fits, ~in_era, repeats > 0))[:SHOWN]
         borne = {term: has[first, term].mean() for term in gains}
-        terms = [term for term in gains if borne[term] > (0 if term in kinds else 0.7)]
-        terms.sort(key=lambda term: -borne[term])
-        name, shown = self._joined(terms, near, has), near[first]
-        if not kinds or sum(gains[term] for term in terms) < CLEAR or name in self._used:
+        terms = [term for term in gains if borne[term]]
+        clear = sum(gains[term] for term in terms) >= CLEAR and not self._examples
+        terms = sorted(terms if clear else terms[: MOST_TERMS - 1], key=lambda term: -borne[term])
+        name, shown = f"{era} {self._joined(terms, near, has)}".strip(), near[first]
+        if not clear or name in self._used:
             titles = [self._titles[at] for at in shown]
+            titles.sort(key=lambda title: len(title) > LONGEST_EXAMPLE or title.startswith("Like "))
             names = [f"{name} like {title}" if name else f"Like {title}" for title in titles]
             name = next((name for name in names if name not in self._used), names[0])
         self._used.add(name)
         self._worth[terms] *= ~self._flags[terms]  # else half of the ends would be named by it
         return End(name, tuple(self._names[term] for term in terms), self._known[shown])
+
+    def _era(self, near: np.ndarray, weights: np.ndarray) -> tuple[str, np.ndarray]:
+        """The year or the fewest decades that hold most of an end, and which `near` items fit."""
+        years = {*self._years[near].tolist()} - {-1}
+        decades = sorted({year // 10 * 10 for year in years})
+        eras = {str(year): (year, year) for year in years}
+        for first, last in combinations_with_replacement(decades, 2):
+            eras[f"{first}s" + f"–{last}s" * (last > first)] = first, last + 9
+        found = []
+        for name, (first, last) in eras.items():
+            within = (first <= self._years) & (self._years <= last)
+            if (share := weights @ within[near]) >= ERA_SHARE:
+                found.append((first - last, share, name, within))
+        if found:
+            _, share, name, within = max(found)
+            if share * np.log(share / within.mean()) >= ERA_GAIN:
+                return name, within[near]
+        return "", np.ones(len(near), bool)
 
     def _repeats(self, near: np.ndarray) -> np.ndarray:
         """How many items of its series, or sizes of its product, come before each one."""
@@ -127,18 +155,15 @@ class Namer:
         return gains
 
     def _joined(self, terms: list[int], near: np.ndarray, has: np.ndarray) -> str:
-        """As in "1980s Horror", "Animation, Musical" and "Hot Water Bottle"."""
-        decades, words = [], list[str]()
+        """As in "Horror", "Animation, Musical" and "Hot Water Bottle"."""
+        words: list[str] = []
         for term in terms:
             name = self._names[term]
-            if self._kinds[term] == "decade":
-                decades.append(name)
-                continue
             if self._kinds[term] == "word":
                 name = _phrase(name, [self._titles[at] for at in near[has[:, term]]])
             if not any(_within(name, word) for word in words):
                 words = [word for word in words if not _within(word, name)] + [_capitalised(name)]
-        return f"{'/'.join(sorted(decades))} {', '.join(words)}".strip()
+        return ", ".join(words)
 
 
 def _short(item: str, title: str | None, year: int | None) -> str:
