@@ -1,6 +1,7 @@
 """`pca` and `complete` as scikit-learn transformers. They need the `sklearn` extra."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -39,20 +40,31 @@ class PCA(_TakesHoles):
     """Principal components of rows in which NaN is a hole. `result_` is what `recsys.pca` gives.
 
     Args:
-        n_components: A number, None for all, or "auto" for as many as held-out cells support.
+        n_components: A number, None for all, or "auto" for those that are clear of noise.
+            "auto" keeps at least one, as the next step of a pipeline needs a column.
         scale: Whether to give every column a standard deviation of 1.
+        rotate: None, "varimax" or "promax".
         seed: The same seed gives the same result.
     """
 
     def __init__(
-        self, n_components: int | str | None = "auto", *, scale: bool = True, seed: int = 0
+        self,
+        n_components: int | str | None = "auto",
+        *,
+        scale: bool = True,
+        rotate: str | None = None,
+        seed: int = 0,
     ) -> None:
-        self.n_components, self.scale, self.seed = n_components, scale, seed
+        self.n_components, self.scale, self.rotate, self.seed = n_components, scale, rotate, seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components of the rows `X`. `y` is ignored."""
         rows = self._rows(X, fitting=True)
-        found = pca(_named(self, rows), self.n_components, scale=self.scale, seed=self.seed)
+        find = partial(
+            pca, _named(self, rows), scale=self.scale, rotate=self.rotate, seed=self.seed
+        )
+        if not (found := find(self.n_components)).rank:
+            found = find(1)
         self.result_, self.n_components_ = found, found.rank
         self.mean_, self.scale_, self.components_ = found.centre, found.scale, found.loadings
         self.explained_variance_ = found.variances * len(rows) / (len(rows) - 1)
@@ -74,7 +86,7 @@ class PCA(_TakesHoles):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """`PC1`, `PC2` and so on. Any `input_features` must be the names that `fit` saw."""
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # checks the names
-        return np.array([f"PC{k + 1}" for k in range(self.n_components_)], object)
+        return np.array(self.result_.names, object)
 
 
 class Completer(OneToOneFeatureMixin, _TakesHoles):

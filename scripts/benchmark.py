@@ -136,11 +136,17 @@ def serving(
 
 
 @app.command()
-def tables(forest: bool = True, repeats: int = 5) -> None:
-    """`complete` and `pca` beside scikit-learn. The extra-trees imputer takes minutes."""
+def tables(
+    parts: Names = None, forest: bool = True, repeats: int = 5, draws: int = 5, missmda: bool = True
+) -> None:
+    """`complete` and `pca` beside scikit-learn, and beside R's psych and missMDA if they are there.
+
+    The parts are complete, speed, rank, survey and intervals. The extra-trees imputer and missMDA
+    take minutes.
+    """
     from benchmarks.tables import run
 
-    run(forest, repeats)
+    run(parts or [], forest, repeats, draws, missmda)
 
 
 @app.command()

@@ -1,9 +1,9 @@
 """The Altair charts that results, reports and the app share. Altair loads slowly: import late."""
 
+from recsys.charts.maps import biplot, item_map
 from recsys.charts.page import Section, check_page_path, write_page
 from recsys.charts.plots import (
     Chart,
-    biplot,
     calibration,
     column_errors,
     convergence,
@@ -28,6 +28,7 @@ __all__ = [
     "genre_heat_map",
     "histogram",
     "intervals",
+    "item_map",
     "rank_curve",
     "scree",
     "singular_values",

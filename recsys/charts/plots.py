@@ -14,7 +14,6 @@ Chart: TypeAlias = alt.LayerChart
 Rows: TypeAlias = Sequence[Mapping[str, Any]]
 Points: TypeAlias = tuple[Sequence[Any], Sequence[float]]
 
-_MOST_LABELS, _MOST_POINTS, _MOST_ARROWS = 80, 4000, 15
 _DASH = [5, 4]
 
 
@@ -29,11 +28,12 @@ def convergence(objective: Sequence[float]) -> Chart:
     return _lines(_counting("Sweep"), _measuring("Objective"), {"objective": _numbered(objective)})
 
 
-def scree(variance_share: Sequence[float]) -> Chart:
-    """The share of the variance that each component explains, and the running total."""
-    shares = {"each": _numbered(variance_share), "cumulative": _numbered(np.cumsum(variance_share))}
-    up = alt.Y("y:Q", title="Share of variance").scale(domain=[0, 1]).axis(format="%")
-    return _lines(_counting("Component"), up, shares)
+def scree(shares: Sequence[float], chance: Sequence[float], kept: int | None) -> Chart:
+    """Each component's share of the variance beside chance's, with a line after those `kept`."""
+    curves = {"the table": _numbered(shares), "chance": _numbered(chance)}
+    up = alt.Y("y:Q", title="Share of variance").axis(format="~%")
+    cut = {} if kept is None else {f"kept: {kept}": {"x": kept + 0.5}}
+    return _lines(_counting("Component"), up, curves, cut)
 
 
 def singular_values(
@@ -102,42 +102,6 @@ def intervals(rows: Rows, title: str, form: str) -> Chart:
     )
     zero = alt.Chart(frame.head(1)).mark_rule(strokeDash=_DASH).encode(x=alt.datum(0))
     return _layers(zero, bars, dots).properties(height=alt.Step(24))
-
-
-def biplot(
-    scores: np.ndarray,
-    loadings: np.ndarray,
-    labels: Sequence[str],
-    columns: Sequence[str],
-    titles: Sequence[str],
-) -> Chart:
-    """Rows at their two scores, and columns along their two loadings, stretched to fit."""
-    shown = slice(None, None, 1 + len(labels) // _MOST_POINTS)
-    lengths = np.hypot(*loadings.T)
-    longest = np.argsort(-lengths, kind="stable")[:_MOST_ARROWS]
-    tips = loadings[longest] * (0.8 * np.abs(scores[shown]).max() / lengths.max())
-
-    def placed(points: np.ndarray, texts: Sequence[str], name: str) -> alt.Chart:
-        frame = pl.DataFrame({"x": points[:, 0], "y": points[:, 1], "text": texts, "name": name})
-        return alt.Chart(frame).encode(
-            alt.X("x:Q", title=titles[0]).scale(padding=30, nice=False),
-            alt.Y("y:Q", title=titles[1]).scale(padding=20, nice=False),
-            _colour(["rows", "columns"]),
-            tooltip="text:N",
-            description="text:N",
-        )
-
-    rows = placed(scores[shown], labels[shown], "rows")
-    arrows = placed(tips, [columns[at] for at in longest], "columns")
-    layers = [
-        rows.mark_circle(size=30),
-        arrows.mark_rule().encode(x2=alt.datum(0), y2=alt.datum(0)),
-    ]
-    if len(labels) <= _MOST_LABELS:
-        layers.append(rows.mark_text(dy=-9, limit=140).encode(text="text:N"))
-    outward = alt.ExprRef(expr="datum.y < 0 ? 9 : -9")
-    names = arrows.mark_text(dy=outward, limit=180, fontWeight="bold", fontSize=13)
-    return _layers(*layers, names.encode(text="text:N"))
 
 
 def genre_heat_map(points: Mapping[str, Mapping[str, float]]) -> Chart:

@@ -19,9 +19,12 @@ from recsys.cli.output import (
     say,
     showing_progress,
 )
-from recsys.options.fitting import rank_of
+from recsys.options.tables import PCAOptions, TableOptions
 
 Table = Annotated[Path, Argument(help="A row for each case, and a column for each measurement.")]
+_PCA_FIELDS = (
+    "rank predictive_rank columns loadings variance_share communalities correlations labels scores"
+)
 _FIELDS = "solver rank iterations converged mse held_out_rmse column_means_rmse tried cv objective"
 
 
@@ -29,11 +32,12 @@ def _file(meaning: str) -> tuple[Any, None]:
     return Annotated[Path | None, Option(help=meaning)], None
 
 
-_READING = opt.group(recsys.ReadingOptions, "missing", "encoding")
+_READING = opt.group(TableOptions)
 _PCA_FILES: opt.Group = {
     "output": _file("Write the scores as .csv or .parquet."),
     "loadings": _file("Write the loadings likewise."),
     "reconstruction": _file("Write the table as the kept components give it."),
+    "intervals": _file("Write 95% bootstrap intervals for the loadings and variance shares."),
     "report": (opt.Report, None),
 }
 _SOLVERS = f"One of auto, gaussian, {', '.join(SOLVER_NAMES)}."
@@ -44,28 +48,22 @@ _FILLING: opt.Group = {
 }
 
 
-@opt.with_groups(files=_PCA_FILES, reading=_READING)
+@opt.with_groups(choices=opt.group(PCAOptions), files=_PCA_FILES, reading=_READING)
 def pca(
     table: Table,
-    scale: Annotated[bool, Option(help="Give every column a standard deviation of 1.")] = True,
-    rank: Annotated[
-        str | None, Option(metavar="auto|N", help="Keep this many components. Left out, all.")
-    ] = None,
-    seed: Annotated[int, Option(help="The same seed gives the same result.")] = 0,
     as_json: opt.Json = False,
     *,
+    choices: dict[str, Any],
     files: dict[str, Path | None],
     reading: dict[str, Any],
 ) -> None:
     """Find the principal components of any table of numbers."""
-    output, loadings, reconstruction, report = files.values()
-    _check_outputs(table, report, output, loadings, reconstruction)
+    output, loadings, reconstruction, intervals, report = files.values()
+    _check_outputs(table, report, output, loadings, reconstruction, intervals)
     wide = recsys.load_wide(table, **reading)
     notify(*wide.notices)
     with showing_progress() as progress:
-        kept = rank and rank_of(rank)
-        found = recsys.pca(wide, kept, scale=scale, seed=seed, progress=progress)
-    notify(*found.notices)
+        found = recsys.pca(wide, **choices, intervals=bool(intervals), progress=progress)
     _write(report, found.write_report)
     for path, frame in (
         (output, found.scores_table),
@@ -74,17 +72,21 @@ def pca(
     ):
         if path:
             deliver([frame()], False, path)
-    if not as_json:
-        return print_table(*(found.loadings_rows(found.rank) if rank else found.loadings_rows()))
-    print_json(
-        {
-            "columns": found.columns,
-            "loadings": found.loadings.tolist(),
-            "variance_share": found.variance_share.tolist(),
-            "labels": found.labels,
-            "scores": found.scores.tolist(),
-        }
-    )
+    if found.intervals is not None:
+        deliver([found.intervals], False, intervals)
+    verdict = [found.counted.sentence()] if found.counted and not as_json else []
+    notify(*(notice for notice in found.notices if notice not in verdict))
+    say(*verdict)
+    if as_json:
+        fields = {name: getattr(found, name) for name in _PCA_FIELDS.split()}
+        print_json({k: v.tolist() if hasattr(v, "tolist") else v for k, v in fields.items()})
+    elif found.rank:
+        print_table(
+            *found.loadings_rows(found.rank) if found.options.rank else found.loadings_rows()
+        )
+        if choices["rotate"] == "promax":
+            say("")
+            print_table(*found.correlations_rows())
 
 
 @opt.with_groups(filling=_FILLING, reading=_READING)

@@ -3,17 +3,19 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
+from recsys.options import takes
+from recsys.options.tables import TableOptions
 from recsys.progress import Progress, silent
 from recsys.storage.writing import write_table
 from recsys.tables.filler import Filler, Filling, fill_table, rms
 from recsys.tables.refill import filled_table
-from recsys.tables.wide import AnyTable, TableOptions, Wide, checked, load_wide
+from recsys.tables.wide import AnyTable, Wide, checked, load_wide
 
 if TYPE_CHECKING:
     from recsys.charts import Chart
@@ -97,6 +99,8 @@ class Completion:
             said.append("The fit stopped at its cap on iterations, before it had converged.")
         if not self.rank:
             said.append("At rank 0 there are no factors, so the holes hold averages.")
+        elif len(self.cv) > 1 or full:
+            said.append("That rank is for predicting; fewer components may be clear of noise.")
         units = "in the table's own units" if self.raw else "in standard deviations of each column"
         said.append(f"Mean squared error on the observed cells, {units}: {self.mse:.5g}.")
         if self.held_out_rmse is None or self.column_means_rmse is None:
@@ -160,6 +164,7 @@ class Completion:
         return self.column_errors.filter(position <= _MOST_SHOWN)
 
 
+@takes(TableOptions)
 def complete(
     table: AnyTable,
     rank: int | str = "auto",
@@ -168,7 +173,7 @@ def complete(
     raw: bool = False,
     seed: int = 0,
     progress: Progress = silent,
-    **reading: Unpack[TableOptions],
+    **reading: Any,
 ) -> Completion:
     """Fill the empty cells of a table, with an 80% interval for each fill.
 
@@ -179,7 +184,6 @@ def complete(
         raw: Whether to leave the columns as they are, neither centred nor scaled.
         seed: The same seed gives the same result.
         progress: Called with the name of each stage and the share of it that is done.
-        **reading: `missing` and `encoding`, as for `load_wide`.
     """
     wide = checked(load_wide(table, **reading), rank)
     filling = fill_table(wide.values, rank, solver, raw, seed, progress)

@@ -1,59 +1,161 @@
-"""How many principal components a table supports.
+"""How many factors predict a table best, and how many of its components are clear of noise."""
 
-The error of a row that is projected whole only falls with the rank. So rows that the components
-were not fitted to have some cells hidden, and predict them from their others (Bro, Kjeldahl, Smilde
-and Kiers, "Cross-validation of component models", 2008).
-"""
-
-from math import ceil
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from recsys.dataset.splits import FOLDS, in_folds
-from recsys.tables.components import LowRank, principal_components
-from recsys.tables.holdout import HELD_CELLS, Holdout, holdouts_of
+from recsys.dataset.splits import in_folds
+from recsys.progress import Progress
+from recsys.tables.components import decompose
+from recsys.tables.expected import Expected, pairwise_covariance
+from recsys.tables.low_rank import LEAST_NOISE, LowRank
 
-HELD_ROWS = 40
-"""In choosing PCA's rank, each fold scores at least this many rows, if it has them."""
-PATIENCE = 5
-"""The search stops after this many ranks with no gain."""
+HELD_ROWS = 900
+"""Folds are added until this many rows are held out."""
+EARLY_STOPPING_ROUNDS = 3
+SHUFFLES, SHUFFLED_CELLS = (5, 30), 2_000_000
+"""A table is shuffled until this many cells have been, but at least and at most so many times."""
+LEAST_MARGIN = 0.05
+"""However long a table is, a component must pass chance's mean share by this much of it."""
+UNCONFIRMED = 1.2
+"""Where held-out rows gain less than a standard error, it must be this many times chance's."""
+LAST_CLIFF, EARLIER_CLIFF = 1.6, 2.5
+"""A cliff after the last useful factor may be lower. The Big Five's faint factors reach 1.4."""
+_SPARE_AXES, _MOST_STEPS, _TOLERANCE = 3, 30, 0.005
 
 
-def choose_count(
-    known: np.ndarray, filled: np.ndarray, scaled: bool, seed: int
-) -> tuple[int, list[dict[str, float]]]:
-    """The smallest rank within a standard error of the best, and the curve. `known` has holes."""
-    count, width = known.shape
-    deviation = filled.std(axis=0)
-    unit = np.where((deviation > 0) & scaled, deviation, 1)
-    known, filled = known / unit, filled / unit
-    most, trials = min(width - 1, count - ceil(count / FOLDS) - 2), []
-    for held in in_folds(count, seed) if most > 0 else []:
-        components = principal_components(filled[~held], False, most)
-        rows = known[held][: max(HELD_CELLS // width, HELD_ROWS)] - components.centre
-        hidden = holdouts_of(rows, seed, centred=False, clips=False)
-        trials += [(components.loadings, holdout) for holdout in hidden]
-        if sum(len(holdout.truth) for _, holdout in trials) >= 10 * HELD_CELLS:
+@dataclass(frozen=True)
+class ComponentCount:
+    clear: int
+    """How many components are clear of noise."""
+    predictive: int
+    """The smallest rank that predicts held-out rows within a standard error of the best."""
+    curve: list[dict[str, float]]
+
+    def sentence(self) -> str:
+        if not self.curve:
+            return "There are too few rows to tell any component from noise."
+        words = {0: "No component is", 1: "1 component is"}
+        clear = words.get(self.clear, f"{self.clear} components are") + " clear of noise"
+        if self.predictive > self.clear:
+            return f"{clear}. Rank {self.predictive} predicts best, with fainter factors."
+        if not self.clear:
+            return f"{clear}: the columns are no more related than chance would make them."
+        return f"{clear}, and that rank also predicts best."
+
+
+def count_components(table: Expected, seed: int, progress: Progress) -> ComponentCount:
+    """Held-out rows set the most. Real tables have faint factors too, which chance then removes."""
+    predictive, curve, strengths = _predictive_rank(table, seed, progress)
+    if not (most := min(curve, key=lambda row: row["rmse"])["rank"] if curve else 0):
+        return ComponentCount(0, 0, curve)
+    progress("Shuffling the columns", 0)
+    shares, chance = table.decompose(True, 1).all_shares, chance_shares(table, True, seed)
+    chance *= 1 if predictive else UNCONFIRMED
+    above = int(np.cumprod(shares[: int(most)] > chance[: int(most)]).sum())
+    clear = max(above, _last_cliff(shares, strengths, table.rows.shape[1]))
+    return ComponentCount(clear, max(clear, predictive), curve)
+
+
+def _last_cliff(shares: np.ndarray, strengths: np.ndarray, width: int) -> int:
+    """The last factor that is far stronger than the next, by its variance and against the noise.
+
+    Such a factor is clear even where a general factor leaves it less variance than chance would.
+    """
+    sizes = np.sqrt(np.maximum(shares[: len(strengths)] * strengths, 0))
+    for rank in range(len(sizes) - 1, 0, -1):
+        identified = (width - rank) ** 2 >= width + rank  # Ledermann's bound
+        cliff = LAST_CLIFF if rank == len(sizes) - 1 else EARLIER_CLIFF
+        if identified and sizes[rank - 1] > cliff * sizes[rank]:
+            return rank
+    return 0
+
+
+def chance_shares(table: Expected, scaled: bool, seed: int) -> np.ndarray:
+    """The variance shares that chance seldom passes, by parallel analysis (Horn, 1965).
+
+    Each column's known values are shuffled. A share is two standard deviations above its mean.
+    """
+    rng, columns = np.random.default_rng(seed), table.rows.T.copy()
+    known = ~np.isnan(columns)
+    cells, deviation = columns[known], table.units.deviation
+    sizes = np.ones(len(columns)) if scaled else deviation[deviation > 0]
+    pieces, shares = np.split(cells, known.sum(axis=1).cumsum()[:-1]), []
+    for _ in range(np.clip(SHUFFLED_CELLS // columns.size, *SHUFFLES)):
+        for piece in pieces:
+            rng.shuffle(piece)
+        columns[known] = cells
+        if len(table.rows) > len(sizes):  # where nothing is correlated, EM finds about this
+            covariance = pairwise_covariance(columns.T) * np.outer(sizes, sizes)
+            shares.append(np.linalg.eigvalsh(covariance)[::-1] / np.trace(covariance))
+        else:
+            unseen = ~known.T * sizes**2
+            shares.append(decompose(np.nan_to_num(columns.T) * sizes, False, 1, unseen).all_shares)
+    mean = np.mean(shares, axis=0)
+    return mean + np.maximum(2 * np.std(shares, axis=0, ddof=1), LEAST_MARGIN * mean)
+
+
+def _predictive_rank(
+    table: Expected, seed: int, progress: Progress
+) -> tuple[int, list[dict[str, float]], np.ndarray]:
+    """The rank, the curve of held-out errors, and the factors' strengths at that rank."""
+    rows = table.rows[~np.isnan(table.rows).all(axis=1)]
+    fits, tests = [], list[np.ndarray]()
+    folds = in_folds(len(rows), seed)
+    for done, held in enumerate(folds):
+        progress("Validating on held-out rows", done / len(folds))
+        if sum(map(len, tests)) < HELD_ROWS and held.any() and np.count_nonzero(~held) > 2:
+            training = Expected.of(rows[~held], table)
+            if training.rows.size:
+                fits.append(_factor_models(training, seed))
+                tests.append(training.units.of(rows[held][: 5 * HELD_ROWS]))
+    if not (cells := sum(np.count_nonzero(~np.isnan(test)) for test in tests)):
+        return 0, [], np.ones(1)
+    ranks, deviances, strengths = [], [], []
+    for fitted in zip(*fits, strict=False):
+        models = [model for model, _ in fitted]
+        ranks.append(len(models[0].loadings))
+        deviances.append(np.concatenate([*map(LowRank.deviances, models, tests)]))
+        strengths.append(np.mean([each[: ranks[-1] + 1] for _, each in fitted], axis=0))
+        best = int(np.argmin(np.sum(deviances, axis=1)))
+        if len(ranks) - best > EARLY_STOPPING_ROUNDS:
             break
-    if not trials:
-        return 1, []
-    ranks, squares, best = [1], list[np.ndarray](), 0
-    while ranks[-1] <= most and len(squares) - best <= PATIENCE:
-        errors = [_errors(loadings[: ranks[-1]], holdout) for loadings, holdout in trials]
-        squares.append(np.concatenate(errors) ** 2)
-        best = int(np.argmin(np.mean(squares, axis=1)))
-        ranks.append(ranks[-1] + max(1, ranks[-1] // 12))
-    excess, root = np.array(squares) - squares[best], np.sqrt(len(squares[0]))
-    chosen = ranks[np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / root)]
-    rmse, spread = np.sqrt(np.mean(squares, axis=1)), np.std(squares, axis=1) / root
-    return chosen, [
-        {"rank": rank, "rmse": float(error), "stderr": float(deviation / (2 * error or 1))}
-        for rank, error, deviation in zip(ranks, rmse, spread, strict=False)
+    excess = np.array(deviances) - deviances[best]
+    stderr = excess.std(axis=1) * np.sqrt(excess.shape[1])
+    chosen = int(np.argmax(excess.sum(axis=1) <= stderr + 1e-6 * cells))
+    # A normal error of this size has the same likelihood, against 1 for the columns' means.
+    errors = np.exp((excess.sum(axis=1) - excess[0].sum()) / (2 * cells))
+    curve = [
+        {"rank": rank, "rmse": float(error), "stderr": float(error * spread / (2 * cells))}
+        for rank, error, spread in zip(ranks, errors, stderr, strict=True)
     ]
+    return ranks[chosen], curve, strengths[chosen]
 
 
-def _errors(loadings: np.ndarray, holdout: Holdout) -> np.ndarray:
-    """By least squares. With shrinkage, a needless component would cost nothing."""
-    return holdout.errors(
-        LowRank(np.zeros(loadings.shape[1]), loadings, 0).predict(holdout.rows)[0]
-    )
+def _factor_models(table: Expected, seed: int) -> Iterator[tuple[LowRank, np.ndarray]]:
+    """Factor analysis by maximum likelihood at each rank from 0, with the factors' strengths.
+
+    Given the noise, the likeliest loadings are the leading eigenvectors of the covariance in units
+    of that noise, and the strengths are its eigenvalues. Each step refines both.
+    """
+    mean, variances, times_covariance = table.covariance()
+    (count, width), rng = table.rows.shape, np.random.default_rng(seed)
+    image, noise = np.empty((width, 0)), variances
+    least_noise = max(LEAST_NOISE, 1 / count)  # a few rows may agree perfectly by chance
+    yield LowRank(mean, image.T, noise), np.ones(1)
+    for rank in range(1, min(width, count - 1)):
+        wanted = min(rank + _SPARE_AXES, width) - image.shape[1]
+        image = np.hstack([image, times_covariance(rng.normal(size=(width, wanted)))])
+        for step in range(_MOST_STEPS):
+            root, before = np.sqrt(noise)[:, None], noise
+            basis = np.linalg.qr(image / root)[0]
+            image = times_covariance(basis / root)
+            strengths, turn = (x[..., ::-1] for x in np.linalg.eigh(basis.T @ (image / root)))
+            loadings = root * basis @ turn[:, :rank] * np.sqrt(np.maximum(strengths[:rank] - 1, 0))
+            noise = np.maximum(variances - np.sum(loadings**2, axis=1), least_noise)
+            if step > 1 and np.mean(np.abs(np.log(noise / before))) < _TOLERANCE:
+                break
+        # Fitted loadings take up some noise, and their errors add as much to a new row's.
+        widening = (count + rank + 1) / (count - rank - 1)
+        yield LowRank(mean, loadings.T, noise * widening), strengths

@@ -10,9 +10,10 @@ from recsys.errors import RecsysError
 from recsys.options import require_choice, require_flag
 from recsys.options.fitting import SOLVER_NAMES, Settings
 from recsys.progress import Progress
-from recsys.tables.components import LowRank, column_moments
+from recsys.tables.components import column_moments
 from recsys.tables.gaussian import Gaussian, is_affordable
 from recsys.tables.holdout import Holdout, holdouts_of, ranges, within
+from recsys.tables.low_rank import LowRank
 from recsys.tables.methods import Fit, Method, gaussian_method, solver_method
 from recsys.tables.trees import Corrected
 

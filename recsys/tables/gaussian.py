@@ -38,23 +38,33 @@ class Gaussian:
         _condition(self.precision, *found)
         return found
 
+    def unseen(self, rows: np.ndarray) -> np.ndarray:
+        """The covariance of each row's holes, given its known cells, summed over the rows."""
+        return self.expect(rows)[2]
+
     def residuals(self, rows: np.ndarray) -> np.ndarray:
         """About what each known cell differs by from the prediction of its row's other cells."""
         return self.expect(rows)[0] @ self.precision / self.precision.diagonal()
 
 
 def fit_gaussian(
-    rows: np.ndarray, shrinkage: float, rank: int | None = None
+    rows: np.ndarray,
+    shrinkage: float,
+    rank: int | None = None,
+    *,
+    start: np.ndarray | None = None,
+    tolerance: float = TOLERANCE,
 ) -> tuple[Gaussian, list[float]]:
     """The fit, and its penalised negative log-likelihood for each known cell, at each step.
 
     `shrinkage` × columns pseudo-rows, in which no column is correlated, steady the covariance.
+    `start` is a first guess at it.
     """
     count, width = rows.shape
     cells, pseudo_rows = np.count_nonzero(~np.isnan(rows)), shrinkage * width
     mean, deviation = column_moments(rows)
     target = np.diag(np.where(deviation, deviation, 1) ** 2)
-    covariance, objective = _of_rank(target, rank), list[float]()
+    covariance, objective = _of_rank(target if start is None else start, rank), list[float]()
     while True:
         gaussian = Gaussian(mean, np.ascontiguousarray(np.linalg.inv(covariance)))
         centred, _, unseen, log_determinants = gaussian.expect(rows)
@@ -62,7 +72,7 @@ def fit_gaussian(
         # The known cells' log |covariance| is the whole row's plus the holes' log |precision|.
         volume = (count + pseudo_rows) * np.linalg.slogdet(covariance)[1] + log_determinants.sum()
         objective.append(float(np.vdot(scatter, gaussian.precision) + volume) / (2 * cells))
-        settled = len(objective) > 1 and objective[-2] - objective[-1] < TOLERANCE
+        settled = len(objective) > 1 and objective[-2] - objective[-1] < tolerance
         if settled or len(objective) == MOST_STEPS:
             return gaussian, objective
         shift = centred.mean(axis=0)

@@ -48,7 +48,13 @@ def holdouts_of(values: np.ndarray, seed: int, *, centred: bool, clips: bool) ->
 
 def ranges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's least and greatest value; NaN where it has none."""
-    return np.fmin.reduce(values), np.fmax.reduce(values)
+    (count, width), fold = values.shape, 1024 // values.shape[1]
+    parts = [values, values]
+    if values.flags.c_contiguous and count > fold > 1:  # NumPy is slow over many short rows
+        folded, rest = values[count % fold :].reshape(-1, fold * width), values[: count % fold]
+        ends = np.fmin.reduce(folded), np.fmax.reduce(folded)
+        parts = [np.vstack([end.reshape(fold, width), rest]) for end in ends]
+    return np.fmin.reduce(parts[0]), np.fmax.reduce(parts[1])
 
 
 def within(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -14,9 +14,9 @@ from recsys.completion.selection import Fold, choose
 from recsys.completion.solvers import SOLVERS
 from recsys.errors import RecsysError
 from recsys.progress import Progress
-from recsys.tables.components import LowRank
 from recsys.tables.gaussian import MOST_STEPS, Gaussian, fit_gaussian
 from recsys.tables.holdout import Holdout, stored_cells
+from recsys.tables.low_rank import LowRank
 from recsys.tables.trees import PILOT_TREES, Corrected, correct
 
 SHRINKAGE = 0.1

@@ -25,6 +25,8 @@ def filled_table(wide: Wide, values: np.ndarray, *, as_text: bool = False) -> pl
             own = sheet.original(wide.positions[name])
             if own.dtype == pl.String:
                 column = _text(own, column, holes, as_text)
+            elif not own.dtype.is_numeric():
+                pass  # answers such as true or "agree" come back as their numbers
             elif not holes.any():
                 column = own
             elif not own.dtype.is_integer():

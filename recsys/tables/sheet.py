@@ -73,9 +73,13 @@ class Sheet:
     def under_first_row(self) -> "Sheet":
         """With the first row of text taken for the header."""
         assert self.cells is not None
-        header, rows = self.cells[: self.width].fill_null("").to_list(), self.table.rows.slice(1)
-        table = replace(self.table, header=header, has_header=True, rows=rows)
-        return Sheet(table, self.cells[self.width :])
+        header, rest = self.cells[: self.width].fill_null("").to_list(), self.without_first(1)
+        return Sheet(replace(rest.table, header=header, has_header=True), rest.cells)
+
+    def without_first(self, count: int) -> "Sheet":
+        typed = None if self.table.typed is None else self.table.typed[count:]
+        table = replace(self.table, rows=self.table.rows.slice(count), typed=typed)
+        return Sheet(table, None if self.cells is None else self.cells[count * self.width :])
 
 
 def open_sheet(source: "Source | Frame", encoding: str | None) -> Sheet:

@@ -1,32 +1,35 @@
 """A table with a row for each case and a column for each measurement, perhaps with holes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from recsys.errors import RecsysError
+from recsys.options import takes
+from recsys.options.tables import TableOptions
 from recsys.reading.formats.header import HOLES, is_figure
-from recsys.reading.formats.table import Frame, Source, is_hole
-from recsys.reading.missing import Missing, refuse_codes, stated_codes, without_codes
+from recsys.reading.formats.table import Frame, Source
+from recsys.reading.missing import Missing, all_real, code_error, refuse_codes, without_codes
+from recsys.tables.answers import is_answer
 from recsys.tables.holdout import ranges
+from recsys.tables.measurements import (
+    chosen,
+    empty_columns,
+    listed,
+    mostly_numbers,
+    read_measurements,
+)
 from recsys.tables.sheet import Sheet, open_sheet, require_room
 
 AnyTable: TypeAlias = "Wide | Source | Frame | np.ndarray"
-
-_ID_NAME = re.compile(
-    r"(?i:|id|index|idx|row|row.?names?|label|name|key|#|no\.|unnamed: 0|.*[\W_]id)|.*[a-z]I[dD]"
-)
-
-
-class TableOptions(TypedDict, total=False):
-    """The keywords of `load_wide`."""
-
-    missing: Missing
-    encoding: str | None
+MOST_GROUPS = 10
+"""More colours than this cannot be told apart."""
+_MOST_HEADER_ROWS = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,8 +38,6 @@ class Wide:
     """The names of the numeric columns."""
     values: np.ndarray
     """float64, with NaN for a hole."""
-    labels: list[str]
-    """A name for each row: from the column of labels, or else its number counting from 1."""
     notices: tuple[str, ...] = ()
     sheet: Sheet | None = None
     """The cells as they came; an array has none."""
@@ -46,6 +47,40 @@ class Wide:
     def __repr__(self) -> str:
         return "Wide({:,} rows, {:,} numeric columns)".format(*self.values.shape)
 
+    @cached_property
+    def labels(self) -> list[str]:
+        """A name for each row: from the column of labels, or else its number counting from 1."""
+        numbers = pl.Series(np.arange(1, len(self.values) + 1)).cast(pl.String)
+        ends = str(len(numbers) - 1), str(len(numbers))
+        # A column that tells the rows apart is best, unless it only counts them.
+        columns = [text for text in self.aside.values() if text.count()]
+        columns.sort(key=lambda column: (column.n_unique() < len(column), column[-1] in ends))
+        return [*columns, numbers][0].fill_null(numbers).to_list()
+
+    @cached_property
+    def aside(self) -> dict[str, pl.Series]:
+        """The text of each column that is no measurement."""
+        if not self.sheet or not self.positions:
+            return {}
+        measured, text = {*self.columns}, self.sheet.text
+        return {name: text(at) for name, at in self.positions.items() if name not in measured}
+
+    def groups(self, column: str | None) -> pl.Series | None:
+        """Each row's group, by a `column`, or else by the first text column that has a few."""
+        if column is None:
+            few = range(2, min(MOST_GROUPS, len(self.values) // 2) + 1)
+            found = (
+                text.alias(name)
+                for name, text in self.aside.items()
+                if text.drop_nulls().n_unique() in few and not mostly_numbers(text)
+            )
+            return next(found, None)
+        if not self.sheet or not self.positions or column not in self.positions:
+            raise RecsysError(
+                f"There is no column {column!r} to colour by, among {listed([*self.aside])}."
+            )
+        return self.sheet.text(self.positions[column]).alias(column)
+
     def new_rows(self, rows: np.ndarray) -> np.ndarray:
         """An array as floats, if it can be more rows of this table's numeric columns."""
         values = load_wide(np.asanyarray(rows), missing="none").values
@@ -54,21 +89,21 @@ class Wide:
         return values
 
 
-def load_wide(source: AnyTable, *, missing: Missing = (), encoding: str | None = None) -> Wide:
+@takes(TableOptions)
+def load_wide(source: AnyTable, **options: Any) -> Wide:
     """Read a table of numbers. Columns of text or ids are set aside.
 
     Args:
         source: A file, a data frame, or a 2-D array in which NaN is a hole.
-        missing: Codes that stand for a hole, such as -999; or "none" if every value is real.
-        encoding: The file's. Left out, it is detected.
     """
+    given = TableOptions.of(options)
     if isinstance(source, Wide):
-        return source
+        return _narrowed(source, given)
     if isinstance(source, np.ndarray):
-        name, wide = "The array", _from_array(source, missing)
+        name, wide = "The array", _narrowed(_from_array(source, given.missing), given)
     else:
-        sheet = open_sheet(source, encoding)
-        name, wide = sheet.table.name, _from_sheet(sheet, missing)
+        sheet = open_sheet(source, given.encoding)
+        name, wide = sheet.table.name, _from_sheet(sheet, given)
     low, high = ranges(wide.values)
     if (endless := np.isinf(low) | np.isinf(high)).any():
         raise RecsysError(
@@ -76,8 +111,12 @@ def load_wide(source: AnyTable, *, missing: Missing = (), encoding: str | None =
         )
     # Only a column that ends in a negative or whole number, or one of nines, can hold a code.
     ends = np.abs([low, high])
-    for at in np.flatnonzero((low == -1) | ((ends >= 9) & (ends.round(4) == ends)).any(axis=0)):
-        refuse_codes(wide.values[:, at], f"{name}, column {wide.columns[at]!r}", missing)
+    doubtful = (low == -1) | (low == 0) | ((ends >= 9) & (ends.round(4) == ends)).any(axis=0)
+    for at in [] if all_real(given.missing) else np.flatnonzero(doubtful):
+        column, where = wide.values[:, at], f"{name}, column {wide.columns[at]!r}"
+        refuse_codes(column, where, given.missing)
+        if low[at] == 0 and _zero_stands_apart(column):
+            raise code_error(column, 0, where)
     return wide
 
 
@@ -86,8 +125,7 @@ def checked(wide: Wide, rank: int | str | None) -> Wide:
     rows, columns = wide.values.shape
     if rows < 2:
         raise RecsysError("The table has a single row, so nothing varies. Give at least two.")
-    doubtful = np.flatnonzero(np.isnan(wide.values[0]))
-    if len(empty := doubtful[np.isnan(wide.values[:, doubtful]).all(axis=0)]):
+    if len(empty := empty_columns(wide.values)):
         raise RecsysError(
             f"The column {wide.columns[empty[0]]!r} is wholly empty, so nothing can be said "
             "of it. Delete it, or give some of its values."
@@ -100,6 +138,21 @@ def checked(wide: Wide, rank: int | str | None) -> Wide:
     return wide
 
 
+def _zero_stands_apart(column: np.ndarray) -> bool:
+    """Whether some zeros lie far below the other values. Among amounts or counts, they do not."""
+    rest, zeros = column[column > 0], np.count_nonzero(column == 0)
+    if zeros > len(rest) or rest.min() <= (4 if zeros > 1 else 10) * rest.std():
+        return False
+    return len(np.unique(rest)) >= 5
+
+
+def _narrowed(wide: Wide, options: TableOptions) -> Wide:
+    if options.columns is None and options.without is None:
+        return wide
+    names = chosen(wide.columns, options)[0]
+    return replace(wide, columns=names, values=wide.values[:, np.isin(wide.columns, names)])
+
+
 def _from_array(array: np.ndarray, missing: Missing) -> Wide:
     if array.ndim != 2 or array.dtype.kind not in "biuf" or not array.size:
         raise RecsysError(
@@ -108,84 +161,78 @@ def _from_array(array: np.ndarray, missing: Missing) -> Wide:
     require_room("The array", *array.shape)
     values = np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
     columns = [f"column {at}" for at in range(1, array.shape[1] + 1)]
-    return Wide(columns, without_codes(values, missing), _numbers(len(array)).to_list())
+    return Wide(columns, without_codes(values, missing))
 
 
-def _from_sheet(sheet: Sheet, missing: Missing) -> Wide:
+def _from_sheet(sheet: Sheet, options: TableOptions) -> Wide:
     is_text = sheet.cells is not None
     if is_text and not sheet.table.has_header and len(sheet.figures) and _names_columns(sheet):
         sheet = sheet.under_first_row()
-    table = sheet.table
     if not len(sheet.figures):
-        raise RecsysError(f"{table.name} has a header but no rows. Export it again.")
+        raise RecsysError(f"{sheet.table.name} has a header but no rows. Export it again.")
+    if further := _further_header_rows(sheet):
+        sheet = sheet.without_first(further)
+    table = sheet.table
     # A separator at the end of each line makes a column with neither a name nor values.
     named = table.header if table.has_header or not is_text else [*table.header[:-1], ""]
     positions = {
         name: at for at, name in enumerate(table.columns) if named[at] or sheet.text(at).count()
     }
-    numeric, values = _measurements(sheet, positions, missing)
-    if not numeric:
+    found = read_measurements(sheet, positions, options, is_survey=further > 0)
+    if not found.names:
         raise RecsysError(
             f"{table.name} has no column of numbers among {[*positions][:20]}. "
             "Give a table with a column for each measurement, in plain numbers without units."
         )
-    measured = set(numeric)
-    aside = {name: sheet.text(at) for name, at in positions.items() if name not in measured}
-    holes = np.isnan(values)
+    aside = Wide(found.names, found.values, (), sheet, positions).aside
+    for text in aside.values():
+        table.refuse_totals(text)
+    holes = np.isnan(found.values)
     blank = holes.all(axis=1)
-    if aside and is_text:
+    labelling = [name for name, text in aside.items() if text.count()]
+    if labelling and is_text and blank.any():
         nameless = blank & np.all([text.is_null().to_numpy() for text in aside.values()], 0)
         if nameless.any():
             raise table.error(int(nameless.argmax()), "no label and no numbers. Delete the row.")
     notices = [
         *table.notices,
-        f"{table.name}: {len(values):,} rows, {len(numeric):,} numeric columns, "
+        f"{table.name}: {len(holes):,} rows, {len(found.names):,} numeric columns, "
         f"{np.count_nonzero(holes):,} empty cells.",
     ]
     if blank.any():
         first = table.place(int(blank.argmax()))
         notices.append(f"{blank.sum():,} row(s) have no numbers at all; the first is {first}.")
-    if aside:
-        notices.append(f"Kept as labels or text: {listed([*aside])}.")
+    if further:
+        notices.append(f"Passed over {further} more row(s) of headings under the header.")
+    notices += found.notices
+    if labelling:
+        notices.append(f"Kept as labels or text: {listed(labelling)}.")
     if is_text and not table.has_header:
         notices.append("The first row is read as data, as it does not look like a header.")
     elif is_text and any(map(is_figure, table.header)):
         notices.append("The first row is read as the header, though it holds numbers.")
-    return Wide(
-        numeric, values, _labels(sheet, [*aside.values()]), tuple(notices), sheet, positions
-    )
+    return Wide(found.names, found.values, tuple(notices), sheet, positions)
 
 
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - 20:,} more" if len(names) > 20 else ""
-    return ", ".join(map(repr, names[:20])) + more
+def _further_header_rows(sheet: Sheet) -> int:
+    """How many of the first rows hold no value, but have words above two columns of values."""
 
+    def is_value(cell: str) -> bool:
+        return is_figure(cell) or is_answer(cell)
 
-def _measurements(
-    sheet: Sheet, positions: dict[str, int], missing: Missing
-) -> tuple[list[str], np.ndarray]:
-    """The numeric columns' names and values. Only those with some odd cell are read one by one."""
-    settled, words = sheet.settled().tolist(), stated_codes(missing)[1]
-    names, parsed = list[str](), {}
-    for name, at in positions.items():
-        if _ID_NAME.fullmatch(name):
-            continue
-        if not settled[at]:
-            text = sheet.text(at)
-            text = text.set(text.str.to_lowercase().is_in(words).fill_null(False), None)
-            codes_or_dates = text.str.contains(r"^(?:0\d+|\d\d?\.\d\d?\.\d{2,4})$").any()
-            if (
-                codes_or_dates
-                or sheet.original(at).dtype.is_temporal()
-                or not _mostly_numbers(text)
-            ):
-                continue
-            parsed[len(names)] = sheet.table.parse_numbers(name, text).to_numpy()
-        names.append(name)
-    values = sheet.figures.take([positions[name] for name in names], axis=1)
-    for at, column in parsed.items():
-        values[:, at] = column
-    return names, without_codes(values, missing)
+    if not sheet.table.has_header or not np.isnan(sheet.figures[0]).all():
+        return 0
+    top = zip(*(sheet.text(at).head(30) for at in range(min(sheet.width, 100))), strict=True)
+    rows = [["" if not cell or cell.lower() in HOLES else cell for cell in row] for row in top]
+    for count, row in enumerate(rows[: _MOST_HEADER_ROWS + 1]):
+        below = zip(*rows[count + 1 :], strict=True)
+        over_values = sum(
+            bool(cell) and 2 * sum(map(is_value, column)) >= sum(map(bool, column)) > 0
+            for cell, column in zip(row, below, strict=False)
+        )
+        if over_values < 2 or any(map(is_value, row)):
+            return count
+    return 0
 
 
 def _names_columns(sheet: Sheet) -> bool:
@@ -195,7 +242,7 @@ def _names_columns(sheet: Sheet) -> bool:
     words = [
         not is_figure(cell) and cell.lower() not in HOLES for cell in (c or "0" for c in first)
     ]
-    over_numbers = [word and _mostly_numbers(sheet.text(at)[1:]) for at, word in enumerate(words)]
+    over_numbers = [word and mostly_numbers(sheet.text(at)[1:]) for at, word in enumerate(words)]
     # One word among numbers is a typing error, unless a word in the corner suggests names.
     if len(sheet.cells) > sheet.width and sum(over_numbers) > (
         0 if words[0] or corner is None else 1
@@ -212,25 +259,3 @@ def _names_columns(sheet: Sheet) -> bool:
     years = all(1800 <= number <= 2100 for number in numbers) and (min(steps) > 0 or max(steps) < 0)
     counted = steps == {1} and (labelled or numbers[0] == 0)
     return years or counted or (corner is None and min(steps) > 0)
-
-
-def _mostly_numbers(text: pl.Series) -> bool:
-    present = text.filter(~is_hole(text))
-    numbers = present.str.contains(
-        r"^[-+−]?(?:[\d\s'’]*|[\d,]*|[\d.]*)[.,]?\d+\.?(?:[eE][-+]?\d+)?$"
-    )
-    return 2 * numbers.sum() >= len(present)
-
-
-def _labels(sheet: Sheet, columns: list[pl.Series]) -> list[str]:
-    """A column that tells the rows apart is best, unless it only counts them."""
-    for column in columns:
-        sheet.table.refuse_totals(column)
-    numbers = _numbers(len(sheet.figures))
-    ends = str(len(numbers) - 1), str(len(numbers))
-    columns.sort(key=lambda column: (column.n_unique() < len(column), column[-1] in ends))
-    return [*columns, numbers][0].fill_null(numbers).to_list()
-
-
-def _numbers(count: int) -> pl.Series:
-    return pl.Series(np.arange(1, count + 1)).cast(pl.String)

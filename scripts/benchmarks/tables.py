@@ -1,4 +1,4 @@
-"""`complete` on ten real tables, and `pca` on large ones, beside scikit-learn."""
+"""`complete` and `pca`, beside scikit-learn and, where there is an Rscript, missMDA and psych."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -17,6 +17,7 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
 import recsys
+from benchmarks import components, planted_tables
 from benchmarks.measure import in_turns, print_markdown, timed, timer
 
 _FROM_R = (
@@ -26,7 +27,21 @@ _FROM_R = (
 _SHAPES = (100, 1200), (100, 2000), (100, 20_000), (20_000, 50)
 
 
-def run(with_forest: bool, repeats: int) -> None:
+def run(parts: list[str], with_forest: bool, repeats: int, draws: int, with_missmda: bool) -> None:
+    known = {
+        "complete": partial(_print_completions, with_forest, repeats),
+        "speed": partial(_print_speed, repeats),
+        "rank": partial(components.print_ranks, draws, with_missmda),
+        "survey": partial(components.print_survey, repeats, with_missmda),
+        "intervals": partial(components.print_coverage, 10 * draws),
+    }
+    if unknown := {*parts} - known.keys():
+        raise SystemExit(f"There is no part {min(unknown)!r}. Choose from {', '.join(known)}.")
+    for part in parts or known:
+        known[part]()
+
+
+def _print_completions(with_forest: bool, repeats: int) -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     peers = {"IterativeImputer": IterativeImputer(random_state=0)}
     if with_forest:
@@ -34,10 +49,18 @@ def run(with_forest: bool, repeats: int) -> None:
         peers["With 30 extra trees"] = IterativeImputer(forest, random_state=0)
     header = [word for name in ("recsys", *peers) for word in (name, "Seconds")]
     print_markdown(["RMSE", *header, "In 80% interval"], _completions([*peers.values()], repeats))
+
+
+def _print_speed(repeats: int) -> None:
     header = ["recsys", "scikit-learn", "Ratio"]
     print_markdown(
         ["Array, ms", *header, *(f"From CSV: {word}" for word in header)], _pcas(repeats)
     )
+    table = planted_tables.large(seed=100)
+    seconds, found = timed(partial(recsys.pca, table.given, "auto"), 1)
+    error = found.variance_share.sum() - table.share
+    row = [table.kind, f"{seconds:.1f}", f"{found.rank} of {table.rank}", f"{error:+.4f}"]
+    print_markdown(["With a third hidden", "Seconds", "Rank", "Error of the share"], [row])
 
 
 def _real_tables() -> Iterator[tuple[str, np.ndarray]]:

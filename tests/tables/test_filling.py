@@ -6,8 +6,8 @@ from scipy.stats import multivariate_normal
 from sklearn.datasets import load_wine
 
 from recsys import RecsysError, complete
-from recsys.tables.components import LowRank
 from recsys.tables.gaussian import Gaussian, fit_gaussian
+from recsys.tables.low_rank import LowRank
 
 
 def hide(truth, share=0.2):

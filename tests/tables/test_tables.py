@@ -108,7 +108,7 @@ def test_labels_text_and_constants_come_back_as_they_were():
     assert filled["x"][0] == 1  # the line says 0, and the least value is 1
     found = pca(frame)
     assert found.loadings[0, 1] == 0
-    assert "2 empty cell(s) were completed first" in found.notices[0]
+    assert "2 cell(s) are empty" in found.notices[0]
     assert "'same'" in found.notices[1]
 
 

@@ -19,11 +19,11 @@ def load(text):
 
 def test_holes_are_filled_and_all_else_stays():
     wide = load("code,a,note,b,c,n\n007,0.1,x,NA,,1\n8,,NA,N/A,,2\n9,3,,2.5,,3\n")
-    assert (wide.columns, wide.labels) == (["a", "b", "c", "n"], ["007", "8", "9"])
-    assert_array_equal(wide.values, [[0.1, NAN, NAN, 1], [NAN, NAN, NAN, 2], [3, 2.5, NAN, 3]])
+    assert (wide.columns, wide.labels) == (["a", "b", "n"], ["007", "8", "9"])
+    assert_array_equal(wide.values, [[0.1, NAN, 1], [NAN, NAN, 2], [3, 2.5, 3]])
     filled = filled_table(wide, np.nan_to_num(wide.values, nan=9))
     assert filled.write_csv() == (
-        "code,a,note,b,c,n\n007,0.1,x,9.0,9.0,1\n8,9.0,NA,9.0,9.0,2\n9,3.0,,2.5,9.0,3\n"
+        "code,a,note,b,c,n\n007,0.1,x,9.0,,1\n8,9.0,NA,9.0,,2\n9,3.0,,2.5,,3\n"
     )
 
 
