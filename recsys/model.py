@@ -25,8 +25,8 @@ from recsys.storage import schema
 from recsys.storage.event_entries import entries_of_events, events_of
 
 if TYPE_CHECKING:
+    from recsys.items.search import TitleIndex
     from recsys.items.words.interpreter import Interpreter
-    from recsys.personal.matching import Matcher
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,10 +143,10 @@ class Model:
         return replace(self, events=self.events.without_erased(gone), ratings=ratings)
 
     @cached_property
-    def matcher(self) -> "Matcher":
-        from recsys.personal.matching import Matcher
+    def title_index(self) -> "TitleIndex":
+        from recsys.items.search import TitleIndex
 
-        return Matcher(self.catalogue.frame, self.item_counts, self.events)
+        return TitleIndex(self.catalogue, self.item_counts)
 
     @cached_property
     def words(self) -> "Interpreter":
@@ -154,7 +154,7 @@ class Model:
 
         liked = [self.ratings.factors.items[:, 1:]] if self.ratings else []
         factors = [self.interactions.embedding, *liked]
-        return Interpreter(self.catalogue, factors, self.item_counts, self.matcher.titled)
+        return Interpreter(self.catalogue, factors, self.item_counts, self.title_index.titled)
 
     def best_known(self, n: int) -> np.ndarray:
         return np.argsort(-self.item_counts, kind="stable")[:n]

@@ -218,10 +218,12 @@ class Recommender:
         """The rating that the biases are measured from."""
         return self._model.rated()[0].factors.offset
 
-    @property
+    @cached_property
     def matcher(self) -> "Matcher":
         """What finds titles in this catalogue, and describes its items for a profile."""
-        return self._model.matcher
+        from recsys.personal.matching import Matcher
+
+        return Matcher(self._model.title_index, self._model.events)
 
     def summary(self) -> dict[str, Any]:
         """The data's size, the rank, the cross-validation curve and the objective at each sweep."""
@@ -361,7 +363,7 @@ class Recommender:
     def search(self, text: str, n: int = 10) -> pl.DataFrame:
         """Up to `n` items whose title the `text` is, whole, partial or misspelt."""
         require_count(n)
-        return self._items[np.array(self.matcher.search(as_id(text), n), np.int64)]
+        return self._items[np.array(self._model.title_index.search(as_id(text), n), np.int64)]
 
     def search_users(self, text: str, n: int = 10) -> list[str]:
         """The `n` ids of users that are nearest to a `text`."""
@@ -451,7 +453,7 @@ class Recommender:
 
             write_cliques(report, self._cliques.table, self._cliques.genres)
         if item is not None:
-            return self._cliques.of_item(self.matcher.find(as_id(item)))
+            return self._cliques.of_item(self._model.title_index.find(as_id(item)))
         if user is None:
             return self._cliques.table.clone()
         if not (people := self._people(user, None, None)):
@@ -480,7 +482,7 @@ class Recommender:
         """The catalogue row, ratings, `factors`, tags and fans of one item, by `title_or_id`."""
         from recsys.explain.fans import fans_of
 
-        item = self.matcher.find(as_id(title_or_id))
+        item = self._model.title_index.find(as_id(title_or_id))
         return self._items.row(item, named=True) | fans_of(self._model, self._summary(), item)
 
     def rank_curve(self) -> "Chart":
@@ -531,7 +533,7 @@ class Recommender:
         return described.with_columns(ratings=rated, users=users)
 
     def _found(self, titles_or_ids: object) -> np.ndarray:
-        if not (items := [self.matcher.find(text) for text in as_ids(titles_or_ids)]):
+        if not (items := [self._model.title_index.find(text) for text in as_ids(titles_or_ids)]):
             raise RecsysError("Name at least one item, by its title or its id.")
         return np.unique(items)
 

@@ -50,6 +50,7 @@ profile = typer.Typer(help="Look after saved ratings.", no_args_is_help=True)
 profile.command("list")(own_ratings.list_profiles)
 profile.command("export")(own_ratings.export_profile)
 profile.command("delete")(own_ratings.delete_profile)
+profile.command("carry")(own_ratings.carry_over)
 for command in own_ratings.history, own_ratings.undo, own_ratings.report, own_ratings.settle:
     profile.command()(command)
 app.add_typer(profile, name="profile")

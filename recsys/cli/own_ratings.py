@@ -1,5 +1,6 @@
 """`import`, `rate`, `dislike`, `suggest` and `profile`: a person's own ratings."""
 
+import sys
 from pathlib import Path
 from shlex import quote
 from typing import Annotated, Any
@@ -101,7 +102,7 @@ def rate(
     action = (actions | {"remove": ledger.remove}).get(word := rating.lower())
     try:
         item = (
-            ledger.lacking(title_or_id)
+            ledger.lacking(title_or_id, insist=True)
             if absent
             else ledger.find(title_or_id, stored=word == "remove")
         )
@@ -193,10 +194,11 @@ def history(name: Name = "me", n: opt.Count = 20, as_json: opt.Json = False) -> 
     """List a profile's last changes."""
     saved = recsys.Profile(name)
     saved.require()
-    rows = pl.DataFrame(saved.changes(n), ["id", "date", "summary", "can_undo"])
+    changes = saved.changes(n)
+    rows = pl.DataFrame(changes, ["id", "date", "summary", "can_undo", "undone"])
     if not deliver([rows], as_json, None):
-        shown = rows.select("id", pl.col("date").cast(pl.String).str.head(16), "summary")
-        print_table(["change", "date (UTC)", "what"], shown.rows())
+        shown = [(x.id, x.date[:16], x.summary + " (undone)" * x.undone) for x in changes]
+        print_table(["change", "date (UTC)", "what"], shown)
 
 
 def undo(name: Name = "me", change: Number = None) -> None:
@@ -209,7 +211,20 @@ def report(
 ) -> None:
     """Show again what the latest import did."""
     check_output(output)
-    _show(recsys.Profile(name).report(change), as_json, output)
+    saved = recsys.Profile(name)
+    _show(saved.report(change), as_json, output)
+    if next(x for x in saved.changes(sys.maxsize, imports=True) if change in (None, x.id)).undone:
+        notify("This import has been undone since.")
+
+
+def carry_over(
+    name: Name = "me", model: opt.ModelPath = opt.MODEL, as_json: opt.Json = False
+) -> None:
+    """Copy ratings from other catalogues to this model's items of the same titles."""
+    recsys.Profile(name).require()
+    ledger = recsys.Ledger(recsys.Recommender.load(model), name)
+    _show(ledger.report(ledger.carry_over().id), as_json, None)
+    notify(f"Saved. To take it back: recsys profile undo {quote(name)}")
 
 
 def settle(
@@ -244,7 +259,7 @@ def taste_of(
     scale: tuple[float, float] | None,
     encoding: str | None,
 ) -> "recsys.Taste":
-    """A trained user or a newcomer, with a profile's films and then a file's on top."""
+    """Start from a trained user or a newcomer, and add a profile's films and then a file's."""
     taste, films = recommender.taste(user), []
     if profile is not None:
         films.append(recsys.Profile(profile).films())
@@ -253,6 +268,12 @@ def taste_of(
     if films:
         matches = recommender.match(pl.concat(films))
         notify(*recsys.import_notices(matches, recommender.items))
+        unmatched = profile is not None and matches["item"].has_nulls()
+        if unmatched and (elsewhere := recsys.Ledger(recommender, profile).elsewhere):
+            notify(
+                f"Ratings from another catalogue do not count here. To copy the {len(elsewhere):,} "
+                f"with the same titles, run: recsys profile carry {quote(str(profile))}"
+            )
         if len(matches) and not matches["item"].count():
             raise RecsysError(
                 "None of those films is in this model, so a list would not be yours. "

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
 import polars as pl
 from rapidfuzz import fuzz
@@ -13,20 +13,21 @@ from rapidfuzz.distance import Indel
 from recsys.items.types import series_keys
 
 YEAR = r"\s*\(((?:1[5-9]|20)\d\d)(?:[-–]\d{0,4}\s*)?\)(?:\s*\(T?V\))?\s*$"
+ARTICLE = r"^(?:the|an?|l[ae]|les|l|el|il|der|das) "
 
+_YEAR, _ARTICLE = re.compile(YEAR.removeprefix(r"\s*")), re.compile(ARTICLE)
 _ARTICLES = (
     "the|an?|l[aeo]s?|l['’]|el|il|gli|i|un[aeo]?|d(?:er|ie|as|e[nt]?)|eine?|het|een|en|ett?|"
     "[oa]s?|uma?|az"
 )
 _MOVED = re.compile(rf"^(.*?), ({_ARTICLES})\s*(?=$|:| - )", re.IGNORECASE)
-_ARTICLE = re.compile(r"^(?:the|an?|l[ae]|les|l|el|il|der|das) (?=.)")
 _INSTALMENT = r"(?:part|pt|vol|volume|chapter|episode)"
 _ALIAS = re.compile(rf"\s+\((?!{_INSTALMENT}\b)((?:[^()]|\([^()]*\))+)\)$", re.IGNORECASE)
 _AKA = re.compile(r"(?:^|\s)a\.k\.a\b[.:]?\s*|^aka\s+", re.IGNORECASE)
 _BREAK = re.compile(r":\s+|\s+[-–—]+\s+|(?:[,;] |\s(?=or:|or \())(?=or\b)")
 _AUTHOR = re.compile(r"(?!The |An? |My )\S+ \S+(?:['’]s|s['’]) (.+)")
 _COUNTED = re.compile(rf"\b{_INSTALMENT} (?=\d)")
-_SAME_FILM = re.compile(r"(?:1|the movie|the motion picture)$|(?:an?|or|based on|the story of) ")
+_SAME_FILM = re.compile(r"(?:1|or|the movie|the motion picture)$|(?:an?|or|based on|the story of) ")
 _MARKS = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
 _LETTERS = str.maketrans(
@@ -61,13 +62,14 @@ class Likeness(Enum):
     NONE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Title:
+class Title(NamedTuple):
     """The keys under which a title may be known."""
 
     name: str
     words: str
     """The name and its aliases, in plain words."""
+    spellings: tuple[str, ...]
+    """Each of them in plain words, as written and with its numbers as digits."""
     one_word: bool
     names: tuple[str, ...]
     """The name first, then its aliases, and last, if there are any, all of them as one."""
@@ -81,17 +83,21 @@ class Title:
     same_film: bool
     """Whether the subtitle is of a kind that cannot mark a sequel or a making-of."""
 
+    @property
+    def keys(self) -> set[str]:
+        return {*self.names, *self.bare, self.head, self.tail} - {""}
+
 
 def split_year(title: str) -> tuple[str, int | None]:
-    """The name and the year of a title such as "Heat (1995)"."""
-    found = re.search(YEAR, title)
-    if found and found.start():
-        return title[: found.start()].strip(), int(found[1])
+    """Return the name and the year of a title such as "Heat (1995)"."""
+    found = _YEAR.search(title)
+    if found and (name := title[: found.start()].strip()):
+        return name, int(found[1])
     return title.strip(), None
 
 
 def aliases(title: str) -> list[str]:
-    """The name and then the other names in a title, with articles back in front and no year."""
+    """Return a title's name and then its other names, with articles in front and no year."""
     name, others = " ".join(split_year(title)[0].split()), list[str]()
     while name.endswith(")") and (found := _ALIAS.search(name)):
         name, others = name[: found.start()], [found[1], *others]
@@ -117,15 +123,16 @@ def series_of(title: str) -> str:
 
 
 def name_and_year(title: str, year: int | None = None) -> tuple[str, int | None]:
-    """What two rows share if they have the very same title, in any case."""
+    """Return what two rows share if they have the very same title, in any case."""
     name, own = split_year(unicodedata.normalize("NFC", title))
     return name.casefold(), year or own
 
 
 def plain(text: str) -> str:
-    """Lower-case words without accents or punctuation."""
-    text = _MARKS.sub("", unicodedata.normalize("NFKD", text)).casefold()
-    return " ".join(_WORD.findall(text.translate(_LETTERS))) or text.strip()
+    """Reduce a text to lower-case words without accents or punctuation."""
+    if not text.isascii():
+        text = _MARKS.sub("", unicodedata.normalize("NFKD", text))
+    return " ".join(_WORD.findall(text.casefold().translate(_LETTERS))) or text.casefold().strip()
 
 
 def title_contains(title: str, text: str) -> bool:
@@ -140,10 +147,10 @@ def title_contains(title: str, text: str) -> bool:
 
 
 def shortened(words: str) -> str:
-    """Plain words with "part ii" and "two" as "2". A lone word stays: "Nine" is not "9"."""
-    if " " not in _ARTICLE.sub("", words):
-        return words
-    return _COUNTED.sub("", " ".join(_SHORT.get(word, word) for word in words.split()))
+    """Write "part ii" and "two" as "2" in plain words. A lone word stays: "Nine" is not "9"."""
+    if not _SHORT.keys().isdisjoint(each := words.split()) and " " in without_article(words):
+        words = " ".join(_SHORT.get(word, word) for word in each)
+    return _COUNTED.sub("", words)
 
 
 def without_article(words: str) -> str:
@@ -152,7 +159,9 @@ def without_article(words: str) -> str:
 
 def parse(title: str) -> Title:
     texts = aliases(title)
-    names = [shortened(plain(text)) for text in texts]
+    written = [plain(text) for text in texts]
+    names = [shortened(words) for words in written]
+    spellings = tuple(dict.fromkeys(written + names))
     if len(names) > 1:
         names.append(" ".join(names))
     head, tail, same_film = "", "", False
@@ -163,12 +172,14 @@ def parse(title: str) -> Title:
         same_film = episode or bool(_SAME_FILM.match(rest))
     elif authored := _AUTHOR.fullmatch(texts[0]):
         tail = shortened(plain(authored[1]))
+    bare = [without_article(name) for name in names]
     return Title(
         name=_key(names[0]),
         words=names[-1],
-        one_word=" " not in without_article(names[0]),
+        spellings=spellings,
+        one_word=" " not in bare[0],
         names=tuple(map(_key, names)),
-        bare=tuple(_key(without_article(name)) for name in names),
+        bare=tuple(map(_key, bare)),
         head=_key(without_article(head)),
         tail="" if tail.isdigit() else _key(tail),
         tail_words=len(tail.split()),
@@ -192,6 +203,8 @@ def likeness(asked: Title, known: Title) -> Likeness:
         # Any other subtitle may mark another film: "Hansel & Gretel: Witch Hunters".
         if one.same_film and one.head in other.bare:
             return Likeness.PART
+    if asked.head and known.head and sorted(asked.words.split()) == sorted(known.words.split()):
+        return Likeness.PART  # the title and the subtitle have changed places
     if known.head and known.name == f"{asked.name}1":  # a first part
         return Likeness.PART
     if asked.tail and asked.tail == known.tail:
@@ -211,9 +224,20 @@ def likeness(asked: Title, known: Title) -> Likeness:
     return Likeness.HINT if shares_part or close else Likeness.NONE
 
 
+def may_be_episode(asked: Title, known: Title) -> bool:
+    """Whether a `known` title is only one part of the `asked`, as in "A Show: Meet the Parents".
+
+    Without a year, nothing tells such a film from a series' episode of the same name.
+    """
+    if not asked.head or asked.name in known.names:
+        return False
+    by_head, by_tail = asked.head in known.bare, asked.tail in known.names + known.bare
+    return by_head != by_tail and not (by_head and asked.same_film)
+
+
 def _fronted(name: str) -> str:
-    """With its article back in front."""
-    found = _MOVED.match(name)
+    """Put a name's article back in front."""
+    found = _MOVED.match(name) if "," in name else None
     if not found or found[1].startswith(f"{found[2]},"):
         return name  # "Die, Mommie, Die"
     space = "" if found[2][-1] in "'’" else " "

@@ -10,7 +10,7 @@ import polars as pl
 
 from recsys.errors import RecsysError
 from recsys.items.titles import YEAR
-from recsys.personal.films import DATE, FILM_SCHEMA, KINDS, Entry, entries_of, frame_of, standing
+from recsys.personal.entries import DATE, FILM_SCHEMA, KINDS, Entry, entries_of, frame_of, standing
 from recsys.reading.dates import read_dates
 from recsys.reading.formats.table import Source, Table, Upload, is_hole, read_table, zip_members
 from recsys.reading.formats.unpack import is_archive, name_of, read_bytes
@@ -37,12 +37,14 @@ _NAMES = {
     "type": ("title type", "series"),
     "date": (
         *("watched date", "date rated", "rated at", "watched at", "last watched at", "listed at"),
-        *("date read", "date", "timestamp", "time"),
+        *("date read", "date", "timestamp", "start time", "time"),
     ),
     "added": ("date added", "created"),
-    "user": ("user", "user id"),
+    "user": ("user", "user id", "profile name"),
+    "played": ("duration", "play duration", "watch time"),
     **{name: (name,) for name in _OWN},
 }
+_NAMING = ("title", "id", "imdb", "tmdb", "isbn", "isbn13", "either", "original", "show")
 _TRAKT = ("movie.ids.imdb", "movie.ids.trakt", "show.title")
 _SERVICES = {
     "Letterboxd URI": ("film", 0.5, 5.0),
@@ -72,12 +74,21 @@ _NOT_A_FILM = (
     r"(?i)s[eé]ri|[eé]pisod|folge|podcast|game|gioco|juego|jogo|jeu|videospiel|"
     r"сериал|эпизод|シリーズ|सीरीज|^true$"
 )
+_EPISODE = (
+    r"(?i)[:\-–] (?:(?:season|series|staffel|saison|temporada|stagione|seizoen|säsong|sezon) \d+"
+    r"|(?:limited |mini-?)seri\w+)\b|\bS\d\d?[ :]?E\d\d?\b|: (?:part|volume|book|collection) \d+: "
+)
+"""How a viewing history marks an episode in its title, as in "A Show: Season 1: Pilot"."""
+_CLIP = r"(?i)^(?:\w+_)?(?:trailer|teaser|preview|hook|recap|promo\w*|bumper|tutorial|cinemagraph)$"
+_GLIMPSE = r"^0?0:0[0-4]:\d\d$"  # played for less than five minutes
+_LIKE_A_RATING = r"^[-+]?\d+(?:[.,]\d+)?(?: ?/ ?\d+| ?%| stars?)?$|[★☆⭐]"
+_NAMED_LIKE_A_RATING = r"(?i)rat(?:ing|ed)|score|star|thumb|like|grade|verdict|opinion"
 
 
 def read_export(
     source: Source, *, encoding: str | None = None, scale: tuple[float, float] | None = None
 ) -> pl.DataFrame:
-    """A row (`FILM_SCHEMA`) for each film, in the file's order.
+    """Read a row (`FILM_SCHEMA`) for each film, in the file's order.
 
     `low` and `high` are `scale`, or else the service's; null leaves them to the model. The `source`
     is an export or a plain list, whose `encoding` is detected if left out.
@@ -105,7 +116,7 @@ def read_export(
 def _read(
     source: Source, encoding: str | None, scale: tuple[float, float] | None
 ) -> dict[str, Entry]:
-    """The entry that counts for each identity."""
+    """Read the entry that counts for each identity."""
     if (raw := read_bytes(source)).translate(None, b" \r\n") == b"[]":
         return {}
     if listed := _LIST.match(raw):  # a table about the list stands above the films
@@ -139,6 +150,7 @@ def _read(
     if "shelf" in columns:  # Goodreads writes 0 for no rating, and has books from before the year 1
         rating, year = (cells.set((cells <= 0).fill_null(False), None) for cells in (rating, year))
     imdb = text("imdb").str.extract(r"(?i)(?:^|tt)([0-9]{1,12})(?:\.0|/.*)?$").cast(pl.Int64)
+    episode = title.str.contains(_EPISODE) & year.is_null() & ~title.str.contains(YEAR)
     medium, low, high = service or (None, None, None)
     low, high = scale or (low, high)
     films = pl.DataFrame(
@@ -156,7 +168,8 @@ def _read(
             "original": text("original"),
             "series": text("type")
             .str.contains(_NOT_A_FILM)
-            .fill_null(text("show").str.contains("")),
+            .fill_null(text("show").str.contains(""))
+            .fill_null(episode.set(~episode.fill_null(False), None)),
             "tmdb": tmdb,
             "isbn": isbn.fill_null(isbn13),
             "author": text("author"),
@@ -220,11 +233,17 @@ def _read(
         "{} is a second user. Keep one person's ratings, or give this file to `recsys train`.",
     )
     dated = [columns[role] for role in ("date", "added") if role in columns]
-    return _newest(table, films.cast(FILM_SCHEMA), dated)
+    glimpsed = text("played").str.contains(_GLIMPSE).fill_null(False)
+    for column in {*table.columns} - {columns.get(role) for role in ("title", "original", "id")}:
+        glimpsed |= table.text(column).str.contains(_CLIP).fill_null(False)
+    counted = ~glimpsed | (films["kind"] != "watched") | (service is not None or "kind" in columns)
+    return _newest(table, films.cast(FILM_SCHEMA), counted, dated)
 
 
-def _newest(table: Table, films: pl.DataFrame, columns: list[str]) -> dict[str, Entry]:
-    """Each film's row that counts, dated from the first of the columns that has a date for it.
+def _newest(
+    table: Table, films: pl.DataFrame, counted: pl.Series, columns: list[str]
+) -> dict[str, Entry]:
+    """Choose among each film's `counted` rows, dated by the first column that has a date for each.
 
     Where day and month could be either way round, both ways must choose the same ratings, and
     the earlier date is kept, so that a doubt never overwrites a newer rating.
@@ -241,7 +260,7 @@ def _newest(table: Table, films: pl.DataFrame, columns: list[str]) -> dict[str, 
         stamps = pl.Series(times * 1000, nan_to_null=True)
         dates = stamps.round().cast(pl.Datetime("ms")).dt.to_string(DATE)
         rows = defaultdict(list)
-        for entry in entries_of(films.with_columns(date=dates)):
+        for entry in entries_of(films.with_columns(date=dates).filter(counted)):
             rows[entry.identity].append(entry)
         return {identity: standing(entries) for identity, entries in rows.items()}
 
@@ -254,7 +273,7 @@ def _newest(table: Table, films: pl.DataFrame, columns: list[str]) -> dict[str, 
 
 
 def _columns(table: Table, *, plain: bool) -> dict[str, str]:
-    """Which column plays which role: by name, or in a narrow table by place."""
+    """Give each column its role, by name or, in a narrow table, by place."""
     found = {role: column for role, names in _NAMES.items() if (column := table.find(*names))}
     if "kind" not in found or "low" not in found:  # not a profile's own export
         found = {role: found[role] for role in found if role not in _OWN}
@@ -263,17 +282,7 @@ def _columns(table: Table, *, plain: bool) -> dict[str, str]:
         for column, typed in zip(table.columns, table.header, strict=True)
         if column not in found.values() and not re.fullmatch(r"|Unnamed: \d+", typed)
     ]
-    if not found.keys() & {
-        "title",
-        "id",
-        "imdb",
-        "tmdb",
-        "isbn",
-        "isbn13",
-        "either",
-        "original",
-        "show",
-    }:
+    if found.keys().isdisjoint(_NAMING):
         if not plain or not others or len(others) > (2 if table.has_header else 3):
             raise RecsysError(
                 f"{table.name} has no column of titles or ids among {', '.join(table.columns)}. "
@@ -283,6 +292,8 @@ def _columns(table: Table, *, plain: bool) -> dict[str, str]:
         if len(others) == 2:
             first_is_year = table.text(others[0]).str.contains(r"^(1[5-9]|20)\d\d$").all()
             found["year"] = others.pop(0 if first_is_year else 1)
+    if "date" in found and len(others) > 1 and not any(_may_rate(table, x) for x in others):
+        others = []  # a viewing history
     if plain and "rating" not in found and others:
         if len(others) > 1:
             raise RecsysError(
@@ -299,3 +310,8 @@ def _columns(table: Table, *, plain: bool) -> dict[str, str]:
         else:
             found["title"] = either
     return found
+
+
+def _may_rate(table: Table, column: str) -> bool:
+    named = re.search(_NAMED_LIKE_A_RATING, column)
+    return bool(named or table.text(column).str.contains(_LIKE_A_RATING).any())

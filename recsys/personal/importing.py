@@ -7,12 +7,9 @@ from typing import Any
 import polars as pl
 
 from recsys.items.search import Found
-from recsys.personal.films import Entry, answering, as_item, standing
-from recsys.personal.matching import MATCH_SCHEMA, Matcher
-from recsys.personal.origins import Kinship
-from recsys.personal.resolving import closest
-from recsys.personal.scales import converted
-from recsys.personal.store import Step
+from recsys.personal.entries import Entry, answering, as_item, converted, standing
+from recsys.personal.matching import MATCH_SCHEMA, Matcher, closest
+from recsys.personal.store import Replacement
 
 REPORT_SCHEMA = pl.Schema(
     {"title": pl.String, "year": pl.Int32, "series": pl.Boolean, "kind": pl.String}
@@ -25,10 +22,10 @@ newer or says more) or `unchanged`, and `was` and `was_value` are that entry's k
 
 def plan_import(
     matcher: Matcher, stored: dict[int, Entry], found: dict[int, Found], new: Sequence[Entry]
-) -> tuple[list[Step], list[dict[str, Any]]]:
-    """The steps that take `new` into the `stored` entries, and a report's row for each."""
-    results = matcher.resolver.resolve(new)
-    pinned = list(map(matcher.pinned, new, results))
+) -> tuple[list[Replacement], list[dict[str, Any]]]:
+    """Return the steps that take `new` into the `stored` entries, and a report's row for each."""
+    results = matcher.resolve(new)
+    bound = list(map(matcher.bound, new, results))
     twins = defaultdict(list)
     for at, entry in stored.items():
         for identity in entry.identities:
@@ -40,23 +37,27 @@ def plan_import(
         same = [
             at
             for at in twins.get(entry.identity, ())
-            if _of_a_kind(matcher, stored[at], found[at], pinned[place])
+            if _is_twin(matcher, stored[at], found[at], bound[place])
         ]
         earlier.append(twin := same[-1] if same else None)
-        if twin is not None and (stored[twin].asked or stored[twin].rejected):
-            results[place], pinned[place] = found[twin], as_item(pinned[place], stored[twin])
+        if twin is None:
+            continue
+        kept = stored[twin]
+        # An unmatched entry of no catalogue may count in another, so it is not tied to this one.
+        if kept.rejected or (kept.is_unbound if found[twin].row is None else kept.asked):
+            results[place], bound[place] = found[twin], as_item(bound[place], kept)
 
     everything = closest([*found.values(), *results])
     held: dict[object, dict[int, Entry]] = defaultdict(dict)
     things = {}
     for at, result in zip(found, everything, strict=False):
-        things[at] = result.rows[0] if result.status == "matched" else ("entry", at)
+        things[at] = ("entry", at) if result.row is None else result.row
         held[things[at]][at] = stored[at]
 
     winners: dict[object, list[Entry]] = defaultdict(list)
     report = []
     for place, result in enumerate(everything[len(found) :]):
-        entry, twin = pinned[place], earlier[place]
+        entry, twin = bound[place], earlier[place]
         status, item, candidates = matcher.outcome(result)
         thing = result.rows[0] if item else ("new", place) if twin is None else ("entry", twin)
         rivals = [*held[thing].values(), *winners[thing]]
@@ -80,7 +81,7 @@ def plan_import(
             | {"outcome": outcome, "was": old and old.kind, "was_value": was}
         )
     steps = [
-        Step(
+        Replacement(
             held[thing],
             [answering(entries[-1], [*held[thing].values()])],
             matcher.entry(thing) if isinstance(thing, int) else None,
@@ -92,7 +93,7 @@ def plan_import(
 
 
 def merged(files: Sequence[Sequence[Entry]]) -> list[Entry]:
-    """The entries of several files, with one for a thing that more than one of them lists."""
+    """Join the entries of several files, keeping one for a thing that several list."""
     entries: list[Entry] = []
     for file in files:
         earlier = {entry.identity: at for at, entry in enumerate(entries)}
@@ -104,9 +105,9 @@ def merged(files: Sequence[Sequence[Entry]]) -> list[Entry]:
     return entries
 
 
-def _of_a_kind(matcher: Matcher, old: Entry, found: Found, new: Entry) -> bool:
-    """Whether two entries that look the same are about the same sort of thing."""
-    if old.origin == new.origin or (old.imdb and old.imdb == new.imdb):
-        return True
-    here = all(matcher.origins.kinship(one.origin) >= Kinship.ALIKE for one in (old, new))
-    return here or bool(found.rows and (old.asked or old.is_bare))
+def _is_twin(matcher: Matcher, old: Entry, found: Found, new: Entry) -> bool:
+    """Whether a stored entry that looks like a new one is about the same thing, here."""
+    if old.is_unbound:
+        return found.row is not None or not old.rejected
+    here = matcher.is_ours(old.origin) or found.row is not None
+    return old.origin == new.origin or (here and matcher.is_ours(new.origin))

@@ -1,28 +1,29 @@
-"""One person's marks under one model: the only place where a profile is edited."""
+"""A ledger is a profile as one model sees it, and the only place where a profile is edited."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
+from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.history import History
 from recsys.dataset.ids import as_id
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
-from recsys.items.search import Found
-from recsys.items.titles import display_title
-from recsys.personal.films import Entry, answering, as_item, entries_of, standing
+from recsys.items.search import Found, TitleIndex
+from recsys.items.titles import display_title, split_year
+from recsys.personal.entries import Entry, answering, as_item, converted, entries_of, standing
 from recsys.personal.importing import merged, plan_import
-from recsys.personal.origins import Kinship
+from recsys.personal.matching import check_ratings, closest
 from recsys.personal.profiles import Profile
-from recsys.personal.resolving import closest
-from recsys.personal.scales import converted
-from recsys.personal.store import Change, Step, Store, now
+from recsys.personal.store import Change, Replacement, Store, now
 from recsys.personal.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ _MEANINGS = {"disliked": Meaning.DISLIKE}
 
 
 class Mark(NamedTuple):
+    """What a profile says of one item."""
+
     kind: str  # rated, watched, watchlist or disliked
     rating: float | None  # on the model's scale
     date: str | None
@@ -62,11 +65,11 @@ class Ledger:
     def __init__(self, model: "Recommender", profile: Profile | str | None = None) -> None:
         self.model, self._matcher = model, model.matcher
         self.profile = profile if isinstance(profile, Profile) else Profile(profile)
-        self.vocabulary = Vocabulary.of(self._matcher.events, self._matcher.origins.medium)
+        self.vocabulary = Vocabulary.of(model.events)
         self.revision = -1
-        """Another number after every change, whoever made it."""
+        """This number is another after every change, whoever made it."""
         self.marks: dict[str, Mark] = {}
-        """By item, the latest last."""
+        """The mark of each item, the latest last."""
         self._entries: dict[int, Entry] = {}
         self._found: dict[int, Found] = {}
         self._claims: dict[int, list[int]] = {}
@@ -83,7 +86,7 @@ class Ledger:
             return self._catch_up(store)
 
     def token(self, item: object) -> str:
-        """What the entry of an `item` is now, for a page to carry. It is empty if there is none."""
+        """Return a stamp of an `item`'s entry for a page to carry, or nothing if it has none."""
         mark = self.marks.get(self._matcher.ids[self._row(item)])
         return mark.token if mark else ""
 
@@ -104,6 +107,7 @@ class Ledger:
 
     @property
     def doubts(self) -> list[Doubt]:
+        """The entries that could be several items, or only perhaps are one. See `settle`."""
         if "doubts" not in self._views:
             self._views["doubts"] = [self._doubt(*pair) for pair in self._in_doubt().items()]
         return self._views["doubts"]
@@ -121,8 +125,39 @@ class Ledger:
         asked = (doubt for doubt in self.doubts if doubt.entry.kind != "watchlist")
         return {one["item"] for doubt in asked for one in doubt.candidates} - self.marks.keys()
 
+    @property
+    def elsewhere(self) -> dict[str, Entry]:
+        """Each unmarked item whose title has an entry in another catalogue. See `carry_over`."""
+        if "elsewhere" not in self._views:
+            others = [one for at, one in self._entries.items() if not self._is_ours(at)]
+            free = [x._replace(id=None, origin=None, asked=None, rejected=None) for x in others]
+            pairs = zip(free, closest(self._matcher.resolve(free)), strict=True)
+            found: dict[str, Entry] = {}
+            for entry, row in ((entry, one.row) for entry, one in pairs if entry.title):
+                if row is not None and (item := self._matcher.ids[row]) not in self.marks:
+                    found[item] = standing([found.get(item, entry), entry])
+            self._views["elsewhere"] = found
+        return self._views["elsewhere"]
+
+    def search(self, text: str) -> list[str | Doubt]:
+        """Find marked items, as their ids, and `absent` entries by a partial or misspelt title."""
+        if "search" not in self._views:
+            labels = self._matcher.index.labels
+            things = [*reversed(self.marks), *reversed(self.absent)]
+            names = [labels[self._rows[x]] if isinstance(x, str) else x.entry.label for x in things]
+            own = Catalogue.of(pl.DataFrame({"item": range(len(names)), "title": names}))
+            self._views["search"] = things, TitleIndex(own, np.zeros(len(own)))
+        things, index = self._views["search"]
+        return [things[at] for at in index.filter(text)] if text.strip() else [*things]
+
+    def changes(self, n: int = 20, *, imports: bool = False) -> list[Change]:
+        """Return the last `n` changes in this catalogue, or only the `imports`, latest first."""
+        with self.profile.opened() as store:
+            ours = (one for one, origin in store.changes(imports) if self._matcher.is_ours(origin))
+            return [*islice(ours, n)]
+
     def find(self, title_or_id: object, *, stored: bool = False) -> str | Entry:
-        """The id of the item that a `title_or_id` names.
+        """Return the id of the item that a `title_or_id` names.
 
         With `stored`, the one entry of that title comes first, even if the catalogue lacks it.
         """
@@ -139,10 +174,12 @@ class Ledger:
             )
         return self._matcher.ids[row]
 
-    def lacking(self, title: str) -> Entry:
-        """An entry for a `title` that the catalogue lacks, to rate or mark as an item is.
+    def lacking(self, title: str, *, insist: bool = False) -> Entry:
+        """Return an entry for a `title` that the catalogue lacks, to rate or mark as an item is.
 
-        It is the profile's own, if that has one. Under a catalogue that has the title, it counts.
+        It is the profile's own, if that has one, and it counts once the catalogue has the title.
+        The start of a title of the same year, such as "Borat (2006)", is refused unless you
+        `insist`. If the entry has something `rejected`, the catalogue has a title that is close.
         """
         stored = [one.entry for one in self.absent]
         named = [entry for entry in stored if entry.label == title]
@@ -152,13 +189,13 @@ class Ledger:
             return named[-1]
         if not title.strip():
             raise RecsysError("Give a title.")
-        entry = Entry(title.strip(), origin=self._matcher.origins.by_names)
-        (found,) = self._matcher.resolver.resolve([entry])
-        if found.sure and found.rows:
-            raise RecsysError(
-                f"The catalogue has {self._label(found.rows[0])}. For another, add its year."
-            )
-        return self._rejecting(entry, found.rows) if found.rows else entry
+        entry = Entry(title.strip(), origin=self._matcher.fingerprint.origin())
+        (found,) = self._matcher.resolve([entry])
+        meant = found if found.sure or insist else self._matcher.index.typed(title)
+        if meant.sure and meant.rows:
+            hint = "" if split_year(title)[1] else " For another, add its year."
+            raise RecsysError(f"The catalogue has {self._label(meant.rows[0])}.{hint}")
+        return self._matcher.rejecting(entry, found.rows)
 
     def rate(self, item: object, rating: float, *, token: str | None = None) -> Change:
         """Give a `rating`, on the model's scale, to an `item`: an id, or what `lacking` gave."""
@@ -181,7 +218,7 @@ class Ledger:
         with self._editing() as store:
             if isinstance(item, Entry):
                 gone = self._stored(item)
-                label, steps = display_title(item.label), [Step(gone, [])]
+                label, steps = display_title(item.label), [Replacement(gone, [])]
             else:
                 row = self._row(item)
                 gone, label = self._held(row, token), self._label(row)
@@ -189,8 +226,8 @@ class Ledger:
                 looser = {
                     at: self._entries[at] for at in self._claims.get(row, ()) if at not in gone
                 }
-                passed_over = [self._rejecting(entry, [row]) for entry in looser.values()]
-                steps = [Step(gone | looser, passed_over, self._matcher.entry(row))]
+                passed_over = [self._matcher.rejecting(entry, [row]) for entry in looser.values()]
+                steps = [Replacement(gone | looser, passed_over, self._matcher.entry(row))]
             if not gone:
                 raise RecsysError(f"{label} is not in the profile.")
             return self._apply(store, f"{label}: removed", steps)
@@ -206,14 +243,16 @@ class Ledger:
                 raise RecsysError("That title has been settled or changed since it was shown.")
             entry = self._entries[at := places[key]]
             if item is None:
-                step = Step({at: entry}, [self._rejecting(entry, self._found[at].rows)])
+                step = Replacement(
+                    {at: entry}, [self._matcher.rejecting(entry, self._found[at].rows)]
+                )
                 said = "not in this catalogue"
             else:
                 row = self._row(item)
                 held, described = self._held(row, None), self._matcher.entry(row)
                 rivals = [one for _, one in sorted((held | {at: entry}).items())]
                 settled = answering(as_item(standing(rivals), described), rivals)
-                step = Step(held | {at: entry}, [settled], described)
+                step = Replacement(held | {at: entry}, [settled], described)
                 said = f"linked to {self._label(row)}, id {described.id}"
             return self._apply(store, f"{display_title(entry.label)}: {said}", [step], settles=at)
 
@@ -247,8 +286,21 @@ class Ledger:
             steps, report = plan_import(self._matcher, self._entries, self._found, merged(files))
             return self._apply(store, f"Import of {', '.join(names)}", steps, report=report)
 
+    def carry_over(self) -> Change:
+        """Say that the titles in `elsewhere` are these items, and copy their entries here.
+
+        The other catalogues keep theirs. It is an import, with a `report`.
+        """
+        with self._editing() as store:
+            if not (entries := [*self.elsewhere.values()]):
+                raise RecsysError(
+                    "No entry of another catalogue has the title of an unmarked item."
+                )
+            steps, report = plan_import(self._matcher, self._entries, self._found, entries)
+            return self._apply(store, "Import from other catalogues", steps, report=report)
+
     def report(self, change: int | None = None) -> pl.DataFrame:
-        """What the import with the id `change`, or the latest, did; see `Profile.report`."""
+        """Say what the import with the id `change`, or the latest, did; see `Profile.report`."""
         return self.profile.report(change)
 
     def undo(self, change: int | None = None) -> Change:
@@ -261,11 +313,8 @@ class Ledger:
         from recsys.personal.exports import read_export
 
         entries = entries_of(read_export(source, encoding=encoding, scale=scale))
-        self._matcher.check(entries, self._matcher.scale)
-        for entry in entries:  # this refuses a rating whose scale nothing tells
-            if entry.rating is not None and self._matcher.scale is None:
-                self._matcher.pinned(entry, Found([]))
-        return entries
+        check_ratings(entries, self._matcher.scale)
+        return [*map(self._matcher.scaled, entries)]
 
     def _mark(self, item: object, kind: str, rating: float | None, token: str | None) -> Change:
         if isinstance(item, Entry):
@@ -281,7 +330,7 @@ class Ledger:
                 raise RecsysError(f"{label} has a rating, which would be lost. Remove it first.")
             entry = answering(entry._replace(date=now()), [*held.values()])
             summary = f"{label}: {self.vocabulary.done(kind, entry.rating)}"
-            return self._apply(store, summary, [Step(held, [entry])])
+            return self._apply(store, summary, [Replacement(held, [entry])])
 
     @contextmanager
     def _editing(self) -> Iterator[Store]:
@@ -296,10 +345,24 @@ class Ledger:
                 self.refresh()
             raise
 
-    def _apply(self, store: Store, summary: str, steps: list[Step], **more: Any) -> Change:
-        change, added = store.record(summary, steps, **more)
+    def _apply(self, store: Store, summary: str, steps: list[Replacement], **more: Any) -> Change:
+        steps = [step._replace(after=[*self._spared(step), *step.after]) for step in steps]
+        change, added = store.record(summary, steps, self._matcher.fingerprint.origin(), **more)
         self._update([at for step in steps for at in step.before], added, store.revision())
         return change
+
+    def _spared(self, step: Replacement) -> Iterator[Entry]:
+        """Yield the entries of no catalogue that a step would replace on a title's evidence alone.
+
+        They may be a film's and the item a book, so they only stop counting for this item.
+        """
+        staying = {entry.identity for entry in step.after if entry.is_unbound}
+        for at, entry in step.before.items():
+            row = self._found[at].row
+            if row is None or not entry.is_unbound or entry.identity in staying:
+                continue
+            if not (self._matcher.is_film(row) or entry.id == self._matcher.ids[row]):
+                yield self._matcher.rejecting(entry, [row])
 
     def _catch_up(self, store: Store) -> bool:
         if (revision := store.revision()) == self.revision:
@@ -313,15 +376,15 @@ class Ledger:
         touched: dict[int, None] = {}
         for at in gone:
             found = known[self._entries.pop(at)] = self._found.pop(at)
-            if found.status == "matched":
-                self._claims[found.rows[0]].remove(at)
-                touched[found.rows[0]] = None
+            if found.row is not None:
+                self._claims[found.row].remove(at)
+                touched[found.row] = None
         fresh = [entry for entry in added.values() if entry not in known]
-        known.update(zip(fresh, self._matcher.resolver.resolve(fresh), strict=True))
+        known.update(zip(fresh, self._matcher.resolve(fresh), strict=True))
         for at, entry in added.items():
             self._entries[at], self._found[at] = entry, (found := known[entry])
-            if found.status == "matched":
-                self._claims.setdefault(row := found.rows[0], []).append(at)
+            if (row := found.row) is not None:
+                self._claims.setdefault(row, []).append(at)
                 touched[row] = touched.pop(row, None)
         for row in touched:
             self.marks.pop(item := self._matcher.ids[row], None)
@@ -338,7 +401,7 @@ class Ledger:
         return Doubt(mark.token, entry, self._matcher.outcome(found)[2], mark)
 
     def _held(self, row: int, token: str | None) -> dict[int, Entry]:
-        """The entries that count for an item, which must still be as they were shown."""
+        """Return the entries that count for an item, which must still be as they were shown."""
         claims = self._claims.get(row, [])
         results = closest([self._found[at] for at in claims])
         held = {at: self._entries[at] for at, one in zip(claims, results, strict=True) if one.sure}
@@ -353,23 +416,19 @@ class Ledger:
         return {at: found for at, found in results if found.is_doubt}
 
     def _absent(self) -> list[int]:
-        return [at for at, found in self._found.items() if not found.rows and self._is_ours(at)]
+        places = (at for at, found in self._found.items() if not found.rows and self._is_ours(at))
+        return [
+            x for x in places if not (self._entries[x].is_unbound and self._entries[x].rejected)
+        ]
 
     def _stored(self, entry: Entry) -> dict[int, Entry]:
-        """The entries for the same thing as one that no item stands for."""
+        """Return the entries for the same thing as one that no item stands for."""
         same = ((at, one) for at, one in self._entries.items() if one.title == entry.title)
         return {at: x for at, x in same if (x.identity, x.origin) == (entry.identity, entry.origin)}
 
     def _is_ours(self, at: int) -> bool:
-        """Whether an entry is about such things as this catalogue has."""
-        entry = self._entries[at]
-        least = Kinship.UNKNOWN if entry.is_bare else Kinship.SAME_MEDIUM
-        akin = self._matcher.origins.kinship(entry.origin) >= least
-        return akin or self._found[at].status == "matched"
-
-    def _rejecting(self, entry: Entry, rows: list[int]) -> Entry:
-        keys = [*(entry.rejected or "").split(), *map(self._matcher.resolver.key, rows)]
-        return entry._replace(rejected=" ".join(keys))
+        """Whether an entry belongs to this catalogue, or counts in it by an outside id."""
+        return self._matcher.is_ours(self._entries[at].origin) or bool(self._found[at].rows)
 
     def _row(self, item: object) -> int:
         if (row := self._matcher.ids.row(item)) < 0:

@@ -4,32 +4,33 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
-from threading import RLock
 from weakref import finalize
 
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.personal.films import frame_of
-from recsys.personal.store import Change, Store
+from recsys.personal.entries import frame_of
+from recsys.personal.store import SCHEMA, Change, Store
 from recsys.storage.home import home_folder
+from recsys.storage.sqlite import Database, ForeignFile, NewerFile
 
 _NAME = re.compile(r"\w([\w .-]{0,58}\w)?")
 
 
 @dataclass(frozen=True)
 class Profile:
-    """Saved under a `name` or, with none, kept in memory. A `Ledger` edits it under a model.
+    """A person's entries, saved under a `name` or, with none, kept in memory.
 
+    A `Ledger` edits it under a model.
     Every change is one transaction, and a change to a missing profile creates it.
     """
 
     name: str | None = None
-    _lock: RLock = field(default_factory=RLock, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.name is not None and not (
@@ -50,18 +51,18 @@ class Profile:
         return self.name is None or os.access(self.path, os.F_OK)
 
     def films(self) -> pl.DataFrame:
-        """The entries (`FILM_SCHEMA`) in the order they were stored, the latest last."""
+        """Return the entries (`FILM_SCHEMA`) in the order they were stored, the latest last."""
         self.require()
         with self.opened() as store:
             return frame_of(store.entries().values())
 
     def changes(self, n: int = 20, *, imports: bool = False) -> list[Change]:
-        """The last `n` changes, or with `imports` only those; the latest first."""
+        """Return the last `n` changes in any catalogue, or only the `imports`, the latest first."""
         with self.opened() as store:
-            return store.changes(n, imports)
+            return [change for change, _ in islice(store.changes(imports), n)]
 
     def report(self, change: int | None = None) -> pl.DataFrame:
-        """The rows (`REPORT_SCHEMA`) of the import with the id `change`, or of the latest."""
+        """Return the rows (`REPORT_SCHEMA`) of the import with the id `change`, or the latest."""
         from recsys.personal.importing import REPORT_SCHEMA
 
         with self.opened() as store:
@@ -82,7 +83,7 @@ class Profile:
             self.path.unlink()
             Path(f"{self.path}-journal").unlink(missing_ok=True)
         except OSError as error:
-            raise self._unusable(error) from error
+            raise _unusable(str(self.path), error) from error
 
     def require(self) -> None:
         if not self.exists():
@@ -93,51 +94,41 @@ class Profile:
 
     @contextmanager
     def opened(self, *, write: bool = False) -> Iterator[Store]:
-        """One transaction, which may `write`. Reading neither creates a file nor upgrades one."""
-        try:
-            with self._lock, ExitStack() as stack:
-                if self.name is None or not (write or self.exists()):
-                    database = self._memory
-                else:
-                    database = stack.enter_context(closing(self._connect()))
-                with database:
-                    database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                    yield Store(database, self._place, write)
-        except (OSError, sqlite3.Error) as error:
-            raise self._unusable(error) from error
-
-    def _connect(self) -> sqlite3.Connection:
-        if not self.exists():
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            # Not `touch`: closing a file drops the locks that other threads hold on it.
-            with closing(sqlite3.connect(self.path)):
-                self.path.chmod(0o600)
-        return sqlite3.connect(self.path, timeout=60, isolation_level=None)
+        """Open one transaction, which may `write`. Reading neither creates nor upgrades a file."""
+        if self.name is None:
+            database = self._memory
+        else:
+            database = Database(self.path, SCHEMA, partial(_unusable, str(self.path)))
+            if write:
+                with suppress(OSError):  # creating the file then names the cause
+                    self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with database.writing() if write else database.reading() as connection:
+            yield Store(connection)
 
     @cached_property
-    def _memory(self) -> sqlite3.Connection:
-        database = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    def _memory(self) -> Database:
+        database = Database(None, SCHEMA, partial(_unusable, "the profile"))
         finalize(self, database.close)
         return database
 
-    @property
-    def _place(self) -> str:
-        return "the profile" if self.name is None else str(self.path)
 
-    def _unusable(self, error: Exception) -> RecsysError:
-        if type(error) is sqlite3.DatabaseError or "no such" in str(error):
-            return RecsysError(
-                f"{self._place} is damaged or is not a profile: {error}. Restore it from a backup, "
-                "or move it away and import your ratings again."
-            )
+def _unusable(place: str, error: Exception) -> RecsysError:
+    if isinstance(error, NewerFile):
+        return RecsysError(f"Could not use {place}: {error}. Upgrade recsys to use it.")
+    wrong_content = isinstance(error, ForeignFile) or type(error) is sqlite3.DatabaseError
+    if wrong_content or "no such" in str(error):
         return RecsysError(
-            f"Could not use {self._place}: {error}. It is unchanged. Check permissions and free "
-            "space, or set RECSYS_HOME to another folder."
+            f"{place} is damaged or is not a profile: {error}. Restore it from a backup, "
+            "or move it away and import your ratings again."
         )
+    return RecsysError(
+        f"Could not use {place}: {error}. It is unchanged. Check permissions and free "
+        "space, or set RECSYS_HOME to another folder."
+    )
 
 
 def list_profiles() -> pl.DataFrame:
-    """Each profile's `name` and counts, or the `problem` that keeps it from being read."""
+    """List each profile's `name` and counts, or the `problem` that keeps it from being read."""
     kinds = ("rated", "watched", "watchlist", "disliked")
     rows: list[dict[str, object]] = []
     for name in _names():

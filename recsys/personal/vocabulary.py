@@ -9,6 +9,7 @@ from recsys.dataset.events import Events
 _THINGS = "product song track album artist game article recipe course video show hotel restaurant"
 _PEOPLE = "customer household shopper buyer member client reader listener player visitor student"
 _BOUGHT = "purchas buy bought order checkout invoice product sku stock customer household shopper"
+_FILM_GENRES = {"Animation", "Documentary", "Film-Noir"}
 _VERBS = {
     "played": "play listen song track album artist game",
     "read": "read article",
@@ -30,15 +31,19 @@ class Vocabulary:
     """What sorts the items. See `genres` for its plural."""
 
     @classmethod
-    def of(cls, events: Events | None, medium: str) -> "Vocabulary":
-        """By the catalogue's `medium`, and by the names of the columns and kinds of `events`."""
-        columns = events.conventions.get("columns", {}) if events else {}
+    def of(cls, events: Events) -> "Vocabulary":
+        """Choose the words by the items, columns and kinds of `events`. They change no result."""
+        columns, items = events.conventions.get("columns", {}), events.catalogue.frame
         item, user, genre = (_words(columns.get(role)) for role in ("item", "user", "genres"))
-        if medium == "film":
-            return cls("film", "user", "seen", "watchlist", "genre")
-        if medium == "book" or "book" in item:
+        film = cls("film", "user", "seen", "watchlist", "genre")
+        if items["imdb"].count() or items["tmdb"].count():
+            return film
+        if "book" in item or items["isbn"].count() or items["authors"].list.len().sum():
             return cls("book", _first(_PEOPLE, user) or "reader", "read", "reading list", "genre")
-        kinds = [word for kind in (events.kinds.ids if events else ()) for word in _words(kind)]
+        genres = {*items["genres"].explode().unique()}
+        if {"Comedy", "Drama"} <= genres and genres & _FILM_GENRES:
+            return film
+        kinds = [word for kind in events.kinds.ids for word in _words(kind)]
         verbs = (
             verb
             for said in (kinds, item, _words(columns.get("basket")), user)
@@ -71,5 +76,5 @@ def _words(name: str | None) -> list[str]:
 
 
 def _first(stems: str, words: Iterable[str]) -> str | None:
-    """The stem that the earliest word starts with."""
+    """Return the stem that the earliest word starts with."""
     return next((stem for word in words for stem in stems.split() if word.startswith(stem)), None)

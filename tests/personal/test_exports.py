@@ -250,3 +250,27 @@ def test_trakts_zip(folder):
         ("Film 2", None, "watched", None, None),
         ("Film 3", None, "watchlist", None, None),
     ]
+
+
+def test_episodes_in_a_viewing_history_are_series():
+    episodes = ["Fargo: Season 1: Heat", "Ward: Limited Series: Up", "Dark: Staffel 2: Lügen"]
+    episodes += ["Heist: Part 3: Boom", "Lost S01E02"]
+    others = ["Kill Bill: Vol. 1", "Open Season 2", "Star Wars: Episode IV: A New Hope"]
+    films = read("Title,Date\n" + "".join(f"{title},4/13/21\n" for title in episodes + others))
+    assert films["series"].to_list() == [True] * 5 + [None] * 3
+
+
+def test_viewing_activity_without_its_trailers_and_glimpses():
+    activity = (
+        "Profile Name,Start Time,Duration,Title,Supplemental Video Type,Device Type,Bookmark\n"
+        "Ann,2023-02-01 20:00:00,01:21:00,Hook,,TV,01:21:00\n"
+        "Ann,2023-02-02 20:00:00,00:06:07,Shrek,TEASER_TRAILER,TV,00:06:07\n"
+        "Ann,2023-02-03 20:00:00,00:00:09,Heat,,TV,00:00:09\n"
+    )
+    assert read(activity).select("title", "kind", "date").rows() == [
+        ("Hook", "watched", "2023-02-01 20:00:00.000")
+    ]
+    with pytest.raises(RecsysError, match=r"line 5.*second user"):
+        read(activity + "Bo,2023-02-04 20:00:00,01:00:00,Up,,TV,01:00:00\n")
+    with pytest.raises(RecsysError, match="no column of ratings"):
+        read("title,date,where,mine\nHeat,2023-02-01,home,4\n")

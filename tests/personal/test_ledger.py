@@ -77,12 +77,6 @@ def test_untitled_catalogues_are_told_apart_and_known_again(films):
         assert marks(Ledger(later, "me")) == {"1": 5, "2": 4}
 
 
-def test_entries_carry_over_to_another_film_catalogue(me):
-    me.rate("4", 5)
-    other = trained(["Up (2009)", "The Matrix (1999)", "Jaws (1975)"], first=50)
-    assert marks(Ledger(other, me.profile)) == {"51": 5}
-
-
 def test_an_entry_outlives_a_change_of_title(books):
     for item in "45":
         Ledger(books, "me").rate(item, 5)

@@ -6,10 +6,10 @@ import pytest
 
 from recsys.dataset.catalogue import SHOWN, Catalogue
 from recsys.errors import RecsysError
+from recsys.items.search import TitleIndex
 from recsys.items.titles import split_year
-from recsys.personal.films import FILM_SCHEMA, Entry, frame_of
+from recsys.personal.entries import FILM_SCHEMA, Entry, converted, frame_of, without_strays
 from recsys.personal.matching import Matcher, import_notices, latest
-from recsys.personal.scales import converted, without_strays
 
 STARS = (0.5, 5)
 TITLES = {
@@ -38,6 +38,10 @@ TITLES = {
     "23": "Resolution (2012)",
     "24": "Hansel & Gretel: Witch Hunters (2013)",
     "25": "2001: A Space Odyssey (1968)",
+    "26": "Friday the 13th Part VI: Jason Lives (1986)",
+    "27": "Birdman: Or (The Unexpected Virtue of Ignorance) (2014)",
+    "28": "Borat: Cultural Learnings of America (2006)",
+    "29": "Meet the Parents (2000)",
     "2001": "Shrek (2001)",
     "é": "Accent (1990)",
     "300": None,
@@ -49,8 +53,8 @@ def matcher_of(titles, imdb=None, counts=None):
         (item, title, split_year(title or "")[1], [], (imdb or {}).get(item), True)
         for item, title in titles.items()
     ]
-    items = Catalogue.of(pl.DataFrame(rows, [*SHOWN, "listed"], orient="row")).frame
-    return Matcher(items, np.array([(counts or {}).get(item, 10) for item in titles]))
+    items = Catalogue.of(pl.DataFrame(rows, [*SHOWN, "listed"], orient="row"))
+    return Matcher(TitleIndex(items, np.array([(counts or {}).get(item, 10) for item in titles])))
 
 
 def films(*rows):
@@ -102,6 +106,15 @@ def outcome(matcher, **film):
         ("Revolution", 2012, ("ambiguous", "23")),
         ("Hansel & Gretel", 2013, ("ambiguous", "24")),
         ("Zathura: A Space Adventure", 2005, "22"),
+        ("Jason Lives: Friday the 13th Part VI", 1986, "26"),
+        ("Jason Lives Friday the 13th", 1986, ("ambiguous", "26")),
+        ("Birdman", 2014, "27"),
+        ("Borat", 2006, ("ambiguous", "28")),
+        ("Harbour Lights: Season 1: Meet the Parents", None, ("absent",)),
+        ("Pat Example: Meet the Parents", None, ("absent",)),
+        ("Pat Example: Inception", None, ("absent",)),
+        ("Batman: Hi Diddle Riddle", None, ("absent",)),
+        ("X-Men: Apocalypse", None, "18"),
     ],
 )
 def test_match_by_title(matcher, title, year, expected):
@@ -115,7 +128,10 @@ def test_match_by_title(matcher, title, year, expected):
         ({"title": "L'odio", "original": "La haine", "year": 1995, "imdb": 113247}, "9"),
         ({"title": "King Kong", "year": 1933, "imdb": 1}, ("ambiguous", "4")),
         ({"title": "King Kong", "year": 1934, "imdb": 1}, ("absent",)),
-        ({"title": "Batman", "year": 1989, "series": True}, ("absent",)),
+        ({"title": "Batman", "year": 1989, "series": True, "imdb": 5}, ("ambiguous", "15")),
+        ({"title": "Batman", "year": 1990, "series": True}, ("absent",)),
+        ({"title": "Batman", "series": True}, ("absent",)),
+        ({"title": "King Kong", "year": 1933, "series": True, "imdb": 5}, ("absent",)),
         ({"id": "2"}, "2"),
         ({"id": "2", "title": "Inception (2010)"}, "13"),
         ({"id": "2", "title": "GoldenEye (1995)"}, ("absent",)),
@@ -177,7 +193,7 @@ def test_a_looser_match_never_takes_the_item_of_a_closer_one(matcher):
 
 def test_finding_an_id_parses_no_title(matcher):
     assert matcher.find(3.0) == 2
-    assert "_titles" not in vars(matcher)
+    assert "_parsed" not in vars(matcher.index)
 
 
 def test_latest_keeps_the_last_rating_of_an_item(matcher):
@@ -209,7 +225,7 @@ def test_latest_keeps_the_last_rating_of_an_item(matcher):
     ],
 )
 def test_search(matcher, text, items):
-    assert [matcher.items["item"][row] for row in matcher.search(text, 2)][
+    assert [matcher.items["item"][row] for row in matcher.index.search(text, 2)][
         : len(items) or 2
     ] == items
 
@@ -224,6 +240,8 @@ def test_search(matcher, text, items):
         ("e\u0301", "é"),
         ("item 300", "300"),
         ("King Kong (2005)", "5"),
+        ("Birdman (2014)", "27"),
+        ("borat (2006)", "28"),
     ],
 )
 def test_find(matcher, text, item):
@@ -241,7 +259,7 @@ def test_find_lists_candidates(matcher, text, message):
 
 def test_catalogue_without_titles():
     matcher = matcher_of(dict.fromkeys(["12", "123", "Hobbit, The"]))
-    assert matcher.search("12") == [0, 1]
+    assert matcher.index.search("12") == [0, 1]
     assert matcher.find("the hobbit") == 2
     assert outcome(matcher, title="12", year=2007) == ("absent",)
     assert matcher.match(films(), STARS).is_empty()
@@ -249,7 +267,9 @@ def test_catalogue_without_titles():
 
 def test_threads_share_a_new_matcher(matcher):
     with ThreadPoolExecutor(8) as pool:
-        rows = list(pool.map(lambda t: (matcher.find(t), *matcher.search(t, 1)), ["Matrix"] * 16))
+        rows = list(
+            pool.map(lambda t: (matcher.find(t), *matcher.index.search(t, 1)), ["Matrix"] * 16)
+        )
     assert rows == [(2, 2)] * 16
 
 

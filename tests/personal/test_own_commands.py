@@ -93,3 +93,13 @@ def test_what_an_ambiguous_title_may_mean_stays_off_the_lists(films):
     for picks in taste.recommend(exclude=1), films.recommend(taste, ratings={1: 3}):
         assert sorted(picks["item"]) == ["2", "3", "4", "5", "6"]
     assert len(taste.history) == 1
+
+
+def test_ratings_are_carried_to_another_catalogue_when_asked(run):
+    run("rate", "Heat", "4")
+    trained(["Heat (1995)", "Up (2009)", "Jaws (1975)"]).save()
+    assert "profile carry me" in run("recommend", "--profile", "me", fails=True)
+    assert [row["item"] for row in run("profile", "carry", "--json")] == ["1"]
+    assert len(run("recommend", "--profile", "me", "--json")) == 2
+    run("profile", "undo")
+    assert "catalogues (undone)" in run("profile", "history")

@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 
 from recsys.errors import RecsysError
-from recsys.personal.films import Entry
+from recsys.personal.entries import Entry
 from recsys.personal.ledger import Ledger
 from recsys.personal.profiles import Profile, list_profiles
-from recsys.personal.store import Step
+from recsys.personal.store import Replacement
 
 HERE = Path(__file__).parent
 PRELUDE = """
 import sys
-from tests.personal.test_profiles import Entry, Profile, Step, add
+from tests.personal.test_profiles import Entry, Profile, Replacement, add
 """
 
 
@@ -29,7 +29,7 @@ def me(tmp_path, monkeypatch):
 
 def add(profile, *titles):
     with profile.opened(write=True) as store:
-        store.record("added", [Step({}, [Entry(title, 1999)]) for title in titles])
+        store.record("added", [Replacement({}, [Entry(title, 1999)]) for title in titles])
 
 
 def writer(code, *arguments):
@@ -64,7 +64,7 @@ def test_private(me):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("PRAGMA user_version = 4", "newer recsys"),
+        ("PRAGMA user_version = 5", "newer recsys"),
         ("PRAGMA application_id = 0", "another program"),
         ("DROP TABLE films", "damaged"),
         ("UPDATE films SET year = 'soon'", "damaged"),
@@ -137,7 +137,7 @@ def test_a_killed_writer_leaves_the_profile_whole(me):
     size = me.path.stat().st_size
     code = """
 with Profile("me").opened(write=True) as store:
-    store.record("long", [Step({}, [Entry(f"{n:09000}")]) for n in range(400)])
+    store.record("long", [Replacement({}, [Entry(f"{n:09000}")]) for n in range(400)])
     print(flush=True); sys.stdin.read()
 """
     with writer(code) as process:

@@ -24,5 +24,5 @@ from recsys import Vocabulary, load_ratings
 def test_words_come_from_the_headers_and_the_kinds(user, item, genre, kind, expected):
     events = {user: ["a", "b"], item: ["x", "y"]} | ({"event": [kind] * 2} if kind else {})
     items = pl.DataFrame({item: ["x", "y"], "title": ["X", "Y"], genre: ["p", "q"]})
-    words = Vocabulary.of(load_ratings(pl.DataFrame(events), items=items), "other")
+    words = Vocabulary.of(load_ratings(pl.DataFrame(events), items=items))
     assert [words.item, words.user, words.had, words.genres] == expected.split()

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from recsys.items.search import TitleIndex
 from recsys.personal.exports import read_export
 from recsys.personal.matching import Matcher
 from recsys.reading.formats.table import Upload
@@ -49,7 +50,7 @@ def test_the_sample_has_the_ids_of_other_services(sample):
 
 
 def test_an_export_matches_by_title(sample):
-    matcher = Matcher(sample.items, np.bincount(sample.matrix.indices))
+    matcher = Matcher(TitleIndex(sample.catalogue, np.bincount(sample.matrix.indices)))
     films = read_export(Upload("mine.csv", EXPORT.encode()))
     expected = [line.rpartition(",")[2] or None for line in EXPORT.splitlines()[1:]]
     assert matcher.match(films, sample.scale)["item"].to_list() == expected
