@@ -424,13 +424,26 @@ class Recommender:
         """
         return self._model.words.understand(text)
 
-    def factors(self, axes: str = "tastes") -> pl.DataFrame:
+    def factors(self, axes: str = "tastes", *, report: str | Path | None = None) -> pl.DataFrame:
         """A row for each factor: its name, share, genres, and the items and users at its ends.
 
         The `axes` are the `tastes` that hold on both halves of the users, turned to be easy to
-        read, or all of the textbook's `principal` ones.
+        read, or all of the textbook's `principal` ones. `report` is an .html file to draw them in.
         """
-        return self._summary(axes).table.clone()
+        table = self._summary(axes).table.clone()
+        if report is not None:
+            from recsys.charts.tastes import write_tastes
+
+            write_tastes(report, self.summary(), table, self.item_map(300, axes), axes != "tastes")
+        return table
+
+    def factors_all(self, axes: str = "tastes") -> pl.DataFrame:
+        """A row for each user: their place on `factor 1`, ..., and their affinity for each genre.
+
+        The `axes` are as for `factors`. Guests have no row.
+        """
+        with using_threads():
+            return self._summary(axes).everyone()
 
     def cliques(
         self, user: object = None, *, item: object = None, report: str | Path | None = None

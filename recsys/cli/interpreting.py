@@ -9,7 +9,16 @@ from typer import Option
 import recsys
 from recsys.cli import options as opt
 from recsys.cli import sources
-from recsys.cli.output import check_output, deliver, notify, print_json, print_table, say
+from recsys.cli.output import (
+    check_output,
+    counted,
+    deliver,
+    keep_inputs,
+    notify,
+    print_json,
+    print_table,
+    say,
+)
 from recsys.cli.own_ratings import taste_of
 
 
@@ -17,6 +26,9 @@ def factors(
     user: opt.User = None,
     ratings: opt.OwnRatings = None,
     profile: opt.ProfileName = None,
+    everyone: Annotated[
+        bool, Option("--all", help="Every user's place on each taste, and affinity for each genre.")
+    ] = False,
     n: Annotated[int, Option("-n", min=1, help="How many to print. JSON and files have all.")] = 8,
     axes: Annotated[
         str, Option(help="`tastes`, those that replicate; or all the textbook's `principal` axes.")
@@ -24,14 +36,24 @@ def factors(
     model: opt.ModelPath = opt.MODEL,
     as_json: opt.Json = False,
     output: opt.Output = None,
+    report: opt.Report = None,
     scale: sources.Scale = None,
     encoding: sources.Encoding = None,
 ) -> None:
-    """Say what each taste means, or where one person stands on them."""
+    """Say what each taste means, or where people stand on them."""
     check_output(output, ratings, model)
+    person = (user, ratings, profile) != (None, None, None)
+    if everyone and person:
+        raise recsys.RecsysError("Ask for one person or for --all, not both.")
+    if report:
+        keep_inputs(report, ratings, model)
     recommender = recsys.Recommender.load(model)
-    rows = recommender.factors(axes)
-    if user is None and ratings is None and profile is None:
+    rows = recommender.factors(axes, report=report)
+    if report:
+        notify(f"Wrote {report}.")
+    if everyone:
+        _show_everyone(recommender.factors_all(axes), as_json, output)
+    elif not person:
         if not deliver([rows], as_json, output):
             for row in rows.head(n).to_dicts():
                 _print_factor(row)
@@ -43,8 +65,23 @@ def factors(
         notify("No taste holds on both halves of the users. --axes principal shows every factor.")
     elif rows.is_empty():
         notify("This model has no factors: it found nothing personal in its data.")
-    elif len(rows) > n and not (as_json or output):
-        notify(f"That is {n} of the {len(rows)} factors; -n shows more.")
+    elif not (as_json or output):
+        more = f" That is {n} of them; -n shows more." * (len(rows) > n and not everyone)
+        notify(_count_words(len(rows), recommender.rank, axes) + more)
+
+
+def _count_words(count: int, rank: int | None, axes: str) -> str:
+    """Which question the number of factors answers."""
+    if axes == "principal":
+        return f"The model predicts with {counted(count, 'factors')}, clear of noise or not."
+    words = f"{counted(count, 'tastes')} {'is' if count == 1 else 'are'} clear of noise"
+    return words + (f"; the model predicts at rank {rank}." if rank else ".")
+
+
+def _show_everyone(rows: pl.DataFrame, as_json: bool, output: Path | None) -> None:
+    if not deliver([rows], as_json, output):
+        lines = ([user, *(f"{x:+z.2f}" for x in values)] for user, *values in rows.iter_rows())
+        print_table(rows.columns, lines)
 
 
 def _show_taste(

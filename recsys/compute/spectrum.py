@@ -12,7 +12,7 @@ PERMUTATIONS = 5
 
 @dataclass(frozen=True)
 class Spectrum:
-    """Of M = signal + E. A singular value above ‖E‖ is signal (Weyl)."""
+    """The singular values of M = signal + E. One that is above ‖E‖ is signal (Weyl)."""
 
     singular_values: list[float]
     bernstein_floor: float
@@ -25,6 +25,22 @@ class Spectrum:
     """The most leading components for which the two bounds below hold; 0 if none."""
     subspace_bound: float | None
     frobenius_bound: float | None
+
+    def __str__(self) -> str:
+        """How many singular values are clear of noise, and any bounds that apply."""
+        words = (
+            f"{self.above_permutation} of the top {len(self.singular_values)} singular values are "
+            f"clear of noise: above the permutation floor of {self.permutation_floor:.3g}, with "
+            "zeros in the holes. The rank that predicts best may be higher."
+        )
+        if self.above_bernstein:
+            words += f" {self.above_bernstein} also pass the matrix Bernstein bound of "
+            words += f"{self.bernstein_floor:.3g}."
+        if self.bounded_rank:
+            words += f" The rank-{self.bounded_rank} subspace is within {self.subspace_bound:.3g} "
+            words += f"of the true one, and the estimate within {self.frobenius_bound:.3g} in "
+            words += "Frobenius norm."
+        return words
 
 
 def bernstein_bound(variance: float, largest: float, longer_side: int, a: float = 2.0) -> float:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from recsys.compute.spectrum import Spectrum
+
 Result = dict[str, Any]
 Rows = tuple[list[str], list[list[str]]]
 
@@ -33,6 +35,8 @@ def contenders(result: Result) -> dict[str, Result]:
         f"{row['solver']}, rank {row['rank']}" if row["solver"] else "recsys": row
         for row in result.get("solvers", [result])
     }
+    if "solvers" in result and (added := _added(result)):
+        ours = {f"{result['solver']} with {added}": result} | ours
     if "baskets" in result:
         ours = {f"recsys, {_BASKETS[name]}": row for name, row in result["baskets"].items()}
     baselines = {_label(name): row for name, row in result["baselines"].items()}
@@ -58,7 +62,7 @@ def tables(result: Result) -> list[Table]:
     k, rows, found = result["k"], contenders(result), []
     if result["rmse"] is not None:
         headings = {"rmse": "RMSE", "mae": "MAE", "coverage80": "in 80% range"}
-        found.append(("Ratings", "Lower errors are better.", _scores(rows, headings)))
+        found.append(("Ratings", _ratings_words(result), _scores(rows, headings)))
     headings = {f"ndcg{k}": f"NDCG@{k}", f"recall{k}": f"recall@{k}", "hit_rate": "hit rate"}
     headings |= {"novelty": "novelty", "catalogue_coverage": "catalogue"}
     found.append(("Lists", lists_words(result), _scores(rows, headings)))
@@ -85,6 +89,17 @@ def lists_words(result: Result) -> str:
     if als := result["baselines"].get("implicit_als"):
         words += _sample_words(als["settings"])
     return words + "".join(_rival_words(*rival) for rival in result.get("rivals", {}).items())
+
+
+def _added(result: Result) -> str:
+    return " and ".join(part for part in ("drift", "neighbours") if result.get(part))
+
+
+def _ratings_words(result: Result) -> str:
+    words = "Lower errors are better."
+    if "solvers" in result:
+        return f"{words} Each solver is scored at its rank by its factors alone."
+    return f"{words} The model adds {added} to its factors." if (added := _added(result)) else words
 
 
 def _label(baseline: str) -> str:
@@ -136,21 +151,7 @@ def bands_table(bands: list[Result], whose: str) -> Rows:
 
 
 def spectrum_words(spectrum: Result) -> str:
-    values = spectrum["singular_values"]
-    words = (
-        f"The top {len(values)} singular values (the largest is {values[0]:.3g}) include "
-        f"{spectrum['above_permutation']} above the permutation floor of "
-        f"{spectrum['permutation_floor']:.3g}, and {spectrum['above_bernstein']} above the "
-        f"matrix Bernstein bound of {spectrum['bernstein_floor']:.3g}. Cross-validation can find "
-        "useful factors below both. "
-    )
-    if not spectrum["bounded_rank"]:
-        return words + "At that noise, the Davis–Kahan and Frobenius bounds say nothing."
-    return words + (
-        f"The rank-{spectrum['bounded_rank']} subspace is within {spectrum['subspace_bound']:.3g} "
-        "of the true one, and the estimate within "
-        f"{spectrum['frobenius_bound']:.3g} in Frobenius norm."
-    )
+    return str(Spectrum(**spectrum))
 
 
 def _figure(row: Result, key: str) -> str:

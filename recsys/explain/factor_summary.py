@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recsys.compute.threads import spans
 from recsys.dataset.history import Histories, History
 from recsys.explain.genres import Genres
 from recsys.explain.naming import End, Namer
@@ -16,6 +17,7 @@ LEANING = 1.0
 """A user this many standard deviations from the average is counted at that end."""
 NOTABLE = 0.5
 """A smaller place is not worth a sentence."""
+_USERS_AT_ONCE = 5000
 _SIGNS = {"high": 1, "low": -1}
 
 
@@ -62,11 +64,26 @@ class FactorSummary:
     def person(self, history: History) -> pl.DataFrame:
         """One person's place on each taste, its worth for a typical item, and if it is notable."""
         place = self.tastes.places(Histories.of([history]))[0]
-        notable = self._notable(place[: self.tastes.count], self.genres.affinities(history, place))
+        notable = self._notable(place[: self.tastes.count], self.genres.of_person(history, place))
         return self.named(place=place, points=place * self.tastes.sizes, notable=notable)
 
     def person_genres(self, history: History) -> pl.DataFrame:
-        return self.genres.affinities(history, self.tastes.places(Histories.of([history]))[0])
+        return self.genres.of_person(history, self.tastes.places(Histories.of([history]))[0])
+
+    def everyone(self) -> pl.DataFrame:
+        """A row for each user but guests, with what `person` and `person_genres` would give."""
+        events, count = self.model.events, self.tastes.count
+        own = ["user", *(f"factor {k + 1}" for k in range(count))]
+        names = [*own[1:], *(name + " (genre)" * (name in own) for name in self.genres.names)]
+        users = np.flatnonzero(~events.guests)
+        values = np.empty((len(users), len(names)))
+        for block in spans(len(users), _USERS_AT_ONCE):
+            people = events.histories.people(users[block])
+            places = self.tastes.places(people)
+            values[block] = np.hstack(
+                [places[:, :count], self.genres.affinities(people, places)[0]]
+            )
+        return pl.DataFrame({"user": events.users[users]} | dict(zip(names, values.T, strict=True)))
 
     def item_map(self, rows: np.ndarray) -> list[pl.Series]:
         """These items' loadings as `factor 1`, `factor 2`, ..., and their places likewise."""

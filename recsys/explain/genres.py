@@ -2,15 +2,16 @@
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
-from recsys.dataset.history import History
+from recsys.dataset.history import Histories, History
 from recsys.items.terms import terms_of
 from recsys.items.words.english import FORMATS
 from recsys.model import Model
 
-EVIDENCE = 3.0
-"""With this many of a genre's items behind it, half of a person's leaning is believed."""
-HEARSAY = 0.25
+SHRINKAGE = 3.0
+"""With this many of a genre's items behind it, a person's affinity is shrunk by half."""
+OTHER_ITEMS = 0.25
 """Other items count too: this much of the number in the genre that anyone would have had."""
 NOTABLE_POINTS, NOTABLE_DOUBLINGS = 0.02, 0.4
 """A smaller affinity is not worth a sentence. The first is a share of the rating scale."""
@@ -36,15 +37,23 @@ class Genres:
         weighed = self.loadings @ place * np.sqrt(self._shares)
         return [self.names[genre] for genre in np.argsort(-weighed)[:n] if weighed[genre] > 0]
 
-    def affinities(self, history: History, place: np.ndarray) -> pl.DataFrame:
-        """In rating points; without ratings, in doublings of the genre's usual share."""
-        items = np.unique(history.counted.items)
-        had, usual = self._members[items].sum(axis=0), len(items) * self._shares
-        if self._rated:
-            known = had + HEARSAY * usual
-            affinity = self.loadings @ place * known / (known + EVIDENCE)
-        else:
-            affinity = np.log2((had + EVIDENCE) / (usual + EVIDENCE))
+    def affinities(self, people: Histories, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each person's affinity for each genre, and how many of its items they have had.
+
+        An affinity is in rating points; without ratings, in doublings of the genre's usual share.
+        """
+        pairs = people.counted.pairs(np.ones(len(people.counted.events), bool))
+        shape = len(people), self._members.shape[0]
+        items = csr_array((np.ones(pairs.nnz), pairs.indices, pairs.indptr), shape)
+        had, usual = (items @ self._members).toarray(), np.outer(items.sum(axis=1), self._shares)
+        if not self._rated:
+            return np.log2((had + SHRINKAGE) / (usual + SHRINKAGE)), had
+        known = had + OTHER_ITEMS * usual
+        return places @ self.loadings.T * known / (known + SHRINKAGE), had
+
+    def of_person(self, history: History, place: np.ndarray) -> pl.DataFrame:
+        """One person's genres, their favourite first, with those worth a sentence marked."""
+        (affinity,), (had,) = self.affinities(Histories.of([history]), place[None])
         genres = pl.Series(self.names, dtype=pl.String)
         table = pl.DataFrame({"genre": genres, "affinity": affinity, "items": had.astype(int)})
         table = table.sort("affinity", descending=True, maintain_order=True)
