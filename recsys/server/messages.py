@@ -206,6 +206,7 @@ class Pick(Item):
     prediction: float | None
     low: float | None
     high: float | None
+    loose: bool | None = Field(None, description="With `about`, whether it may not fit all of it.")
     reason: str | None = Field(None, description="With `explain`, a sentence for the user.")
 
 
