@@ -8,8 +8,16 @@ from scipy.sparse import csr_array
 
 from recsys.completion.problem import Problem, Report, Solution
 from recsys.completion.start import starting_items
-from recsys.compute.blocks import Rows
-from recsys.compute.halfsweep import Prior, half_sweep, means_of, new_table, table_of
+from recsys.compute.blocks import Block
+from recsys.compute.halfsweep import (
+    Prior,
+    add_item_sums,
+    means_of,
+    solve_rows,
+    sum_columns,
+    table_of,
+    user_sums,
+)
 from recsys.compute.residuals import residuals
 
 TOLERANCE = 1e-5
@@ -20,21 +28,28 @@ def fit(problem: Problem, rank: int, penalty: float, report: Report) -> Solution
     grid, ratings = problem.grid, problem.standardised()
     shares = penalty_shares(problem.counts[1])
     prior = Prior(np.zeros((0, rank + 1)), penalty * np.eye(rank + 1))
-    user_table = new_table(grid.shape[0], rank)
-    item_table = table_of(starting_items(problem, rank))
 
-    def solve(
-        rows: Rows, other: np.ndarray, out: np.ndarray, weights: np.ndarray | None
-    ) -> np.ndarray:
-        no_features = np.empty((out.shape[1], 0), np.float32)
-        half_sweep(rows, other, out, no_features, prior, row_weights=weights, covariances=False)
-        return means_of(out, rank).astype(np.float64)
+    def solve(sums: np.ndarray, counts: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
+        no_features = np.empty((len(counts), 0), np.float32)
+        return solve_rows(sums, counts, no_features, prior, weights, covariances=False).table
 
-    solve(grid.users, item_table, user_table, None)
+    def solve_users(item_table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The users' rows, and the items' sums."""
+
+        def work(block: Block, rows: slice, sums: np.ndarray) -> np.ndarray:
+            table = solve(user_sums(block, item_table, rank), block.counts, 1)
+            add_item_sums(block, table, sums)
+            return means_of(table, rank)
+
+        sums, means = grid.visit(work, sum_columns(rank))
+        return np.concatenate(means, dtype=np.float64), sums
+
+    users, sums = solve_users(table_of(starting_items(problem, rank)))
     history: list[float] = []
     for sweep in range(problem.most_sweeps):
-        items = solve(grid.items, user_table, item_table, 1 / shares)
-        users = solve(grid.users, item_table, user_table, None)
+        item_table = solve(sums, problem.counts[1], 1 / shares)
+        items = means_of(item_table, rank).astype(np.float64)
+        users, sums = solve_users(item_table)
         size = np.sum(users**2) + shares @ np.sum(items**2, axis=1)
         history.append(float(_squared_error(ratings, users, items) + penalty * size) / ratings.nnz)
         report((sweep + 1) / problem.most_sweeps)

@@ -5,8 +5,10 @@ and the noise. So there is no penalty to tune. `docs/methods.md` has the equatio
 Teh, "Variational Bayesian approach to movie rating prediction" (2007).
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -14,8 +16,17 @@ from scipy.linalg import eigh
 from recsys.completion.factors import NOISE_STRENGTH
 from recsys.completion.problem import Posterior, Problem, Report, Solution
 from recsys.completion.start import starting_items
-from recsys.compute.blocks import Rows
-from recsys.compute.halfsweep import Prior, Totals, half_sweep, means_of, new_table, table_of
+from recsys.compute.blocks import Block, Grid
+from recsys.compute.halfsweep import (
+    Prior,
+    Totals,
+    add_item_sums,
+    means_of,
+    solve_rows,
+    sum_columns,
+    table_of,
+    user_sums,
+)
 from recsys.dataset.splits import SMALL
 
 MOST_PRECISION = 1e4
@@ -47,22 +58,19 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     On thin data that keeps weak factors from being pruned as noise before they have formed.
     """
     grid, (user_features, item_features) = problem.grid, problem.features
-    counts = grid.users.counts
-    first = np.eye(rank + 1)
+    first, held = np.eye(rank + 1), int(held_sweeps)
     first *= THIN_START_PRECISION if problem.thin else START_PRECISION
-    users = _Side(grid.users, user_features.values, first)
-    items = _Side(grid.items, item_features.values, first)
-    relative, held = np.ones(len(counts)), int(held_sweeps)
-    noise_precision = np.full(len(counts), HELD_PRECISION if held else 1, np.float32)
-    users.table = new_table(len(counts), rank)
+    users = _Side(problem.counts[0], user_features.values, first)
+    items = _Side(problem.counts[1], item_features.values, first)
+    precisions = np.full(len(users.counts), HELD_PRECISION if held else 1, np.float32)
     if (start := problem.start) and start.item_variances is not None:
         users.resume(start.users.means, start.users.variances)
-        items.table = table_of(*items.resume(start.items, start.item_variances))
-        noise_precision[:] = 1 / start.newcomer.noise
-        noise_precision[: len(start.users.noise)] = 1 / start.users.noise
-        relative = noise_precision / noise_precision.mean(dtype=np.float64)
+        table = table_of(*items.resume(start.items, start.item_variances))
+        precisions[:] = 1 / start.newcomer.noise
+        precisions[: len(start.users.noise)] = 1 / start.users.noise
     else:
-        items.table = table_of(starting_items(problem, rank))
+        table = table_of(starting_items(problem, rank))
+    noise = _Noise.of(precisions, grid)
     objective: list[float] = []
     item_energy = done = 0.0
     slack = 1.0
@@ -73,45 +81,122 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     tolerance = slack * TOLERANCE
 
     for sweep in count():
-        totals = users.solve(items, row_weights=noise_precision)
+        step = _UserStep(table, users.features, users.prior, noise, sweep < held)
+        sums, parts = step.run(grid, sweep != problem.sweeps, keep=grid.engine.address is None)
         overshoot = OVERSHOOT if sweep else 0.0
-        prior, user_energy = users.learn(totals, overshoot)
-        errors = np.maximum(totals.errors, counts / MOST_PRECISION)
-        shared = HELD_PRECISION
-        if sweep >= held:
-            shared = counts.sum() / (relative @ errors)
-            relative = (NOISE_STRENGTH + counts) / (NOISE_STRENGTH + shared * errors)
-        noise_energy = _noise_energy(errors, counts, shared, relative)
+        prior, user_energy = users.learn(Totals.of([part.totals for part in parts]), overshoot)
+        newer, noise_energy = noise.learned(parts, grid, sweep < held)
         if sweep:
-            objective.append((user_energy + item_energy + noise_energy) / counts.sum())
+            objective.append((user_energy + item_energy + noise_energy) / noise.ratings)
         nearness = _nearness(objective[held:], tolerance)
         share = sweep / problem.sweeps if problem.sweeps else (sweep - held) / MOST_SWEEPS
         done = max(done, share, 0 if problem.sweeps else nearness)
         report(done)
         if done == 1:  # the users' rows stay the exact solution for the prior and noise we keep
             break
-        users.prior, noise_precision = prior, (shared * relative).astype(np.float32)
-        totals = items.solve(users, column_weights=noise_precision, overshoot=overshoot)
+        users.prior, noise, earlier = prior, newer, means_of(table, rank)
+        given = sums, items.counts, items.features, items.prior, noise.shared
+        table, totals, _ = solve_rows(*given, overshoot=overshoot, earlier=earlier)
         items.prior, item_energy = items.learn(totals, overshoot)
 
+    if parts[0].means is None:  # they were left on the workers, as this sweep might not be the last
+        parts = step.run(grid, False, keep=True)[1]
     return Solution(
-        means_of(users.table, rank),
-        means_of(items.table, rank),
+        np.concatenate([part.means for part in parts]),
+        means_of(table, rank),
         users.prior.precision,
         objective,
-        Posterior(noise_precision, items.table, user_features, users.prior.weights),
+        Posterior(noise.precisions(), table, user_features, users.prior.weights),
         converged=nearness == 1,
     )
 
 
+class _Part(NamedTuple):
+    """What one block of users gives back from a sweep."""
+
+    totals: Totals
+    relative: np.ndarray
+    """Each user's new relative precision."""
+    misfits: tuple[float, float]
+    """Σ relative precision · expected squared error, with the old ones and with the new."""
+    means: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """A rating's precision is a `shared` level times its user's `relative` one."""
+
+    shared: float
+    relative: np.ndarray
+    ratings: int
+    elsewhere: dict[int, float]
+    """For each block, by its first row, the misfit of all the others in the last sweep."""
+
+    @classmethod
+    def of(cls, precisions: np.ndarray, grid: Grid) -> "_Noise":
+        shared, counts = float(precisions.mean(dtype=np.float64)), grid.users.counts
+        misfits = [counts[rows].sum() / shared for rows in grid.blocks]
+        return cls(shared, precisions / shared, int(counts.sum()), _elsewhere(misfits, grid))
+
+    def precisions(self, rows: slice = slice(None)) -> np.ndarray:
+        return self.shared * self.relative[rows]
+
+    def relative_for(self, rows: slice, counts: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """The best for a block's users. Other blocks' errors count as in the last sweep."""
+        shared = self.ratings / (self.elsewhere[rows.start] + self.relative[rows] @ errors)
+        return ((NOISE_STRENGTH + counts) / (NOISE_STRENGTH + shared * errors)).astype(np.float32)
+
+    def learned(self, parts: list[_Part], grid: Grid, held: bool) -> tuple["_Noise", float]:
+        """The noise after a sweep, and the free energy of the misfit under it."""
+        old, new = np.transpose([part.misfits for part in parts])
+        shared = HELD_PRECISION if held else float(self.ratings / old.sum())
+        relative = np.concatenate([part.relative for part in parts])
+        logs = np.log(relative, dtype=np.float64)
+        misfit = shared * new.sum() - grid.users.counts @ (np.log(shared) + logs)
+        energy = float(misfit + NOISE_STRENGTH * (relative - logs - 1).sum()) / 2
+        newer = replace(self, shared=shared, relative=relative, elsewhere=_elsewhere(new, grid))
+        return newer, energy
+
+
+def _elsewhere(misfits: Sequence[float], grid: Grid) -> dict[int, float]:
+    others = np.sum(misfits) - np.array(misfits)
+    return {rows.start: rest for rows, rest in zip(grid.blocks, others.tolist(), strict=True)}
+
+
+@dataclass(frozen=True)
+class _UserStep:
+    """Solve a block of users, add its part to the items' sums, and drop its table."""
+
+    item_table: np.ndarray
+    features: np.ndarray
+    prior: Prior
+    noise: _Noise
+    held: bool
+
+    def run(self, grid: Grid, summing: bool, keep: bool) -> tuple[np.ndarray, list[_Part]]:
+        """The items' sums if `summing`, and each block's part, with its means if to `keep` them."""
+        rank = len(self.prior.precision) - 1
+
+        def work(block: Block, rows: slice, sums: np.ndarray) -> _Part:
+            own = user_sums(block, self.item_table, rank), block.counts, self.features[rows]
+            table, totals, errors = solve_rows(*own, self.prior, self.noise.precisions(rows))
+            errors = np.maximum(errors + block.squares, block.counts / MOST_PRECISION)
+            old = self.noise.relative[rows]
+            new = old if self.held else self.noise.relative_for(rows, block.counts, errors)
+            if summing:
+                add_item_sums(block, table, sums, new)
+            means = means_of(table, rank) if keep or not summing else None
+            return _Part(totals, new, (old @ errors, new @ errors), means)
+
+        return grid.visit(work, summing * sum_columns(rank))
+
+
 class _Side:
-    """The users or the items, part-way through a fit."""
+    """The prior of the users or of the items, part-way through a fit."""
 
-    table: np.ndarray
-
-    def __init__(self, rows: Rows, features: np.ndarray, precision: np.ndarray) -> None:
-        self.rows, self.features = rows, features
-        rated = features[rows.counts > 0].astype(np.float64)
+    def __init__(self, counts: np.ndarray, features: np.ndarray, precision: np.ndarray) -> None:
+        self.counts, self.features = counts, features
+        rated = features[counts > 0].astype(np.float64)
         width = features.shape[1]
         self.rated = len(rated)
         self.gram = rated.T @ rated + FEATURE_PENALTY * np.eye(width)
@@ -120,16 +205,13 @@ class _Side:
 
     def resume(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Learn the prior from an earlier fit's rows, and return them with any new ones added."""
-        new, rated = len(self.features) - len(means), self.rows.counts > 0
+        new, rated = len(self.features) - len(means), self.counts > 0
         variances = np.vstack([variances, np.tile(means.var(0) + variances.mean(0), (new, 1))])
         means = np.pad(means, ((0, new), (0, 0)), "mean")
         rows = means[rated].astype(np.float64)
         moment = rows.T @ rows + np.diag(variances[rated].sum(axis=0, dtype=np.float64))
-        self.prior = self.learn(Totals(np.empty(0), moment, self.features[rated].T @ rows, 0), 0)[0]
+        self.prior = self.learn(Totals(moment, self.features[rated].T @ rows, 0), 0)[0]
         return means, variances
-
-    def solve(self, other: "_Side", **options: Any) -> Totals:
-        return half_sweep(self.rows, other.table, self.table, self.features, self.prior, **options)
 
     def learn(self, totals: Totals, overshoot: float) -> tuple[Prior, float]:
         """A prior that explains the solved rows better, and this side's free energy under it."""
@@ -146,14 +228,6 @@ class _Side:
         precision = roots * (1 + further) @ roots.T
         energy = np.sum(precision * scatter) - (self.rated + size) * np.linalg.slogdet(precision)[1]
         return Prior(best + beyond, precision), (energy - totals.log_determinant) / 2
-
-
-def _noise_energy(
-    errors: np.ndarray, counts: np.ndarray, shared: float, relative: np.ndarray
-) -> float:
-    """The free energy of the misfit, where each user's precision is `shared` times `relative`."""
-    misfit = shared * relative @ errors - counts @ np.log(shared * relative)
-    return float(misfit + NOISE_STRENGTH * (relative - np.log(relative) - 1).sum()) / 2
 
 
 def _nearness(objective: list[float], tolerance: float) -> float:

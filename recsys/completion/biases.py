@@ -17,16 +17,23 @@ def about_mean(matrix: csr_array) -> csr_array:
 
 def fit_biases(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, csr_array]:
     """Ridge estimates of the users' and items' offsets from zero, and the ratings less both."""
+    user_bias, item_bias = _offsets(matrix, 0.0)
+    rest = matrix.data - user_bias.repeat(np.diff(matrix.indptr)) - item_bias[matrix.indices]
+    return user_bias, item_bias, csr_array((rest, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _offsets(matrix: csr_array, mean: float) -> tuple[np.ndarray, np.ndarray]:
+    """Ridge estimates of the users' and items' offsets from a `mean`."""
     users, items = matrix.shape
-    pattern = csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
-    user_sums, item_sums = matrix.sum(axis=1), matrix.sum(axis=0)
-    user_counts, item_counts = np.diff(matrix.indptr), pattern.sum(axis=0)
+    cells = csr_array((matrix.data - np.float64(mean), matrix.indices, matrix.indptr), matrix.shape)
+    user_sums, item_sums = cells @ np.ones(items), cells.T @ np.ones(users)
+    cells.data[:] = 1
+    user_counts, item_counts = np.diff(matrix.indptr), cells.T @ np.ones(users)
     user_bias, item_bias = np.zeros(users), np.zeros(items)
     for _ in range(ROUNDS):
-        item_bias = (item_sums - pattern.T @ user_bias) / (item_counts + PENALTY)
-        user_bias = (user_sums - pattern @ item_bias) / (user_counts + PENALTY)
-    pattern.data = matrix.data - user_bias.repeat(user_counts) - item_bias[matrix.indices]
-    return user_bias, item_bias, pattern
+        item_bias = (item_sums - cells.T @ user_bias) / (item_counts + PENALTY)
+        user_bias = (user_sums - cells @ item_bias) / (user_counts + PENALTY)
+    return user_bias, item_bias
 
 
 def with_biases(
@@ -45,8 +52,8 @@ def baseline_predictions(
     matrix: csr_array, users: np.ndarray, items: np.ndarray
 ) -> dict[str, np.ndarray]:
     """What the overall mean, and the biases alone, predict for pairs of rows; -1 is unknown."""
-    mean = matrix.data.mean()
-    user_bias, item_bias, _ = fit_biases(about_mean(matrix))
+    mean = matrix.data.mean(dtype=np.float64)
+    user_bias, item_bias = _offsets(matrix, mean)
     return {
         "global_mean": np.full(len(users), mean),
         "biases": mean + np.append(user_bias, 0)[users] + np.append(item_bias, 0)[items],

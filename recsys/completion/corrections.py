@@ -1,17 +1,17 @@
 """Drift and neighbours on top of the factors. Each is kept only if held-out ratings bear it out."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial, reduce
+from functools import cache, cached_property, partial, reduce
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.completion.drift import Drift
 from recsys.completion.neighbours import Neighbours, weighed
-from recsys.completion.rating_model import RatingModel, batches
+from recsys.completion.rating_model import BATCH, RatingModel
 from recsys.completion.search import descend
 from recsys.compute.threads import parallel
-from recsys.dataset.history import Histories
+from recsys.dataset.history import Histories, batches
 
 ENOUGH_HELD = 15_000
 """Choices are compared on the same ratings, so this many settle one to about 0.0003."""
@@ -34,22 +34,23 @@ class Holdout:
     times: np.ndarray
     ratings: np.ndarray
 
+    @cached_property
     def predictions(self) -> np.ndarray:
         return self.model.predict(self.seen, self.users, self.items, self.times)[0]
 
     def using(self, **parts: Drift | Neighbours | None) -> "Holdout":
         return replace(self, model=replace(self.model, **parts))  # type: ignore[arg-type]
 
-    def sample(self) -> "Holdout":
-        """Some whole users, who have about `ENOUGH_HELD` of the held-out ratings."""
+    def sample(self, count: int) -> "Holdout":
+        """Some whole users, who have about a `count` of the held-out ratings, or all."""
         positions = np.unique(self.users, return_inverse=True)[1]
-        keep = positions % max(1, len(positions) // ENOUGH_HELD) == 0
+        keep = positions % max(1, len(positions) // count) == 0
         pairs = self.users, self.items, self.times, self.ratings
         return Holdout(self.model, self.seen, *(column[keep] for column in pairs))
 
 
 def predictions(holdouts: list[Holdout]) -> np.ndarray:
-    return np.concatenate([holdout.predictions() for holdout in holdouts])
+    return np.concatenate([holdout.predictions for holdout in holdouts])
 
 
 def errors(holdouts: list[Holdout]) -> np.ndarray:
@@ -65,7 +66,7 @@ def with_drift(holdouts: list[Holdout]) -> list[Holdout]:
     before, usual = errors(holdouts), Drift()
     if not _strength(before, errors(using(usual, holdouts))):
         return holdouts
-    samples = [holdout.sample() for holdout in holdouts]
+    samples = [holdout.sample(ENOUGH_HELD) for holdout in holdouts]
 
     @cache
     def loss(drift: Drift) -> float:
@@ -98,7 +99,7 @@ def neighbour_weights(model: RatingModel, people: Histories, links: csr_array) -
     def agreements(batch: slice) -> np.ndarray:
         return model.fold_in(people, np.arange(batch.start, batch.stop)).agreements(links)
 
-    return weighed(links, parallel(agreements, batches(people.counts)))
+    return weighed(links, parallel(agreements, batches(people.counts, BATCH)))
 
 
 def _strength(before: np.ndarray, after: np.ndarray) -> float:

@@ -4,6 +4,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+from scipy.sparse import csr_array
+
 from recsys.completion import corrections, memory
 from recsys.completion.features import item_tags
 from recsys.completion.finish import finish
@@ -12,7 +15,7 @@ from recsys.completion.problem import Problem
 from recsys.completion.rating_model import RatingModel
 from recsys.completion.selection import FEWEST_RATINGS, require_enough
 from recsys.completion.solvers import BIASES, SOLVERS
-from recsys.completion.validation import Plan, validate
+from recsys.completion.validation import Plan, folds_of, validate
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.engines import current_engine
 from recsys.dataset.events import Events
@@ -35,9 +38,8 @@ def fit_ratings(
     events: Events, together: Cooccurrence, settings: Settings, progress: Progress
 ) -> tuple[RatingModel, Record]:
     events = events.counted
-    problem = _problem(events, settings)
-    plan = _plan(events, problem, together, settings, progress)
-    model, fitted = _fit(events, problem, plan, together, "Fitting", progress)
+    plan = _plan(events, together, settings, progress)
+    model, fitted = _fit(events, _problem(events, settings), plan, together, "Fitting", progress)
     return model, {"solver": settings.solver} | _UNVALIDATED | plan.record | fitted
 
 
@@ -54,7 +56,7 @@ def update_ratings(
     if (solver.learns_noise and old.item_variances is None) or not old.spread:
         solver = BIASES
     earlier = record.get("since_training", {}).get("events", 0)
-    few = earlier + events.matrix.nnz - old.item_counts.sum() < FEW_NEW * events.matrix.nnz
+    few = earlier + events.rating_count - old.item_counts.sum() < FEW_NEW * events.rating_count
     setting = record.get(solver.setting or "", solver.first_guess)
     plan = Plan(solver, old.rank, setting, old.newcomer.noise, old, model.drift, model.neighbours)
     problem = _problem(events, settings)
@@ -68,16 +70,17 @@ def update_ratings(
 
 
 def _problem(events: Events, settings: Settings) -> Problem:
-    engine = current_engine()
-    ratings, tags = engine.spill(events.matrix), item_tags(events.items)
+    engine, cells, tags = current_engine(), events.histories.rated, item_tags(events.items)
+    values = events.rows.ratings.astype(np.float32)  # half the memory, where that is exact
+    if not np.array_equal(values, events.rows.ratings, equal_nan=True):
+        values = events.rows.ratings
+    ratings = csr_array((values[cells.data], cells.indices, cells.indptr), events.shape)
     return Problem(ratings, tags, settings.features, settings.sweeps, settings.seed, engine=engine)
 
 
-def _plan(
-    events: Events, problem: Problem, together: Cooccurrence, settings: Settings, progress: Progress
-) -> Plan:
+def _plan(events: Events, together: Cooccurrence, settings: Settings, progress: Progress) -> Plan:
     solver, rank = SOLVERS[settings.solver], settings.stated_rank
-    stated = {}
+    problem, stated = _problem(events, settings), {}
     if settings.penalty is not None:
         stated = {"penalty": float(settings.penalty)}
         solver = replace(solver, setting=None, first_guess=stated["penalty"])
@@ -98,7 +101,10 @@ def _plan(
     elif too_few:
         require_enough(len(events))
         return Plan(BIASES, 0, 1.0)
-    plan = validate(events, problem, solver, rank, None if settings.plain else together, progress)
+    assert events.scale
+    folds = folds_of(problem, events.scale)
+    del problem  # the sweeps need the room
+    plan = validate(events, folds, solver, rank, None if settings.plain else together, progress)
     return replace(plan, record=plan.record | stated)
 
 
@@ -114,8 +120,8 @@ def _fit(
     assert events.scale
     problem = replace(problem, start=plan.start)
     report = partial(progress, f"{doing} at rank {plan.rank}")
+    cut = liked_cut(events.ratings, events.scale)
     solution = plan.solver.fit(problem, plan.rank, plan.setting, report)
-    cut = liked_cut(problem.ratings.data, events.scale)
     model = RatingModel(finish(problem, solution, plan.noise), cut, plan.drift)
     neighbours = plan.neighbours and plan.neighbours.with_items(len(events.catalogue))
     if neighbours and together:  # last, so that the sweeps need not wait for the inverse

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from recsys.compute.blocks import BlockedMatrix, multiply
+from recsys.compute.blocks import Axis
 from recsys.compute.svd import rough_right_vectors
 from recsys.dataset.splits import SMALL
 
@@ -33,23 +33,25 @@ class Features:
     usual_log_count: float
 
 
-def describe(grid: BlockedMatrix, size: int, seed: int, tags: np.ndarray | None = None) -> Features:
-    """Features of the grid's users, from who rated what. Pass it transposed for the items'."""
-    counts, rated = grid.users.counts, grid.users.counts > 0
+def describe(
+    own: Axis, other: Axis, size: int, seed: int, tags: np.ndarray | None = None
+) -> Features:
+    """The features of the users or of the items, from who rated what."""
+    counts, rated = own.counts, own.counts > 0
     row_scale = np.maximum(counts, 1, dtype=np.float32)[:, None] ** -0.5
-    column_scale = np.maximum(grid.items.counts, 1, dtype=np.float32)[:, None] ** -0.25
+    column_scale = np.maximum(other.counts, 1, dtype=np.float32)[:, None] ** -0.25
 
     def embed(projection: np.ndarray) -> np.ndarray:
-        return row_scale * multiply(grid.users, projection, pattern=True)
+        return row_scale * own.sums(projection)
 
     def gram(basis: np.ndarray) -> np.ndarray:
         image = row_scale * embed(column_scale * basis)
-        return column_scale * multiply(grid.items, image, pattern=True)
+        return column_scale * other.sums(image)
 
-    projection = np.zeros((grid.shape[1], 0), np.float32)
+    projection = np.zeros((len(other.counts), 0), np.float32)
     if size:
         rounds = SMALL_ROUNDS if counts.sum() <= SMALL else ROUNDS
-        projection = column_scale * rough_right_vectors(gram, grid.shape[1], size, rounds, seed)
+        projection = column_scale * rough_right_vectors(gram, len(other.counts), size, rounds, seed)
     embedding = embed(projection)
     centre = embedding[rated].mean(axis=0, dtype=np.float64).astype(np.float32)
     embedding -= centre

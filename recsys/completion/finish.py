@@ -9,7 +9,6 @@ from recsys.completion.axes import Axes, principal_axes
 from recsys.completion.factors import Factors, Newcomer, UserPosterior, covariance_of
 from recsys.completion.problem import Posterior, Problem, Solution
 from recsys.compute import slabs
-from recsys.compute.blocks import multiply
 
 AUDIENCE_DAMPING = 5.0
 """With this many raters, their leaning towards an item counts half."""
@@ -49,7 +48,7 @@ def finish(
         squares += item_variances
     squares[:, 0] = 1
 
-    information = multiply(problem.grid.users, squares, pattern=True) / noises[:, None]
+    information = problem.grid.users.sums(squares) / noises[:, None]
     variances = (1 / (np.diag(precision) + information)).astype(np.float32)
     rated = problem.counts[0] > 0
     average = users[rated].mean(axis=0, dtype=np.float64)
@@ -98,7 +97,7 @@ def _with_posterior(
     turned, raters = weights @ axes.of_users[:-1, :-1].T, problem.grid.items
     per_embedding, per_log_count = turned[1:-1], turned[-1]
     at_one = turned[0] + axes.of_users[:-1, -1] - features.usual_log_count * per_log_count
-    leanings = multiply(raters, (prior_means - factors.newcomer.mean)[:, 1:], pattern=True)
+    leanings = raters.sums((prior_means - factors.newcomer.mean)[:, 1:])
     audience = (leanings * factors.items[:, 1:]).sum(axis=1) / (raters.counts + AUDIENCE_DAMPING)
     newcomer = replace(
         factors.newcomer,

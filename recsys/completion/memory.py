@@ -7,6 +7,8 @@ import psutil
 from recsys.completion.problem import Problem
 from recsys.completion.solvers import Solver
 from recsys.compute import slabs
+from recsys.compute.blocks import BLOCK_USERS
+from recsys.compute.halfsweep import sum_columns
 from recsys.errors import RecsysError
 
 _CGROUP = Path("/sys/fs/cgroup")
@@ -22,18 +24,19 @@ def available() -> int:
     return free
 
 
-def for_factors(solver: Solver, shape: tuple[int, int], rank: int) -> int:
-    """The bytes that depend on the rank."""
-    users, items = shape
-    tables = 4 * slabs.packed_size(rank + 2) * (users + items + 2048)
-    return 32 * (rank + 1) * (users + items) + (tables if solver.keeps_tables else 0)
+def row_size(solver: Solver, rank: int) -> int:
+    """How many numbers a solver works out for each user and each item."""
+    return slabs.packed_size(rank + 2) if solver.keeps_tables else 8 * (rank + 1)
 
 
 def needed(solver: Solver, problem: Problem, rank: int) -> int:
     """The bytes that a fit takes, beyond the ratings themselves."""
-    shape = problem.ratings.shape
-    features = 16 * problem.embedding_size * sum(shape)
-    return 50 * problem.ratings.nnz + features + for_factors(solver, shape, rank)
+    (users, items), count = problem.ratings.shape, problem.ratings.nnz
+    rows = (16 * problem.embedding_size + 32 * (rank + 1)) * (users + items)
+    if not solver.keeps_tables:
+        return 50 * count + rows
+    # The items have a table and their sums, and one block of users has a table.
+    return 16 * count + rows + 4 * sum_columns(rank) * (2 * items + min(users, BLOCK_USERS))
 
 
 def require(solver: Solver, problem: Problem, rank: int) -> None:

@@ -1,7 +1,7 @@
 """What every solver is given, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +9,9 @@ from scipy.sparse import csr_array
 
 from recsys.completion.factors import Factors
 from recsys.completion.features import Features, describe
-from recsys.compute.blocks import BlockedMatrix
+from recsys.compute.blocks import Grid, occurrences
 from recsys.compute.engines import Engine, LocalEngine
+from recsys.compute.threads import spans
 
 Report = Callable[[float], None]
 """Called with the share of a fit that is done."""
@@ -33,21 +34,26 @@ class Problem:
     start: Factors | None = None
     """An earlier fit to go on from. Its users and items are the first ones here."""
 
-    @cached_property
+    @property
     def units(self) -> tuple[float, float]:
-        """The ratings' mean and deviation. Solvers work in these, so no constant has a scale."""
+        """The offset and spread that solvers standardise by, so that no constant has a scale."""
+        return (0.0, 1.0) if self.as_given else self.moments
+
+    @cached_property
+    def moments(self) -> tuple[float, float]:
+        """The ratings' mean and standard deviation."""
         values = self.ratings.data
-        if self.as_given:
-            return 0.0, 1.0
         if values.min() == values.max():
             return float(values[0]), 0.0
-        return float(values.mean()), float(values.std())
+        mean, parts = values.mean(dtype=np.float64), spans(len(values), 1 << 16)
+        squares = sum(np.square(values[part] - mean).sum() for part in parts)
+        return float(mean), float(squares / len(values)) ** 0.5
 
     @cached_property
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
         """How many ratings each user has, and each item."""
         ratings = self.ratings
-        return np.diff(ratings.indptr), np.bincount(ratings.indices, minlength=ratings.shape[1])
+        return np.diff(ratings.indptr), occurrences(ratings.indices, ratings.shape[1])
 
     @property
     def density(self) -> float:
@@ -69,22 +75,22 @@ class Problem:
         usual = round(min(np.sqrt(self.ratings.nnz) / 7, 16 * self.density, 112))
         return min(usual if self.embedding is None else self.embedding, min(self.ratings.shape) - 1)
 
-    def standardised(self, dtype: type = np.float64) -> csr_array:
+    def standardised(self) -> csr_array:
         offset, spread = self.units
-        values = ((self.ratings.data - offset) / (spread or 1)).astype(dtype, copy=False)
+        values = (self.ratings.data - np.float64(offset)) / (spread or 1)
         return csr_array((values, self.ratings.indices, self.ratings.indptr), self.ratings.shape)
 
     @cached_property
-    def grid(self) -> BlockedMatrix:
-        return self.engine.grid(self.standardised(np.float32))
+    def grid(self) -> Grid:
+        return Grid(self.ratings, self.units, self.engine)
 
     @cached_property
     def features(self) -> tuple[Features, Features]:
-        """The users' and the items'."""
-        return (
-            describe(self.grid, self.embedding_size, self.seed),
-            describe(self.grid.transposed, self.embedding_size, self.seed, self.tags),
-        )
+        """The users', which stay with the workers, and the items'."""
+        users, items, given = self.grid.users, self.grid.items, (self.embedding_size, self.seed)
+        own = describe(users, items, *given)
+        own = replace(own, values=self.engine.spill(own.values))
+        return own, describe(items, users, *given, self.tags)
 
 
 @dataclass(frozen=True)

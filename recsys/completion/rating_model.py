@@ -11,7 +11,7 @@ from recsys.completion.drift import Drift
 from recsys.completion.factors import Factors
 from recsys.completion.neighbours import Neighbours
 from recsys.compute.threads import parallel
-from recsys.dataset.history import Histories
+from recsys.dataset.history import Histories, batches
 
 if TYPE_CHECKING:
     from recsys.completion.fold_in import FoldIn
@@ -70,7 +70,7 @@ class RatingModel:
             posteriors = self.fold_in(trained, distinct[batch])
             out[:, pairs] = posteriors.predict(people, items[pairs], dates)[:2]
 
-        parallel(fill, batches(trained.counts[distinct] + counts))
+        parallel(fill, batches(trained.counts[distinct] + counts, BATCH))
         return out[0], out[1]
 
     def with_items(self, count: int) -> "RatingModel":
@@ -112,9 +112,3 @@ class RatingModel:
             if self.neighbours.weights.shape != (shape[1], shape[1]):
                 raise ValueError("its neighbours are not of its items")
             self.neighbours.weights.check_format()
-
-
-def batches(sizes: np.ndarray) -> list[slice]:
-    """Runs of people whose sizes add up to about `BATCH`."""
-    ends = [*np.flatnonzero(np.diff(sizes.cumsum(dtype=np.int64) // BATCH)) + 1, len(sizes)]
-    return [slice(start, stop) for start, stop in zip([0, *ends], ends, strict=False)]

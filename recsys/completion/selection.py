@@ -10,15 +10,15 @@ from recsys.completion.finish import axes_of
 from recsys.completion.problem import Problem, Solution
 from recsys.completion.search import descend
 from recsys.completion.solvers import Solver
-from recsys.compute.threads import spans
+from recsys.compute.threads import parallel, spans
 from recsys.dataset.splits import SMALL, for_validation
 from recsys.errors import RecsysError
 from recsys.options.fitting import MOST_RANK
 from recsys.progress import Progress
 
 FEWEST_RATINGS = 10
-WIDENING_BYTES = 3.5e9
-"""It does not widen to factors larger than this, whatever the machine has."""
+WIDENING_NUMBERS = 7e8
+"""It does not widen to a rank at which a sweep solves for more numbers, whatever the machine."""
 SPARSE_TOP_RANK = 8
 SPARSE_DENSITY = 4.0
 """Fewer ratings than this for each row seldom support more than a few factors."""
@@ -41,6 +41,8 @@ class Fold:
     held: coo_array
     bounds: tuple[float, float] = (-np.inf, np.inf)
     """Predictions are clipped to these."""
+    cells: np.ndarray | None = None
+    """Where the held-out ratings stood among all the ratings."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class _Search:
     def __init__(self, solver: Solver, folds: list[Fold], progress: Progress) -> None:
         self.solver, self.folds, self.progress = solver, folds, progress
         self.problem = folds[0].problem
-        self.spread = float(self.problem.ratings.data.std())
+        self.spread = self.problem.moments[1]
         self.most = min(int(np.count_nonzero(counts)) for counts in self.problem.counts) - 1
         self.fits: dict[tuple[int, float, int], tuple[Solution, np.ndarray]] = {}
 
@@ -185,7 +187,8 @@ class _Search:
         return bool(
             wider > top
             and rmse[: top * 5 // 6 + 1].min() - rmse.min() > REAL_GAIN * self.spread
-            and memory.for_factors(self.solver, self.problem.ratings.shape, wider) <= WIDENING_BYTES
+            and memory.row_size(self.solver, wider) * sum(self.problem.ratings.shape)
+            <= WIDENING_NUMBERS
             and self._fits(wider)
         )
 
@@ -195,8 +198,8 @@ def _error_sums(fold: Fold, solution: Solution) -> np.ndarray:
     axes, held = axes_of(fold.problem, solution), fold.held
     users, items = axes.users(solution.users), axes.items(solution.items)
     offset, spread = fold.problem.units
-    sums = np.zeros((2, users.shape[1]))
-    for span in spans(held.nnz, 4096):
+
+    def sums(span: slice) -> np.ndarray:
         left, right = users[held.row[span]], items[held.col[span]]
         terms = left * right
         terms[:, 0] = left[:, 0] + right[:, 0]
@@ -204,8 +207,9 @@ def _error_sums(fold: Fold, solution: Solution) -> np.ndarray:
             offset + spread * terms.cumsum(axis=1, dtype=np.float64), *fold.bounds
         )
         squares = np.square(predictions - held.data[span, None])
-        sums += squares.sum(axis=0), np.square(squares).sum(axis=0)
-    return sums
+        return np.stack([squares.sum(axis=0), np.square(squares).sum(axis=0)])
+
+    return np.sum(parallel(sums, spans(held.nnz, 4096)), axis=0)
 
 
 def _rows(curve: np.ndarray) -> list[dict[str, float]]:

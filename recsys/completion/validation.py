@@ -13,9 +13,9 @@ from recsys.completion.drift import Drift
 from recsys.completion.factors import Factors
 from recsys.completion.finish import finish
 from recsys.completion.neighbours import Neighbours, candidates
-from recsys.completion.problem import Problem
+from recsys.completion.problem import Problem, Solution
 from recsys.completion.rating_model import RatingModel
-from recsys.completion.selection import Choice, Fold, choose, validation_masks
+from recsys.completion.selection import Fold, choose, validation_masks
 from recsys.completion.solvers import BIASES, Solver
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
@@ -25,6 +25,9 @@ from recsys.progress import Progress, silent
 
 LUCK = 25.0
 """On n held-out ratings, `bayes` must beat the fixed biases' error by (luck / n)² of it."""
+MOST_COMPARED = 50_000
+"""Drift and neighbours are judged on at least this many held-out ratings, and under twice as many,
+as each trial reads the whole histories of the people who gave them."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Plan:
 
 def validate(
     events: Events,
-    problem: Problem,
+    folds: list[Fold],
     solver: Solver,
     rank: int | None,
     together: Cooccurrence | None,
@@ -54,10 +57,8 @@ def validate(
 ) -> Plan:
     """Without `together`, the model is the factors alone."""
     assert events.scale
-    masks = validation_masks(problem.ratings.nnz, problem.seed)
-    masks = masks[: -(-ENOUGH_HELD // np.count_nonzero(masks[0]))]
-    folds = [_fold(problem, held, events.scale) for held in masks]
-    choice, baselines = choose(solver, folds, rank, progress), _baselines(folds)
+    baselines, problem = _baselines(folds), folds[0].problem
+    choice = choose(solver, folds, rank, progress)
     record: dict[str, Any] = {solver.setting: choice.setting} if solver.setting else {}
     record |= {"cv": choice.curve, "cv_baselines": baselines}
     luck = (LUCK / sum(fold.held.nnz for fold in folds)) ** 2
@@ -65,12 +66,17 @@ def validate(
         solver, choice = BIASES, choose(replace(BIASES, setting=None), folds, 0, silent)
 
     noise = max((choice.rmse / problem.units[1]) ** 2, 1e-4)
-    holdouts = _holdouts(events, masks, folds, choice, noise)
+    holdouts = [
+        _holdout(events, fold, solution, noise, choice.rank)
+        for fold, solution in zip(folds, choice.solutions, strict=True)
+    ]
     # On small data a fresh start is cheap, and keeps weak factors that a fold could not support.
-    resume = rank is None and solver.learns_noise and problem.ratings.nnz > SMALL
+    resume = rank is None and solver.learns_noise and events.rating_count > SMALL
     start = holdouts[0].model.factors if resume else None
     plan = Plan(solver, choice.rank, choice.setting, noise, start)
-    del folds, choice
+    all_held, curve_rmse = sum(len(each.users) for each in holdouts), choice.rmse
+    holdouts = [each.sample(MOST_COMPARED) for each in holdouts]
+    del choice  # and its tables
 
     def rmse() -> float:
         truth = np.concatenate([holdout.ratings for holdout in holdouts])
@@ -86,31 +92,41 @@ def validate(
         links = candidates(together)
         holdouts = corrections.with_neighbours(holdouts, links)
         progress(stage, 1)
-    record["held_out"] = {"factors": factors_rmse, "model": rmse()}
+    # A sample tells the corrections' gain as a share, and the curve tells the error itself.
+    scale = (
+        1 if sum(len(each.users) for each in holdouts) == all_held else curve_rmse / factors_rmse
+    )
+    record["held_out"] = {"factors": scale * factors_rmse, "model": scale * rmse()}
     record["beats_mean"] = record["held_out"]["model"] < baselines["global_mean"]
     model = holdouts[0].model
     return replace(plan, drift=model.drift, neighbours=model.neighbours, links=links, record=record)
 
 
-def _fold(problem: Problem, held: np.ndarray, scale: tuple[float, float]) -> Fold:
-    rest = problem.engine.spill(masked(problem.ratings, ~held))
-    return Fold(
-        replace(problem, ratings=rest, rough=True), masked(problem.ratings, held).tocoo(), scale
+def folds_of(problem: Problem, scale: tuple[float, float]) -> list[Fold]:
+    """Enough splits of a problem's ratings to choose by."""
+    masks, ratings = validation_masks(problem.ratings.nnz, problem.seed), problem.ratings
+    return [
+        Fold(
+            replace(problem, ratings=masked(ratings, ~held), rough=True),
+            masked(ratings, held).tocoo(),
+            scale,
+            np.flatnonzero(held),
+        )
+        for held in masks[: -(-ENOUGH_HELD // np.count_nonzero(masks[0]))]
+    ]
+
+
+def _holdout(events: Events, fold: Fold, solution: Solution, noise: float, rank: int) -> Holdout:
+    factors, rows = finish(fold.problem, solution, noise, rank), events.rows
+    latest = events.histories.rated.data
+    held, seen = latest[fold.cells], np.zeros(len(events), bool)
+    seen[latest] = True  # a held-out pair's earlier ratings go too
+    seen[held] = False
+    people = replace(
+        events.histories, events=replace(rows, ratings=np.where(seen, rows.ratings, np.nan))
     )
-
-
-def _holdouts(
-    events: Events, masks: list[np.ndarray], folds: list[Fold], choice: Choice, noise: float
-) -> list[Holdout]:
-    positions, holdouts = events.histories.rated.data, []
-    for held, fold, solution in zip(masks, folds, choice.solutions, strict=True):
-        factors = finish(fold.problem, solution, noise, choice.rank)
-        ratings = np.full(len(events), np.nan)  # a held-out pair's earlier ratings go too
-        ratings[positions[~held]] = fold.problem.ratings.data
-        seen = replace(events.histories, events=replace(events.rows, ratings=ratings))
-        pairs = fold.held.row, fold.held.col, events.rows.times[positions[held]], fold.held.data
-        holdouts.append(Holdout(RatingModel(factors, 0.0), seen, *pairs))
-    return holdouts
+    pairs = fold.held.row, fold.held.col, rows.times[held], rows.ratings[held]
+    return Holdout(RatingModel(factors, 0.0), people, *pairs)
 
 
 def _baselines(folds: list[Fold]) -> dict[str, float]:

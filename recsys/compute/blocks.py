@@ -1,171 +1,196 @@
-"""A sparse matrix cut into blocks of rows: the unit of work for a thread or a cluster's worker."""
+"""A sparse matrix of users × items, which is worked on one block of users at a time.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+A block gathers from a table of the items, and scatters into sums for the items. So the matrix is
+never transposed, and nothing large is kept for more than one block's users. Each sum is taken in
+the order of the rows and columns, however many threads share the work.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.compute import slabs
-from recsys.compute.threads import parallel
+from recsys.compute.engines import Engine, LocalEngine
+from recsys.compute.threads import parallel, spans, thread_count
 
-TILE = 1024
-"""Columns whose rows of one slab (256 KB) stay in a core's own cache."""
+Result = TypeVar("Result")
+BLOCK_USERS = 20_000
+"""Their table takes 100 MB at rank 48. Smaller blocks would read the items' table more often."""
+_LEAST_WORK = 100_000
+"""A thread is given at least this many cells times slabs."""
+_ONES = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows of a sparse matrix, in CSR form with sorted columns."""
+    """Some rows of a sparse matrix, in CSR form."""
 
     starts: np.ndarray
     columns: np.ndarray
-    values: np.ndarray
+    data: np.ndarray
     width: int
+    units: tuple[float, float] = (0.0, 1.0)
+    """The offset and spread by which `values` standardises the `data`."""
 
     @classmethod
-    def of(cls, matrix: csr_array) -> "Block":
-        return cls(
-            matrix.indptr.astype(np.int32, copy=False),
-            matrix.indices.astype(np.int32, copy=False),
-            matrix.data.astype(np.float32, copy=False),
-            matrix.shape[1],
-        )
+    def of(cls, matrix: csr_array, units: tuple[float, float] = (0.0, 1.0)) -> "Block":
+        cells = (part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices))
+        return cls(next(cells), next(cells), matrix.data, matrix.shape[1], units)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    def __getitem__(self, rows: slice) -> "Block":
+        starts = self.starts[rows.start : rows.stop + 1]
+        cells = slice(starts[0], starts[-1])
+        return replace(
+            self, starts=starts - starts[0], columns=self.columns[cells], data=self.data[cells]
+        )
 
     @cached_property
     def counts(self) -> np.ndarray:
         return np.diff(self.starts)
 
     @cached_property
-    def ones(self) -> np.ndarray:
-        return np.ones_like(self.values)
+    def values(self) -> np.ndarray:
+        offset, spread = self.units
+        values = np.empty(len(self.data), np.float32)
+        np.subtract(self.data, offset, out=values, dtype=np.float64)
+        return np.divide(values, spread or 1, out=values)
 
     @cached_property
     def squares(self) -> np.ndarray:
-        """Each row's sum of squares."""
+        """Each row's sum of squared values."""
         cells = np.append(np.square(self.values), np.float32(0))
         return np.add.reduceat(cells, self.starts[:-1], dtype=np.float64) * (self.counts > 0)
 
-    @cached_property
-    def bounds(self) -> np.ndarray:
-        """Where each row enters each tile of columns. Short rows are not worth tiling."""
-        tiles = max(1, min(-(-self.width // TILE), len(self.columns) // (16 * len(self))))
-        if tiles == 1:
-            return np.stack([self.starts[:-1], self.starts[1:]])
-        origins = np.arange(len(self), dtype=np.int64) * self.width
-        edges = np.arange(tiles + 1)[:, None] * self.width // tiles
-        cells = origins.repeat(self.counts) + self.columns
-        return cells.searchsorted(origins + edges).astype(np.int32)
+    def gather(self, table: np.ndarray, cells: np.ndarray | None, out: np.ndarray) -> np.ndarray:
+        """out = B @ table, in slabs, where B has these numbers in its `cells`, or else ones."""
+        from recsys.compute.kernels import gather  # Numba loads only when there is work for it
 
-    def times(self, table: np.ndarray, weights: np.ndarray, rows: int | None = None) -> np.ndarray:
-        """This block or its first `rows`, with `weights` in its cells, times a table; in slabs."""
-        from recsys.compute.kernels import accumulate  # Numba loads only when there is work for it
-
-        bounds = np.ascontiguousarray(self.bounds[:, :rows])
-        out = slabs.empty(bounds.shape[1], len(table) * slabs.WIDTH)
-        accumulate(bounds, self.columns, weights, table, out)
+        weights, threads = _ONES if cells is None else cells, self._threads(table)
+        cuts = self.starts.searchsorted(np.arange(threads) * len(self.columns) // threads)
+        parallel(
+            lambda rows: gather(self.starts, self.columns, weights, *rows, table, out),
+            [*pairwise([*cuts, len(self)])],
+        )
         return out
 
+    def scatter(
+        self,
+        table: np.ndarray,
+        cells: np.ndarray | None,
+        sums: np.ndarray,
+        scales: np.ndarray | None = None,
+    ) -> None:
+        """sums += Bᵀ @ diag(scales) @ table, in slabs, where B is as for `gather`."""
+        from recsys.compute.kernels import scatter
 
-class Rows(Protocol):
-    """The blocks of one matrix, wherever they are kept."""
+        weights = [_ONES if each is None else each for each in (cells, scales)]
+        parallel(
+            lambda some: scatter(self.starts, self.columns, *weights, table[some], sums[some]),
+            spans(len(table), max(1, -(-len(table) // self._threads(table)))),
+        )
+
+    def times(self, dense: np.ndarray) -> np.ndarray:
+        """The block's values times a plain table, in float32."""
+        out = slabs.empty(len(self), dense.shape[1])
+        return slabs.join(self.gather(slabs.cut(dense), self.values, out), dense.shape[1])
+
+    def _threads(self, table: np.ndarray) -> int:
+        return min(thread_count(), 1 + len(self.columns) * len(table) // _LEAST_WORK)
+
+
+class Axis(NamedTuple):
+    """The users or the items of a `Grid`."""
 
     counts: np.ndarray
+    """How many cells each has."""
+    sums: Callable[[np.ndarray], np.ndarray]
+    """Given a row for each member of the other axis, it adds up those that each one has."""
 
-    def map(
+
+class Grid:
+    """A matrix in blocks of users. On a cluster, each worker keeps to its own blocks."""
+
+    def __init__(
         self,
-        function: Callable[..., Any],
-        shared: Sequence[Any],
-        per_row: Sequence[np.ndarray],
-        collect: Callable[[np.ndarray, Any], Any],
-    ) -> list[Any]:
-        """`collect(rows, function(block, *shared, *per_row[rows]))` for each block, in order."""
-
-
-def partition(counts: np.ndarray) -> list[np.ndarray]:
-    """The rows of each block. Long rows go together, as they share the most columns, and first."""
-    order = np.argsort(-counts, kind="stable")
-    before = np.concatenate([[0], np.cumsum(counts[order], dtype=np.int64)])
-    most_rows = max(1024, len(counts) // 64)
-    most_cells = np.clip(before[-1] // 6, 20_000, 2_000_000)  # each block reads the table anew
-    parts, start = [], 0
-    while start < len(order):
-        rows = min(before.searchsorted(before[start] + most_cells) - start, most_rows)
-        stop = start + -(-rows // slabs.WIDTH) * slabs.WIDTH
-        parts.append(order[start:stop])
-        start = stop
-    return parts
-
-
-class LocalRows:
-    """Blocks in this process, worked on by its threads."""
-
-    def __init__(self, matrix: csr_array) -> None:
-        self.counts = np.diff(matrix.indptr)
-        self._blocks = parallel(lambda rows: (rows, Block.of(matrix[rows])), partition(self.counts))
-
-    def map(
-        self,
-        function: Callable[..., Any],
-        shared: Sequence[Any],
-        per_row: Sequence[np.ndarray],
-        collect: Callable[[np.ndarray, Any], Any],
-    ) -> list[Any]:
-        def run(piece: tuple[np.ndarray, Block]) -> Any:
-            rows, block = piece
-            return collect(
-                rows, function(block, *shared, *(array.take(rows, 0) for array in per_row))
-            )
-
-        return parallel(run, self._blocks)
-
-
-@dataclass(frozen=True)
-class BlockedMatrix:
-    """A ratings matrix in blocks, both ways round."""
-
-    users: Rows
-    items: Rows
+        matrix: csr_array,
+        units: tuple[float, float] = (0.0, 1.0),
+        engine: Engine | None = None,
+    ) -> None:
+        self.engine, whole = engine or LocalEngine(), Block.of(matrix, units)
+        parts = {name: self.engine.spill(getattr(whole, name)) for name in ("starts", "columns")}
+        self._whole, self.shape = (
+            replace(whole, data=self.engine.spill(whole.data), **parts),
+            matrix.shape,
+        )
+        self.blocks = _even_spans(len(whole), -(-len(whole) // BLOCK_USERS))
+        """The rows of each."""
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.users.counts), len(self.items.counts)
+    def users(self) -> Axis:
+        return Axis(self._whole.counts, self._gathered)
 
     @property
-    def transposed(self) -> "BlockedMatrix":
-        return BlockedMatrix(self.items, self.users)
+    def items(self) -> Axis:
+        return Axis(self._item_counts, self._scattered)
+
+    def visit(
+        self, work: Callable[[Block, slice, np.ndarray], Result], columns: int = 0, items: int = 0
+    ) -> tuple[np.ndarray, list[Result]]:
+        """The items' sums, and what `work(block, its rows, sums)` returns for each block.
+
+        The sums are slabs of so many `columns`, for all the items or for so many `items`. They
+        start at zero, and `work` adds to them. It may run elsewhere, so it changes nothing else.
+        """
+        whole, blocks = replace(self._whole), self.blocks
+
+        def share(some: slice) -> tuple[np.ndarray, list[Result]]:
+            sums = slabs.zeros(items or whole.width, columns)
+            return sums, [work(whole[rows], rows, sums) for rows in blocks[some]]
+
+        pieces = _even_spans(len(blocks), min(len(blocks), self.engine.workers))
+        shares = self.engine.each(share, pieces)
+        total, results = next(shares)
+        for sums, more in shares:
+            total, results = np.add(sums, total), results + more
+        return total, results
+
+    @cached_property
+    def _item_counts(self) -> np.ndarray:
+        return occurrences(self._whole.columns, self.shape[1])
+
+    def _gathered(self, dense: np.ndarray) -> np.ndarray:
+        table, width = slabs.cut(dense), dense.shape[1]
+
+        def work(block: Block, rows: slice, sums: np.ndarray) -> np.ndarray:
+            return slabs.join(block.gather(table, None, slabs.empty(len(block), width)), width)
+
+        return np.concatenate(self.visit(work)[1])
+
+    def _scattered(self, dense: np.ndarray) -> np.ndarray:
+        dense = np.ascontiguousarray(dense)  # so that a worker reads only its own rows
+
+        def work(block: Block, rows: slice, sums: np.ndarray) -> None:
+            block.scatter(slabs.cut(dense[rows]), None, sums)
+
+        return slabs.join(self.visit(work, dense.shape[1])[0], dense.shape[1])
 
 
-def multiply(
-    rows: Rows,
-    dense: np.ndarray,
-    *,
-    pattern: bool = False,
-    row_offsets: np.ndarray | None = None,
-    column_offsets: np.ndarray | None = None,
-) -> np.ndarray:
-    """matrix @ dense in float32. Stored cells count as 1 with `pattern`, and less any offsets."""
-    out = np.empty((len(rows.counts), dense.shape[1]), np.float32)
-    shared = slabs.cut(dense), dense.shape[1], pattern, column_offsets
-    rows.map(_multiply, shared, () if row_offsets is None else (row_offsets,), out.__setitem__)
-    return out
+def occurrences(values: np.ndarray, size: int) -> np.ndarray:
+    """`np.bincount` in batches, as it would first copy all the values to 64 bits."""
+    counts = np.zeros(size, np.int64)
+    for span in spans(len(values), max(1 << 18, 4 * size)):
+        counts += np.bincount(values[span], minlength=size)
+    return counts
 
 
-def _multiply(
-    block: Block,
-    table: np.ndarray,
-    columns: int,
-    pattern: bool,
-    column_offsets: np.ndarray | None,
-    row_offsets: np.ndarray | None = None,
-) -> np.ndarray:
-    weights = block.ones if pattern else block.values
-    if column_offsets is not None:
-        weights = weights - column_offsets.take(block.columns)
-    if row_offsets is not None:
-        weights = weights - row_offsets.repeat(block.counts)
-    return slabs.join(block.times(table, weights), columns)
+def _even_spans(length: int, count: int) -> list[slice]:
+    count = max(count, 1)
+    return [slice(at * length // count, (at + 1) * length // count) for at in range(count)]

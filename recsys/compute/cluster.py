@@ -1,30 +1,27 @@
 """The engine that works on a Dask cluster. The functions that it runs are the same as here."""
 
+import io
 import pickle
-import secrets
 import shutil
 import tempfile
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
-from scipy.sparse import csr_array
 
-from recsys.compute.blocks import Block, BlockedMatrix, partition
 from recsys.compute.processes import python_process
-from recsys.compute.threads import Collect, Mapper, one_blas_thread
+from recsys.compute.threads import Mapper, using_threads
 from recsys.errors import RecsysError
 
 try:
     import cloudpickle
-    from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
+    from distributed import Client, Future, KilledWorker, LocalCluster, get_worker
 except ImportError as error:
     raise RecsysError(
         'A cluster needs Dask. In the checkout, run: pip install ".[cluster]"'
@@ -96,7 +93,9 @@ def _local_cluster(workers: int) -> Iterator[str]:
 class ClusterEngine:
     def __init__(self, address: str | None, client: Client, folder: Path) -> None:
         self.address, self.client, self.folder = address, client, folder
-        _require_workers(client)
+        self.workers = len(_workers_of(client))
+        self.spilled: dict[int, Path] = {}
+        """The file of each spilled array, by the array's `id`."""
         try:
             blind = [name for name, sees in client.run(_can_read, folder).items() if not sees]
         except ImportError as error:
@@ -108,25 +107,33 @@ class ClusterEngine:
             )
 
     def mapper(self, function: Callable[[Any], Any]) -> Mapper:
-        return _SharedFunction(self, function).map
+        shared = _SharedFunction(self, function)
+        return lambda pieces, collect: [*map(collect, pieces, shared.results(pieces, False))]
 
-    def spill(self, matrix: csr_array) -> csr_array:
-        """Move a matrix's cells from this process's memory to disk, where they stay readable."""
-        for name in ("data", "indices"):
-            path = self.folder / f"{secrets.token_hex(8)}.npy"
-            np.save(path, getattr(matrix, name))
-            setattr(matrix, name, np.asarray(np.load(path, mmap_mode="c")))
-        return matrix
+    def each(self, function: Callable[[Any], Any], pieces: Sequence[Any]) -> Iterator[Any]:
+        return _SharedFunction(self, function).results(pieces, True)
 
-    def grid(self, matrix: csr_array) -> BlockedMatrix:
-        return BlockedMatrix(ClusterRows(self, matrix), ClusterRows(self, matrix.T.tocsr()))
+    def spill(self, array: np.ndarray) -> np.ndarray:
+        if array.strides == (0,):  # one value, seen many times over
+            return array
+        np.save(path := Path(tempfile.mkdtemp(dir=self.folder), "array.npy"), array)
+        mapped = _mapped(path)
+        self.spilled[id(mapped)] = path
+        weakref.finalize(mapped, self.spilled.pop, id(mapped))
+        weakref.finalize(mapped, shutil.rmtree, path.parent, ignore_errors=True)
+        return mapped
 
 
 class _SharedFunction:
-    """A function in the shared folder, with all that it refers to. A worker loads it once."""
+    """A function in the shared folder, with all that it refers to. A worker loads it once.
+
+    Workers keep nothing that is not in that folder, so if one dies, another can do its work.
+    """
 
     def __init__(self, engine: ClusterEngine, function: Callable[[Any], Any]) -> None:
-        self._client, self._folder = engine.client, _folder_of(self, engine)
+        self._client, self._folder = engine.client, Path(tempfile.mkdtemp(dir=engine.folder))
+        self._function = function  # which keeps the files of its spilled arrays
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         large: list[pickle.PickleBuffer] = []
 
         def is_inline(buffer: pickle.PickleBuffer) -> bool:
@@ -134,119 +141,75 @@ class _SharedFunction:
                 large.append(buffer)
             return small
 
-        (self._folder / "function").write_bytes(cloudpickle.dumps(function, 5, is_inline))
+        _Pickler(text := io.BytesIO(), is_inline, engine.spilled).dump(function)
+        (self._folder / "function").write_bytes(text.getbuffer())
         for index, buffer in enumerate(large):
             (self._folder / f"array-{index:06}").write_bytes(buffer.raw())
+        large.clear()
 
-    def map(self, pieces: Sequence[Any], collect: Collect) -> list[Any]:
-        def submit(wanted: list[int]) -> list[Future]:
-            parcels = [_Parcel([self._folder, pieces[index]]) for index in wanted]
-            return self._client.map(_call, parcels, pure=False)
+    def results(self, pieces: Sequence[Any], pinned: bool) -> Iterator[Any]:
+        """In order. Pieces that are `pinned` are dealt to the workers in turn."""
+        done = 0
+        for _ in range(ATTEMPTS):
+            workers = _workers_of(self._client)
+            try:
+                tasks = deque(
+                    self._submit(pieces[at], workers[at % len(workers)] if pinned else None)
+                    for at in range(done, len(pieces))
+                )
+                while tasks:
+                    yield self._client.gather(tasks.popleft(), direct=True)
+                    done += 1
+            except (CancelledError, KilledWorker, OSError) as error:
+                failure = error
+            else:
+                return
+        raise RecsysError(
+            f"The cluster failed {ATTEMPTS} times running ({failure!r}). See the workers' logs; "
+            "they may need more memory."
+        )
 
-        return _collected(self._client, submit, pieces, collect)
+    def _submit(self, piece: Any, worker: str | None) -> Future:
+        home = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        parcel = _Parcel([self._folder, piece, worker is not None])
+        return self._client.submit(_call, parcel, pure=False, **home)
 
 
-class ClusterRows:
-    """A Parquet file for each block. A worker reads it once; if that worker dies, another does.
+class _Pickler(cloudpickle.Pickler):
+    """It writes a spilled array as the name of its file, and a broadcast one as its one value."""
 
-    The blocks are dealt out in turn. Dask would give most to whichever worker read its first soon,
-    and that one would then do most of every sweep.
-    """
+    def __init__(self, file: io.BytesIO, is_inline: Callable, spilled: dict[int, Path]) -> None:
+        super().__init__(file, 5, is_inline)
+        self._spilled = spilled
 
-    def __init__(self, engine: ClusterEngine, matrix: csr_array) -> None:
-        self._client, self.counts = engine.client, np.diff(matrix.indptr)
-        self._rows, self._blocks = partition(self.counts), []
-        _require_workers(self._client)
-        folder, workers = _folder_of(self, engine), cycle(self._client.nthreads())
-        for index, rows in enumerate(self._rows):
-            cells, path = matrix[rows].tocoo(), folder / f"part-{index}.parquet"
-            pl.DataFrame(
-                {"row": cells.row, "column": cells.col, "value": cells.data}
-            ).write_parquet(path)
-            home = _preferring([next(workers)])
-            self._blocks.append(self._client.submit(_read_block, path, cells.shape, **home))
-
-    def map(
-        self,
-        function: Callable[..., Any],
-        shared: Sequence[Any],
-        per_row: Sequence[np.ndarray],
-        collect: Callable[[np.ndarray, Any], Any],
-    ) -> list[Any]:
-        client = self._client
-
-        def submit(wanted: list[int]) -> list[Future]:
-            # The workers fetch this from each other: a broadcast never ends if one of them dies.
-            [sent] = client.scatter([_Parcel(shared)], hash=False, direct=True)
-            homes, everyone, tasks = client.who_has(self._blocks), list(client.nthreads()), []
-            for index in wanted:
-                block, own = self._blocks[index], [array[self._rows[index]] for array in per_row]
-                near = _preferring(homes[block.key] or everyone)
-                tasks.append(client.submit(_work, function, block, sent, own, pure=False, **near))
-            return tasks
-
-        return _collected(client, submit, self._rows, collect)
+    def reducer_override(self, value: Any) -> Any:
+        if id(value) in self._spilled:
+            return _mapped, (self._spilled[id(value)],)
+        if isinstance(value, np.ndarray) and value.strides == (0,) and len(value):
+            return np.broadcast_to, (value[0], value.shape)
+        return super().reducer_override(value)
 
 
 class _Parcel(list):
     """Arguments that travel as one piece."""
 
 
-def _preferring(workers: Sequence[str]) -> dict[str, Any]:
-    return {"workers": workers, "allow_other_workers": True}
-
-
-def _collected(
-    client: Client,
-    submit: Callable[[list[int]], list[Future]],
-    pieces: Sequence[Any],
-    collect: Collect,
-) -> list[Any]:
-    """`collect(piece, result)` for each piece. `submit` starts the tasks of some, by number."""
-    results: dict[int, Any] = {}
-    for _ in range(ATTEMPTS):  # a worker may die with the only copy of what was sent to it
-        _require_workers(client)
-        wanted = [index for index in range(len(pieces)) if index not in results]
-        try:
-            tasks = dict(zip(submit(wanted), wanted, strict=True))
-            for task in as_completed(tasks, loop=client.loop):
-                index = tasks.pop(task)
-                results[index] = collect(pieces[index], task.result())
-        except (CancelledError, KilledWorker, OSError) as error:
-            failure = error
-        else:
-            return [results[index] for index in range(len(pieces))]
-    raise RecsysError(
-        f"The cluster failed {ATTEMPTS} times running ({failure!r}). See the workers' logs; "
-        "they may need more memory."
-    )
-
-
-def _folder_of(owner: object, engine: ClusterEngine) -> Path:
-    """A new one in the shared folder, which lasts as long as its owner."""
-    folder = Path(tempfile.mkdtemp(dir=engine.folder))
-    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
-    return folder
-
-
-def _require_workers(client: Client) -> None:
+def _workers_of(client: Client) -> list[str]:
     try:
         client.wait_for_workers(1, timeout=WORKER_SECONDS)
     except (TimeoutError, OSError, RuntimeError) as error:
         raise RecsysError(
             "The cluster has no workers. Start some with `dask worker ADDRESS`."
         ) from error
+    return sorted(client.nthreads())
 
 
 def _can_read(folder: Path) -> bool:
     return folder.is_dir()
 
 
-def _read_block(path: Path, shape: tuple[int, int]) -> Block:
-    rows, columns, values = (cells.to_numpy() for cells in pl.read_parquet(path))
-    return Block(
-        rows.searchsorted(np.arange(shape[0] + 1)).astype(np.int32), columns, values, shape[1]
-    )
+def _mapped(path: Path) -> np.ndarray:
+    return np.asarray(np.load(path, mmap_mode="r"))
 
 
 @lru_cache(1)
@@ -260,11 +223,6 @@ def _forget() -> None:
 
 
 def _call(parcel: list[Any]) -> Any:
-    folder, piece = parcel
-    with one_blas_thread():
+    folder, piece, alone = parcel
+    with using_threads(get_worker().state.nthreads if alone else 1):
         return _loaded(folder)(piece)
-
-
-def _work(function: Callable[..., Any], block: Block, shared: list[Any], own: list[Any]) -> Any:
-    with one_blas_thread():
-        return function(block, *shared, *own)

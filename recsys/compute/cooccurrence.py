@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.compute import slabs
-from recsys.compute.blocks import Block
-from recsys.compute.engines import distribute
-from recsys.compute.threads import spans
+from recsys.compute.blocks import Block, Grid, occurrences
+from recsys.compute.engines import current_engine
+from recsys.compute.threads import parallel, spans
 
 MOST_ITEMS = 3000
 """The inverse costs the cube of this."""
@@ -27,7 +27,7 @@ class Cooccurrence:
     @cached_property
     def covered(self) -> np.ndarray:
         """The columns with the most users, ascending. `precision` is over these."""
-        counts = np.bincount(self.pattern.indices, minlength=self.pattern.shape[1])
+        counts = occurrences(self.pattern.indices, self.pattern.shape[1])
         return np.sort(np.argsort(-counts, kind="stable")[: self.most_items])
 
     @cached_property
@@ -35,7 +35,7 @@ class Cooccurrence:
         """(BᵀB + √N·I)⁻¹, for N stored cells."""
         from scipy.linalg import lapack  # slow to import, and lists do without it
 
-        normal = _gram(self.pattern[:, self.covered])
+        normal = _gram(self.pattern, self.covered)
         lowest = 1e-6 * normal.trace()  # as low as float32 can go
         normal.flat[:: len(normal) + 1] += max(self.penalty or self.pattern.nnz**0.5, lowest)
         root, _ = lapack.spotrf(normal.T, lower=True, overwrite_a=True)
@@ -47,17 +47,23 @@ class Cooccurrence:
         return whole
 
 
-def _gram(pattern: csr_array) -> np.ndarray:
-    """How many users have each pair of items, a slab of columns at a time; the upper half."""
-    users, columns = Block.of(pattern.T.tocsr()), pattern.tocsc()
-    gram = np.zeros((len(users), len(users)), np.float32)
+def _gram(pattern: csr_array, covered: np.ndarray) -> np.ndarray:
+    """How many users have each pair of the `covered` items; the upper half."""
+    size, strips = len(covered), spans(len(covered), slabs.WIDTH)
 
-    def count(strip: slice) -> np.ndarray:
-        table = slabs.cut(columns[:, strip].toarray(order="C"))
-        return users.times(table, users.values, rows=strip.stop)[0]
+    def add(block: Block, rows: slice, sums: np.ndarray) -> None:
+        cells = csr_array((block.values, block.columns, block.starts), (len(block), block.width))
+        by_item = Block.of(cells.T.tocsr()[covered])
 
-    def fill(strip: slice, counts: np.ndarray) -> None:
-        gram[: strip.stop, strip] = counts[:, : strip.stop - strip.start]
+        def count(strip: slice) -> None:
+            own, table = by_item[strip], slabs.zeros(len(block), slabs.WIDTH)
+            table[0, own.columns, np.arange(len(own)).repeat(own.counts)] = own.data
+            above, found = by_item[0 : strip.stop], slabs.empty(strip.stop, slabs.WIDTH)
+            sums[strip.start // slabs.WIDTH, : strip.stop] += above.gather(
+                table, above.data, found
+            )[0]
 
-    distribute(count, spans(len(gram), slabs.WIDTH), fill)
-    return gram
+        parallel(count, strips[::-1])
+
+    sums = Grid(pattern, engine=current_engine()).visit(add, size, size)[0]
+    return np.ascontiguousarray(slabs.join(sums, size))

@@ -6,36 +6,39 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Protocol
 
-from scipy.sparse import csr_array
+import numpy as np
 
-from recsys.compute.blocks import BlockedMatrix, LocalRows
 from recsys.compute.threads import Collect, Mapper, cores, parallel
 
 
 class Engine(Protocol):
+    """A function that it is given may run in another process, so it must change nothing."""
+
     address: str | None
+    workers: int
 
     def mapper(self, function: Callable[[Any], Any]) -> Mapper:
-        """The function may run in another process, so it must change nothing that it refers to."""
+        """What shares out many small pieces of work, each to whichever thread is free."""
 
-    def grid(self, matrix: csr_array) -> BlockedMatrix:
-        """A matrix in blocks that stay where they are worked on."""
+    def each(self, function: Callable[[Any], Any], pieces: Sequence[Any]) -> Iterator[Any]:
+        """The results in order. The n-th piece goes to the n-th worker, with all its threads."""
 
-    def spill(self, matrix: csr_array) -> csr_array:
-        """Keep a matrix that will be little read while its grid is worked on."""
+    def spill(self, array: np.ndarray) -> np.ndarray:
+        """The same array, put where the workers can read their parts of it without a transfer."""
 
 
 class LocalEngine:
     address: str | None = None
+    workers = 1
 
     def mapper(self, function: Callable[[Any], Any]) -> Mapper:
         return lambda pieces, collect: parallel(lambda each: collect(each, function(each)), pieces)
 
-    def grid(self, matrix: csr_array) -> BlockedMatrix:
-        return BlockedMatrix(*parallel(lambda side: LocalRows(side.tocsr()), (matrix, matrix.T)))
+    def each(self, function: Callable[[Any], Any], pieces: Sequence[Any]) -> Iterator[Any]:
+        return map(function, pieces)
 
-    def spill(self, matrix: csr_array) -> csr_array:
-        return matrix
+    def spill(self, array: np.ndarray) -> np.ndarray:
+        return array
 
 
 _engine: ContextVar[Engine] = ContextVar("engine")

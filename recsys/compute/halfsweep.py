@@ -5,14 +5,19 @@ bias), so a rating y is x·t plus noise. All that one side needs of the other is
 moments E[ttᵀ], packed, whose first entries are t itself. With z for t without its last entry c:
 
     P = Λ + Σ ω E[zzᵀ]      h = Λμ + Σ ω (y z − E[cz])      covariance P⁻¹,  mean P⁻¹h
+
+A side's `sums` are slabs of Σ E[ttᵀ], and then of Σ y t. Solving turns the first into its table.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from recsys.compute import slabs
-from recsys.compute.blocks import Block, Rows
+from recsys.compute.blocks import Block
+from recsys.compute.threads import parallel, spans
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,6 @@ class Prior:
 class Totals:
     """What a half-sweep leaves besides its table. Sums are over the rows that have ratings."""
 
-    errors: np.ndarray
-    """Each row's expected squared error; meaningful only without column weights."""
     second_moment: np.ndarray
     """Σ E[mmᵀ], where m = (bias, factors)."""
     cross: np.ndarray
@@ -36,9 +39,27 @@ class Totals:
     log_determinant: float
     """Σ log |covariance|."""
 
+    @classmethod
+    def of(cls, parts: Sequence["Totals"]) -> "Totals":
+        return cls(
+            np.sum([part.second_moment for part in parts], axis=0, dtype=np.float64),
+            np.sum([part.cross for part in parts], axis=0, dtype=np.float64),
+            sum(part.log_determinant for part in parts),
+        )
 
-def new_table(rows: int, rank: int) -> np.ndarray:
-    return slabs.empty(rows, slabs.packed_size(rank + 2))
+
+class Solved(NamedTuple):
+    """Some rows, solved."""
+
+    table: np.ndarray
+    totals: Totals
+    errors: np.ndarray
+    """Each row's expected squared error, less the sum of its squared ratings."""
+
+
+def sum_columns(rank: int) -> int:
+    """The width of a side's sums."""
+    return slabs.WIDTH * (_slab_count(slabs.packed_size(rank + 2)) + _slab_count(rank + 2))
 
 
 def table_of(means: np.ndarray, variances: np.ndarray | None = None) -> np.ndarray:
@@ -47,10 +68,12 @@ def table_of(means: np.ndarray, variances: np.ndarray | None = None) -> np.ndarr
     t = np.ones((rows, size + 1), np.float32)
     t[:, _bias_first(size)] = means
     i, j = np.triu_indices(size + 1)
-    table = new_table(rows, size - 1)
-    for index, slab in enumerate(table):
-        strip = slice(index * slabs.WIDTH, (index + 1) * slabs.WIDTH)
-        slab[:] = slabs.cut(t.take(i[strip], axis=1) * t.take(j[strip], axis=1))[0]
+    table = slabs.zeros(rows, len(i))
+
+    def fill(some: slice) -> None:
+        table[:, some] = slabs.cut(t[some].take(i, axis=1) * t[some].take(j, axis=1))
+
+    parallel(fill, spans(rows, 256))
     if variances is not None:
         slab, column = np.divmod(slabs.places(size + 1).diagonal()[_bias_first(size)], slabs.WIDTH)
         table[slab, :, column] += variances.T
@@ -59,100 +82,80 @@ def table_of(means: np.ndarray, variances: np.ndarray | None = None) -> np.ndarr
 
 def means_of(table: np.ndarray, rank: int) -> np.ndarray:
     """Each row's (bias, factors)."""
-    t = slabs.join(_head(table, rank + 2), rank + 2)
+    t = slabs.join(table[: _slab_count(rank + 2)], rank + 2)
     means = t[:, :-1].copy()
     means[:, 0] = t[:, -1]
     return means
 
 
-def half_sweep(
-    rows: Rows,
-    other: np.ndarray,
-    out: np.ndarray,
+def user_sums(block: Block, items: np.ndarray, rank: int) -> np.ndarray:
+    """The sums of a block's users, given the items' table."""
+    sums = slabs.empty(len(block), sum_columns(rank))
+    block.gather(items, None, sums[: len(items)])
+    block.gather(items[: len(sums) - len(items)], block.values, sums[len(items) :])
+    return sums
+
+
+def add_item_sums(
+    block: Block, users: np.ndarray, sums: np.ndarray, weights: np.ndarray | None = None
+) -> None:
+    """Add a block's part to the items' `sums`, given its users' table and their `weights`."""
+    block.scatter(users, None, sums[: len(users)], weights)
+    block.scatter(users[: len(sums) - len(users)], block.values, sums[len(users) :], weights)
+
+
+def solve_rows(
+    sums: np.ndarray,
+    counts: np.ndarray,
     features: np.ndarray,
     prior: Prior,
+    weights: np.ndarray | float = 1.0,
     *,
-    row_weights: np.ndarray | None = None,
-    column_weights: np.ndarray | None = None,
     overshoot: float = 0.0,
+    earlier: np.ndarray | None = None,
     covariances: bool = True,
-) -> Totals:
-    """Solve `rows` against the table `other`, and write their own table to `out`.
+) -> Solved:
+    """Solve rows that have these `sums`, which are spent, and these `counts` of ratings.
 
-    A rating's precision ω is the product of its row's and its column's weight. Without
-    `covariances` the solved rows count as certain, which is plain ridge regression. With
-    `overshoot`, each mean goes past its solution by that share of its way there from `out`.
+    A row's weight multiplies the ω of all its ratings. Without `covariances` the solved rows count
+    as certain, which is plain ridge regression. With `overshoot`, each mean goes past its solution
+    by that share of its way there from the `earlier` one.
     """
-    errors = np.empty(len(features))
-
-    def collect(index: np.ndarray, result: tuple[np.ndarray, Totals]) -> Totals:
-        out[:, index], totals = result
-        errors[index] = totals.errors
-        return totals
-
-    shift = (prior.weights @ prior.precision).astype(np.float32)
-    precision = prior.precision.astype(np.float32)
-    shared = (other, column_weights, shift, precision, 1 + overshoot, covariances)
-    weights = np.ones(len(features), np.float32) if row_weights is None else row_weights
-    if overshoot:
-        behind = overshoot * means_of(out, len(precision) - 1)
-    else:
-        behind = np.zeros((len(features), len(precision)), np.float32)
-    parts = rows.map(solve_block, shared, (features, weights, behind), collect)
-    return Totals(
-        errors,
-        np.array([part.second_moment for part in parts], np.float64).sum(axis=0),
-        np.array([part.cross for part in parts], np.float64).sum(axis=0),
-        sum(part.log_determinant for part in parts),
-    )
-
-
-def solve_block(
-    block: Block,
-    other: np.ndarray,
-    column_weights: np.ndarray | None,
-    shift: np.ndarray,
-    precision: np.ndarray,
-    stretch: float,
-    covariances: bool,
-    features: np.ndarray,
-    row_weights: np.ndarray,
-    behind: np.ndarray,
-) -> tuple[np.ndarray, Totals]:
-    """One block's share of a half-sweep: its rows of the table, and its totals."""
     from recsys.compute.kernels import solve
 
-    size = len(precision)
-    if column_weights is None:
-        weights, weighted = block.ones, block.values
-    else:
-        weights = column_weights.take(block.columns)
-        weighted = weights * block.values
-    table = block.times(other, weights)
-    targets = block.times(_head(other, size + 1), weighted)
-    priors = slabs.cut(np.column_stack([features @ shift, row_weights, behind]))
-    scratch = (
-        slabs.empty(slabs.WIDTH, len(table) * slabs.WIDTH),
-        slabs.empty(slabs.WIDTH, (len(targets) + len(priors)) * slabs.WIDTH),
-        slabs.empty(size + 1, (size + 1) * slabs.WIDTH),
-    )
-    places = slabs.places(size + 1)
-    solve(table, targets, priors, precision, places, stretch, covariances, *scratch)
+    size, rows = len(prior.precision), sums.shape[1]
+    table, targets = np.split(sums, [_slab_count(slabs.packed_size(size + 1))])
+    shift = (prior.weights @ prior.precision).astype(np.float32)
+    places, order = slabs.places(size + 1), _bias_first(size)
+    fixed = prior.precision.astype(np.float32), places, 1 + overshoot, covariances
+    weights, errors = np.broadcast_to(weights, rows), np.empty(rows)
 
-    rated = np.count_nonzero(block.counts)  # rows without ratings come last
-    outcome = slabs.join(targets, size + 1)
-    moments = (np.ones(rated, np.float32) @ table[:, :rated]).ravel()
-    order = _bias_first(size)
-    return table, Totals(
-        outcome[:, size] + block.squares,
-        moments[places[np.ix_(order, order)]],
-        features[:rated].T @ means_of(table, size - 1)[:rated],
-        2 * float(np.log(outcome[:rated, :size]).sum(dtype=np.float64)),
-    )
+    def solve_some(some: slice) -> Totals:
+        pulls = features[some] @ shift
+        behind = np.zeros_like(pulls) if earlier is None else overshoot * earlier[some]
+        priors = slabs.cut(np.column_stack([pulls, weights[some].astype(np.float32), behind]))
+        scratch = (
+            slabs.empty(slabs.WIDTH, len(table) * slabs.WIDTH),
+            slabs.empty(slabs.WIDTH, (len(targets) + len(priors)) * slabs.WIDTH),
+            slabs.empty(size + 1, (size + 1) * slabs.WIDTH),
+        )
+        solve(table, targets, some.start, priors, *fixed, *scratch)
+
+        rated, outcome = counts[some] > 0, slabs.join(targets[:, some], size + 1)
+        errors[some] = outcome[:, size]
+        moments = (rated.astype(np.float32) @ table[:, some]).ravel()
+        return Totals(
+            moments[places[np.ix_(order, order)]],
+            features[some].T @ (means_of(table[:, some], size - 1) * rated[:, None]),
+            2 * float(np.log(outcome[rated, :size]).sum(dtype=np.float64)),
+        )
+
+    step = slabs.WIDTH * min(_slab_count(-(-rows // 4)), 16)
+    return Solved(table, Totals.of(parallel(solve_some, spans(rows, step))), errors)
 
 
-def _head(table: np.ndarray, columns: int) -> np.ndarray:
-    return table[: -(-columns // slabs.WIDTH)]
+def _slab_count(columns: int) -> int:
+    return -(-columns // slabs.WIDTH)
 
 
 def _bias_first(size: int) -> list[int]:

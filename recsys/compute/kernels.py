@@ -1,4 +1,4 @@
-"""The compiled inner loops: a sparse-times-dense product, and a batch of small inverses.
+"""The compiled inner loops: two sparse-times-dense products, and a batch of small inverses.
 
 They check no bounds. `blocks.py` and `halfsweep.py` are their only callers, and shape the arrays.
 """
@@ -10,25 +10,54 @@ import numpy as np
 from numba import boolean, float32, int32, int64
 
 from recsys.compute.jit import inner, kernel, reads, writes
-from recsys.compute.lanes import load, splat, sqrt, store
+from recsys.compute.lanes import load, prefetch, splat, sqrt, store
 from recsys.compute.slabs import WIDTH
 
+_CSR = reads(int32), reads(int32), reads(float32)
+_AHEAD = 24
+"""Rows of the table are asked for this many cells before they are needed."""
 
-@kernel(reads(int32, 2), reads(int32), reads(float32), reads(float32, 3), writes(float32, 3))
-def accumulate(
-    bounds: np.ndarray, columns: np.ndarray, weights: np.ndarray, table: np.ndarray, out: np.ndarray
+
+@kernel(*_CSR, int64, int64, reads(float32, 3), writes(float32, 3))
+def gather(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    first: int,
+    stop: int,
+    table: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """out[row] = Σ weight · table[column], over each row's cells; `table` and `out` are slabs.
-
-    A row's cells in the t-th tile of columns run from bounds[t, row] to bounds[t + 1, row].
-    """
+    """out[row] = Σ weight · table[column], over each row's cells. With no weights, each is 1."""
+    last = np.uint64(len(columns) - 1)
     for slab in range(len(table)):
-        for tile in range(len(bounds) - 1):
-            for row in range(bounds.shape[1]):
-                total = load(out, slab, row) if tile else splat(0)
-                for cell in range(np.uint64(bounds[tile, row]), np.uint64(bounds[tile + 1, row])):
-                    total = total + splat(weights[cell]) * load(table, slab, columns[cell])
-                store(out, slab, row, total)
+        for row in range(first, stop):
+            total = splat(0)
+            for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                prefetch(table, slab, columns[min(cell + np.uint64(_AHEAD), last)])
+                weight = weights[cell] if len(weights) else np.float32(1)
+                total = total + splat(weight) * load(table, slab, columns[cell])
+            store(out, slab, row, total)
+
+
+@kernel(*_CSR, reads(float32), reads(float32, 3), writes(float32, 3))
+def scatter(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    scales: np.ndarray,
+    table: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """sums[column] += weight · scales[row] · table[row], over every cell. Either may be empty."""
+    last = np.uint64(len(columns) - 1)
+    for slab in range(len(table)):
+        for row in range(len(starts) - 1):
+            own = splat(scales[row] if len(scales) else np.float32(1)) * load(table, slab, row)
+            for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                prefetch(sums, slab, columns[min(cell + np.uint64(_AHEAD), last)])
+                weight, column = weights[cell] if len(weights) else np.float32(1), columns[cell]
+                store(sums, slab, column, load(sums, slab, column) + splat(weight) * own)
 
 
 @inner
@@ -92,19 +121,13 @@ def _invert(a: np.ndarray, size: int) -> None:
 
 
 @kernel(
-    *(writes(float32, 3), writes(float32, 3), reads(float32, 3), reads(float32, 2)),
-    *(
-        reads(int64, 2),
-        float32,
-        boolean,
-        writes(float32, 3),
-        writes(float32, 3),
-        writes(float32, 3),
-    ),
+    *(writes(float32, 3), writes(float32, 3), int64, reads(float32, 3), reads(float32, 2)),
+    *(reads(int64, 2), float32, boolean, *[writes(float32, 3)] * 3),
 )
 def solve(
     sums: np.ndarray,
     targets: np.ndarray,
+    begin: int,
     priors: np.ndarray,
     precision: np.ndarray,
     places: np.ndarray,
@@ -116,17 +139,18 @@ def solve(
 ) -> None:
     """Solve each row's normal equations, `WIDTH` rows at a time; see `halfsweep.py` for t and x.
 
+    The rows of `sums` and `targets` from `begin` on are solved, as many as `priors` has.
     In, for each row: `sums` is Σ E[ttᵀ], packed; `targets` is Σ y t; `priors` is Λμ, then ω,
     then a vector that is taken from `stretch` times the solution to give the row's mean.
     Out: `sums` is the row's own E[ttᵀ]; `targets` is the diagonal of L⁻¹, then the expected
     squared error less Σ y². The last three arguments are scratch space.
     """
     size = len(precision)
-    for first in range(0, sums.shape[1], WIDTH):
-        count = min(WIDTH, sums.shape[1] - first)
+    for first in range(0, priors.shape[1], WIDTH):
+        count = min(WIDTH, priors.shape[1] - first)
         target, prior = vectors[: len(targets)], vectors[len(targets) :]
-        _to_lanes(sums, first, count, packed)
-        _to_lanes(targets, first, count, target)
+        _to_lanes(sums, begin + first, count, packed)
+        _to_lanes(targets, begin + first, count, target)
         _to_lanes(priors, first, count, prior)
 
         weight = load(prior, 0, size)
@@ -162,5 +186,5 @@ def solve(
                 p = size - i if i == 0 or i == size else i
                 q = size - j if j == 0 or j == size else j
                 store(packed, 0, places[p, q], load(a, i, j))
-        _from_lanes(packed, first, count, sums)
-        _from_lanes(target, first, count, targets)
+        _from_lanes(packed, begin + first, count, sums)
+        _from_lanes(target, begin + first, count, targets)

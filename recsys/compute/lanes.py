@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from recsys.compute.slabs import WIDTH
+from recsys.compute.slabs import CACHE_LINE, WIDTH
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
@@ -55,6 +55,21 @@ def store(typing: Any, array: Any, i: Any, j: Any, value: Any) -> Any:
         builder.store(values[3], _address(context, builder, signature, values), align=4)
 
     return types.void(array, types.intp, types.intp, _lanes), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, i: Any, j: Any) -> Any:
+    """Ask for `array[i, j, :]` to be brought into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        number, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+        shape = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        row = builder.bitcast(_address(context, builder, signature, values), pointer)
+        for offset in range(0, 4 * WIDTH, CACHE_LINE):  # to read, to keep near, and as data
+            builder.call(hint, [builder.gep(row, [number(offset)]), *map(number, (0, 3, 1))])
+
+    return types.void(array, types.intp, types.intp), generate
 
 
 @intrinsic

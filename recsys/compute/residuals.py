@@ -4,6 +4,7 @@ import numpy as np
 from numba import float32, float64, int32, int64
 from scipy.sparse import csr_array
 
+from recsys.compute.blocks import Block
 from recsys.compute.jit import kernel, reads, writes
 from recsys.compute.threads import parallel, spans
 
@@ -74,15 +75,13 @@ def gradients(
 ) -> np.ndarray:
     """Of half the expected squared error in each row of `left`. Both sides are (bias, factors),
     `right` has these variances, and `units` are the offset and spread that standardise a cell."""
-    starts, columns = (
-        part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices)
-    )
-    values, out = matrix.data.astype(np.float64, copy=False), np.zeros(left.shape)
+    whole, out = Block.of(matrix), np.zeros(left.shape)
     left, *other = (np.ascontiguousarray(part, np.float32) for part in (left, right, variances))
 
     def fill(rows: slice) -> None:
-        own = starts[rows.start : rows.stop + 1]
-        _gradients(own, columns, values, *units, left[rows], *other, out[rows])
+        own = whole[rows]
+        cells = own.starts, own.columns, own.data.astype(np.float64, copy=False)
+        _gradients(*cells, *units, left[rows], *other, out[rows])
 
     parallel(fill, spans(len(left), 1024))
     return out

@@ -6,22 +6,27 @@ the cache where the whole table does not, and one row of a strip fits in vector 
 Packed: a symmetric matrix as its upper triangle, row after row.
 """
 
+from collections.abc import Callable
 from functools import cache
 from math import isqrt
 
 import numpy as np
 
 WIDTH = 64
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
-def empty(rows: int, columns: int) -> np.ndarray:
+def empty(rows: int, columns: int, allocate: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
     """Uninitialised slabs that start on a cache line."""
     shape = (-(-columns // WIDTH), rows, WIDTH)
     size = 4 * shape[0] * rows * WIDTH
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
+    memory = allocate(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(np.float32).reshape(shape)
+
+
+def zeros(rows: int, columns: int) -> np.ndarray:
+    return empty(rows, columns, np.zeros)
 
 
 def cut(table: np.ndarray) -> np.ndarray:

@@ -91,3 +91,15 @@ def test_bayes_recovers_each_users_noise():
     factors = finish(problem, SOLVERS["bayes"].fit(problem, 2, 1.0, quiet))
     found = factors.spread * np.sqrt(factors.users.noise)
     assert_allclose([found[1::2].mean(), found[::2].mean()], [0.3, 0.6], rtol=0.1)
+
+
+def test_bayes_in_blocks_of_users_ends_where_it_does_in_one(monkeypatch):
+    """The noisy users all come last, so that the blocks differ."""
+    deviations = np.repeat([0.2, 0.8], 150)[:, None]
+    matrix = observed(low_rank(300, 100, 2, 0), 0.5, deviations, 0)
+    whole = SOLVERS["bayes"].fit(Problem(matrix, sweeps=15), 3, 0, quiet)
+    monkeypatch.setattr("recsys.compute.blocks.BLOCK_USERS", 50)
+    cut = SOLVERS["bayes"].fit(Problem(matrix, sweeps=15), 3, 0, quiet)
+    assert (np.diff(cut.objective) < 1e-6).all()
+    assert cut.objective[-1] == pytest.approx(whole.objective[-1], abs=1e-3)
+    assert np.allclose(cut.posterior.noise_precision, whole.posterior.noise_precision, rtol=0.03)

@@ -47,7 +47,10 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_a_cluster_gives_the_local_model_even_when_a_worker_is_killed(cluster, tmp_path):
+def test_a_cluster_gives_the_local_model_even_when_a_worker_is_killed(
+    cluster, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("recsys.compute.blocks.BLOCK_USERS", 400)
     address, workers = cluster
     shared, local = tmp_path / "shared", predictions()
     shared.mkdir()
@@ -56,9 +59,9 @@ def test_a_cluster_gives_the_local_model_even_when_a_worker_is_killed(cluster, t
     def kill_part_way(stage, done):
         if stage.startswith("Fitting") and 0.3 < done < 0.5:
             with Client(address, set_as_default=False) as client:
-                held = client.has_what().values()
-            assert [any("read_block" in key for key in keys) for keys in held] == [True, True]
-            assert list(shared.rglob("*.parquet"))
+                done = client.run(lambda dask_worker: dask_worker.state.executed_count)
+            assert min(done.values()) > 10
+            assert list(shared.rglob("*.npy"))
             workers[0].kill()
 
     survived = predictions(cluster=address, shared_folder=shared, progress=kill_part_way)

@@ -7,10 +7,19 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from recsys.compute import slabs
-from recsys.compute.blocks import Block, LocalRows, multiply, partition
-from recsys.compute.halfsweep import Prior, half_sweep, means_of, new_table, table_of
+from recsys.compute.blocks import Block, Grid
+from recsys.compute.halfsweep import (
+    Prior,
+    add_item_sums,
+    means_of,
+    solve_rows,
+    sum_columns,
+    table_of,
+    user_sums,
+)
 from recsys.compute.residuals import residuals
 from recsys.compute.svd import rough_right_vectors, truncated_svd
+from recsys.compute.threads import using_threads
 from tests.planted import low_rank, observed
 
 
@@ -23,21 +32,23 @@ def certain(factors):
 def test_products_equal_dense_ones(rows, columns, width, share):
     matrix = observed(np.zeros((rows, columns)), share, 1, rows)
     dense = np.random.default_rng(width).normal(size=(columns, width))
-    assert_allclose(multiply(LocalRows(matrix), dense), matrix.toarray() @ dense, atol=1e-4)
-    pattern = matrix.toarray() != 0
-    assert_allclose(multiply(LocalRows(matrix), dense, pattern=True), pattern @ dense, atol=1e-4)
+    assert_allclose(Block.of(matrix).times(dense), matrix.toarray() @ dense, atol=1e-4)
+    pattern, grid = matrix.toarray() != 0, Grid(matrix)
+    assert_allclose(image := grid.users.sums(dense), pattern @ dense, atol=1e-4)
+    assert_allclose(grid.items.sums(image), pattern.T @ image, rtol=1e-4, atol=1e-2)
+    assert np.array_equal(grid.items.counts, pattern.sum(axis=0))
 
 
-def test_long_rows_are_tiled_to_the_same_product():
-    matrix = observed(np.zeros((70, 9000)), 0.1, 1, 0)
-    dense = np.random.default_rng(0).normal(size=(9000, 5))
-    assert len(Block.of(matrix).bounds) > 2
-    assert_allclose(multiply(LocalRows(matrix), dense), matrix.toarray() @ dense, atol=1e-3)
-
-
-@given(st.lists(st.integers(0, 50_000), min_size=1, max_size=700))
-def test_every_row_is_in_one_block(counts):
-    assert sorted(np.concatenate(partition(np.array(counts)))) == list(range(len(counts)))
+def test_sums_are_the_same_bits_whatever_the_blocks_and_threads(monkeypatch):
+    matrix, dense = observed(np.zeros((300, 300)), 0.2, 1, 0), low_rank(300, 200, 9, 0)
+    whole = Grid(matrix)
+    wanted = whole.users.sums(dense), whole.items.sums(dense)
+    monkeypatch.setattr("recsys.compute.blocks.BLOCK_USERS", 70)
+    monkeypatch.setattr("recsys.compute.blocks._LEAST_WORK", 1)
+    with using_threads(3):
+        cut = Grid(matrix)
+        assert len(cut.blocks) == 5
+        assert np.array_equal((cut.users.sums(dense), cut.items.sums(dense)), wanted)
 
 
 def dense_row(y, weights, means, covariances, precision, prior_mean):
@@ -72,12 +83,14 @@ def test_a_half_sweep_equals_a_dense_solve(rank, weigh):
     row_weights = rng.uniform(0.5, 2, 150) if weigh == "rows" else None
     column_weights = rng.uniform(0.5, 2, 40).astype(np.float32) if weigh == "columns" else None
 
-    other, table = slabs.cut(slabs.pack(moments_of(means, covariances))), new_table(150, rank)
-    totals = half_sweep(
-        *(LocalRows(matrix), other, table, features, prior),
-        row_weights=row_weights,
-        column_weights=column_weights,
-    )
+    other, counts = slabs.cut(slabs.pack(moments_of(means, covariances))), np.diff(matrix.indptr)
+    if weigh == "rows":
+        sums = user_sums(Block.of(matrix), other, rank)
+    else:  # the rows are items
+        sums = slabs.zeros(150, sum_columns(rank))
+        add_item_sums(Block.of(matrix.T.tocsr()), other, sums, column_weights)
+    own = row_weights if weigh == "rows" else 1
+    table, totals, found_errors = solve_rows(sums, counts, features, prior, own)
 
     solved = []
     for row, (seen, y) in enumerate((matrix[[u]].indices, matrix[[u]].data) for u in range(150)):
@@ -95,14 +108,14 @@ def test_a_half_sweep_equals_a_dense_solve(rank, weigh):
     assert_allclose(totals.cross, features[rated].T @ m[rated], atol=1e-3)
     assert_allclose(totals.log_determinant, np.linalg.slogdet(s[rated])[1].sum(), rtol=1e-5)
     if weigh == "rows":
-        assert_allclose(totals.errors, errors, rtol=1e-4, atol=1e-4)
+        assert_allclose(found_errors + Block.of(matrix).squares, errors, rtol=1e-4, atol=1e-4)
 
 
 def test_without_covariances_it_is_ridge_regression():
     matrix, factors = observed(low_rank(20, 30, 3, 0), 0.5, 0.3, 0), low_rank(30, 4, 4, 1)
-    table, prior = new_table(20, 4), Prior(np.zeros((0, 5)), 3 * np.eye(5))
-    nothing = np.empty((20, 0), np.float32)
-    half_sweep(LocalRows(matrix), certain(factors), table, nothing, prior, covariances=False)
+    block, prior = Block.of(matrix), Prior(np.zeros((0, 5)), 3 * np.eye(5))
+    given = user_sums(block, certain(factors), 4), block.counts, np.empty((20, 0), np.float32)
+    table = solve_rows(*given, prior, covariances=False).table
     for row, mean in enumerate(means_of(table, 4)):
         z = np.column_stack([np.ones(30), factors])[matrix[[row]].indices]
         assert_allclose(
@@ -112,13 +125,11 @@ def test_without_covariances_it_is_ridge_regression():
 
 
 def test_an_overshoot_goes_past_the_solution_by_its_share_of_the_step():
-    rows = LocalRows(observed(low_rank(90, 30, 3, 0), 0.5, 0.3, 0))
-    other, before = certain(low_rank(30, 4, 4, 1)), low_rank(90, 4, 4, 2)
-    rest = np.empty((90, 0), np.float32), Prior(np.zeros((0, 5)), 3 * np.eye(5))
-    exact, further = certain(before), certain(before)
-    start = means_of(exact, 4)
-    half_sweep(rows, other, exact, *rest)
-    half_sweep(rows, other, further, *rest, overshoot=0.6)
+    block = Block.of(observed(low_rank(90, 30, 3, 0), 0.5, 0.3, 0))
+    other, start = certain(low_rank(30, 4, 4, 1)), low_rank(90, 5, 4, 2)
+    rest = block.counts, np.empty((90, 0), np.float32), Prior(np.zeros((0, 5)), 3 * np.eye(5))
+    exact = solve_rows(user_sums(block, other, 4), *rest).table
+    further = solve_rows(user_sums(block, other, 4), *rest, overshoot=0.6, earlier=start).table
     assert_allclose(means_of(further, 4), start + 1.6 * (means_of(exact, 4) - start), atol=1e-5)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from recsys.compute import slabs
-from recsys.compute.blocks import LocalRows, multiply
+from recsys.compute.blocks import Block
 from recsys.compute.engines import distribute
 from recsys.compute.svd import rough_right_vectors
 from recsys.compute.threads import spans
@@ -152,10 +152,10 @@ def _smoothed(links: Links, n_items: int, seed: int) -> np.ndarray:
     graph = links.matrix[:n_items, :n_items]
     graph = graph + graph.T
     scale = diags_array(np.maximum(graph.sum(axis=1), 1e-9) ** -0.5)
-    rows = LocalRows((scale @ graph @ scale).sorted_indices())
+    rows = Block.of((scale @ graph @ scale).sorted_indices())
 
     def squared(basis: np.ndarray) -> np.ndarray:
-        return multiply(rows, multiply(rows, basis))
+        return rows.times(rows.times(basis))
 
     basis = rough_right_vectors(squared, n_items, slabs.WIDTH, _SMOOTHING_ROUNDS, seed)
-    return unit_rows(multiply(rows, basis)).astype(np.float16)
+    return unit_rows(rows.times(basis)).astype(np.float16)
