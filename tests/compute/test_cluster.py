@@ -83,7 +83,7 @@ def test_workers_read_parts_sum_signals_and_make_lists_just_as_one_machine_does(
     here = Recommender.fit(tmp_path / "*.parquet")
     wanted = pl.concat(here.recommend_all(3))
 
-    for name in "compute.engines.LocalEngine.mapper", "reading.unpack._opened":
+    for name in "compute.engines.LocalEngine.mapper", "reading.formats.unpack._opened":
         monkeypatch.setattr(f"recsys.{name}", None)  # so that only the workers can do it
     with using_cluster(address, shared):
         lists = Recommender.fit(tmp_path / "*.parquet").recommend_all(3)
