@@ -8,14 +8,13 @@ import polars as pl
 
 from recsys import answers
 from recsys.dataset.ids import as_ids
-from recsys.lists import rerank, tastes
+from recsys.lists import rerank
 from recsys.lists.baskets.cart import CartScoring
 from recsys.lists.conditions import satisfying
 from recsys.lists.filters import allowed_by
 from recsys.lists.interactions import Scoring, n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored
-from recsys.lists.tastes import Tastes
 from recsys.model import Model
 
 ROUNDS = ((32, 1), (128, 4), (512, 16))
@@ -128,9 +127,9 @@ class _Lists:
         if plain:
             return rerank.plainly(picks, scored, length)
         both = Scored(picks.items, picks.scores + np.inf).plus(scored)
-        groupings = self._model.kinship.groupings(both.items, self._query.variety)
         length = max(length, picks.items.shape[1])
-        chosen = rerank.varied(both, groupings, self._tastes(both.items), length)
+        variety = rerank.Variety(self._model.space, self._model.kinship, self._query.variety)
+        chosen = variety.chosen(both, length, self._favourites())
         if picks.items.size:
             earlier = (chosen.scores == np.inf) & (chosen.items >= 0)
             chosen.scores[earlier] = picks.scores[picks.items >= 0]
@@ -146,18 +145,12 @@ class _Lists:
         if self._weights is not None:
             chances *= self._weights[items]
         if (shortness := self.scoring.shortness()) is not None:
-            chances *= rerank.less_famous(model.fame[items], shortness)
+            chances *= rerank.popularity_discount(model.fame[items], shortness)
         return chances
 
-    def _tastes(self, items: np.ndarray) -> Tastes:
+    def _favourites(self) -> np.ndarray | None:
         """A group has no one taste, and a request in words has said what is wanted."""
         model, query = self._model, self._query
-        wanted = (
-            query.variety and model.catalogue.genres and not query.together and query.about is None
-        )
-        if not wanted or (favourites := self.scoring.favourites(tastes.MOST_ITEMS)) is None:
-            return Tastes.none(*items.shape)
-        strength = rerank.strength(query.variety)
-        return tastes.tastes_of(
-            favourites, items, model.kinship.genres, model.interactions, strength
-        )
+        if query.variety and model.catalogue.genres and not query.together and query.about is None:
+            return self.scoring.favourites(rerank.MOST_FAVOURITES)
+        return None

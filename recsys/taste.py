@@ -16,8 +16,7 @@ from recsys.errors import RecsysError
 from recsys.explain.factor_summary import FactorSummary
 from recsys.lists.interactions import n_candidates
 from recsys.lists.query import Query
-from recsys.lists.rerank import Scored, varied
-from recsys.lists.tastes import Tastes
+from recsys.lists.rerank import Scored, Variety
 from recsys.model import Model
 from recsys.options import require_count, takes
 from recsys.options.lists import ListOptions
@@ -169,8 +168,8 @@ class Taste:
         worth = scoring.chances(items)
         if self._model.ratings:
             worth = worth * (self._posterior().information_gain(0, items[0]) + 1e-9)
-        groupings = self._model.kinship.groupings(items, variety=1)
-        rows, scores = varied(Scored(items, worth), groupings, Tastes.none(*items.shape), n)
+        variety = Variety(self._model.space, self._model.kinship, level=1)
+        rows, scores = variety.chosen(Scored(items, worth), n)
         return self._model.catalogue.describe(rows[rows >= 0]).with_columns(score=scores[rows >= 0])
 
     def factors(self, axes: str = "tastes") -> pl.DataFrame:

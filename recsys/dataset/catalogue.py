@@ -1,11 +1,12 @@
 """The items, with all that is known of them."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cache, cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -31,8 +32,29 @@ ITEM_SCHEMA = pl.Schema(
 SHOWN = ("item", "title", "year", "genres", "imdb")
 """The columns that go with an item into every table of results."""
 PICTURE_FILE = r"(?i)\.(?:jpe?g|png|gif|webp|avif)(?:[?#]\S*)?$"
+CATEGORY_NAME = re.compile(
+    r"(?i)categor(?!ical)|(type|class|department|aisle|commodity|family|group|taxonomy)"
+    r"[\W_]*(id|code|name|desc|description|\d)?$"
+)
+_ID_NAME = re.compile(r"(?:(?i:[_ ]id)|Id|ID)$")
+_STOCK_NAME = re.compile(r"(?i)availab|stock(?:[\W_]*(?:status|level))?$")
+Value = TypeVar("Value")
 first_process = cache(os.getpid)
 """The process that made the first catalogue, and so has the threads of polars. A fork has none."""
+
+
+def lasting(method: Callable[[Any], Value]) -> "cached_property[Value]":
+    """Make a cached property that outlasts a change of prices or stock.
+
+    It is worked out from the object's `core`, which is the same object without such columns.
+    All that differ only in those columns share one core, so the value can never be stale.
+    """
+
+    @wraps(method)
+    def from_core(self: Any) -> Value:
+        return method(self) if self.core is self else getattr(self.core, method.__name__)
+
+    return cached_property(from_core)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +85,27 @@ class Catalogue:
     def __repr__(self) -> str:
         return f"Catalogue({len(self):,} items)"
 
+    @property
+    def core(self) -> "Catalogue":
+        """The catalogue with only the columns that say what its items are. No item is `listed`."""
+        return self if self._core is None else self._core
+
     @cached_property
+    def _core(self) -> "Catalogue | None":
+        kept = [column for column in self.frame if column.name in ITEM_SCHEMA or _describes(column)]
+        if len(kept) == self.frame.width and not self.frame["listed"].any():
+            return None
+        return Catalogue(pl.DataFrame(kept).with_columns(listed=False))
+
+    @lasting
     def ids(self) -> IdMap:
         return IdMap(self.frame["item"])
 
-    @cached_property
+    @lasting
     def genres(self) -> tuple[str, ...]:
         return tuple(sorted(self.genre_rows))
 
-    @cached_property
+    @lasting
     def genre_rows(self) -> dict[str, np.ndarray]:
         """The rows that have each genre."""
         rows = defaultdict(list)
@@ -80,17 +114,17 @@ class Catalogue:
                 rows[genre].append(row)
         return {genre: np.array(members) for genre, members in rows.items()}
 
-    @cached_property
+    @lasting
     def titles(self) -> list[str | None]:
         return self.frame["title"].to_list()
 
     @property
     def details(self) -> list[pl.Series]:
-        """The items file's columns that have no standard meaning, but for vectors and links."""
-        others = self.frame.get_columns()[len(ITEM_SCHEMA) :]
+        """The columns of the `core` that have no standard meaning, but for vectors and links."""
+        others = self.core.frame.get_columns()[len(ITEM_SCHEMA) :]
         return [column for column in others if column.dtype != pl.Array and not _are_links(column)]
 
-    @cached_property
+    @lasting
     def vectors(self) -> dict[str, np.ndarray]:
         """Each column of lists of floats, as items × floats. An item that has none gets zeros."""
         columns = [column for column in self.frame if column.dtype == pl.Array]
@@ -118,24 +152,29 @@ class Catalogue:
     ) -> "Catalogue":
         """With the `newer` items added. Those it lists take its values, in each column it fills.
 
-        `given` says instead which of its rows count, for each column. A column keeps its type, or
-        the newer items are refused.
+        `given` says instead which of its rows count, for each column; new items then stay in their
+        order. A column keeps its type, or the newer items are refused.
         """
-        ids = self.ids.extended(newer.ids)
-        places = ids.rows(newer.ids.ids)
+        places = self.ids.rows(newer.ids.ids)
+        added = np.flatnonzero(places < 0)
+        if given is None:
+            added = added[newer.ids.ids[added].arg_sort()]
+        places[added] = len(self) + np.arange(len(added))
         if given is None:
             listed = newer.frame["listed"].to_numpy()
             given = {column.name: listed for column in newer.frame if has_value(column).any()}
         columns = []
         for name in dict.fromkeys([*self.frame.columns, *newer.frame.columns]):
             taken = (places >= len(self)) | (name != "item" and given.get(name, False))
-            rows = np.arange(len(ids))
+            if not len(added) and self._holds(newer._column(name).filter(taken), places[taken]):
+                continue
+            rows = np.arange(len(self) + len(added))
             rows[places[taken]] = len(self) + np.flatnonzero(taken)
             staying = pl.Series(rows[: len(self)] < len(self))
             parts = of_one_type(self._column(name), newer._column(name), staying, newer.ids.ids)
             both = pl.concat([part.to_frame() for part in parts], how="vertical_relaxed")
             columns.append(both.to_series().gather(rows))
-        return Catalogue(pl.DataFrame(columns))
+        return Catalogue(pl.DataFrame(columns)) if len(added) else self._with_columns(columns)
 
     def patched(self, rows: Iterable[Mapping[str, Any]]) -> "Catalogue":
         """With the cells of these `rows`, as `check_items` gives them. Later rows win.
@@ -159,6 +198,19 @@ class Catalogue:
             columns.append(column.alias(name))
         return self.merged(Catalogue.of(pl.DataFrame(columns)), given) if columns else self
 
+    def _holds(self, cells: pl.Series, rows: np.ndarray) -> bool:
+        """Whether the column of this name has just these `cells` in these `rows` already."""
+        old = self.frame.get_column(cells.name, default=None)
+        return old is not None and (not len(rows) or old[rows].equals(cells, check_dtypes=True))
+
+    def _with_columns(self, columns: list[pl.Series]) -> "Catalogue":
+        """With these `columns` replaced or added. It keeps its `core` if they are no part of it."""
+        changed = Catalogue(self.frame.with_columns(columns))
+        replaced = [self.frame.get_column(column.name, default=column) for column in columns]
+        if not any(map(_describes, columns + replaced)):
+            vars(changed)["_core"] = self.core
+        return changed
+
     def _column(self, name: str) -> pl.Series:
         return self.frame.get_column(
             name, default=pl.Series(name, dtype=pl.String).clear(len(self))
@@ -173,6 +225,16 @@ def has_value(column: pl.Series) -> np.ndarray:
     """Where a `column` of a catalogue is neither null nor an empty list."""
     filled = column.list.len() > 0 if column.dtype == pl.List else column.is_not_null()
     return filled.fill_null(False).to_numpy()
+
+
+def _describes(column: pl.Series) -> bool:
+    """Whether a `column` says what an item is. Prices, stock, flags and dates say how it stands."""
+    if column.name in ITEM_SCHEMA:
+        return column.name != "listed"
+    if column.dtype.is_numeric():
+        return bool(_ID_NAME.search(column.name) or CATEGORY_NAME.search(column.name))
+    is_figure = column.dtype.is_temporal() or column.dtype in (pl.Boolean, pl.Null)
+    return not is_figure and not _STOCK_NAME.search(column.name)
 
 
 def _are_links(column: pl.Series) -> bool:

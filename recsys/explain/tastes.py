@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.compute.rotation import varimax
 from recsys.dataset.history import Histories
 from recsys.explain.replication import Replication
 from recsys.model import Model
@@ -114,19 +115,6 @@ def find_tastes(model: Model, axes: str) -> Tastes:
     shown = replication.holds(tastes.loadings[known, :count]) & (shares >= LEAST_SHARE)
     order = np.lexsort((-shares, ~shown))
     return replace(tastes.turned(np.eye(count)[:, order]), count=int(shown.sum()))
-
-
-def varimax(loadings: np.ndarray) -> np.ndarray:
-    """The rotation under which each row loads on few columns (Kaiser, 1958)."""
-    rotation, criterion = np.eye(loadings.shape[1]), 0.0
-    for _ in range(500):
-        turned = loadings @ rotation
-        gradient = loadings.T @ (turned**3 - turned * np.mean(turned**2, axis=0))
-        left, sizes, right = np.linalg.svd(gradient)
-        if sizes.sum() <= criterion * (1 + 1e-9):
-            break
-        rotation, criterion = left @ right, sizes.sum()
-    return rotation
 
 
 def _principal(model: Model, sample: np.ndarray) -> Tastes:

@@ -3,7 +3,7 @@
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import float32, int32
+from numba import boolean, float32, float64, int32, int64
 
 from recsys.compute.jit import bundle, inner, kernel, reads, writes
 
@@ -58,3 +58,41 @@ def pair_similarities(
 ) -> None:
     for at in range(len(out)):
         out[at] = similarity(space, items[at], others[at])
+
+
+@kernel(
+    *(bundle(SpaceArrays), reads(boolean), float64, int64),
+    *(reads(int32, 2), reads(int32), reads(int32), writes(float32)),
+)
+def drop_variants(
+    space: SpaceArrays,
+    typed: np.ndarray,
+    limit: float,
+    wanted: int,
+    asked: np.ndarray,
+    starts: np.ndarray,
+    items: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Zero the scores of variants in sparse rows, whose best cells come first.
+
+    A variant is more similar than the `limit` to one of its row's `asked` items, or to a better
+    one that was kept. Two `typed` items are never variants, as their types have told them apart.
+    """
+    kept = np.empty(asked.shape[1] + len(items), np.int32)
+    for row in range(len(asked)):
+        count = 0
+        for item in asked[row]:
+            kept[count] = item
+            count += 1
+        for cell in range(starts[row], starts[row + 1]):
+            item = items[cell]
+            for other in kept[:count]:
+                if not (typed[item] and typed[other]) and similarity(space, item, other) > limit:
+                    scores[cell] = 0
+                    break
+            if scores[cell]:
+                kept[count] = item
+                count += 1
+            if count == asked.shape[1] + wanted:
+                break

@@ -51,6 +51,12 @@ class ItemSpace:
             return found if others is None else found[:, others]
         return self._products(items, others, self.factors(others), self.weighted_terms(others))
 
+    def mean_similarity(self, items: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """How like some `items` each item is on average, by their `weights`. Types do not count."""
+        factors, terms = self._everything
+        weights = (weights * self._scales[items, 3] / weights.sum()).astype(np.float32)
+        return factors @ (weights @ factors[items]) + terms @ (weights @ terms[items])
+
     def paired(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The `similarity` of each item to the other in the same place. The arrays broadcast."""
         from recsys.items.kernels import pair_similarities
@@ -82,6 +88,11 @@ class ItemSpace:
         return bool(self.types.max() >= 0)
 
     @cached_property
+    def kinds_of_evidence(self) -> int:
+        """How many of the three parts any item has, and at least 1. Types count as much again."""
+        return max(1, int(self._scales[:, :3].any(axis=0).sum())) * (1 + self.has_types)
+
+    @cached_property
     def arrays(self) -> "SpaceArrays":
         """The space in the form that compiled code takes."""
         from recsys.compute.jit import bundled
@@ -98,10 +109,6 @@ class ItemSpace:
             scales=self._scales,
             types=self.types if self.has_types else self.types[:0],
         )
-
-    def __getstate__(self) -> dict[str, object]:
-        """Copies of the kernels' arrays would be writeable, which is another type to Numba."""
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def _products(
         self, items: np.ndarray, others: np.ndarray | slice, factors: np.ndarray, terms: csr_array

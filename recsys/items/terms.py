@@ -19,6 +19,7 @@ MOST_TERMS = 64
 """From one cell, so that a long description costs no more than a short one."""
 WEIGHTS = dict.fromkeys(KINDS, 1.0) | {"decade": 0.5, "word": 0.35}
 """How much a term of each kind says of an item. Similarity, names and requests all go by this."""
+_LABEL_TYPES = pl.String, pl.Categorical, pl.Enum, pl.List(pl.String)
 _PROSE_WORDS = 6
 """Cells of more words than this, on average, are text and not the names of categories."""
 
@@ -56,9 +57,9 @@ def terms_of(catalogue: Catalogue, kinds: Collection[str] = KINDS) -> Terms:
     return Terms(table, csr_array(members, (len(table), len(catalogue))))
 
 
-def content_of(catalogue: Catalogue) -> csr_array:
+def content_of(catalogue: Catalogue, kinds: Collection[str] = KINDS) -> csr_array:
     """Items × terms of a `catalogue`, by tf-idf. A row has unit length, or shares no term."""
-    terms = terms_of(catalogue).where(pl.col("items").is_between(2, len(catalogue) - 1))
+    terms = terms_of(catalogue, kinds).where(pl.col("items").is_between(2, len(catalogue) - 1))
     content = terms.members.T.tocsr()
     rarities = np.log(len(catalogue) / terms.table["items"].to_numpy())
     weights = terms.table["weight"].to_numpy() * rarities
@@ -75,7 +76,7 @@ def describing_columns(catalogue: Catalogue) -> list[tuple[str, pl.Series]]:
     for column in catalogue.details:
         if column.dtype == pl.String and _is_prose(column):
             texts.append(("word", column))
-        elif _is_label(column):
+        elif column.dtype.is_integer() or column.dtype in _LABEL_TYPES:
             labels.append(("category", column))
     return [*labels, *texts, ("decade", (frame["year"] // 10).cast(pl.String) + "0s")]
 
@@ -93,10 +94,3 @@ def _is_prose(column: pl.Series) -> bool:
     cells = column.drop_nulls()
     words = cells.str.count_matches(" ", literal=True).sum() + len(cells)
     return words > _PROSE_WORDS * len(cells) or cells.n_unique() > 0.8 * len(cells)
-
-
-def _is_label(column: pl.Series) -> bool:
-    """Names and the ids of makers or shelves. Prices and stock change, and are not taste."""
-    if column.dtype.is_integer():
-        return column.name.lower().endswith(("_id", " id")) or column.name.endswith(("Id", "ID"))
-    return column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.List(pl.String))

@@ -1,16 +1,13 @@
 """Which items are the same kind of thing, and which have the same title."""
 
-import re
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.catalogue import CATEGORY_NAME, Catalogue
 
-_CATEGORY_NAME = re.compile(
-    r"categor(?!ical)|(type|class|department|aisle|commodity|family|group|taxonomy)"
-    r"[\W_]*(id|code|name|desc|description|\d)?$"
-)
 _SHARED = 0.7
 """Where fewer of the items share their label with another, it is a name and not a category."""
 _COARSEST = 0.3
@@ -26,6 +23,41 @@ _SEQUEL = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class ItemGroups:
+    """The groups that a catalogue's items fall into. Each array has a number for every item."""
+
+    catalogue: Catalogue
+
+    @cached_property
+    def titles(self) -> np.ndarray:
+        return title_codes(self.catalogue)
+
+    @cached_property
+    def types(self) -> np.ndarray:
+        return item_types(self.catalogue)
+
+    @cached_property
+    def has_narrow_type(self) -> np.ndarray:
+        """A mask of the items whose type is so narrow that any of it would do for them."""
+        sizes = np.bincount(self.types + 1)[self.types + 1]
+        return (self.types >= 0) & (sizes <= max(_NARROW_ITEMS, _NARROW_SHARE * len(sizes)))
+
+    @cached_property
+    def substitutes(self) -> np.ndarray:
+        """Items share a number if they have the same narrow type, or else the same title."""
+        return np.where(self.has_narrow_type, self.types + self.titles.max() + 1, self.titles)
+
+    @cached_property
+    def genres(self) -> np.ndarray:
+        """An item has a bit for each of its genres. The largest genre's is the lowest of 64."""
+        bits = np.zeros(len(self.catalogue), np.uint64)
+        largest = sorted(self.catalogue.genre_rows.values(), key=len, reverse=True)[:64]
+        for bit, rows in enumerate(largest):
+            bits[rows] |= np.uint64(1 << bit)
+        return bits
+
+
 def item_types(catalogue: Catalogue) -> np.ndarray:
     """A number from 0 for each item's type, and -1 for an item that has none.
 
@@ -34,7 +66,7 @@ def item_types(catalogue: Catalogue) -> np.ndarray:
     the types of the coarser ones, so "other" among soups is not "other" among soaps. Genres are
     not types, as one film is no substitute for another of its genre.
     """
-    named = [column for column in catalogue.details if _CATEGORY_NAME.search(column.name.lower())]
+    named = [column for column in catalogue.details if CATEGORY_NAME.search(column.name)]
     types = np.full(len(catalogue), -1, np.int32)
     for labels in sorted(map(_labels, named), key=lambda labels: labels.max(initial=0)):
         pairs = (types.astype(np.int64) + 1) << 32 | (labels + 1)
@@ -60,18 +92,6 @@ def title_codes(catalogue: Catalogue) -> np.ndarray:
     untitled = codes < 0
     codes[untitled] = codes.max(initial=-1) + 1 + np.arange(untitled.sum())
     return codes
-
-
-def substitute_codes(types: np.ndarray, titles: np.ndarray) -> np.ndarray:
-    """A number that items share if one would do for the other: by narrow `types`, or `titles`."""
-    sizes = np.bincount(types + 1)[types + 1]
-    narrow = (types >= 0) & (sizes <= max(_NARROW_ITEMS, _NARROW_SHARE * len(types)))
-    return np.where(narrow, types + titles.max() + 1, titles)
-
-
-def series_codes(catalogue: Catalogue) -> np.ndarray:
-    """A number from 0 for each series, as `series_keys` finds them, and -1 without a title."""
-    return _numbered(series_keys(catalogue.frame["title"]).replace("", None))
 
 
 def series_keys(titles: pl.Series) -> pl.Series:

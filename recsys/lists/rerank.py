@@ -4,29 +4,31 @@ Every row is one list, and an item of -1 stands for none.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import repeat
+from math import log2
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.history import Histories, History
 from recsys.dataset.meanings import Meaning
-from recsys.items.terms import terms_of
-from recsys.items.types import item_types, series_codes, substitute_codes, title_codes
+from recsys.items.space import ItemSpace
+from recsys.items.types import ItemGroups
 from recsys.lists.query import Query
-from recsys.lists.tastes import Tastes, genre_bits
 
-TYPE_DISCOUNT, SERIES_DISCOUNT = 0.75, 0.7
-"""At the default variety, for each earlier pick of the same type or series."""
-FAME, FAME_FLOOR = 1.25, 0.3
-"""For a history of one item, a score is divided by this power of 1 + the item's users over this
-share of the top item's. Without it the bestsellers would fill nearly everybody's first list."""
+USUAL_PENALTY, MOST_PENALTY = 0.25, 2.0
+"""Each earlier pick multiplies a score by exp(−penalty · similarity²). These are the penalties at
+the default variety of ½ and at 1."""
+MOST_FAVOURITES, MOST_TASTES = 15, 8
+"""Each taste gets its share for a history of up to so many items. A longer one needs no help."""
+TASTE_PULL = 4.0
+"""The log of what a score is multiplied by for serving a taste that is owed a pick, by default."""
+POPULARITY_POWER, POPULARITY_FLOOR = 1.25, 0.3
+"""For a history of one item, a score is divided by this power of 1 + the item's popularity over
+this floor. Without it the bestsellers would fill nearly everybody's first list."""
 GEM_FLOOR = 0.02
 """An item with under this share of the top item's users gains little more for being obscure."""
-PATIENCE = 6, 40
+MAX_IMPRESSIONS = 6, 40
 """Within these bounds, an item may be shown in vain four times as often as a choice takes."""
 FATIGUE, MOST_FATIGUE = 0.8, 15
 """Each further showing discounts it, to a limit."""
@@ -78,82 +80,44 @@ class Page(NamedTuple):
         return Page(np.arange(people).repeat(len(self.items)), *copies)
 
 
-class Grouping(NamedTuple):
-    """Items that give way to each other, in some lists."""
+@dataclass(frozen=True)
+class Variety:
+    """Picks are chosen one by one to differ from each other, unless the `level` is 0."""
 
-    codes: np.ndarray
-    """Lists × items: equal for those of one group, and -1 for one that is in none."""
-    discount: float
-    """For each earlier pick of an item's group."""
+    space: ItemSpace
+    groups: ItemGroups
+    level: float
 
+    @property
+    def penalty(self) -> float:
+        """It rises as a power of the level, through the usual penalty at ½ to the most at 1.
 
-@dataclass(frozen=True, eq=False)
-class Kinship:
-    """Which items of a catalogue are too alike to fill one list."""
+        The usual one is for three kinds of evidence. With fewer, all that suits a person looks
+        alike, so it is lower.
+        """
+        usual = USUAL_PENALTY * (self.space.kinds_of_evidence / 3) ** 2
+        return MOST_PENALTY * self.level ** log2(MOST_PENALTY / usual)
 
-    catalogue: Catalogue
+    def chosen(self, scored: Scored, length: int, favourites: np.ndarray | None = None) -> Scored:
+        """Lists of up to a `length`, which give each taste among the `favourites` its share.
 
-    def groupings(self, items: np.ndarray, variety: float) -> list[Grouping]:
-        if not variety:
-            return [Grouping(items, 0.0)]
-        kin, discount = self._kin
-        return [
-            Grouping(self.titles.take(items), 0.0),
-            Grouping(kin.take(items), discount ** strength(variety)),
-        ]
+        Scores of +∞ go first, in their order. A list ends early if it could only repeat a title.
+        """
+        from recsys.lists.rerank_kernels import choose_greedily, find_tastes
 
-    @cached_property
-    def by_genre(self) -> csr_array:
-        """Items × genres."""
-        return terms_of(self.catalogue, ["genre"]).members.T.tocsr()
-
-    @cached_property
-    def genres(self) -> np.ndarray:
-        return genre_bits(self.catalogue)
-
-    @cached_property
-    def titles(self) -> np.ndarray:
-        return title_codes(self.catalogue)
-
-    @cached_property
-    def types(self) -> np.ndarray:
-        return item_types(self.catalogue)
-
-    @cached_property
-    def substitutes(self) -> np.ndarray:
-        return substitute_codes(self.types, self.titles)
-
-    @cached_property
-    def _kin(self) -> tuple[np.ndarray, float]:
-        if self.types.max() >= 0:
-            return self.types, TYPE_DISCOUNT
-        return series_codes(self.catalogue), SERIES_DISCOUNT
-
-
-def strength(variety: float) -> float:
-    """The power that discounts are raised to: 1 at the default of ½, and 4 at 1."""
-    return 4 * variety**2
-
-
-def varied(scored: Scored, groupings: list[Grouping], tastes: Tastes, length: int) -> Scored:
-    """Choose the best, discount the others of its groups, and go on. A discount of 0 bars them.
-
-    Scores of +∞ go first, in their order. A list ends early if only barred items are left.
-    """
-    from recsys.lists.rerank_kernels import choose_greedily
-
-    lists, width = scored.items.shape
-    codes = np.empty((lists, len(groupings), width), np.int64)
-    discounts = np.empty(codes.shape[:2], np.float32)
-    for kind, grouping in enumerate(groupings):
-        codes[:, kind], discounts[:, kind] = grouping
-    scores, columns = (
-        scored.scores.astype(np.float32),
-        np.full((lists, min(length, width)), -1, np.int32),
-    )
-    scores[scored.items < 0] = 0
-    choose_greedily(scores, codes, discounts, *tastes, columns)
-    return Scored(scored.items, scores).at(columns)
+        space, items = self.space.arrays, np.ascontiguousarray(scored.items, np.int32)
+        lists, width = items.shape
+        shares = np.zeros((lists, 0 if favourites is None else MOST_TASTES), np.float32)
+        pulls = np.zeros((*shares.shape, width), np.float32)
+        if favourites is not None:
+            pull, genres = TASTE_PULL * 2 * self.level, self.groups.genres
+            find_tastes(space, favourites.astype(np.int32), items, genres, pull, shares, pulls)
+        titles = self.groups.titles.take(items) if self.level else items
+        scores = scored.scores.astype(np.float32)
+        scores[items < 0] = 0
+        columns = np.full((lists, min(length, width)), -1, np.int32)
+        choose_greedily(space, items, titles, self.penalty, shares, pulls, scores, columns)
+        return Scored(items, scores).at(columns)
 
 
 def plainly(picks: Scored, scored: Scored, length: int) -> Scored:
@@ -180,13 +144,14 @@ def pinned(query: Query, pins: np.ndarray, allowed: np.ndarray | None) -> Scored
     return Scored(items, np.full(items.shape, np.inf, np.float32))
 
 
-def less_famous(fame: np.ndarray, shortness: np.ndarray) -> np.ndarray:
-    """The discount of each one's items, given their share of the top item's users."""
-    return (1 + fame / FAME_FLOOR) ** (-FAME * np.square(shortness))[:, None]
+def popularity_discount(popularity: np.ndarray, short_shares: np.ndarray) -> np.ndarray:
+    """Mark down each person's popular items, by more the shorter their history is."""
+    powers = POPULARITY_POWER * np.square(short_shares)
+    return (1 + popularity / POPULARITY_FLOOR) ** -powers[:, None]
 
 
 def gem_weights(users: np.ndarray, events: np.ndarray, gems: float) -> np.ndarray:
-    """They favour the little known, and rule out the head that takes `gems` / 2 of all events."""
+    """Favour the little known, and rule out the best known, which take `gems` / 2 of all events."""
     weights = (users / max(1, users.max()) + GEM_FLOOR) ** (-gems / 2)
     for counts in (users, events):
         ordered = np.sort(counts)[::-1]
@@ -195,21 +160,21 @@ def gem_weights(users: np.ndarray, events: np.ndarray, gems: float) -> np.ndarra
     return weights.astype(np.float32)
 
 
-def patience_of(events: History) -> int:
+def max_impressions(events: History) -> int:
     """How often an item may be shown to someone in vain, judged by everybody's `events`."""
     shown, chosen = (events.meanings == Meaning.SHOWN, events.meanings <= Meaning.INTEREST)
-    return int(np.clip(4 * shown.sum() / max(1, chosen.sum()), *PATIENCE))
+    return int(np.clip(4 * shown.sum() / max(1, chosen.sum()), *MAX_IMPRESSIONS))
 
 
 def fatigue(
-    people: Histories, items: np.ndarray, also: list[dict[int, int]], patience: int
+    people: Histories, items: np.ndarray, also: list[dict[int, int]], allowed: int
 ) -> np.ndarray:
     """The discount for each one's items that they have been shown often and never chosen.
 
-    `also` has each one's further showings, by item.
+    `also` has each one's further showings, by item, and so many showings are `allowed` for free.
     """
     meanings, whose = people.events.meanings, np.arange(len(items))[:, None]
-    times = people.tally(meanings == Meaning.SHOWN, whose, items) - patience
+    times = people.tally(meanings == Meaning.SHOWN, whose, items) - allowed
     for row, own, further in zip(times, items, also, strict=False):
         if further:
             row += np.fromiter(map(further.get, own.tolist(), repeat(0)), int, len(row))
@@ -217,3 +182,6 @@ def fatigue(
     in_vain = people.tally(meanings <= Meaning.INTEREST, tired[0], items[tired]) == 0
     discounts[tired] = FATIGUE ** (in_vain * np.minimum(times[tired], MOST_FATIGUE))
     return discounts
+
+
+Kinship, patience_of = ItemGroups, max_impressions

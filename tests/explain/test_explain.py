@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 from recsys import Recommender, RecsysError, load_ratings
+from recsys.compute.rotation import varimax
 from recsys.dataset.catalogue import Catalogue
 from recsys.explain.naming import Namer
-from recsys.explain.tastes import varimax
 from tests.planted import AISLES, frame_of, low_rank, observed
 
 

@@ -4,21 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from scipy.sparse import random_array
 
-from recsys.explain.kernels import largest, products
-
-
-def test_products_equal_the_dense_ones():
-    matrix = random_array((9, 7), density=0.4, rng=0, format="csr")
-    dense, some, others = (
-        matrix.toarray(),
-        np.array([3, 0, 3, 5]),
-        np.array([[8, 3], [1, 1], [5, 0]]),
-    )
-    wanted = np.vstack([dense[some[:3]] @ dense[others[0]].T, dense[some[3:]] @ dense[others[2]].T])
-    assert_allclose(products(matrix, np.array([0, 3, 3, 4]), some, others), wanted, atol=1e-6)
+from recsys.explain.kernels import largest
 
 
 @pytest.mark.parametrize("n", [1, 2, 3])

@@ -10,12 +10,12 @@ from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import parallel, spans
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
+from recsys.items.types import ItemGroups
 from recsys.lists.baskets.cart import Cart, CartSignals, cart_pairs
 from recsys.lists.baskets.complements import Complements
 from recsys.lists.baskets.counts import Baskets, Counts
 from recsys.lists.baskets.top import as_cells, cell_rows, top_cells, with_values
 from recsys.lists.blend import Blend
-from recsys.lists.rerank import Kinship
 from recsys.lists.scorer import Scorer, Weighted
 from recsys.lists.signals.ease import ease_weights
 from recsys.lists.softmax import Choices, fit_softmax
@@ -47,21 +47,21 @@ def fit_cart(events: Events, seed: int, earlier: Cart | None = None) -> Cart:
     The `seed` chooses the hidden items. An `earlier` cart keeps its blend.
     """
     assert events.grouping is not None
-    baskets, kinship = Baskets.of(events.grouping), Kinship(events.catalogue)
+    baskets, groups = Baskets.of(events.grouping), ItemGroups(events.catalogue)
     if earlier is None:
-        earlier = _learned(events, baskets, kinship, np.random.default_rng(seed))
-    return replace(earlier, signals=_signals(baskets, kinship))
+        earlier = _learned(events, baskets, groups, np.random.default_rng(seed))
+    return replace(earlier, signals=_signals(baskets, groups))
 
 
-def _signals(baskets: Baskets, kinship: Kinship) -> CartSignals:
-    types = kinship.types
+def _signals(baskets: Baskets, groups: ItemGroups) -> CartSignals:
+    types = groups.types
     every, typed = np.arange(types.max() + 1), types >= 0
     members = np.ones(typed.sum(), np.float32), types[typed], np.append(0, typed.cumsum())
     return CartSignals(
         _ease(baskets.counts),
         _cosines(baskets.counts),
         csr_array(members, (len(types), len(every))),
-        Complements(baskets, kinship).of_types(every, typed, _TYPE_LINKS),
+        Complements(baskets, groups).of_types(every, typed, _TYPE_LINKS),
         np.log1p(baskets.popularity(_RECENT)),
     )
 
@@ -86,12 +86,14 @@ def _cosines(counts: Counts) -> csr_array:
     return vstack(parallel(strongest, counts.blocks(np.arange(len(scales)))), "csr")
 
 
-def _learned(events: Events, baskets: Baskets, kinship: Kinship, rng: np.random.Generator) -> Cart:
+def _learned(
+    events: Events, baskets: Baskets, groups: ItemGroups, rng: np.random.Generator
+) -> Cart:
     """A cart whose signals never saw the baskets on which its blend was learned."""
     assert events.grouping is not None
     dated = baskets.ages.max(initial=0) > _HELD_SHARE
     held = (baskets.ages if dated else rng.random(len(baskets.ages))) < _HELD_SHARE
-    signals = _signals(baskets.take(np.flatnonzero(~held)), kinship)
+    signals = _signals(baskets.take(np.flatnonzero(~held)), groups)
     carts, hidden, owners = _examples(baskets.take(np.flatnonzero(held)), rng)
     before = events.counted.histories.take(~np.isin(events.grouping.rows, baskets.rows[held]))
     people = before.people(owners)

@@ -4,15 +4,17 @@ Most pairs of items are too rare to count, but pairs of their types are not. So 
 types is the prior for that of their items, which is the mean of a gamma–Poisson posterior.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.items.space import ItemSpace
+from recsys.items.terms import content_of
+from recsys.items.types import ItemGroups
 from recsys.lists.baskets.counts import MOST_REPEATS, Baskets, Counts
 from recsys.lists.baskets.top import cell_rows, mean_row, top_cells, values_at, with_values
-from recsys.lists.rerank import Kinship
 
 _VAGUE_PRIOR, _TYPE_PRIOR = 3, 15
 """How many baskets a prior is worth: that the lift is 1, and that it is the two types' lift."""
@@ -20,6 +22,9 @@ _LEAST_LIFT, _CLEAR_LIFT = 1.2, 1.5
 """Pairs under the first are mostly chance, and it takes the second to be given as a reason."""
 _SALES_POWER = 0.4
 """By lift alone the rarest items would lead, and at a power of 1 the best sellers would."""
+_VARIANT, _MOST_VARIANTS = 0.5, 100
+"""Two items that are more similar than the first are one thing in two colours or designs: neither
+their buyers nor their names alone can make them so. A list looks past up to the second of them."""
 _RELATED_TYPES = 50
 """Of this many types, the best seller is weighed even if it never shared a basket with the item."""
 
@@ -29,11 +34,13 @@ class Complements:
     """Scores for pairs of items. It is all derived from the events, so none of it is stored."""
 
     baskets: Baskets
-    kinship: Kinship
+    groups: ItemGroups
+    space: ItemSpace | None = None
+    """It tells which items are variants of one thing. Only the lists for items need it."""
 
     @property
     def types(self) -> np.ndarray:
-        return self.kinship.types
+        return self.groups.types
 
     @property
     def counts(self) -> Counts:
@@ -41,15 +48,15 @@ class Complements:
 
     def best(self, items: np.ndarray, n: int, allowed: np.ndarray) -> csr_array:
         """One row: the `n` `allowed` items that best go with these `items`, and no substitutes."""
-        codes = self.kinship.substitutes
+        codes = self.groups.substitutes
         scores = self._scores(items, allowed & ~np.isin(codes, codes[items]))
-        return top_cells(mean_row(scores), n, codes)
+        return self._top(mean_row(scores), n, items[None])
 
     def best_of_each(self, items: np.ndarray, n: int, allowed: np.ndarray) -> csr_array:
         """A row for each of these `items`: the `n` `allowed` ones that `best` gives it."""
-        scores, codes = self._scores(items, allowed), self.kinship.substitutes
+        scores, codes = self._scores(items, allowed), self.groups.substitutes
         scores.data[codes[scores.indices] == codes[items][cell_rows(scores)]] = 0
-        return top_cells(scores, n, codes)
+        return self._top(scores, n, items[:, None])
 
     def blocks(self, n: int) -> list[np.ndarray]:
         """Every item once, in blocks that fit in memory with `n` picks each."""
@@ -106,6 +113,31 @@ class Complements:
         scores *= (ones > 0) & (items >= 0)
         cells = scores, np.maximum(items, 0), pairs.indptr
         return top_cells(csr_array(cells, (len(types), len(self.types))), n)
+
+    def _top(self, scores: csr_array, n: int, asked: np.ndarray) -> csr_array:
+        """Each row's `n` best, but no variant of a better one or of its row of `asked` items."""
+        from recsys.items.kernels import drop_variants
+
+        narrow, codes = self.groups.has_narrow_type, self.groups.substitutes
+        if narrow[asked].all() or self._names is None:
+            return top_cells(scores, n, codes)
+        best = top_cells(scores, n + _MOST_VARIANTS, codes)
+        given = asked.astype(np.int32), best.indptr, best.indices
+        drop_variants(self._names.arrays, narrow, _VARIANT, n, *given, best.data)
+        return top_cells(best, n)
+
+    @cached_property
+    def _names(self) -> ItemSpace | None:
+        """The item space with only buyers and words, as complements too can share a category."""
+        words = content_of(self.groups.catalogue, ["word"])
+        if self.space is None or not words.nnz:
+            return None
+        return replace(
+            self.space,
+            terms=words[np.argsort(self.space.ranks)],
+            rating=self.space.rating[:, :0],
+            types=np.full_like(self.types, -1),
+        )
 
     def _score(self, lifts: np.ndarray, items: np.ndarray) -> np.ndarray:
         strengths = (lifts >= _LEAST_LIFT) * (lifts - 1) * self._sales[items]
