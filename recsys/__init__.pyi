@@ -22,8 +22,11 @@ from .personal.profiles import Profile as Profile
 from .personal.profiles import list_profiles as list_profiles
 from .personal.vocabulary import Vocabulary as Vocabulary
 from .production.journal import Journal as Journal
+from .production.live import LiveModel as LiveModel
+from .production.live import Snapshot as Snapshot
 from .production.measurements import Measurements as Measurements
 from .production.transaction import ModelStore as ModelStore
+from .production.transaction import UpdateResult as UpdateResult
 from .reading.download import download as download
 from .reading.formats.table import Upload as Upload
 from .reading.id_files import load_ids as load_ids

@@ -137,10 +137,21 @@ class Model:
             vars(model)["words"] = self.words
         return model
 
+    def with_events(self, newer: Events) -> "Model":
+        """Give people further events, and work out their own factors. Nothing else is fitted."""
+        events, users = self.events.with_newer(newer)
+        ratings = self.ratings and _with_users(self.ratings, events, users)
+        return replace(self, events=events, ratings=ratings)
+
     def without_users(self, gone: Erasures) -> "Model":
-        """Without their ids, their events and their own factors."""
-        ratings = self.ratings and self.ratings.without_users(gone.rows(self.events.user_ids))
-        return replace(self, events=self.events.without_erased(gone), ratings=ratings)
+        """Drop these people's ids, events and own factors. What they did afterwards stays."""
+        old, rows = self.events, gone.rows(self.events.user_ids)
+        ratings = self.ratings and self.ratings.without_users(rows)
+        model = replace(
+            self, events=replace(old.without_users(rows), erased=old.erased | gone), ratings=ratings
+        )
+        theirs = old.only_users(rows)
+        return model if gone.covered(theirs).all() else model.with_events(theirs)
 
     @cached_property
     def title_index(self) -> "TitleIndex":
@@ -199,6 +210,27 @@ class Model:
         """Titles, or ids where there are none."""
         titles, ids = self.catalogue.titles, self.catalogue.ids
         return [titles[item] or ids[item] for item in items]
+
+
+def _with_users(ratings: RatingModel, events: Events, changed: np.ndarray) -> RatingModel:
+    """Solve the factors of the `changed` users again, giving any new one a newcomer's prior."""
+    old, new = ratings.factors, ratings.factors.newcomer
+
+    def grown(rows: np.ndarray, value: np.ndarray | float) -> np.ndarray:
+        more = np.full((events.shape[0] - len(rows), *rows.shape[1:]), value, rows.dtype)
+        return np.concatenate([rows, more])
+
+    means = grown(old.users.means, new.mean)
+    means[changed] = ratings.fold_in(events.histories.people(changed)).means
+    users = replace(
+        old.users,
+        means=means,
+        variances=grown(old.users.variances, np.linalg.pinv(new.precision).diagonal()),
+        noise=grown(old.users.noise, new.noise),
+        novelty=grown(old.users.novelty, 1),
+    )
+    priors = None if old.prior_means is None else grown(old.prior_means, new.mean)
+    return replace(ratings, factors=replace(old, users=users, prior_means=priors))
 
 
 _PARTS = {name: kind for name, kind in get_type_hints(Model).items() if name != "events"}

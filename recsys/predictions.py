@@ -34,7 +34,10 @@ def of_tuples(model: Model, pairs: tuple[Any, ...] | list[Any]) -> pl.DataFrame:
         if not isinstance(row, tuple | list) or len(row) not in (2, 3):
             raise RecsysError(f"A pair is (user, item) or (user, item, time), not {row!r}.")
     users, items = [as_id(row[0]) for row in rows], [as_id(row[1]) for row in rows]
-    times = np.array([seconds(row[2]) if len(row) == 3 else np.nan for row in rows], np.float64)
+    trained = model.events.conventions
+    times = np.array(
+        [seconds(row[2], trained) if len(row) == 3 else np.nan for row in rows], np.float64
+    )
     figures = (column.tolist() for column in _figures(model, users, items, times))
     return pl.DataFrame([*zip(users, items, *figures, strict=True)], _SCHEMA, orient="row")
 

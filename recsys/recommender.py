@@ -130,6 +130,30 @@ class Recommender:
             return self
         return Recommender(replace(model, panel=self._model.panel or Panel.of(self.events)))
 
+    def retrain(self, *, threads: int | None = None, progress: Progress = silent) -> "Recommender":
+        """Train afresh on this model's events, with its settings, and choose the rank again.
+
+        Its `own_signals` stay as they are. They have seen every event, so none is left by which
+        to weigh them fairly, and a model that has any therefore keeps its signals' weights too.
+
+        Args:
+            threads: Left out, all cores.
+            progress: As for `fit`.
+        """
+        from recsys.training import train
+
+        settings = Settings.of(self._model.training["settings"] | {"threads": threads})
+        keeping = self._model.interactions if self.own_signals else None
+        return Recommender(train(self.events, settings, progress, keeping))
+
+    def with_events(self, events: Events) -> "Recommender":
+        """Return at once a model whose people have further `events`. Nothing else learns from them.
+
+        Events on unknown items are passed over.
+        """
+        panel = self._model.panel or Panel.of(self.events)
+        return Recommender(replace(self._model.with_events(events), panel=panel))
+
     def erase(self, users: object) -> "Recommender":
         """A model without the ids, events and factors of some `users`, given by one id or many.
 
@@ -137,7 +161,7 @@ class Recommender:
         part in what is shared, such as the items' factors, stays until the model is trained again.
         """
         model = self._model.without_users(Erasures.of(users, self.events))
-        if len(model.events.users) < len(self.users):
+        if len(model.events) < len(self.events):
             model = replace(model, panel=self._cliques.panel)
         return Recommender(model)
 
@@ -167,6 +191,13 @@ class Recommender:
     def events(self) -> Events:
         """What the model was trained on."""
         return self._model.events
+
+    @property
+    def own_signals(self) -> list[str]:
+        """The names of the `signals` that were given to `fit`."""
+        custom = self._model.interactions.families.custom
+        names = [member.name for member in custom.members] if custom else []
+        return [name for name in names if name not in self.events.items.columns]
 
     @property
     def users(self) -> pl.Series:

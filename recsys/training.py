@@ -44,13 +44,18 @@ _UNRATED: dict[str, Any] = {
 }
 
 
-def train(events: Events, settings: Settings, progress: Progress) -> Model:
+def train(
+    events: Events, settings: Settings, progress: Progress, keeping: InteractionModel | None = None
+) -> Model:
+    """Fit a model afresh. With `keeping`, its lists keep that model's blend and own signals."""
     if settings.text:
         events = descriptions.described(events, settings, progress)
     given = events, Cooccurrence(events.interactions), settings
     (ratings, record), interactions, cart = _fitted(
         partial(estimation.fit_ratings, *given) if events.scale else None,
-        partial(fitting.fit_interactions, *given),
+        partial(fitting.update_interactions, keeping, False, *given)
+        if keeping
+        else partial(fitting.fit_interactions, *given),
         None,
         events,
         settings,
@@ -74,7 +79,11 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
         Settings(**model.training["settings"]), threads=given.threads, signals=given.signals
     )
     if events.histories is old.histories and events.items.equals(old.items) and not given.signals:
-        return model
+        if events.conventions == old.conventions and len(events.posted) == len(old.posted):
+            return model
+        return replace(
+            model, events=replace(old, conventions=events.conventions, posted=events.posted)
+        )
     events = descriptions.kept_up(events, old.catalogue, settings, progress)
     shared = events, Cooccurrence(events.interactions), settings
     added = model.training["since_training"]["events"] + len(events) - len(old)

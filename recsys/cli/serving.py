@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,9 +11,6 @@ from recsys.cli import options as opt
 from recsys.cli import sources
 from recsys.cli.output import counted, notify, print_json, print_table, say, showing_progress
 from recsys.errors import RecsysError
-
-if TYPE_CHECKING:
-    from recsys.production.transaction import Outcome
 
 
 def _option(kind: Any, default: Any, meaning: str, *names: str, **more: Any) -> tuple[Any, Any]:
@@ -144,11 +141,10 @@ def report(
 
 def dislike_for_user(path: Path, user: str, items: list[str], undo: bool) -> None:
     """Keep a user's "not interested" in the journal, and take it into the model."""
-    model, kind = recsys.Recommender.load(path), "undislike" if undo else "dislike"
-    found = [model.items.row(model.matcher.find(text), named=True) for text in items]
-    with recsys.ModelStore(path) as store:
-        if not (store.journal.file.exists() and store.journal.latest(user, like=model.events)):
-            model.taste(user)  # refuses an id that nobody has
+    with recsys.ModelStore(path, notify) as store:
+        model, kind = store.load(), "undislike" if undo else "dislike"
+        found = [model.items.row(model.matcher.find(text), named=True) for text in items]
+        model.taste(user)  # refuses an id that nobody has
         events = [{"user": user, "item": row["item"], "event": kind} for row in found]
         store.journal.add(events, like=model.events)
         loss = store.update().loss
@@ -158,7 +154,7 @@ def dislike_for_user(path: Path, user: str, items: list[str], undo: bool) -> Non
         raise RecsysError(loss)
 
 
-def _tell(done: "Outcome", path: Path, verb: str, as_json: bool) -> None:
+def _tell(done: "recsys.UpdateResult", path: Path, verb: str, as_json: bool) -> None:
     before, after = done.before.events, done.after.events
     old, new = ((len(events), *events.shape) for events in (before, after))
     added = {name: b - a for name, a, b in zip(("events", "users", "items"), old, new, strict=True)}

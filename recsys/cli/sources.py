@@ -29,6 +29,12 @@ Encoding = Annotated[str | None, Option(help="The file's encoding. Left out, it 
 """Of one person's own file."""
 
 
+def open_model(path: Path) -> "recsys.Recommender":
+    """Open a model with what its journal adds, so that a command agrees with the service."""
+    with recsys.ModelStore(path, notify) as store:
+        return store.load()
+
+
 def read(source: str | Path | None, **options: Any) -> "recsys.Events":
     """`load_ratings`, with its notices and a line on what was read."""
     events = recsys.load_ratings(source, **options)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,19 @@ from scipy.sparse import csr_array
 from recsys.dataset.baskets import Grouping, grouping
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.erasures import Erasures
+from recsys.dataset.facts import Delivery, Route
 from recsys.dataset.history import Histories, History, is_blank
 from recsys.dataset.ids import GUEST, IdMap, as_id, label
-from recsys.dataset.meanings import Meaning, event_meanings, kind_meanings
+from recsys.dataset.meanings import (
+    Meaning,
+    assumed_choices,
+    event_meanings,
+    kind_families,
+    kind_meaning,
+)
+
+MOST_KINDS = 1000
+"""Updates add no names beyond this many. An event of a further kind keeps only its meaning."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +46,8 @@ class Events:
     """Names such as "view" and "purchase"."""
     why_no_times: str = "the events have no dates"
     conventions: dict[str, Any] = field(default_factory=dict)
-    """How the source wrote "no value" and its dates, its `columns`, and the `meanings` that were
-    stated for its kinds. Further events are read likewise."""
+    """What training settled, by which all further events are read: how the source wrote "no value"
+    and its dates, its `columns`, and the `meanings` that were stated or `assumed` for its kinds."""
     notices: tuple[str, ...] = ()
     """What the reader understood and what it dropped, for the user's eyes."""
     files: tuple[Path, ...] = ()
@@ -45,14 +56,18 @@ class Events:
     """Whether not everyone could read the source. A model of it is then private too."""
     erased: Erasures = field(default_factory=Erasures)
     """The people whose earlier events are never taken in again."""
-    taken_for: Mapping[str, Meaning] = field(default_factory=dict)
-    """For further events, what their kinds mean beside those of the model that they are for."""
+    stated_at: float = 0
+    """When the latest file behind these events was written. It outranks what was posted before."""
+    posted: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    """The journal's ids of the posted events that were taken in."""
+    arrivals: np.ndarray | None = None
+    """For events straight from a journal, when each arrived. `posted` then has each one's id."""
 
     @classmethod
     def of(
         cls, user_ids: IdMap, catalogue: Catalogue, users: np.ndarray, rows: History, **facts: Any
     ) -> "Events":
-        """From `rows` in a file's order, with each one's row of `user_ids` in `users`.
+        """Gather `rows` in a file's order, with each one's row of `user_ids` in `users`.
 
         The items are rows of the `catalogue`, and `facts` are any other fields by name.
 
@@ -65,7 +80,7 @@ class Events:
             keys.insert(0, np.nan_to_num(rows.times, nan=-np.inf))
         histories = Histories.gathered(users, rows, len(user_ids), by=keys)
         facts = {"scale": _range(rows.ratings)} | facts
-        return cls(user_ids, catalogue, histories, **facts).settled()
+        return cls(user_ids, catalogue, histories, **facts).with_assumptions().settled()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -156,61 +171,84 @@ class Events:
     @cached_property
     def meanings(self) -> dict[str, Meaning]:
         """What each kind is taken for."""
-        return self._meanings_of(self.kinds.ids.to_list())
+        return {kind: self.meaning_of(kind) for kind in self.kinds.ids}
 
     def meaning_of(self, kind: str | None) -> Meaning:
-        """What a `kind` of event is taken for beside these events, even if none of them has it."""
-        if not kind:
-            return Meaning.HAD
-        known = self.meanings
-        return known[kind] if kind in known else self._meanings_of([*known, kind])[kind]
+        """Return what a `kind` of event means here, even if none of these events has it."""
+        return kind_meaning(kind, self.conventions)
 
-    def _meanings_of(self, kinds: list[str]) -> dict[str, Meaning]:
-        found = kind_meanings(kinds, self.conventions.get("meanings", {}), self.has_plain_events)
-        return {k: self.taken_for.get(k, meaning) for k, meaning in zip(kinds, found, strict=True)}
-
-    @cached_property
-    def has_plain_events(self) -> bool:
-        """Whether anything was had in an event that has no kind."""
-        return bool(((self.rows.kinds < 0) & (self.rows.meanings == Meaning.HAD)).any())
+    def with_assumptions(self) -> "Events":
+        """Fix which kinds are taken for choices, unless the conventions have that already."""
+        if "assumed" in self.conventions or not len(self.kinds):
+            return self
+        plain = bool(((self.rows.kinds < 0) & (self.rows.meanings == Meaning.HAD)).any())
+        stated = self.conventions.get("meanings", {})
+        assumed = assumed_choices(self.kinds.ids.to_list(), stated, plain)
+        return replace(self, conventions=self.conventions | {"assumed": assumed})
 
     def settled(self) -> "Events":
-        """With each event's meaning as its kind, rating and quantity make it."""
+        """Give each event the meaning that its kind, rating and quantity make."""
         rows = _with_meanings(self.rows, self.meanings)
         if rows is self.rows:
             return self
         return replace(self, histories=replace(self.histories, events=rows))
 
-    def history_of(self, events: Iterable[Mapping[str, Any]]) -> History:
-        """One person's further `events`, in the order given, less those on unknown items.
+    def kinds_with(self, names: IdMap) -> IdMap:
+        """Return these kinds followed by any new `names`, as far as there is room."""
+        every = self.kinds.extended(names)
+        return (
+            every
+            if len(every) <= MOST_KINDS
+            else IdMap(every.ids[: max(MOST_KINDS, len(self.kinds))])
+        )
+
+    def holds(self, ids: np.ndarray) -> np.ndarray:
+        """Return a mask of the journal's `ids` whose events have been taken in."""
+        return self._posted.searchsorted(ids, "right") > self._posted.searchsorted(ids)
+
+    @cached_property
+    def _posted(self) -> np.ndarray:
+        return np.sort(self.posted)
+
+    @cached_property
+    def _families(self) -> np.ndarray:
+        return kind_families(self.meanings)
+
+    def extended(self, history: History, events: Iterable[Mapping[str, Any]]) -> History:
+        """Return one person's `history` with further `events`, less those on unknown items.
 
         Each maps `item`, and perhaps `rating`, `time` (epoch seconds), `weight`, `event` (its
-        kind), `basket` and `id`, to its value.
+        kind) and `basket`, to its value. One that was posted also has the time when it `arrived`.
         """
-        rows = [row for row in events if self.catalogue.ids.row(row["item"]) >= 0]
+        known = (row for row in events if self.catalogue.ids.row(row["item"]) >= 0)
+        for posted, run in groupby(known, lambda row: "arrived" in row):
+            rows = [*run]
+            newer, arrivals = self.history_of(rows), None
+            if posted:
+                arrivals = np.array([row["arrived"] for row in rows], np.float64)
+                newer = replace(newer, routes=routes_of(newer.times, arrivals))
+            history = history.plus(newer, Delivery(self._families, arrivals, self.stated_at))
+        return history
+
+    def history_of(self, rows: list[Mapping[str, Any]]) -> History:
+        rows = [row for row in rows if self.catalogue.ids.row(row["item"]) >= 0]
 
         def column(name: str, blank: object = None) -> list[Any]:
             return [blank if row.get(name) is None else row[name] for row in rows]
 
-        def labelled(name: str) -> list[int] | None:
-            found = [*map(label, column(name))]
-            return found if max(found, default=-1) >= 0 else None
-
-        kinds = [*map(as_id, column("event", ""))]
+        kinds, baskets = [*map(as_id, column("event", ""))], [*map(label, column("basket"))]
         history = History.of(
             self.catalogue.ids.rows(column("item")),
             *(column("rating", np.nan), column("time", np.nan), column("weight", 1)),
             self.kinds.rows(kinds),
-            baskets=labelled("basket"),
-            ids=labelled("id"),
+            baskets=baskets if max(baskets, default=-1) >= 0 else None,
         )
-        of_kinds = {kind: self.meaning_of(kind) for kind in {*kinds}}
-        usual = np.array([of_kinds[kind] for kind in kinds], np.uint8)
+        usual = np.array([*map(self.meaning_of, kinds)], np.uint8)
         meanings = event_meanings(usual, history.ratings, history.weights)
         return replace(history, meanings=meanings) if meanings.any() else history
 
     def frame(self) -> pl.DataFrame:
-        """`user` and `item`, and of `rating`, `time`, `weight`, `event` and `basket` any given."""
+        """Tabulate `user` and `item`, and any `rating`, `time`, `weight`, `event` and `basket`."""
         rows = self.rows
         columns = [
             self.users.gather(self.histories.owners),
@@ -229,12 +267,14 @@ class Events:
         )
 
     def take(self, keep: np.ndarray) -> "Events":
-        """The events under the mask `keep`, just as if the others had never been in the file."""
+        """Return the events under the mask `keep`, as if the others had never been in the file."""
         kept = self.histories.take(keep)
         users, items = kept.counts > 0, self.items["listed"].to_numpy().copy()
         items[kept.events.items] = True
         rows = replace(kept.events, items=(items.cumsum(dtype=np.int32) - 1)[kept.events.items])
         starts, observed = kept.starts[np.append(True, users)], _range(rows.ratings)
+        if self.arrivals is not None:
+            self = replace(self, posted=self.posted[keep], arrivals=self.arrivals[keep])
         return replace(
             self,
             user_ids=IdMap(self.user_ids.ids.filter(users)),
@@ -244,41 +284,96 @@ class Events:
         )
 
     def without_users(self, users: np.ndarray) -> "Events":
-        """Without the `users` in some rows. The others close up, and all else stays as it is."""
-        kept = np.setdiff1d(np.arange(len(self.user_ids)), users)
-        histories = replace(self.histories.people(kept), users=np.arange(len(kept), dtype=np.int32))
+        """Drop the `users` in some rows. The others close up, and all else stays as it is."""
+        if not len(users := np.unique(users)):
+            return self
+        nothing = Histories.of_users(np.zeros(len(users) + 1, np.int32), History.of())
+        emptied = self.histories.replaced([(users, nothing)])
+        histories = Histories.of_users(np.delete(emptied.starts, users), emptied.events)
+        kept = np.delete(np.arange(len(self.user_ids)), users)
         return replace(self, user_ids=IdMap(self.user_ids.ids.gather(kept)), histories=histories)
 
-    def without_erased(self, gone: Erasures) -> "Events":
-        """Without the people who are `gone`, and remembering that they were erased."""
-        return replace(self.without_users(gone.rows(self.user_ids)), erased=self.erased | gone)
+    def only_users(self, users: np.ndarray) -> "Events":
+        """Keep only the `users` in some rows, and all else as it is."""
+        some = self.histories.people(users)
+        histories = Histories.of_users(some.starts, some.events)
+        return replace(self, user_ids=IdMap(self.user_ids.ids.gather(users)), histories=histories)
 
     def merged(self, newer: "Events") -> "Events":
-        """With `newer` events, users, items and details. No row of a user or an item moves."""
-        if self.erased and (covered := self.erased.covered(newer)).any():
-            newer = newer.take(~covered)
-        stated = self.conventions.get("meanings", {}) | newer.conventions.get("meanings", {})
+        """Take in `newer` events, users, items and details. No row of a user or an item moves.
+
+        The conventions stay as they are, but for meanings that were stated with the newer events.
+        """
+        posted = np.union1d(self.posted, newer.posted) if len(newer.posted) else self.posted
+        unwanted = self.erased.covered(newer) if self.erased else np.zeros(len(newer), bool)
+        if newer.arrivals is not None:
+            unwanted |= self.holds(newer.posted)
+        if unwanted.any():
+            newer = newer.take(~unwanted)
         both = Events(
             self.user_ids.extended(newer.user_ids),
             self.catalogue.merged(newer.catalogue),
             self.histories,
             self.scale or newer.scale,
-            self.kinds.extended(newer.kinds),
-            conventions=self.conventions | ({"meanings": stated} if stated else {}),
+            self.kinds_with(newer.kinds),
+            conventions=self.conventions,
             private=self.private or newer.private,
             erased=self.erased,
-        ).settled()
+            stated_at=max(self.stated_at, newer.stated_at if len(newer) else 0),
+            posted=posted,
+        )
+        if len(both.kinds) and "assumed" not in both.conventions:
+            both = replace(both, conventions=both.conventions | {"assumed": []})
+        before = self.conventions.get("meanings", {})
+        if (stated := before | newer.conventions.get("meanings", {})) != before:
+            both = replace(both, conventions=both.conventions | {"meanings": stated}).settled()
+
         kinds = np.append(both.kinds.rows(newer.kinds.ids), -1).astype(np.int16)
         items = both.catalogue.ids.rows(newer.items["item"])
         rows = replace(newer.rows, items=items[newer.rows.items], kinds=kinds[newer.rows.kinds])
-        rows = _with_meanings(rows, both.meanings)
-        owners = both.user_ids.rows(newer.users)[newer.histories.owners]
-        known = both.histories if self.dated else both.histories.less_dated(owners, rows)
-        return replace(both, histories=known.plus(owners, rows, len(both.user_ids))).settled()
+        rows = _with_meanings(rows, both.meanings).compacted()
+        owners, known = both.user_ids.rows(newer.users)[newer.histories.owners], both.histories
+        if 2 * len(rows) >= len(self) and not (is_blank(rows.times) or self.dated):
+            known = known.less_dated(owners, rows)
+        delivery = Delivery(both._families, newer.arrivals, self.stated_at)
+        histories = known.plus(owners, rows, len(both.user_ids), delivery)
+        if len(histories) < len(both.user_ids):  # the new users' rows all came to nothing
+            return replace(both, user_ids=self.user_ids, histories=histories)
+        return replace(both, histories=histories).without_users(
+            np.flatnonzero(histories.counts[len(self.user_ids) :] == 0) + len(self.user_ids)
+        )
+
+    def with_newer(self, newer: "Events") -> tuple["Events", np.ndarray]:
+        """Take in events for a model that is not fitted again, and give the rows of their users.
+
+        Its items and kinds stay as they are, so events on unknown items are passed over.
+        """
+        known = self.catalogue.ids.rows(newer.items["item"]) >= 0
+        unlisted = Catalogue.of(newer.items.select("item"))
+        newer = replace(newer, catalogue=unlisted).take(known[newer.rows.items])
+        kinds = np.append(self.kinds.rows(newer.kinds.ids), -1).astype(np.int16)[newer.rows.kinds]
+        newer = replace(
+            newer,
+            histories=replace(newer.histories, events=replace(newer.rows, kinds=kinds)),
+            kinds=self.kinds,
+        )
+        both = self.merged(newer)
+        users = np.unique(both.user_ids.rows(newer.users))
+        users, rows = users[users >= 0], np.arange(len(both.user_ids), dtype=np.int32)
+        trained = ~np.isin(rows, users)
+        rows[len(self.user_ids) :] = -1
+        histories = replace(both.histories, users=rows, trained=trained)
+        return replace(both, catalogue=self.catalogue, histories=histories), users
+
+
+def routes_of(times: np.ndarray, arrivals: np.ndarray) -> np.ndarray:
+    """Return the `Route` of each posted event. One dated within a minute of its arrival is live."""
+    live = np.abs(times - arrivals) < 60
+    return np.where(live, Route.POST_AS_IT_HAPPENED, Route.POST).astype(np.uint8)
 
 
 def _with_meanings(rows: History, of_kinds: Mapping[str, Meaning]) -> History:
-    """The same rows if no meaning changes. An event with no kind starts from the one it has."""
+    """Return the same rows if no meaning changes. An event with no kind starts from its own."""
     if not of_kinds and rows.weights.min(initial=1) > 0:
         return rows
     usual = np.array([*of_kinds.values(), Meaning.HAD], np.uint8)[rows.kinds]

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, product
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from recsys.dataset.facts import Delivery, Route, reconcile, undated_copies
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.standing import Acts, Standing, standing
 
@@ -21,15 +22,15 @@ COLUMNS = {
     "kinds": (np.int16, -1),
     "meanings": (np.uint8, Meaning.HAD),
     "baskets": (np.int64, -1),
-    "ids": (np.int64, -1),
+    "routes": (np.uint8, Route.FILE),
 }
 """The type of each column of events, and what stands in it where nothing was given."""
-_LABELS = ("baskets", "ids")
 _BLANKS = {
     name: np.broadcast_to(np.array(blank, kind), 2**40) for name, (kind, blank) in COLUMNS.items()
 }
 """A blank column is a slice of one value seen many times over, and takes no memory."""
 _SORTED_AT_ONCE = 2**17
+_FROM_A_FILE = Delivery()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +51,8 @@ class History:
     """Each one's `Meaning`."""
     baskets: np.ndarray
     """The `label` of its order or session, or -1."""
-    ids: np.ndarray
-    """The `label` of the id that its sender gave it, or -1."""
+    routes: np.ndarray
+    """Each one's `Route`."""
     user: int = -1
     """The person's row in the model, or -1 for a stranger."""
     trained: bool = False
@@ -93,7 +94,7 @@ class History:
     @property
     def all_columns(self) -> tuple[np.ndarray, ...]:
         """In the order of `COLUMNS`."""
-        return *self.columns, self.meanings, self.baskets, self.ids
+        return *self.columns, self.meanings, self.baskets, self.routes
 
     @property
     def counted(self) -> "History":
@@ -126,17 +127,17 @@ class History:
         gone = np.isin(self.items, items)
         return self.take(~gone) if gone.any() else self
 
-    def plus(self, newer: "History") -> "History":
-        """With further events; see `Histories.plus`."""
+    def plus(self, newer: "History", delivery: Delivery = _FROM_A_FILE) -> "History":
+        """Return this history with further events, as `Histories.plus` does for many."""
         if not len(newer):
             return self
         latest = np.fmax.reduce(self.times, initial=-np.inf)
         times = np.append(latest, np.where(np.isnan(newer.times), np.inf, newer.times))
-        new = (newer.times > latest) | ~np.isin(newer.items, self.items)
-        if new.all() and (times[1:] >= times[:-1]).all():  # as nearly every request's are
+        apart = is_blank(newer.baskets) and not np.isin(newer.items, self.items).any()
+        if apart and (times[1:] >= times[:-1]).all():  # as nearly every request's are
             return replace(History.joined([self, newer]), user=self.user)
         own = Histories.of([self])
-        both = own.plus(np.zeros(len(newer), np.int32), newer, 1)
+        both = own.plus(np.zeros(len(newer), np.int32), newer, 1, delivery)
         return self if both is own else replace(both.events, user=self.user)
 
     def latest_ratings(self) -> dict[int, float]:
@@ -264,39 +265,59 @@ class Histories:
         starts, trained = kept_starts(self.starts, keep), np.zeros(len(self), bool)
         return Histories(starts, self.events.take(keep), self.users, trained)
 
-    def plus(self, owners: np.ndarray, newer: History, people: int) -> "Histories":
-        """With further events, of which those without a date count as the latest.
+    def plus(
+        self, owners: np.ndarray, newer: History, people: int, delivery: Delivery = _FROM_A_FILE
+    ) -> "Histories":
+        """Return the histories of so many `people` with further events, or these if none is new.
 
-        An event that is here already is not counted again. If all are, nothing changes, unless one
-        brings its basket or id, or is an undated rating or dislike that a person has come back to.
+        Events without a date count as the latest. Only the `owners`' histories are looked at.
         """
-        old_owners = self.owners
-        old, new = _repeats(old_owners, self.events, owners, newer)
-        again, nothing_new = np.zeros(len(self.events), bool), len(new) == len(newer)
-        again[old] = True
-        for name in _LABELS:
-            if len(old) and not (
-                is_blank(getattr(self.events, name)) and is_blank(getattr(newer, name))
-            ):
-                held, labels = getattr(self.events, name)[old], getattr(newer, name).copy()
-                nothing_new &= bool((labels[new] <= held).all())
-                labels[new] = np.maximum(labels[new], held)
-                newer = replace(newer, **{name: labels})
-        opinions = ~np.isnan(newer.ratings) | (newer.meanings >= Meaning.DISLIKE)
-        if nothing_new and not (np.isnan(newer.times) & opinions).any():
+        starts = np.pad(self.starts, (0, people - len(self)), "edge")
+        everyone, order = Histories.of_users(starts, self.events), np.argsort(owners, kind="stable")
+        touched, counts = np.unique(owners, return_counts=True)
+        firsts, changes = np.append(0, counts.cumsum()), []
+        for batch in batches(everyone.counts[touched] + counts, _SORTED_AT_ONCE):
+            rows = order[firsts[batch.start] : firsts[batch.stop]]
+            arrivals = None if delivery.arrivals is None else delivery.arrivals[rows]
+            some = everyone.people(touched[batch])
+            whose = np.arange(len(some), dtype=np.int32).repeat(counts[batch])
+            after = some._reconciled(whose, newer.take(rows), delivery._replace(arrivals=arrivals))
+            if after is not some:
+                changes.append((touched[batch], after))
+        return everyone.replaced(changes) if changes else self
+
+    def replaced(self, changes: "Sequence[tuple[np.ndarray, Histories]]") -> "Histories":
+        """Return these histories with others in some places, which are given in rising order."""
+        counts, parts, done = self.counts, [], 0
+        for places, others in changes:
+            counts[places] = others.counts
+            runs = np.append(0, np.flatnonzero(np.diff(places) > 1) + 1)
+            for first, stop in zip(runs, [*runs[1:], len(places)], strict=True):
+                parts.append((self.events, self.starts[done], self.starts[places[first]]))
+                parts.append((others.events, others.starts[first], others.starts[stop]))
+                done = places[stop - 1] + 1
+        parts.append((self.events, self.starts[done], self.starts[-1]))
+        starts, columns = np.append(0, counts.cumsum()).astype(np.int32), {}
+        for name in COLUMNS:
+            if name != "items" and all(is_blank(getattr(events, name)) for events, *_ in parts):
+                continue
+            columns[name] = np.concatenate([getattr(of, name)[a:b] for of, a, b in parts])
+        return Histories.of_users(starts, History.of(**columns))
+
+    def _reconciled(self, owners: np.ndarray, newer: History, delivery: Delivery) -> "Histories":
+        known, old_owners = len(self.events), self.owners
+        owners = np.concatenate([old_owners, owners])
+        found = reconcile(owners, History.joined([self.events, newer]), known, delivery)
+        if not (found.changed or found.reordered):
             return self
         # An undated event stays where it is: just after the dated one before it.
-        places = np.where(np.isnan(self.events.times), 0, np.arange(1, len(self.events) + 1))
-        before = np.maximum.accumulate(places)
-        since = np.where(before > self.starts[old_owners], self.events.times[before - 1], -np.inf)
-        times = since[~again], np.where(np.isnan(newer.times), np.inf, newer.times)
-        both = Histories.gathered(
-            np.concatenate([old_owners[~again], owners]),
-            History.joined([self.events.take(~again), newer]),
-            people,
-            by=[np.concatenate(times)],
-        )
-        same = nothing_new and np.array_equal(both.ratings, self.ratings)
+        old, new = np.split(found.events.times, [known])
+        before = np.maximum.accumulate(np.where(np.isnan(old), 0, np.arange(1, known + 1)))
+        since = np.where(before > self.starts[old_owners], old[before - 1], -np.inf)
+        times = np.append(since, np.where(np.isnan(new), np.inf, new))[found.kept]
+        kept = found.events.take(found.kept).compacted()
+        both = Histories.gathered(owners[found.kept], kept, len(self), by=[times])
+        same = not found.changed and np.array_equal(both.ratings, self.ratings)
         return self if same and np.array_equal(both._dislikes(), self._dislikes()) else both
 
     def _dislikes(self) -> np.ndarray:
@@ -304,12 +325,10 @@ class Histories:
         return np.sort(self.owners[disliked].astype(np.int64) << 32 | self.events.items[disliked])
 
     def less_dated(self, owners: np.ndarray, newer: History) -> "Histories":
-        """Without the undated events that come again with dates, if most of them do."""
-        if np.isnan(newer.times).all() or 2 * len(newer) < len(self.events):
-            return self
-        undated = replace(newer, times=np.full(len(newer), np.nan))
+        """Drop the undated events that come again with dates, if most of them do."""
         again = np.zeros(len(self.events), bool)
-        again[_repeats(self.owners, self.events, owners, undated)[0]] = True
+        both = np.concatenate([self.owners, owners]), History.joined([self.events, newer])
+        again[undated_copies(*both, len(self.events))] = True
         return self.take(~again) if again.mean() > 0.5 else self
 
     @property
@@ -369,46 +388,3 @@ def masked(matrix: csr_array, keep: np.ndarray) -> csr_array:
     """The same shape with only the stored cells under a mask."""
     cells = matrix.data[keep], matrix.indices[keep], kept_starts(matrix.indptr, keep)
     return csr_array(cells, matrix.shape)
-
-
-def _repeats(
-    owners: np.ndarray, old: History, new_owners: np.ndarray, new: History
-) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of old events and of the new ones that equal them, paired off one for one.
-
-    Events in different baskets, or with different ids, are different. One that lacks a basket or
-    an id may be one that has it, as when an export holds what was also sent to the service.
-    """
-
-    def pair(owners: np.ndarray, events: History) -> pl.Series:
-        return pl.Series(owners.astype(np.int64) << 32 | events.items)
-
-    def frame(owners: np.ndarray, events: History, rows: np.ndarray) -> pl.DataFrame:
-        some = events.take(rows)
-        return pl.DataFrame(
-            {"row": rows, "owner": owners[rows]} | {n: getattr(some, n) for n in names}
-        )
-
-    near = np.flatnonzero(pair(owners, old).is_in(pair(new_owners, new).implode()))
-    if not len(near):
-        return near, near
-    names = [n for n in COLUMNS if not (is_blank(getattr(old, n)) and is_blank(getattr(new, n)))]
-    sides = [frame(owners, old, near), frame(new_owners, new, np.arange(len(new)))]
-    labels, found = [name for name in _LABELS if name in names], []
-    # Each label is either the same on both sides (None), or absent from the old (0) or the new (1).
-    for absent in product((None, 0, 1), repeat=len(labels)):
-        lacks = dict(zip(labels, absent, strict=True))
-        keys = ["owner", *(name for name in names if lacks.get(name) is None)]
-        ours, theirs = (
-            side.filter(True, *(pl.col(name) < 0 for name in labels if lacks[name] == which))
-            for which, side in enumerate(sides)
-        )
-        if len(ours) and len(theirs):
-            copy = pl.int_range(pl.len()).over(keys).alias("copy")
-            both = ours.with_columns(copy).join(theirs.with_columns(copy), [*keys, "copy"])
-            found.append(rows := both.select("row", "row_right"))
-            sides = [
-                s.remove(pl.col("row").is_in(r.implode())) for s, r in zip(sides, rows, strict=True)
-            ]
-    pairs = pl.concat(found).to_numpy()
-    return pairs[:, 0], pairs[:, 1]

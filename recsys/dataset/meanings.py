@@ -4,15 +4,20 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from recsys.dataset.ids import one_or_many
 from recsys.errors import RecsysError
 
+DAY = 86_400
+FIRST_REAL_TIME = 1e8
+"""Epoch seconds, in 1973. Times that all lie before this only count the events."""
+
 
 class Meaning(IntEnum):
-    """Model files hold these numbers, so they never change."""
+    """What an event says of its user and item. Model files hold these numbers for good."""
 
     HAD = 0
     """Teaches taste, and is listed again only on request."""
@@ -23,23 +28,27 @@ class Meaning(IntEnum):
     DISLIKE = 3
     """Is never listed, and the person's earlier unrated events on the item teach nothing."""
     UNDO = 4
-    """Takes back the latest `HAD` events on its item, as far as its quantity goes."""
+    """A return. It takes back its order's purchases, or else the latest, up to its quantity."""
     IGNORE = 5
     UNDISLIKE = 6
     """Takes back the dislikes of its item."""
     VOID = 7
     """An order line whose own status is an undo. It takes back that order, and no other."""
     RETRACT = 8
-    """A plain "undo". It is an `UNDISLIKE` if its item is disliked, and otherwise an `UNDO`."""
+    """A plain "undo". It is an `UNDISLIKE` if its item is disliked, and otherwise a `WITHDRAW`."""
+    WITHDRAW = 9
+    """An "unlike" or the like, which takes back only what came before it."""
+    FAILED = 10
+    """An order line that was never paid. It is a `VOID` that spares a payment at its own time."""
 
     @property
     def word(self) -> str:
-        """What users call it."""
-        return "undo" if self in (Meaning.VOID, Meaning.RETRACT) else self.name.lower()
+        """The name by which users know it."""
+        return "undo" if self >= Meaning.VOID else self.name.lower()
 
 
 def _any_of(stems: str) -> str:
-    """A pattern for words that start with one of some stems.
+    """Return a pattern for words that start with one of some stems.
 
     A `$` ends a whole word, and a dot is the space in a phrase, which may be left out.
     """
@@ -58,8 +67,8 @@ _USUAL = [
         (Meaning.HAD, "(partial(ly)?|part|not|no|non).(refund|return|cancel)"),
         (Meaning.RETRACT, "^undo$(?!\\s)"),
         (Meaning.UNDO, "return(s|ed)?$ refund cancel void chargeback revers undo$ rma$ restocked"),
-        (Meaning.UNDO, "fail declin reject denied fraud$"),
-        (Meaning.UNDO, "un(like|favou?rite|follow|subscribe|install)"),
+        (Meaning.FAILED, "fail declin reject denied fraud$ expired$"),
+        (Meaning.WITHDRAW, "un(like|favou?rite|follow|subscribe|install)"),
         (Meaning.DISLIKE, "dislik (not|no|un).interest not.(like|for.me) thumbs?.down down.vot"),
         (Meaning.DISLIKE, "hide hidden skip dismiss block hate negative$ swipe.left"),
         (Meaning.SHOWN, "impress shown?$ display expos served$ unclick"),
@@ -77,19 +86,21 @@ _USUAL = [
         (Meaning.IGNORE, "trash delet"),
     ]
 ]
+_REPEATABLE = _any_of("play watch listen stream like love fav thumb up.vot rat(e|ed|ing)$ review")
+"""What can be done twice in one session. Any other choice in a basket is a line of an order."""
 STATED = {meaning.word: meaning for meaning in Meaning if meaning < Meaning.VOID}
 """The meanings that a user may give to a kind."""
 
 
 @lru_cache(maxsize=1024)
 def spaced(kind: str) -> str:
-    """A kind's one spelling: "AddToCart", "ADD_TO_CART" and "add-to-cart" are "add to cart"."""
+    """Spell a kind in one way: "AddToCart", "ADD_TO_CART" and "add-to-cart" are "add to cart"."""
     words = re.findall(r"-?\d+|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind))
     return " ".join(words).casefold() or kind
 
 
 def checked_meanings(stated: Mapping[str, str] | Iterable[str] | str) -> dict[str, str]:
-    """What a user says that kinds mean, by kind or as "kind=meaning", as a model saves it."""
+    """Check what a user says that kinds mean, given by kind or as "kind=meaning"."""
     if not isinstance(stated, Mapping):
         pairs = [str(text).rpartition("=") for text in one_or_many(stated)]
         if wrong := [word for kind, _, word in pairs if not kind.strip()]:
@@ -104,7 +115,7 @@ def checked_meanings(stated: Mapping[str, str] | Iterable[str] | str) -> dict[st
 
 
 def known_meaning(kind: str, stated: Mapping[str, str]) -> Meaning | None:
-    """What a kind was stated to mean, or else what it usually means; None for an unknown word."""
+    """Return a kind's stated meaning, or else its usual one, or None for an unknown word."""
     name = spaced(kind)
     return STATED[stated[name]] if name in stated else _usual_meaning(name)
 
@@ -114,25 +125,46 @@ def _usual_meaning(name: str) -> Meaning | None:
     return next((meaning for meaning, words in _USUAL if re.search(words, name)), None)
 
 
-def kind_meanings(kinds: Sequence[str], stated: Mapping[str, str], had: bool) -> list[Meaning]:
-    """The meaning of each of the data's kinds. `had` is whether it has events with no kind too.
+def assumed_choices(kinds: Sequence[str], stated: Mapping[str, str], had: bool) -> list[str]:
+    """Return the kinds that training takes for `HAD`, though their names do not say so.
 
-    Something must be what people chose. Failing a `HAD` kind, the unknown kinds are; failing those
-    too, the kinds that usually show interest are, as in a log of clicks alone.
+    Something must be what people chose: a `HAD` kind, or events with no kind if the data `had` any.
+    Failing those, the unknown kinds are, and else the kinds of interest, as in a log of clicks.
     """
-    known = [known_meaning(kind, stated) for kind in kinds]
-    had = had or Meaning.HAD in known
-    unknown = Meaning.INTEREST if had else Meaning.HAD
-    if had or None in known:
-        return [unknown if meaning is None else meaning for meaning in known]
-    return [
-        Meaning.HAD if meaning is None or (meaning is Meaning.INTEREST and free) else meaning
-        for meaning, free in zip(known, (spaced(kind) not in stated for kind in kinds), strict=True)
-    ]
+    known = {spaced(kind): known_meaning(kind, stated) for kind in kinds}
+    if had or Meaning.HAD in known.values():
+        return []
+    chosen = None if None in known.values() else Meaning.INTEREST
+    return [name for name, meaning in known.items() if meaning is chosen and name not in stated]
+
+
+def kind_meaning(kind: str | None, conventions: Mapping[str, Any]) -> Meaning:
+    """Return what a kind means under a model's `conventions`. No other kind has a say in it."""
+    stated = conventions.get("meanings", {})
+    if not kind or (spaced(kind) in conventions.get("assumed", ()) and spaced(kind) not in stated):
+        return Meaning.HAD
+    known = known_meaning(kind, stated)
+    return Meaning.INTEREST if known is None else known
+
+
+def kind_families(meanings: Mapping[str, Meaning]) -> np.ndarray:
+    """Number some kinds so that names for one thing share a number. The last is for no kind.
+
+    The number is 0 for whatever happens to an order, as "purchase" and "paid" may be one event.
+    """
+    numbers: dict[str, int] = {"": 0}
+
+    def family(kind: str, meaning: Meaning) -> int:
+        name = spaced(kind)
+        repeatable = _usual_meaning(name) is Meaning.INTEREST or re.search(_REPEATABLE, name)
+        of_orders = meaning.word == "undo" or (meaning is Meaning.HAD and not repeatable)
+        return numbers.setdefault("" if of_orders else name, len(numbers))
+
+    return np.array([*(family(*pair) for pair in meanings.items()), 0], np.int16)
 
 
 def event_meanings(of_kinds: np.ndarray, ratings: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each event's meaning, given its kind's. A rating, or a quantity up to 0, says more."""
+    """Return each event's meaning, given its kind's. A rating, or a quantity up to 0, says more."""
     meanings, rated = of_kinds.astype(np.uint8), ~np.isnan(ratings)
     meanings[rated & (meanings == Meaning.INTEREST)] = Meaning.HAD
     if len(odd := np.flatnonzero((weights <= 0) & ~rated)):
@@ -145,7 +177,7 @@ def event_meanings(of_kinds: np.ndarray, ratings: np.ndarray, weights: np.ndarra
 
 
 def among(meanings: np.ndarray, wanted: Iterable[Meaning]) -> np.ndarray:
-    """A mask of the events that have one of the `wanted` meanings."""
+    """Return a mask of the events that have one of the `wanted` meanings."""
     table = np.zeros(len(Meaning), bool)
     table[list(wanted)] = True
     return table[meanings]

@@ -1,13 +1,20 @@
-"""What is left of people's events once returns and dislikes have had their say."""
+"""What is left of people's events once returns and dislikes have had their say.
 
+It depends on the events alone, and not on the order in which they arrived.
+"""
+
+from bisect import bisect
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from recsys.dataset.meanings import Meaning, among
+from recsys.dataset.meanings import DAY, FIRST_REAL_TIME, Meaning, among
 
 _ROUNDING = 1e-6
 """Of a quantity, what single precision may leave after all of it has been taken back."""
+_STATUSES = (Meaning.VOID, Meaning.FAILED)
 
 
 class Standing(NamedTuple):
@@ -37,12 +44,13 @@ def standing(events: Acts) -> Standing:
     pairs, weights, meanings = events.pairs, events.weights, _with_retractions_settled(events)
     events = events._replace(meanings=meanings)
     counted, disliked = meanings <= Meaning.INTEREST, np.zeros(len(pairs), bool)
-    undos = among(meanings, [Meaning.UNDO, Meaning.VOID])
+    undos = among(meanings, [Meaning.UNDO, Meaning.WITHDRAW, *_STATUSES])
     verdicts = np.flatnonzero(among(meanings, [Meaning.DISLIKE, Meaning.UNDISLIKE]))[::-1]
     if not undos.any() and not len(verdicts):
         return Standing(counted, weights, disliked)
     if undos.any():
-        concerned = (undos | (meanings == Meaning.HAD)) & _found(np.unique(pairs[undos]), pairs)[1]
+        lines = (meanings == Meaning.HAD) | ((meanings == Meaning.IGNORE) & (weights == 0))
+        concerned = (undos | lines) & _found(np.unique(pairs[undos]), pairs)[1]
         weights = _less_undone(events, np.flatnonzero(concerned), undos)
         counted &= (weights > 0) | (weights == events.weights)
     last = verdicts[np.unique(pairs[verdicts], return_index=True)[1]]
@@ -55,7 +63,7 @@ def standing(events: Acts) -> Standing:
 
 
 def _with_retractions_settled(events: Acts) -> np.ndarray:
-    """The meanings, with each plain undo as the undoing of a dislike or of a purchase."""
+    """Return the meanings, with each plain undo as the undoing of a dislike or of a choice."""
     if not (events.meanings == Meaning.RETRACT).any():
         return events.meanings
     meanings, verdicts = events.meanings.copy(), [Meaning.DISLIKE, Meaning.UNDISLIKE]
@@ -63,48 +71,79 @@ def _with_retractions_settled(events: Acts) -> np.ndarray:
     for at in np.flatnonzero(among(meanings, [*verdicts, Meaning.RETRACT])):
         if meanings[at] == Meaning.RETRACT:
             disliked = last.get(events.pairs[at]) == Meaning.DISLIKE
-            meanings[at] = Meaning.UNDISLIKE if disliked else Meaning.UNDO
+            meanings[at] = Meaning.UNDISLIKE if disliked else Meaning.WITHDRAW
         last[events.pairs[at]] = meanings[at]
     return meanings
 
 
 def _found(ordered: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each value is in an ordered array, and whether it is there at all."""
+    """Return where each value is in an ordered array, and whether it is there at all."""
     positions = ordered.searchsorted(values).clip(max=len(ordered) - 1)
     return positions, ordered[positions] == values
 
 
 def _less_undone(events: Acts, concerned: np.ndarray, undos: np.ndarray) -> np.ndarray:
-    """The weights, once each undo has taken its quantity from the purchases before it."""
-    # An undo follows the purchases of its own time, in whatever order the file had them.
-    times = np.nan_to_num(events.times[concerned], nan=-np.inf)
+    """Return the weights once each undo has taken its quantity from its purchases."""
+    times = np.nan_to_num(events.times[concerned], nan=-np.inf, neginf=-np.inf)
     times[undos[concerned] & np.isinf(times)] = np.inf
-    order = concerned[np.lexsort((undos[concerned], times, events.pairs[concerned]))]
+    # At one time, failed payments come before purchases and other undos after, whatever the file.
+    turns = np.where(events.meanings[concerned] == Meaning.FAILED, -1, undos[concerned])
+    order = concerned[np.lexsort((turns, times, events.pairs[concerned]))]
     some = Acts(*(column[order] for column in events))
-    left, baskets, times = np.abs(some.weights).tolist(), some.baskets.tolist(), some.times.tolist()
+    undoing = _Undoing(some)
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(some.pairs)) + 1, len(order)]):
+        undoing.settle(range(start, stop))
+    weights = events.weights.copy()
+    weights[order] = np.where(undos[order], some.weights, undoing.left)
+    return weights
 
-    def same_order(one: int, other: int) -> bool:
-        if min(baskets[one], baskets[other]) >= 0:
-            return baskets[one] == baskets[other]
-        return not abs(times[one] - times[other]) > 0
 
-    bought: list[int] = []
-    keys = some.pairs.tolist()
-    for at, meaning in enumerate(some.meanings.tolist()):
-        if keys[at] != keys[at - 1]:
-            bought = []
-        if meaning == Meaning.HAD:
-            bought.append(at)
-            continue
-        for earlier in reversed(bought):
-            if meaning == Meaning.UNDO or same_order(earlier, at):
-                rest = left[earlier] - left[at]
-                left[earlier] = rest if rest > _ROUNDING * left[at] else 0
-                left[at] = -rest
+class _Undoing:
+    """Purchases and undos, sorted by user, item and time, and the quantity `left` of each."""
+
+    def __init__(self, events: Acts) -> None:
+        self.left: list[float] = np.abs(events.weights).tolist()
+        self._times, self._orders = events.times.tolist(), events.baskets.tolist()
+        self._meanings = events.meanings.tolist()
+
+    def settle(self, rows: range) -> None:
+        """Settle the `rows` of one user and item. Undos that know their order choose first."""
+        meanings, left = self._meanings, self.left
+        bought = [at for at in rows if meanings[at] == Meaning.HAD]
+        undos = [at for at in rows if meanings[at] not in (Meaning.HAD, Meaning.IGNORE)]
+        # A return may name a credit note or a session, which is then no order that has the item.
+        orders = {self._orders[at] for at in rows if meanings[at] != Meaning.UNDO} - {-1}
+        undos.sort(key=lambda at: (meanings[at] not in _STATUSES, self._orders[at] not in orders))
+        for undo in undos:
+            emptied = []
+            for place in self._purchases_of(undo, bought, self._orders[undo] in orders):
+                rest = left[bought[place]] - left[undo]
+                left[bought[place]] = rest if rest > _ROUNDING * left[undo] else 0
+                left[undo] = -rest
+                emptied += [place] * (not left[bought[place]])
                 if rest >= 0:
                     break
-        while bought and not left[bought[-1]]:
-            bought.pop()
-    weights = events.weights.copy()
-    weights[order] = np.where(undos[order], some.weights, left)
-    return weights
+            for place in sorted(emptied, reverse=True):
+                del bought[place]
+
+    def _purchases_of(self, undo: int, bought: list[int], names_order: bool) -> Iterator[int]:
+        """Yield the places in `bought` that an undo may take from, the likeliest first."""
+        meaning, when, order = self._meanings[undo], self._times[undo], self._orders[undo]
+        split = bisect(bought, undo)
+        earlier, later = range(split - 1, -1, -1), range(split, len(bought))
+        if meaning in _STATUSES:
+            yield from (place for place in earlier if self._same_order(bought[place], undo))
+        elif meaning == Meaning.UNDO and names_order:
+            yield from (p for p in (*earlier, *later) if self._orders[bought[p]] == order)
+        else:
+            yield from earlier
+            if meaning == Meaning.UNDO and when > FIRST_REAL_TIME:  # clocks may be a day apart
+                for place in later:
+                    if self._times[bought[place]] >= when + DAY:
+                        return
+                    yield place
+
+    def _same_order(self, one: int, other: int) -> bool:
+        if min(self._orders[one], self._orders[other]) >= 0:
+            return self._orders[one] == self._orders[other]
+        return not abs(self._times[one] - self._times[other]) > 0

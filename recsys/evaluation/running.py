@@ -9,7 +9,6 @@ import polars as pl
 
 from recsys.dataset.events import Events
 from recsys.dataset.ids import as_ids
-from recsys.dataset.meanings import spaced
 from recsys.errors import RecsysError
 from recsys.evaluation import held_out, newcomers, rivals
 from recsys.evaluation.cases import chosen
@@ -103,12 +102,9 @@ def _loaded(source: "Events | Source | Frame", like: Events | None = None) -> Ev
 
 def _meant_as(train: Events, test: Events) -> Events:
     """Kinds mean what they do in training. Alone, a test file of views would be one of choices."""
-    stated = test.conventions.get("meanings", {}) | {
-        spaced(kind): train.meaning_of(kind).word
-        for kind, alone in test.meanings.items()
-        if train.meaning_of(kind) is not alone
-    }
-    return replace(test, conventions=test.conventions | {"meanings": stated}).settled()
+    stated = test.conventions.get("meanings", {}) | train.conventions.get("meanings", {})
+    trained = {"meanings": stated, "assumed": train.conventions.get("assumed", [])}
+    return replace(test, conventions=test.conventions | trained).settled()
 
 
 def _settled(

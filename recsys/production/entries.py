@@ -7,19 +7,21 @@ from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from recsys.dataset.events import Events
 from recsys.dataset.ids import GUEST, IdMap, as_id, one_or_many
+from recsys.dataset.meanings import DAY
 from recsys.errors import RecsysError
 from recsys.reading.dates import seconds
 
 LONGEST_ID = 500
-MOST_KINDS = 100
-MOST_WEIGHT = 1e12
-MOST_AHEAD = 86_400
-"""Seconds, for clocks and time zones. A later event would pass for the newest until its day."""
+LARGEST_AMOUNT = 1e12
 
 
-class Entry(NamedTuple):
+class PostedEvent(NamedTuple):
+    """One posted event, checked."""
+
     user: str
     item: str
     rating: float | None
@@ -29,9 +31,11 @@ class Entry(NamedTuple):
     id: str | None
     basket: str | None
     list_id: str | None
+    value: float | None
+    """The money that it brought in."""
 
 
-def entries_of(events: Iterable[Mapping[str, Any]], like: Events) -> list[Entry]:
+def entries_of(events: Iterable[Mapping[str, Any]], like: Events) -> list[PostedEvent]:
     entries = []
     for place, event in enumerate(events, 1):
         try:
@@ -42,34 +46,43 @@ def entries_of(events: Iterable[Mapping[str, Any]], like: Events) -> list[Entry]
 
 
 def users_of(users: object, like: Events) -> list[str]:
-    """One id or many, each once."""
+    """Check one user's id or many, and return each once."""
     return [*dict.fromkeys(spelling(_id("user", u), like.user_ids) for u in one_or_many(users))]
 
 
 def spelling(value: object, known: IdMap) -> str:
-    """An id as the model spells it, if it has it."""
+    """Return an id as the model spells it, if it has it."""
     return known[row] if (row := known.row(value)) >= 0 else as_id(value)
 
 
-def _entry(event: Mapping[str, Any], like: Events) -> Entry:
-    if not isinstance(event, Mapping) or not event.keys() <= {*Entry._fields}:
-        raise RecsysError(f"an event maps some of {', '.join(Entry._fields)} to their values.")
-    user, item, rating, when, weight, kind, *names = map(event.get, Entry._fields)
+def on_scale(ratings: np.ndarray, like: Events) -> np.ndarray:
+    """Blank the ratings that are off a model's scale, as it may have been trained after them."""
+    low, high = like.scale or (math.inf, -math.inf)
+    return np.where((low <= ratings) & (ratings <= high), ratings, np.nan)
+
+
+def _entry(event: Mapping[str, Any], like: Events) -> PostedEvent:
+    if not isinstance(event, Mapping) or not event.keys() <= {*PostedEvent._fields}:
+        raise RecsysError(
+            f"an event maps some of {', '.join(PostedEvent._fields)} to their values."
+        )
+    user, item, rating, when, weight, kind, *names, value = map(event.get, PostedEvent._fields)
     if rating is not None and like.scale is None:
         raise RecsysError("this model was trained without ratings. Leave the rating out.")
     if user is None and (basket := event.get("basket")) is not None:
         user = GUEST + _id("basket", basket)
-    return Entry(
+    return PostedEvent(
         spelling(_id("user", user), like.user_ids),
         spelling(_id("item", item), like.catalogue.ids),
         None if rating is None or like.scale is None else _number("rating", rating, *like.scale),
-        None if when is None else _seconds(when),
-        1.0 if weight is None else _number("weight", weight, -MOST_WEIGHT, MOST_WEIGHT),
+        None if when is None else _seconds(when, like),
+        1.0 if weight is None else _number("weight", weight, -LARGEST_AMOUNT, LARGEST_AMOUNT),
         None if kind is None else spelling(_id("event", kind), like.kinds),
         *(
             None if name is None else _id(field, name)
-            for field, name in zip(Entry._fields[-len(names) :], names, strict=True)
+            for field, name in zip(("id", "basket", "list_id"), names, strict=True)
         ),
+        None if value is None else _number("value", value, -LARGEST_AMOUNT, LARGEST_AMOUNT),
     )
 
 
@@ -87,14 +100,12 @@ def _number(name: str, value: Any, low: float, high: float) -> float:
     return float(value)
 
 
-def _seconds(given: object) -> float | None:
-    """Read as in a file, where 0 stands for no time."""
+def _seconds(given: object, like: Events) -> float | None:
+    """Read a time as in a file, where 0 stands for none. Clocks may be up to a day ahead."""
     with suppress(RecsysError):
         if not isinstance(given, bool) and given == given:
-            value = seconds(given)
-            return (
-                None if math.isnan(value) else _number("time", value, 0, time.time() + MOST_AHEAD)
-            )
+            value = seconds(given, like.conventions)
+            return None if math.isnan(value) else _number("time", value, 0, time.time() + DAY)
     raise RecsysError(
         "the time must be from 1970 until now, as Unix seconds or like '2024-05-31T18:30:00Z'; "
         f"not {given!r:.40}."

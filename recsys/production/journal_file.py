@@ -7,17 +7,13 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from recsys.dataset.erasures import mark
+from recsys.dataset.meanings import DAY
 from recsys.errors import RecsysError
 from recsys.storage.sqlite import Database, Purpose, Schema, connect, folder_lock, run_script
 
-FIELDS = "id, user, item, rating, time, weight, event, basket"
-_TABLES = """
-    CREATE TABLE events (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, user TEXT NOT NULL,
-        item TEXT NOT NULL, rating REAL, time REAL NOT NULL, weight REAL NOT NULL, event TEXT,
-        basket INTEGER);
+FIELDS = "id, user, item, rating, time, weight, event, basket, arrived, value"
+_SINCE_VERSION_2 = """
     CREATE INDEX by_user ON events (user);
-    CREATE TABLE IF NOT EXISTS kinds (name TEXT PRIMARY KEY);
     CREATE TABLE seen (fingerprint BLOB PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE packed (last_id INTEGER PRIMARY KEY, parquet BLOB NOT NULL);
     CREATE TABLE items (
@@ -26,28 +22,50 @@ _TABLES = """
     CREATE TABLE erased (mark INTEGER PRIMARY KEY, cutoff REAL NOT NULL);
     CREATE TABLE about (erasures INTEGER NOT NULL, scrubbed INTEGER NOT NULL, loss TEXT);
     INSERT INTO about VALUES (0, 0, NULL)"""
+_EVENTS = """
+    CREATE TABLE events (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, user TEXT NOT NULL,
+        item TEXT NOT NULL, rating REAL, time REAL NOT NULL, weight REAL NOT NULL, event TEXT,
+        basket INTEGER)"""
+_SINCE_VERSION_3 = """
+    ALTER TABLE events ADD COLUMN arrived REAL;
+    ALTER TABLE events ADD COLUMN value REAL;
+    ALTER TABLE erased ADD COLUMN arrived REAL"""
 _FROM_VERSION_1 = f"""
     DROP INDEX by_user;
     ALTER TABLE events RENAME TO first;
-    {_TABLES};
+    {_EVENTS};
+    {_SINCE_VERSION_2};
     INSERT INTO events SELECT
         number, abs(random() % {10**18}), user, item, rating, time, weight, event, NULL FROM first;
     INSERT INTO seen SELECT fingerprint FROM first WHERE fingerprint NOT NULL;
     DROP TABLE first"""
-SCHEMA = Schema(int.from_bytes(b"RSYJ"), _TABLES, [_FROM_VERSION_1], served=True)
-DELETE_ERASED = (
-    "DELETE FROM events WHERE time <= (SELECT cutoff FROM erased WHERE mark = mark(user))"
+# Version 2 kept no times of arrival, and erased people up to their last date, however far ahead.
+_NOW = "CAST(strftime('%s') AS REAL)"
+_FROM_VERSION_2 = f"""
+    DROP TABLE IF EXISTS kinds;
+    {_SINCE_VERSION_3};
+    UPDATE events SET arrived = min(round(time), {_NOW});
+    UPDATE erased SET cutoff = {_NOW} WHERE cutoff > {_NOW} + {DAY};
+    UPDATE erased SET arrived = cutoff"""
+SCHEMA = Schema(
+    int.from_bytes(b"RSYJ"),
+    f"{_EVENTS}; {_SINCE_VERSION_2}; {_SINCE_VERSION_3}",
+    [_FROM_VERSION_1, _FROM_VERSION_2],
+    served=True,
 )
+DELETE_ERASED = """
+    DELETE FROM events WHERE EXISTS (SELECT * FROM erased WHERE mark = mark(user)
+        AND (events.time <= cutoff OR events.arrived <= erased.arrived))"""
 _FROM_OTHER = f"""
     INSERT INTO events ({FIELDS}) SELECT {FIELDS} FROM other.events
         WHERE id NOT IN (SELECT id FROM main.events) ORDER BY number;
-    INSERT OR IGNORE INTO kinds SELECT * FROM other.kinds;
     INSERT OR IGNORE INTO seen SELECT * FROM other.seen;
     INSERT OR IGNORE INTO packed SELECT * FROM other.packed;
     REPLACE INTO items SELECT NULL, item, name, json, time FROM other.items AS o WHERE time >
         ifnull((SELECT time FROM main.items WHERE (item, name) = (o.item, o.name)), 0)
         ORDER BY number;
-    REPLACE INTO erased SELECT mark, max(cutoff) FROM
+    REPLACE INTO erased SELECT mark, max(cutoff), max(arrived) FROM
         (SELECT * FROM main.erased UNION ALL SELECT * FROM other.erased) GROUP BY mark;
     UPDATE about SET erasures = erasures + EXISTS (SELECT * FROM erased),
         loss = ifnull(loss, (SELECT loss FROM other.about));
@@ -78,14 +96,14 @@ class JournalFile(Database):
 
     @property
     def path(self) -> Path:
-        """Beside the model's file itself, so that all names of one model share one journal."""
+        """It lies beside the model's file itself, so all names of one model share one journal."""
         target = self.model.resolve()
         return Path(
             f"{target if os.access(target.parent, os.W_OK) else self.model}.journal"
         ).resolve()
 
     def exists(self) -> bool:
-        """Whether there is a journal, or a sign that there was one."""
+        """Say whether there is a journal, or a sign that there was one."""
         return any(
             map(os.path.lexists, (self.path, _tally(self.path), beside(self.model, "journal")))
         )
@@ -116,8 +134,6 @@ class JournalFile(Database):
         except (OSError, sqlite3.Error) as error:
             self.close()
             raise self._failed(error) from error
-        # From here on the main file has every event, even if the -wal file is lost.
-        self.checkpoint()
 
     def mend(self) -> None:
         """Clear `failure` if its cause has gone, and otherwise raise."""
@@ -236,7 +252,7 @@ def _note_loss(database: sqlite3.Connection, loss: str) -> None:
 
 
 def _tally(path: Path) -> Path:
-    """A count of what was acknowledged, kept outside SQLite so that a lost -wal file shows."""
+    """Name the count of what was acknowledged, kept outside SQLite so that a lost log shows."""
     return Path(f"{path}.tally")
 
 

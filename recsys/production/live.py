@@ -1,120 +1,249 @@
-"""A model as the journal has changed it: with further events and items, less erased people."""
+"""A saved model as its journal has changed it: with further events and items, less erased people.
 
+Nothing is fitted. The service, every command and the app all answer from this.
+"""
+
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from cachetools import LRUCache
 
-from recsys import Journal, Recommender, Taste
+from recsys.dataset.erasures import Erasures
+from recsys.dataset.events import Events
+from recsys.dataset.facts import Route
+from recsys.dataset.history import History
+from recsys.dataset.meanings import Meaning
+from recsys.errors import RecsysError
+from recsys.production.entries import on_scale, spelling
+from recsys.production.journal import Journal, JournalState
+from recsys.recommender import Recommender
+from recsys.taste import Taste
 
 if TYPE_CHECKING:
-    from recsys.dataset.erasures import Erasures
-    from recsys.dataset.history import History
-    from recsys.production.journal import State
+    from recsys.production.transaction import ModelStore
 
-_REMEMBERED = 2_000_000
-"""Events, of the histories that are kept between requests. Each takes about 40 bytes."""
-_OVERHEAD = 50
+_CACHED_EVENTS = 2_000_000
+"""The most events in the histories that are kept between requests. Each takes about 40 bytes."""
+_HISTORY_OVERHEAD = 50
 """What a history's own objects take, counted in events."""
+_QUICKLY_READ = 200
+"""Reading up to this many of a person's posted events takes about as long as making a list."""
 
 
-class _Histories:
-    """For recent users, their history and the `number` of the last journal event in it."""
+class _Backlog:
+    """Who has posted events that the model lacks, and the histories that include them."""
 
     def __init__(self) -> None:
+        self.latest: dict[str, int] = {}
+        """By user, the journal's `number` of their last event."""
+        self.unread: dict[str, int] = {}
+        """By user, about how many of their events a history has yet to take in."""
         self._lock = Lock()
-        self._kept: LRUCache = LRUCache(_REMEMBERED, lambda kept: len(kept[1]) + _OVERHEAD)
+        self._histories: LRUCache = LRUCache(
+            _CACHED_EVENTS, lambda kept: len(kept[1]) + _HISTORY_OVERHEAD
+        )
 
-    def get(self, user: str) -> "tuple[int, History] | None":
+    def note(self, arrivals: Iterable[tuple[str, int]]) -> None:
+        for user, number in arrivals:
+            self.latest[user] = number
+            self.unread[user] = self.unread.get(user, 0) + 1
+
+    def history(self, user: str) -> tuple[int, History] | None:
+        """Return the `number` of the last event that was read, and the history up to it."""
         with self._lock:
-            return self._kept.get(user)
+            return self._histories.get(user)
 
-    def put(self, user: str, number: int, history: "History") -> None:
+    def keep(self, user: str, number: int, history: History) -> None:
         with self._lock, suppress(ValueError):  # one history may be larger than the whole cache
-            self._kept[user] = number, history
+            self._histories[user] = number, history
+            self.unread.pop(user, None)
 
 
-@dataclass(frozen=True)
-class View:
-    """What one request is answered from."""
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A `LiveModel` at one moment, from which one request is answered."""
 
     model: Recommender
+    """The saved model with the items' posted changes. Its people are as the file has them."""
+    name: str
+    """A short name that changes when the model's file does."""
     journal: Journal
-    state: "State | None" = None
-    """None while the journal has never been read."""
+    state: JournalState | None = None
+    """None while there is no journal, or it has never been read."""
     held: int = 0
     """The `number` up to which the model holds the journal's events."""
-    pending: "Erasures | None" = None
-    """The people who have been erased, and whom the model still holds."""
-    histories: _Histories = field(default_factory=_Histories)
+    erased: Erasures = field(default_factory=Erasures)
+    """The people who have been erased since the model was saved."""
+    _backlog: _Backlog = field(default_factory=_Backlog)
 
-    def differs(self, user: str) -> bool:
-        """Whether this person's history is other than the model has it."""
-        return self._latest(user) > self.held or self._cutoff(user) is not None
-
-    def taste(self, user: str) -> Taste:
-        """While the journal cannot be read, it is what was last known of the person."""
-        model, kept = self.model, self.histories.get(user)
-        known = model.events.user_ids.row(user) >= 0
-        taste, number = model.taste(user) if known else model.taste(name=user), self.held
-        if kept:
-            number, taste.history = kept
-        elif (cutoff := self._cutoff(user)) is not None:
-            taste.history = replace(taste.history.take(taste.history.times > cutoff), user=-1)
-        if self._latest(user) > number:
-            with suppress(Journal.Unusable):
-                rows = self.journal.of_user(user, like=model.events, after=number)
-                cutoff = model.events.erased.cutoff(user)
-                taste.add_events([row for row in rows if row["time"] > cutoff])
-                number = max((row["number"] for row in rows), default=number)
-                self.histories.put(user, number, taste.history)
-        return taste
-
-    def _latest(self, user: str) -> int:
+    @cached_property
+    def recommender(self) -> Recommender:
+        """The whole model with everyone's changes. For a few people, `taste` is far cheaper."""
+        model = self.model.erase(self.erased) if self.erased else self.model
         if self.state and self.state.events > self.held:
             with suppress(Journal.Unusable):
-                return self.journal.latest(user, like=self.model.events)
-        return 0
-
-    def _cutoff(self, user: str) -> float | None:
-        users = self.model.events.user_ids
-        if not self.pending or (row := users.row(user)) < 0:
-            return None
-        return cutoff if (cutoff := self.pending.cutoff(users[row])) > -float("inf") else None
-
-
-class Live:
-    """Any process may write to the journal, so each request first asks what has changed."""
-
-    def __init__(self, model: Recommender, journal: Journal, name: str = "") -> None:
-        self.name = name
-        self._trained, self._journal = model, journal
-        self._view, self._lock = View(model, journal), Lock()
+                if posted := self.journal.events(like=model.events, after=self.held):
+                    return model.with_events(posted)
+        return model
 
     def spelling(self, user: str) -> str:
-        return self._journal.spelling(user, like=self._trained.events)
+        """Return a user's id as the model spells it."""
+        return spelling(user, self.model.events.user_ids)
 
-    def now(self) -> View:
-        with suppress(Journal.Unusable):
-            if self._journal.state() != self._view.state:
-                with self._lock:
-                    self._view = self._caught_up(self._view, self._journal.state())
-        return self._view
+    def is_quick(self, user: str) -> bool:
+        """Say whether `taste` has little or nothing to read for a user."""
+        return self._backlog.unread.get(self.spelling(user), 0) <= _QUICKLY_READ
 
-    def _caught_up(self, view: View, state: "State") -> View:
-        journal, seen = self._journal, view.state
+    def taste(self, user: str) -> Taste:
+        """Return a person as they are now, or as last known while the journal cannot be read."""
+        events, spelled = self.model.events, self.spelling(user)
+        known = events.user_ids.row(user) >= 0
+        taste, read = self.model.taste(user) if known else self.model.taste(name=user), self.held
+        if kept := self._backlog.history(spelled):
+            read, taste.history = kept
+        elif self._is_erased(spelled):
+            later = ~self.erased.covered_of(spelled, taste.history, events)
+            taste.history = replace(taste.history.take(later), user=-1)
+        if (latest := self._backlog.latest.get(spelled, 0)) > read:
+            with suppress(Journal.Unusable):
+                rows = self.journal.of_user(spelled, like=events, after=read)
+                taste.history = events.extended(taste.history, rows)
+                read = max([latest, *(row["number"] for row in rows)])
+                self._backlog.keep(spelled, read, taste.history)
+        return taste
+
+    def predict(self, pairs: list[tuple[str, str]]) -> list[dict[str, Any]]:
+        """Return the rows of `Recommender.predict` for pairs of a user and an item."""
+        rows = self.model.predict(pairs).to_dicts() if pairs else []
+        changed: dict[str, list[dict[str, Any]]] = {}
+        for row in rows:
+            if (user := self.spelling(row["user"])) in self._backlog.latest or self._is_erased(
+                user
+            ):
+                changed.setdefault(user, []).append(row)
+        for user, own in changed.items():
+            taste = self.taste(user)
+            guesses = taste.predict([row["item"] for row in own]).to_dicts()
+            for row, guess in zip(own, guesses, strict=True):
+                row.update(guess, known_user=len(taste.history) > 0)
+        return rows
+
+    def caught_up(self) -> "Snapshot":
+        """Return a snapshot that has whatever the journal has gained since this one."""
+        journal, events = self.journal, self.model.events
+        if self.state is None and not journal.file.exists():
+            return self
+        if (state := journal.state()) == (seen := self.state):
+            return self
+        changes: dict[str, Any] = {"state": state}
         if seen is None or state.file != seen.file:
-            view = View(self._trained, journal, held=journal.held_until(like=self._trained.events))
-            seen = state._replace(erasures=0, items=0)
+            changes["held"] = journal.held_until(like=events)
+            seen = JournalState(state.file, -1, 0, 0)
+        if state.items > seen.items and (rows := journal.item_rows(after=seen.items)):
+            changes["model"] = self.model.with_items(events.catalogue.patched(rows))
         if state.erasures != seen.erasures:
-            pending = journal.erasures() - view.model.events.erased
-            view = replace(view, pending=pending, histories=_Histories())
-        if state.items > seen.items:
-            old = view.model.events.catalogue
-            new = old.patched(journal.item_rows(after=seen.items))
-            # Events on a new item were passed over until now.
-            histories = view.histories if len(new) == len(old) else _Histories()
-            view = replace(view, model=view.model.with_items(new), histories=histories)
-        return replace(view, state=state)
+            changes["erased"] = journal.erasures() - events.erased
+        newer, since = replace(self, **changes), seen.events
+        # Events on an item were passed over until it was posted.
+        if "erased" in changes or newer.model.events.shape != events.shape:
+            newer, since = replace(newer, _backlog=_Backlog()), 0
+        newer._backlog.note(journal.arrivals(max(since, newer.held), state.events))
+        return newer
+
+    def _is_erased(self, user: str) -> bool:
+        return self.erased.cutoff(user) > -np.inf
+
+
+class LiveModel:
+    """The model of a `store`, which follows its file and its journal. Threads may share it.
+
+    Args:
+        store: Where the model is saved.
+        prepare: Is given each model before it is used, and raises if it must not be.
+        facts_from: Another live model, as in a test between two. This one then has that one's
+            journal and items, and learns in memory from whatever that one's updates took in.
+    """
+
+    def __init__(
+        self,
+        store: "ModelStore",
+        prepare: Callable[[Snapshot], None] = lambda snapshot: None,
+        facts_from: "LiveModel | None" = None,
+    ) -> None:
+        self._store, self._prepare, self._source = store, prepare, facts_from
+        self._journal: Journal = facts_from._journal if facts_from else store.journal
+        self._lock, self._stamps = Lock(), self._current_stamps()
+        self.problem: str | None = None
+        """Why the file is not the model in use."""
+        self._load()
+
+    def __str__(self) -> str:
+        size = ", ".join(f"{count:,} {name}" for name, count in self.size.items())
+        return f"{self._store.path} ({size})"
+
+    @property
+    def size(self) -> dict[str, int]:
+        events = self.now().model.events
+        return {"events": len(events), "users": events.shape[0], "items": events.shape[1]}
+
+    def now(self) -> Snapshot:
+        """Ask the journal what has changed, as any process may have written to it."""
+        with self._lock, suppress(Journal.Unusable):
+            self._snapshot = self._snapshot.caught_up()
+        return self._snapshot
+
+    def refresh(self) -> bool:
+        """Move to a model that has replaced this one's file, and say whether one had.
+
+        If the new model cannot be used, the old one stays, and `problem` says why.
+        """
+        if (stamps := self._current_stamps()) == self._stamps:
+            return False
+        self._stamps = stamps
+        try:
+            self._load()
+            self.problem = None
+        except Exception as error:
+            self.problem = error.cause if isinstance(error, RecsysError) else repr(error)
+        return True
+
+    def _current_stamps(self) -> tuple[object, ...]:
+        return self._store.stamp(), self._source and self._source._snapshot.name
+
+    def _load(self) -> None:
+        model = Recommender.load(self._store.path)
+        name, written = self._store.name(), self._store.path.stat().st_mtime
+        if self._source:
+            model = _with_facts_of(model, self._source._snapshot.model.events)
+        snapshot = Snapshot(model, name, self._journal)
+        with suppress(Journal.Unusable):
+            if self._journal.file.exists() and not self._source:
+                self._journal.file.check()
+                self._journal.restore(like=model.events)
+            snapshot = snapshot.caught_up()
+        self._prepare(snapshot)
+        with self._lock:
+            self._snapshot, self.written = snapshot, written
+
+
+def _with_facts_of(model: Recommender, other: Events) -> Recommender:
+    """Update a model with the `other` model's items, erasures and events since its own training.
+
+    Posted events, returns and dislikes are taken whatever their dates.
+    """
+    rows, newest = other.rows, np.fmax.reduce(model.events.rows.times, initial=-np.inf)
+    facts = other.take(
+        (rows.times > newest) | (rows.routes != Route.FILE) | (rows.meanings > Meaning.SHOWN)
+    )
+    rows = replace(facts.rows, ratings=on_scale(facts.rows.ratings, model.events))
+    histories = replace(facts.histories, events=rows)
+    if gone := other.erased - model.events.erased:
+        model = model.erase(gone)
+    return model.update(
+        replace(facts, histories=histories, scale=model.scale, conventions={}), threads=1
+    )

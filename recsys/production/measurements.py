@@ -16,7 +16,7 @@ import polars as pl
 from recsys.compute.threads import spans
 from recsys.dataset.erasures import Erasures, mark
 from recsys.errors import RecsysError
-from recsys.production.entries import Entry
+from recsys.production.entries import PostedEvent
 from recsys.production.journal_file import beside
 from recsys.storage.sqlite import Database, Schema
 
@@ -74,7 +74,7 @@ class Measurements:
         row = time.time(), user and mark(user), name, *facts, len(items), _BETWEEN.join(items)
         self._lists.append(row)
 
-    def note_events(self, events: Iterable[Entry]) -> None:
+    def note_events(self, events: Iterable[PostedEvent]) -> None:
         """Note some `events` that the journal has recorded."""
         now = time.time()
         self._events.extend((now, mark(e.user), e.item, e.event, e.list_id) for e in events)

@@ -14,21 +14,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.production.journal import Journal
+from recsys.production.live import LiveModel
 from recsys.production.measurements import Measurements
 from recsys.progress import Progress, silent
 from recsys.recommender import Recommender
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What a transaction did."""
+class UpdateResult:
+    """What an update did."""
 
     found: Recommender
     """The model that was in the file."""
@@ -60,8 +60,18 @@ class ModelStore:
         self.journal.__exit__()
         self.measurements.close()
 
+    def load(self) -> Recommender:
+        """Open the model with the journal's events, changes to items and erasures in force.
+
+        Nothing is fitted or saved. A `LiveModel` goes on following the files.
+        """
+        model = LiveModel(self).now().recommender
+        if failure := self.journal.file.failure:
+            self._notify(f"{failure.cause} Until then, what it holds does not count.")
+        return model
+
     def stamp(self) -> tuple[int, ...] | None:
-        """What changes whenever the file is replaced or written to; None while there is none."""
+        """Return what changes whenever the file is replaced or written to, or None without one."""
         try:
             found = self.path.stat()
         except OSError:
@@ -69,7 +79,7 @@ class ModelStore:
         return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
     def name(self) -> str:
-        """A short name for the file's content, from the checksum at its end."""
+        """Return a short name for the file's content, from the checksum at its end."""
         with self.path.open("rb") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(0, size - 4096))
@@ -83,7 +93,7 @@ class ModelStore:
         trim: bool = False,
         threads: int | None = None,
         progress: Progress = silent,
-    ) -> Outcome:
+    ) -> UpdateResult:
         """Take the journal into the model, with whatever else is new.
 
         Args:
@@ -99,20 +109,22 @@ class ModelStore:
             newer[:] = read(model.events)
             for part in newer:
                 self._notify_of_erased(model.events.erased, part)
-            posted = self.journal.events(like=model.events)
-            if posted is not None:
+            parts = newer
+            if (posted := self.journal.events(like=model.events)) is not None:
                 for notice in (*posted.notices, f"Read {len(posted):,} event(s) from the journal."):
                     self._notify(notice)
+                parts = _in_order_of_statement(newer, posted)
             # Of a posted change to an item and a file that lists the item, the later one holds.
-            after = self._with_posted_items(model)
-            after = after.update(
-                [*newer, *filter(None, [posted])], threads=threads, progress=progress
-            )
+            after = self._with_posted_items(model).update(parts, threads=threads, progress=progress)
             if listed_at := max(map(_listed_at, newer), default=0):
                 after = self._with_posted_items(after, since=listed_at)
             if retrain:
-                options = after.summary()["settings"] | {"threads": threads}
-                return Recommender.fit(after.events, progress=progress, **options)
+                if names := ", ".join(map(repr, after.own_signals)):
+                    self._notify(
+                        f"Kept your own signals ({names}) as they are, and with them the weights "
+                        "of all the signals. To learn those again, give yours to `fit`."
+                    )
+                return after.retrain(threads=threads, progress=progress)
             return model if _same(after.events, model.events) else after
 
         with self._transaction(change) as outcome:
@@ -137,7 +149,7 @@ class ModelStore:
             return known
 
     def admitted(self, events: Events) -> Events:
-        """The `events` to train this model afresh on, less those of people who were erased."""
+        """Return the `events` to train this model afresh on, less those that were erased."""
         try:
             gone = self.journal.erasures() if self.journal.file.exists() else Erasures()
         except Journal.Unusable as error:
@@ -181,7 +193,7 @@ class ModelStore:
         return report(*self.measurements.read(days))
 
     @contextmanager
-    def _transaction(self, change: Callable[[Recommender], Recommender]) -> Iterator[Outcome]:
+    def _transaction(self, change: Callable[[Recommender], Recommender]) -> Iterator[UpdateResult]:
         """Load, erase, `change`, save and scrub. The block runs while it is still our turn."""
         if not self.path.is_file():
             Recommender.load(self.path)  # says what is wrong, before a lock is made
@@ -190,14 +202,14 @@ class ModelStore:
                 stamp, found = self.stamp(), Recommender.load(self.path)
                 kept = self.journal.file.exists()
                 gone = self.journal.erasures(adding=found.events.erased) if kept else Erasures()
-                before = _without(found, gone - found.events.erased)
+                before = found.erase(gone) if (gone := gone - found.events.erased) else found
                 after = change(before)
                 if self.stamp() == stamp:
                     if after is not found:
                         after.save(self.path)
                     if kept and self.journal.needs_scrub():
                         self._scrub()
-                    yield Outcome(found, before, after)
+                    yield UpdateResult(found, before, after)
                     return
             self._notify(f"{self.path} was replaced meanwhile. Starting again from the new one.")
 
@@ -236,17 +248,16 @@ class ModelStore:
             yield
 
 
-def _without(model: Recommender, gone: Erasures) -> Recommender:
-    """Without what these people did before they were erased. What they did afterwards stays."""
-    if not gone:
-        return model
-    events, after = model.events, model.erase(gone)
-    later = np.isin(events.histories.owners, gone.rows(events.user_ids)) & ~gone.covered(events)
-    return after.update(events.take(later)) if later.any() else after
+def _in_order_of_statement(files: list[Events], posted: Events) -> list[Events]:
+    """Put the files after the events that were posted before they were written."""
+    assert posted.arrivals is not None
+    early = posted.arrivals <= max((part.stated_at for part in files if len(part)), default=0)
+    before, after = ([posted.take(mask)] if mask.any() else [] for mask in (early, ~early))
+    return [*before, *files, *after]
 
 
 def _listed_at(read: Events) -> float:
-    """When the items' details among these events were current; 0 if there are none."""
+    """Return when the items' details among these events were current, or 0 if there are none."""
     if not read.items["listed"].any():
         return 0
     return read.files[-1].stat().st_mtime if read.files else time.time()
@@ -254,4 +265,4 @@ def _listed_at(read: Events) -> float:
 
 def _same(one: Events, other: Events) -> bool:
     same = one.histories is other.histories and one.conventions == other.conventions
-    return same and one.items.equals(other.items)
+    return same and len(one.posted) == len(other.posted) and one.items.equals(other.items)

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from numbers import Real
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recsys.dataset.meanings import DAY, FIRST_REAL_TIME
 from recsys.errors import RecsysError
 from recsys.reading.formats.table import Table, is_hole
 from recsys.reading.shapes import CLOCK
@@ -35,7 +36,12 @@ _RESPELLINGS = {
     r" ?(?:Z|UTC|GMT)$": "",
 }
 _YEAR_1800 = -5_364_662_400
-_SPREADSHEET_EPOCH, _DAY = 25_569, 86_400
+_ZONE = r"\d:?\d\d(?:\.\d+)? ?(?:Z|UTC|GMT)$|:\d\d(?:\.\d+)? ?[+-]\d\d(?::?\d\d)?$"
+_DAY_COUNTS = {"spreadsheet": (25_569, 10_000, 80_000), "julian": (2_440_587.5, 2.415e6, 2.489e6)}
+"""For each way of counting days, the number of 1 January 1970, and the range that is believed."""
+_RUN_TOGETHER = {"%Y%m%d": 1e4, "%Y%m%d%H%M%S": 1e10}
+"""Dates that are written as one number, and what one year adds to it."""
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _FAR = 1e13
 
 
@@ -49,34 +55,44 @@ class Dates:
     """Another reading, where there is a problem."""
     in_doubt: bool = False
     """Whether nothing tells day-first from month-first, so that `times` cannot be relied on."""
-    day_first: bool | None = None
-    """Which of the two it is, where the dates showed it."""
+    conventions: dict[str, Any] = field(default_factory=dict)
+    """How they were written: `day_first` where that showed, the `time_unit` of numbers, and whether
+    they are `local_times`, which name no zone."""
 
 
 def read_dates(
-    table: Table, column: str, figures: pl.Series | None = None, day_first: bool | None = None
+    table: Table,
+    column: str,
+    figures: pl.Series | None = None,
+    trained: Mapping[str, Any] | None = None,
 ) -> Dates:
-    """Dates in any usual spelling. `figures` is the column from `Table.scan`, if it is at hand.
+    """Read dates in any usual spelling. `figures` is the column from `Table.scan`, if at hand.
 
-    `day_first` is what an earlier file showed. It holds unless these dates show otherwise.
+    The conventions that a model was `trained` with hold, unless these dates show otherwise.
     """
-    if table.typed is not None and table.typed[column].alias("").dtype in (pl.Date, pl.Datetime):
-        return Dates(table.typed[column].dt.epoch("us").to_numpy() / 1e6)
+    day_first, unit = ((trained or {}).get(name) for name in ("day_first", "time_unit"))
+    if table.typed is not None and (typed := table.typed[column]).dtype in (pl.Date, pl.Datetime):
+        local = getattr(typed.dtype, "time_zone", None) is None
+        return Dates(typed.dt.epoch("us").to_numpy() / 1e6, conventions={"local_times": local})
     if figures is not None and figures.is_finite().sum() == len(figures):
-        return Dates(_from_numbers(figures.to_numpy()))
+        times, written = _from_numbers(figures.to_numpy(), unit)
+        return Dates(times, conventions=written)
     text = table.text(column)
     spellings = text.unique(maintain_order=True)
     spellings = spellings.filter(~is_hole(spellings))
     figures = spellings.str.replace(r"^(\d+)[,.\s](\d{3})[,.\s](\d{3})[,.\s](\d{3})$", "$1$2$3$4")
     figures = figures.str.replace(",", ".").cast(pl.Float64, strict=False)
     figures = figures.set(~figures.is_finite().fill_null(False), None)
-    clear = pl.Series(_from_numbers(figures.to_numpy()), nan_to_null=True).fill_null(
-        _parse(spellings.set(figures.is_not_null(), None), _CLEAR)
-    )
+    times, written = _from_numbers(figures.to_numpy(), unit)
+    words = spellings.set(figures.is_not_null(), None)
+    clear = pl.Series(times, nan_to_null=True).fill_null(_parse(words, _CLEAR))
+    if not words.str.contains(_ZONE).all():
+        written["local_times"] = True
     rest = spellings.set(clear.is_not_null(), None)
     orders = [clear.fill_null(_parse(rest, forms)) for forms in (_DAY_FIRST, _MONTH_FIRST)]
     if (shown := orders[1].null_count() - orders[0].null_count()) != 0:
         day_first = shown > 0
+    written["day_first"] = day_first
     one, other = orders[::-1] if day_first is False else orders
     unread = one.is_null() & other.is_null()
     mixed = one.is_null() & ~unread
@@ -98,29 +114,30 @@ def read_dates(
             why = f"{place}: {spelling[:80]!r} {problem}; write dates as 2024-01-31"
             # An unreadable date counts as the earliest, but may be the latest.
             rival = (one if wrong is unread else other).fill_null(_FAR)
-            return Dates(by_row(one), why, by_row(rival), wrong is not unread, day_first)
-    return Dates(by_row(one), day_first=day_first)
+            return Dates(by_row(one), why, by_row(rival), wrong is not unread, written)
+    return Dates(by_row(one), conventions=written)
 
 
 def with_clock(times: np.ndarray, clocks: pl.Series) -> np.ndarray:
-    """Dates, with the time of day from another column added to those that have none."""
+    """Add the time of day from another column to the dates that have none."""
     hours, minutes, rest, half = clocks.str.extract_groups(CLOCK).struct.unnest()
     hours, minutes, rest = (part.cast(pl.Float64).fill_null(0) for part in (hours, minutes, rest))
     noon = (half.str.to_lowercase() == "p").cast(pl.Float64) * 12
     hours = (hours % 12 + noon).fill_null(hours)
     return np.where(
-        times % _DAY == 0, times + (hours * 3600 + minutes * 60 + rest).to_numpy(), times
+        times % DAY == 0, times + (hours * 3600 + minutes * 60 + rest).to_numpy(), times
     )
 
 
-def seconds(when: object) -> float:
-    """One time since the epoch, read as in a file: a number, a date or its text. NaN for none."""
+def seconds(when: object, trained: Mapping[str, Any] | None = None) -> float:
+    """Read one time as `read_dates` would: a number, a date or its text. None gives NaN."""
     try:
         if when is None or (isinstance(when, Real) and not math.isinf(when)):
-            return float(_from_numbers(np.array([when], np.float64))[0])
+            unit = (trained or {}).get("time_unit")
+            return float(_from_numbers(np.array([when], np.float64), unit)[0][0])
         if isinstance(when, str):
             if re.fullmatch(r"\d+(\.\d*)?", when):
-                return seconds(float(when))
+                return seconds(float(when), trained)
             when = datetime.fromisoformat(when)
         moment: Any = datetime.combine(when, time()) if type(when) is date else when
         return float(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
@@ -128,27 +145,50 @@ def seconds(when: object) -> float:
         raise RecsysError(f"{when!r} is not a time. Write 2024-01-31, or epoch seconds.") from None
 
 
-def _from_numbers(figures: np.ndarray) -> np.ndarray:
-    """Their size tells 20240131, a spreadsheet's day count, seconds and finer units apart."""
+def _from_numbers(figures: np.ndarray, trained: str | None) -> tuple[np.ndarray, dict[str, Any]]:
+    """Return epoch seconds and the conventions of some numbers, given the unit of training.
 
-    def ends() -> Iterator[float]:
-        return (float(end.reduce(figures, initial=np.nan)) for end in (np.fmin, np.fmax))
-
-    low, high = ends()
+    That unit holds unless the numbers are plainly dates in another. A count stays a count.
+    """
+    low, high = _ends(figures)
     if low <= 0 <= high and not 0 < max(high, -low) < 10_000:
         figures = np.where(figures == 0, np.nan, figures)  # 0 is no date, unless it starts a count
-        low, high = ends()
-    if low > 10_000 and high < 80_000:
-        return ((figures - _SPREADSHEET_EPOCH) * _DAY).round(3)
-    for form, size in (("%Y%m%d", 1e4), ("%Y%m%d%H%M%S", 1e10)):
-        if 1900 * size < low and high < 2100 * size:
-            dates = _seconds(pl.Series(figures).cast(pl.Int64, strict=False).cast(pl.String), form)
-            if dates.count() == np.isfinite(figures).sum():
-                return dates.to_numpy()
-    unit = 1.0
-    while max(high, -low) > 1e11 * unit:
-        unit *= 1000
-    return figures / unit if unit > 1 else figures
+    if np.isnan(figures).all():
+        return figures, {}
+    unit = _unit_by_size(figures)
+    times = _in_seconds(figures, unit)
+    if trained not in (None, unit, *_RUN_TOGETHER):
+        counts_on = trained == "count" and unit not in _PER_SECOND
+        if counts_on or _ends(times)[1] < FIRST_REAL_TIME:
+            unit, times = trained, _in_seconds(figures, trained)
+    return times, {"time_unit": unit, "local_times": unit in (*_DAY_COUNTS, *_RUN_TOGETHER)}
+
+
+def _unit_by_size(figures: np.ndarray) -> str:
+    low, high = _ends(figures)
+    for name, (_, first, last) in _DAY_COUNTS.items():
+        if first < low and high < last:
+            return name
+    for form, year in _RUN_TOGETHER.items():
+        fits = 1900 * year < low and high < 2100 * year
+        if fits and np.array_equal(np.isnan(_in_seconds(figures, form)), np.isnan(figures)):
+            return form
+    if (size := max(high, -low)) < FIRST_REAL_TIME:
+        return "count"
+    return next((name for name, ticks in _PER_SECOND.items() if size <= 1e11 * ticks), "ns")
+
+
+def _in_seconds(figures: np.ndarray, unit: str) -> np.ndarray:
+    if unit in _DAY_COUNTS:
+        return ((figures - _DAY_COUNTS[unit][0]) * DAY).round(3)
+    if unit in _RUN_TOGETHER:
+        digits = pl.Series(figures).cast(pl.Int64, strict=False).cast(pl.String)
+        return _seconds(digits, unit).to_numpy()
+    return figures / ticks if (ticks := _PER_SECOND.get(unit, 1)) > 1 else figures
+
+
+def _ends(figures: np.ndarray) -> tuple[float, ...]:
+    return tuple(float(end.reduce(figures, initial=np.nan)) for end in (np.fmin, np.fmax))
 
 
 def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.ids import IdMap
-from recsys.dataset.meanings import Meaning, known_meaning, spaced
+from recsys.dataset.meanings import STATED, Meaning, known_meaning, spaced
 from recsys.reading.codes import Coded, read_ids
 from recsys.reading.formats.header import words
 from recsys.reading.formats.table import Table, is_hole
@@ -55,7 +55,7 @@ class Kinds:
             for word in sorted(tally, key=tally.__getitem__, reverse=True)[:MOST_KINDS]:
                 count = f"{tally[word]:,}" + " rows" * (not named and tally[word] > 1)
                 meaning = meanings.get(word, known_meaning(word, stated) or Meaning.HAD)
-                named.setdefault(meaning, []).append(f"{word!r} ({count})")
+                named.setdefault(STATED[meaning.word], []).append(f"{word!r} ({count})")
             parts = (f"{', '.join(v)} for {m.word}{_EFFECTS.get(m, '')}" for m, v in named.items())
             notices += [f"In {column}, took {'; '.join(parts)}."] * bool(named)
         if notices:

@@ -1,8 +1,10 @@
 """Events, items and pairs to predict, from whatever the user has."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -77,7 +79,7 @@ def load_ratings(
     places = catalogue.ids.ids.search_sorted(used.ids.ids).to_numpy().astype(np.int32)
     history = replace(history, items=places[history.items])
     files = [*paths_of(opened.source), *paths_of(opened.beside)]
-    conventions = {"missing": rules.missing, "day_first": rows.day_first} | opened.conventions
+    conventions = {"missing": rules.missing} | rows.conventions | opened.conventions
     conventions |= {"meanings": dict(rows.stated)} if rows.stated else {}
     if "columns" in conventions and "genres" in known.columns:
         conventions["columns"] = opened.columns | {"genres": known.columns["genres"]}
@@ -86,7 +88,7 @@ def load_ratings(
         "scale": rows.scale,
         "why_no_times": rows.why_no_times,
         "conventions": conventions,
-        "taken_for": {} if like is None else rows.taken_for,
+        "stated_at": _written_at(opened, like),
         "files": tuple(dict.fromkeys([*files, *known.files])),
         "private": any(map(is_private, files)) if files else isinstance(source, str),  # a database
     }
@@ -161,6 +163,15 @@ def read_pairs(table: Table, columns: Mapping[str, str], like: Events | None) ->
     return pl.DataFrame({role: ids.texts() for role, ids in coded.items()})
 
 
+def _written_at(opened: Opened, like: Events | None) -> float:
+    """A file speaks as of the time when it was written, and anything else as of now."""
+    paths = (Path(f"{path}{log}") for path in paths_of(opened.source) for log in ("", "-wal"))
+    if times := [path.stat().st_mtime for path in paths if path.is_file()]:
+        return min(time.time(), max(times))
+    # Where no post can contradict a table, the same table always gives the same model.
+    return time.time() if like is not None or "basket" in opened.columns else 0
+
+
 def _stated_columns(options: ReadingOptions) -> dict[str, Any]:
     stated = {role: getattr(options, f"{role}_column") for role in ROLES}
     if not options.ratings and stated.pop("rating"):
@@ -230,11 +241,7 @@ def _understood(opened: Opened, details: Items) -> list[str]:
 
 def _absent_kinds(options: ReadingOptions, rows: Rows) -> list[str]:
     """A meaning may be stated for events that are still to come, but may as well be a slip."""
-    seen = (
-        [*rows.taken_for, *(w for t in rows.kinds.tallies.values() for w in t)]
-        if rows.kinds
-        else []
-    )
+    seen = [word for tally in rows.kinds.tallies.values() for word in tally] if rows.kinds else []
     absent = checked_meanings(options.meaning or {}).keys() - {*map(spaced, seen)}
     names = ", ".join(map(repr, sorted(absent)))
     return [f"No row has the kind {names}. Its meaning is kept for later events."] * bool(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from recsys.dataset.events import Events
 from recsys.dataset.history import History
 from recsys.dataset.ids import GUEST, IdMap, labels
-from recsys.dataset.meanings import Meaning, event_meanings, kind_meanings
+from recsys.dataset.meanings import Meaning, assumed_choices, event_meanings, kind_meaning
 from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
 from recsys.reading.codes import Coded, read_ids, refuse_nameless
@@ -61,9 +62,9 @@ class Rows:
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
     meanings: np.ndarray | None = None
-    taken_for: dict[str, Meaning] = field(default_factory=dict)
     scale: Scale | None = None
-    day_first: bool | None = None
+    conventions: dict[str, Any] = field(default_factory=dict)
+    """Those of the dates, and the kinds that are `assumed` to be choices."""
     why_no_times: str = Events.why_no_times
     notices: list[str] = field(default_factory=list)
 
@@ -121,7 +122,7 @@ def read_rows(table: Table, columns: Mapping[str, str], rules: Rules) -> Rows:
     rows.leave_out(rows.items.rows < 0, "with no item")
     _read_guests(rows, rules.like)
     rows.leave_out(rows.users.rows < 0, "with no user")
-    _settle_weights(rows)
+    _settle_weights(rows, further=rules.like is not None)
     if "time" in columns:
         _read_times(rows, frame.drop_in_place("time"), rules.like)
     return rows
@@ -131,8 +132,7 @@ def read_times(
     table: Table, columns: Mapping[str, str], figures: pl.Series | None, like: Events | None
 ) -> Dates:
     """The column of dates, with the time of day if another column has it."""
-    day_first = like.conventions.get("day_first") if like is not None else None
-    dates = read_dates(table, columns["time"], figures, day_first)
+    dates = read_dates(table, columns["time"], figures, None if like is None else like.conventions)
     clock = clock_column(table, columns)
     return replace(dates, times=with_clock(dates.times, table.text(clock))) if clock else dates
 
@@ -192,27 +192,34 @@ def _read_weights(rows: Rows, figures: pl.Series, rules: Rules) -> None:
 
 
 def _read_meanings(rows: Rows, like: Events | None) -> None:
-    """Further events for a model take their meanings beside the model's own."""
+    """Further events for a model take the meanings that its training settled."""
     if rows.kinds is None and (rows.weights is None or rows.weights.min(initial=1) > 0):
         return
     count = len(rows.rated)
     kinds = rows.kinds.coded if rows.kinds else Coded(IdMap.of(), np.full(count, -1, np.int32))
     weights = np.ones(count) if rows.weights is None else rows.weights
-    had = ((kinds.rows < 0) & (weights > 0)).any() or (like is not None and like.has_plain_events)
-    names = (kinds.ids if like is None else like.kinds.extended(kinds.ids)).ids.to_list()
-    rows.taken_for = dict(zip(names, kind_meanings(names, rows.stated, bool(had)), strict=True))
-    usual = np.array([*map(rows.taken_for.get, kinds.ids.ids), Meaning.HAD], np.uint8)[kinds.rows]
+    names, plain = kinds.ids.ids.to_list(), bool(((kinds.rows < 0) & (weights > 0)).any())
+    if like is None:
+        rows.conventions["assumed"] = assumed_choices(names, rows.stated, plain)
+    else:
+        rows.conventions["assumed"] = like.conventions.get("assumed", [])
+    conventions = rows.conventions | {"meanings": rows.stated}
+    taken_for = {name: kind_meaning(name, conventions) for name in names}
+    usual = np.array([*taken_for.values(), Meaning.HAD], np.uint8)[kinds.rows]
     if rows.kinds:
         usual[rows.kinds.void & (usual == Meaning.UNDO)] = Meaning.VOID
-        rows.notices += rows.kinds.notices(rows.taken_for, rows.stated)
+        rows.notices += rows.kinds.notices(taken_for, rows.stated)
     ratings = np.broadcast_to(np.nan, count) if rows.ratings is None else rows.ratings
     meanings = event_meanings(usual, ratings, weights)
     rows.meanings = meanings if meanings.any() else None
 
 
-def _settle_weights(rows: Rows) -> None:
+def _settle_weights(rows: Rows, further: bool) -> None:
     if rows.weights is not None and rows.meanings is not None:
-        rows.leave_out((rows.weights == 0) & (rows.meanings == Meaning.IGNORE), "whose weight is 0")
+        empty = (rows.weights == 0) & (rows.meanings == Meaning.IGNORE)
+        if further and rows.baskets:  # such a line says that an order was edited
+            empty &= rows.baskets.rows < 0
+        rows.leave_out(empty, "whose weight is 0")
         returns = rows.kept & (rows.weights < 0) & (rows.meanings == Meaning.UNDO)
         rows.note(returns, "Took {} with a negative quantity for returns, which undo purchases")
 
@@ -302,7 +309,8 @@ def _read_times(rows: Rows, figures: pl.Series, like: Events | None) -> None:
         # Both readings agree on each pair's latest rating, which must come last.
         rows.order = np.argsort(np.nan_to_num(dates.times, nan=-np.inf), kind="stable")
         return
-    rows.day_first, rows.times = dates.day_first, dates.times
+    rows.conventions |= dates.conventions
+    rows.times = dates.times
     if rows.baskets and np.isnan(dates.times).any():
         rows.times = dates.times[by_order([~np.isnan(dates.times)], rows.baskets)[0]]
     undated = np.isnan(rows.times)

@@ -11,10 +11,18 @@ from threading import Event as Signal
 from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from recsys import Journal, Measurements, ModelStore, Recommender, RecsysError, Taste, check_items
-from recsys.production.live import Live, View
+from recsys import (
+    Journal,
+    LiveModel,
+    Measurements,
+    ModelStore,
+    Recommender,
+    RecsysError,
+    Snapshot,
+    Taste,
+    check_items,
+)
 from recsys.production.measuring import Measurer, in_other_arm
-from recsys.server.following import Follower, cause_of
 from recsys.server.messages import MOST_N, Event, Filtered, ListOptions, Pair
 from recsys.server.options import POPULAR, Options
 
@@ -38,8 +46,7 @@ class _Order(NamedTuple):
     """A request for a list, as its model is to be asked."""
 
     showing: "Showing"
-    live: Live
-    model: Recommender
+    snapshot: Snapshot
     people: list[Taste]
     asked: dict[str, Any]
     told: Answer
@@ -51,10 +58,10 @@ class Service:
         self.store, self.journal, self.options = store, store.journal, options
         self._share, self._against = options.share or 0.5, _arm_name(options.against)
         self._told: set[str] = set()
-        self.main = Follower(store, self.journal, self._warm_up)
-        self.rival: Follower | None = None
+        self.main = LiveModel(store, self._warm_up)
+        self.rival: LiveModel | None = None
         if options.against and options.against != POPULAR:
-            self.rival = Follower(ModelStore(options.against), self.journal, self._warm_up)
+            self.rival = LiveModel(ModelStore(options.against), self._warm_up, self.main)
         with suppress(Journal.Damaged):  # the lists go on, and the upkeep says what is wrong
             self.journal.create()
         measured = options.measure or options.against
@@ -63,13 +70,13 @@ class Service:
     def recommend(
         self, users: list[str], options: ListOptions, ratings: dict[str, float]
     ) -> Answer:
-        order = self._order(users, options, ratings, Live.now)
-        rows = order.model.recommend(order.people, **order.asked).to_dicts()
-        return self._listed(rows, order.showing, order.live) | order.told
+        order = self._order(users, options, ratings, LiveModel.now)
+        rows = order.snapshot.model.recommend(order.people, **order.asked).to_dicts()
+        return self._listed(rows, order.showing, order.snapshot) | order.told
 
     def recommend_each(self, users: list[str], options: ListOptions) -> list[Answer]:
         """What `recommend` gives each of some users, for `options` without a basket."""
-        now, lists = cache(Live.now), defaultdict(list)
+        now, lists = cache(LiveModel.now), defaultdict(list)
         orders = [self._order([user], options, {}, now) for user in users]
         waiting = {order.people[0].name: order for order in orders}
         while waiting:  # those that ask the same of one model are worked out together
@@ -77,41 +84,33 @@ class Service:
             alike = [
                 name
                 for name, order in waiting.items()
-                if order.model is first.model and order.asked == first.asked
+                if order.snapshot is first.snapshot and order.asked == first.asked
             ]
             people = [waiting.pop(name).people[0] for name in alike]
-            for row in first.model.recommend_each(people, **first.asked).to_dicts():
+            for row in first.snapshot.model.recommend_each(people, **first.asked).to_dicts():
                 lists[row["user"]].append(row)
-        return [self._listed(lists[o.people[0].name], o.showing, o.live) | o.told for o in orders]
+        return [
+            self._listed(lists[o.people[0].name], o.showing, o.snapshot) | o.told for o in orders
+        ]
 
     def related(self, kind: str, items: list[str], users: list[str], options: Filtered) -> Answer:
         """`kind` is "similar" or "goes-with"."""
         if not items:
             raise RecsysError("Give `item`, the id of an item.")
-        showing, live = self._route(users, kind)
-        model = live.now().model
+        showing, snapshot = self._route(users, kind, LiveModel.now)
+        model = snapshot.model
         unknown = _unknown(model, items)
         if not (known := [item for item in items if item not in unknown]):
             raise UnknownItem(f"There is no item {items[0]!r} in this model. Give an item's id.")
         find = model.similar if kind == "similar" else model.goes_with
         rows = find(known, **self._asked(options)).to_dicts()
-        return self._listed(rows, showing, live) | {"unknown_items": [*unknown]}
+        return self._listed(rows, showing, snapshot) | {"unknown_items": [*unknown]}
 
     def predict(self, pairs: list[Pair]) -> list[Answer]:
-        view = self.main.live.now()
-        rows = view.model.predict([(p.user, p.item) for p in pairs]).to_dicts() if pairs else []
-        by_user: dict[str, list[Answer]] = {}
-        for row in rows:
-            by_user.setdefault(row["user"], []).append(row)
-        for user in filter(view.differs, by_user):
-            taste = view.taste(user)
-            guesses = taste.predict([row["item"] for row in by_user[user]])
-            for row, guess in zip(by_user[user], guesses.to_dicts(), strict=True):
-                row.update(guess, known_user=len(taste.history) > 0)
-        return rows
+        return self.main.now().predict([(pair.user, pair.item) for pair in pairs])
 
     def record(self, events: list[Event]) -> Answer:
-        model = self.main.live.now().model
+        model = self.main.now().model
         new = self.journal.record(map(vars, events), like=model.events)
         if self._measurer:
             self._measurer.notes.note_events(new)
@@ -123,43 +122,45 @@ class Service:
         }
 
     def change_items(self, rows: list[dict[str, Any]]) -> Answer:
-        model = self.main.live.now().model
+        model = self.main.now().model
         checked = check_items(model.events.catalogue, rows) if rows else []
         items = {row["item"] for row in checked}
         added = len(_unknown(model, items))
         self.journal.change_items(checked)
-        self.main.live.now()  # so that no list has to wait for it
+        self.main.now()  # so that no list has to wait for it
         return {"added": added, "changed": len(items) - added}
 
     def erase(self, users: list[str]) -> Answer:
-        known = self.journal.erase(users, like=self.main.live.now().model.events)
+        known = self.journal.erase(users, like=self.main.now().model.events)
         return {"erased": sum(known.values()), "unknown_users": [u for u in known if not known[u]]}
 
     def is_quick(self, users: list[str]) -> bool:
-        """Whether a list for these needs no reading of their events."""
-        return len(users) < 2 and not any(map(self.main.live.now().differs, users))
+        """Say whether a list for these needs little reading of their events."""
+        snapshots = (live.now() for live in (self.main, self.rival) if live)
+        return not users or (len(users) == 1 and all(s.is_quick(users[0]) for s in snapshots))
 
     def backlog(self) -> int:
         """How many of the journal's events the model has yet to take in."""
-        return self.journal.count(after=self.main.live.now().held)
+        return self.journal.count(after=self.main.now().held)
 
     def health(self) -> Answer:
         """The worst of what is wrong. It makes a list, and reads the journal, to find out."""
         stale = self.main.problem or (self.rival and self.rival.problem)
         found = {
             "failing": self._list_problem(),
-            "degraded": self._journal_problem(),
+            "degraded": self.journal.problem(),
             "stale": stale,
         }
         status, problem = next(((s, p) for s, p in found.items() if p), ("ok", None))
-        return {"status": status, "problem": problem, "model": self.main.live.name} | self.main.size
+        return {
+            "status": status,
+            "problem": problem,
+            "model": self.main.now().name,
+        } | self.main.size
 
     def tend(self) -> None:
         """Keep the journal's and the measurements' files in order, and tell of any new problem."""
-        if self.journal.file.failure:
-            with suppress(Journal.Unusable):
-                self.journal.file.mend()
-        problems = {self._journal_problem()}
+        problems = {self.journal.tend()}
         try:
             if self._measurer:
                 self._measurer.tend()
@@ -171,8 +172,13 @@ class Service:
 
     def follow(self) -> None:
         """Move to a model that has replaced one in use."""
-        for follower in filter(None, (self.main, self.rival)):
-            follower.refresh()
+        for live in filter(None, (self.main, self.rival)):
+            if not live.refresh():
+                continue
+            if live.problem:
+                _log.warning("Kept the model in use. %s", live.problem)
+            else:
+                _log.info("Now serving the new %s.", live)
 
     @contextmanager
     def tended(self) -> Iterator[None]:
@@ -199,12 +205,11 @@ class Service:
         users: list[str],
         options: ListOptions,
         ratings: dict[str, float],
-        now: Callable[[Live], View],
+        now: Callable[[LiveModel], Snapshot],
     ) -> _Order:
         kind = "basket" if options.basket else "recommend" if options.about is None else "about"
-        showing, live = self._route(users, kind, options.offset)
-        view = now(live)
-        model, people = view.model, {user: view.taste(user) for user in users}
+        showing, snapshot = self._route(users, kind, now, options.offset)
+        model, people = snapshot.model, {user: snapshot.taste(user) for user in users}
         strangers = [user for user, taste in people.items() if not len(taste.history)]
         unknown = _unknown(model, [*options.basket, *(options.pin or ()), *ratings])
         basket = [item for item in options.basket if item not in unknown]
@@ -222,27 +227,29 @@ class Service:
             asked |= {key: to for key, to in (("basket", basket), ("ratings", ratings)) if to}
         told: Answer = {} if options.about is None else {"about": model.understand(options.about)}
         told |= {"known_user": bool(people) and not strangers, "unknown_users": strangers}
-        return _Order(showing, live, model, tastes, asked, told | {"unknown_items": [*unknown]})
+        return _Order(showing, snapshot, tastes, asked, told | {"unknown_items": [*unknown]})
 
-    def _route(self, users: list[str], kind: str, offset: int = 0) -> tuple["Showing", Live]:
+    def _route(
+        self, users: list[str], kind: str, now: Callable[[LiveModel], Snapshot], offset: int = 0
+    ) -> tuple["Showing", Snapshot]:
         """How a list is shown, and by which model. Only one named person can be in a test."""
-        live, against = self.main.live, self._against
-        user = live.spelling(users[0]) if len(users) == 1 and self._measurer else None
+        snapshot, against = now(self.main), self._against
+        user = snapshot.spelling(users[0]) if len(users) == 1 and self._measurer else None
         showing = Measurements.Showing
         # The popular list has no answer to what is like an item, or goes with it.
         if not user or not against or (against == POPULAR and kind in _RELATED):
-            return showing(user, kind, MAIN_ARM, skipped=offset), live
+            return showing(user, kind, MAIN_ARM, skipped=offset), snapshot
         other = in_other_arm(user, against, self._share)
         arm = against if other else MAIN_ARM
-        live = self.rival.live if other and self.rival else live
-        return showing(user, kind, arm, against, self._share, offset), live
+        snapshot = now(self.rival) if other and self.rival else snapshot
+        return showing(user, kind, arm, against, self._share, offset), snapshot
 
-    def _listed(self, rows: list[Answer], showing: "Showing", live: Live) -> Answer:
+    def _listed(self, rows: list[Answer], showing: "Showing", snapshot: Snapshot) -> Answer:
         """What the answer to any list has."""
         name = os.urandom(10).hex()
         if self._measurer:
             self._measurer.notes.note_list(name, showing, [row["item"] for row in rows])
-        model = POPULAR if showing.arm == POPULAR else live.name
+        model = POPULAR if showing.arm == POPULAR else snapshot.name
         return {"items": rows, "list_id": name, "model": model, "arm": showing.arm}
 
     def _asked(self, options: Filtered) -> dict[str, Any]:
@@ -254,24 +261,16 @@ class Service:
 
     def _list_problem(self) -> str | None:
         try:
-            for follower in filter(None, (self.main, self.rival)):
-                model = follower.live.now().model
+            for live in filter(None, (self.main, self.rival)):
+                model = live.now().model
                 model.recommend(model.users[0], where=self.options.where)
         except Exception as error:
-            return cause_of(error)
+            return error.cause if isinstance(error, RecsysError) else repr(error)
         return None
 
-    def _journal_problem(self) -> str | None:
-        try:
-            self.journal.file.check()
-            failure = self.journal.file.failure
-            return failure.cause if failure else self.journal.loss()
-        except Journal.Unusable as error:
-            return error.cause
-
-    def _warm_up(self, live: Live) -> None:
+    def _warm_up(self, snapshot: Snapshot) -> None:
         """Load the compiled code and build the look-ups, so that no request waits for them."""
-        model, where = live.now().model, self.options.where or "item IS NOT NULL"
+        model, where = snapshot.model, self.options.where or "item IS NOT NULL"
         user = model.users[0]
         active = model.taste(user)
         item = active.events()["item"][0]

@@ -130,15 +130,19 @@ class Database:
             while rows := cursor.fetchmany(BLOCK_ROWS):
                 yield pl.DataFrame(rows, schema, orient="row")
 
-    def checkpoint(self) -> None:
-        """Copy the write-ahead log into the main file, unless someone is writing just now."""
+    def checkpoint(self) -> bool:
+        """Copy the write-ahead log into the main file, and say whether all of it could be.
+
+        It gives way at once to anyone who is writing.
+        """
         with self.using("read") as connection:
             path = _file_of(connection)
         try:
-            _checkpoint(path, timeout=0)
+            return _checkpoint(path, timeout=0)
         except sqlite3.Error as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                 raise self._failure(error) from error
+            return False
 
     def rewrite(self) -> None:
         """Leave nothing that was deleted in the file's free pages, or in its log."""
@@ -242,11 +246,12 @@ def _file_of(connection: sqlite3.Connection) -> Path:
     return Path(connection.execute("PRAGMA database_list").fetchall()[0][2])
 
 
-def _checkpoint(path: Path, timeout: float) -> None:
+def _checkpoint(path: Path, timeout: float) -> bool:
     """One connection holds the write lock while another copies, as neither can do both."""
     with closing(_open(path, timeout)) as holder, closing(_open(path)) as copier:
         holder.execute("BEGIN IMMEDIATE")
-        copier.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        [(busy, pages, copied)] = copier.execute("PRAGMA wal_checkpoint(PASSIVE)")
+    return not busy and copied == pages
 
 
 def _log_size(path: Path) -> int:

@@ -7,19 +7,21 @@ import polars as pl
 import pytest
 
 from recsys.dataset.catalogue import Catalogue
-from recsys.dataset.events import Events
+from recsys.dataset.events import Events, routes_of
+from recsys.dataset.facts import Route
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap, label, labels
-from recsys.dataset.meanings import Meaning, kind_meanings, known_meaning
+from recsys.dataset.meanings import Meaning, assumed_choices, kind_meaning, known_meaning
 from recsys.storage.event_entries import entries_of_events, events_of
 
 ITEMS = IdMap.of("abcd")
+NOON, HOUR = 1_700_049_600, 3600
 
 
 def made(*lines: str, **facts) -> Events:
-    """Each line is "user item", then any of kind, time, weight, basket and id; "-" is none."""
-    cells = [[None if c == "-" else c for c in [*line.split(), *"-----"][:7]] for line in lines]
-    users, items, kinds, times, weights, baskets, ids = zip(*cells, strict=True)
+    """Each line is "user item", then any of kind, time, weight and basket; "-" is none."""
+    cells = [[None if c == "-" else c for c in [*line.split(), *"----"][:6]] for line in lines]
+    users, items, kinds, times, weights, baskets = zip(*cells, strict=True)
     user_ids, kind_ids = IdMap.of(users), IdMap.of(kinds)
     rows = History.of(
         ITEMS.rows(items),
@@ -27,10 +29,19 @@ def made(*lines: str, **facts) -> Events:
         weights=[float(weight or 1) for weight in weights],
         kinds=kind_ids.rows(kinds),
         baskets=[*map(label, baskets)],
-        ids=[*map(label, ids)],
     )
     catalogue = Catalogue.of(ITEMS.ids.to_frame("item"))
     return Events.of(user_ids, catalogue, user_ids.rows(users), rows, kinds=kind_ids, **facts)
+
+
+def posted(*lines: str, arrived: float) -> Events:
+    """One request's events, as the journal gives them."""
+    events = made(*lines, conventions={"assumed": []})
+    arrivals = np.full(len(events), float(arrived))
+    rows = replace(events.rows, routes=routes_of(events.rows.times, arrivals))
+    ids = int(arrived * 100) + np.arange(len(events))
+    histories = replace(events.histories, events=rows)
+    return replace(events, histories=histories, arrivals=arrivals, posted=ids)
 
 
 def left(events: Events) -> list[tuple[str, float]]:
@@ -52,7 +63,9 @@ def barred(people: Histories, again: bool) -> set[str]:
         "shown": "impression,Impressions,shown,not clicked,view_item_list,no_click,display",
         "dislike": "dislike,Not Interested,not_interested,notinterested,NOT-INTERESTED,hide,skip,"
         "skipped,thumbs down,ThumbsDown,thumbsdown,downvote",
-        "undo": "return,Refund,Order Refunded,cancelled,canceled,order_cancellation,unlike,voided",
+        "undo": "return,Refund,Order Refunded,cancelled,canceled,order_cancellation,voided",
+        "withdraw": "unlike,unfollow",
+        "failed": "failed,payment_declined,Expired",
         "ignore": "remove_from_cart,RemoveFromCart,removefromcart,Product Removed,cart_remove",
         "undislike": "undislike,undo dislike,unhide,undo_not_interested",
     }.items(),
@@ -64,7 +77,11 @@ def test_usual_words_have_their_meanings_in_any_spelling(meaning, kinds):
 
 def test_something_is_always_what_people_chose():
     def words(*kinds, stated=None, had=False):
-        return " ".join(meaning.word for meaning in kind_meanings(kinds, stated or {}, had))
+        conventions = {
+            "meanings": stated or {},
+            "assumed": assumed_choices(kinds, stated or {}, had),
+        }
+        return " ".join(kind_meaning(kind, conventions).word for kind in kinds)
 
     assert words("buy", "zap", "view") == "had interest interest"
     assert words("zap", "view") == "had interest"
@@ -73,11 +90,64 @@ def test_something_is_always_what_people_chose():
     assert words("Zap", "buy", stated={"zap": "dislike"}) == "dislike had"
 
 
-def test_views_stop_being_choices_when_the_first_purchase_comes():
-    views = made("u a view 1", "u b view 2")
-    assert barred(views.histories, again=False) == {"a", "b"}
-    both = views.merged(made("u c buy 3", "u a view 1"))
-    assert barred(both.histories, again=False) == {"c"} and len(both) == 3
+@pytest.mark.parametrize(("kind", "had"), [("like", "abc"), ("login", "ab")])
+def test_a_new_kind_changes_no_other_kinds_meaning(kind, had):
+    clicks = made("u a click 1", "u b click 2")
+    both = clicks.merged(made(f"u c {kind} 3")).merged(made("v a click 4", "v b buy 5"))
+    assert barred(both.histories.people([0]), again=False) == {*had}
+    assert barred(both.histories.people([1]), again=False) == {"a", "b"}
+    stated = both.merged(made("v d buy 6", conventions={"meanings": {"click": "interest"}}))
+    assert barred(stated.histories.people([1]), again=False) == {"b", "d"}
+
+
+def test_views_that_were_read_alone_mean_what_they_do_in_the_model():
+    both = made("u a buy 1").merged(made("u b view 2"))
+    assert barred(both.histories, again=False) == {"a"}
+
+
+@pytest.mark.parametrize("lead", [1, 8 * HOUR, 23 * HOUR])
+def test_a_return_finds_a_purchase_whose_clock_is_ahead(lead):
+    def after(undo):
+        return left(made(f"u a {undo} {NOON}", f"u a buy {NOON + lead}"))
+
+    assert after("return") == []
+    assert after("payment_failed") == after("unlike") == after("undo") == [("a", 1)]
+    assert left(made(f"u a return {NOON}", f"u a buy {NOON + lead + 24 * HOUR}")) == [("a", 1)]
+
+
+def test_a_return_takes_from_the_order_that_it_names_and_no_other():
+    bought = "u a buy 10 2 o1", "u a buy 20 3 o2", "u a failed 25 1 o3"
+    assert left(made(*bought, "u a return 30 1 o1")) == [("a", 1), ("a", 3)]
+    assert left(made(*bought, "u a return 5 9 o2")) == [("a", 2)]
+    assert left(made(*bought, "u a return 30 1 o3")) == [("a", 2), ("a", 3)]
+    assert left(made(*bought, "u a return 30 1 credit-note")) == [("a", 2), ("a", 2)]
+
+
+@pytest.mark.parametrize("order", ["o1", "-"])
+def test_the_latest_status_of_a_line_holds(order):
+    events = made("u b - 1")
+    for status, expected in [("failed", []), ("paid", [("a", 1)]), ("failed", [])]:
+        events = events.merged(made(f"u a {status} 5 1 {order}"))
+        assert (left(events)[1:], len(events)) == (expected, 2)
+    assert left(made(f"u a paid 5 1 {order}", f"u a failed 5 1 {order}")) == [("a", 1)]
+
+
+def test_a_line_is_restated_and_a_view_or_a_play_is_repeated():
+    events = made("u a - 1 1 o1", "u a - 1 1 o1", "u a - 1 1 o2")
+    assert len(events) == 3
+    events = events.merged(made("u a - 2 4 o1"))
+    assert left(events) == [("a", 1), ("a", 4)]
+    assert left(events.merged(made("u a - 2 0 o1", "v a - 2 0 o9"))) == [("a", 1)]
+    assert events.merged(made("v a - 2 0 o9")).shape[0] == 1
+    for kind in ("view", "play"):
+        twice = events.merged(made(f"u b {kind} 3 1 s")).merged(made(f"u b {kind} 4 1 s"))
+        assert len(twice) == len(events) + 2
+
+
+def test_a_post_from_before_the_file_of_training_does_not_overrule_it():
+    events = made("u a - 5 1 o1", stated_at=NOON)
+    assert left(events.merged(posted("u a buy 6 3 o1", arrived=NOON - 1))) == [("a", 1)]
+    assert left(events.merged(posted("u a buy 6 3 o1", arrived=NOON + 1))) == [("a", 3)]
 
 
 def test_a_return_takes_back_the_latest_purchases_as_far_as_its_quantity_goes():
@@ -119,7 +189,7 @@ def test_a_dislike_of_an_unseen_kind_bars_its_item_until_it_is_undone():
     shown = history.meanings == Meaning.SHOWN
     assert events.histories.tally(shown, np.zeros(4), np.arange(4)).tolist() == [0, 0, 2, 0]
     for kind in ["Not interested", "undislike"] * 2:
-        history = history.plus(events.history_of([{"item": "b", "event": kind}]))
+        history = events.extended(history, [{"item": "b", "event": kind}])
         disliked = set() if kind == "undislike" else {"b"}
         assert barred(Histories.of([history]), again=True) == disliked
         assert barred(Histories.of([history]), again=False) == {"a"} | disliked
@@ -132,21 +202,28 @@ def test_a_plain_undo_lifts_a_dislike_or_else_takes_back_a_purchase():
     assert barred(made("u a hide 2", "u a refund 3").histories, again=True) == {"a"}
 
 
-def test_events_in_other_baskets_or_with_other_ids_are_never_repeats():
-    for first, second in [("- 1001", "- 1002"), ("- - x", "- - y")]:
-        events = made("u b").merged(made(f"u a - - {first}")).merged(made(f"u a - - {second}"))
-        assert len(events) == 3
-        assert events.merged(made(f"u a - - {first}")).histories is events.histories
-        assert events.merged(made("u a", "u a")).histories is events.histories
+def test_events_in_other_baskets_are_never_repeats():
+    events = made("u b").merged(made("u a - - - 1001")).merged(made("u a - - - 1002"))
+    assert len(events) == 3
+    assert events.merged(made("u a - - - 1001")).histories is events.histories
+    assert events.merged(made("u a", "u a")).histories is events.histories
 
 
-def test_an_exported_event_stands_for_only_one_that_was_sent():
-    events = made("u a - 5 - o1", "u b - 6").merged(made("u a - 5 - - x"))
-    assert len(events) == 2 and (events.rows.baskets[0], events.rows.ids[0]) == (
-        label("o1"),
-        label("x"),
-    )
-    assert len(events.merged(made("u a - 5 - - y"))) == 3
+def test_an_exported_event_stands_for_only_one_that_was_posted():
+    events = made("u a - 5 - o1", "u b - 6").merged(first := posted("u a buy 5", arrived=900))
+    assert (len(events), events.rows.baskets[0]) == (2, label("o1"))
+    assert events.rows.routes.tolist() == [Route.BOTH, Route.FILE]
+    assert events.merged(first).histories is events.histories
+    assert len(events.merged(posted("u a buy 5", arrived=901))) == 3
+
+
+def test_an_event_that_was_posted_as_it_happened_is_known_in_a_later_export_only():
+    export = made(f"u a view {NOON + 2 * HOUR}", "u b buy 1", stated_at=NOON + 3 * HOUR)
+    earlier, later = (posted(f"u a view {t}", arrived=t) for t in (NOON, NOON + 4 * HOUR))
+    both = made("u b buy 1").merged(earlier).merged(export)
+    assert len(both) == len(export.merged(earlier)) == 2
+    assert both.merged(export).histories is both.histories
+    assert len(export.merged(later)) == 3
 
 
 def test_baskets_come_from_their_names_or_from_equal_times():
@@ -179,12 +256,12 @@ def test_columns_in_which_nothing_was_given_take_no_memory():
 
 
 def test_saved_events_keep_their_meanings_and_older_ones_take_theirs():
-    events = made("u a buy 1 1 o1 x", "u b hide 2", "v c impression 3", "v d buy 4")
+    events = made("u a buy 1 1 o1", "u b hide 2", "v c impression 3", "v d buy 4")
     entries = entries_of_events(events)
     for _ in range(2):
         opened = events_of(entries)
         assert left(opened) == [("a", 1), ("d", 1)] and opened.frame().equals(events.frame())
-        entries.pop("events.meanings", None)
+        entries = {k: v for k, v in entries.items() if k not in ("events.meanings", "posted")}
 
 
 def test_erased_users_leave_the_others_as_they_were():

@@ -112,7 +112,7 @@ def test_a_journal_that_was_cut_short_is_refused(run, model_path, shop_model, si
 @pytest.mark.parametrize("ending", ["-wal", ""])
 def test_a_lost_file_is_told_of_once(run, journal, shop_model, tmp_path, tmp_path_factory, ending):
     journal.add(EVENTS[:1], like=shop_model.events)
-    journal.file.check()
+    journal.tend()
     journal.add(EVENTS[1:], like=shop_model.events)
     path = copy_as_a_kill_leaves(tmp_path, tmp_path_factory.mktemp("killed") / "copy")
     Path(f"{path}.journal{ending}").unlink()
@@ -204,7 +204,7 @@ def test_a_list_reads_only_the_events_that_are_new_and_keeps_one_history(client,
     for events in (EVENTS * 100, EVENTS[:1], [], EVENTS[:2]):
         client.post("/events", json=events)
         client.get("/recommend?user=new").raise_for_status()
-        histories.append(weakref.ref(client.service.main.live.now().taste("new").history))
+        histories.append(weakref.ref(client.service.main.now().taste("new").history))
     assert read == [300, 1, 2]
     assert [history() is not None for history in histories] == [False, False, False, True]
     assert len(histories[-1]()) == 303

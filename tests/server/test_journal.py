@@ -133,6 +133,7 @@ def test_undated_events_are_stamped_in_their_order(journal, shop_model):
         ("rating", [0, 5.5, float("nan"), float("inf"), "5", True, 10**400]),
         ("time", [-1, 9.7e12, float("nan"), "31/05/2024", "9999-01-01", "0001-01-01", [], True]),
         ("weight", [-1e13, 1e39, float("nan")]),
+        ("value", [1e13, float("nan"), "5"]),
         ("user", [None, "", "  ", "x" * 501, "\ud800", ["u1"], float("nan")]),
         ("item", [None, ""]),
         ("event", [""]),
@@ -145,12 +146,39 @@ def test_what_an_update_could_not_take_is_refused_whole(journal, shop_model, fie
     assert journal.events(like=shop_model.events) is None
 
 
-def test_kinds_are_limited(journal, shop_model):
-    journal.add([EVENT | {"event": kind} for kind in range(100)], like=shop_model.events)
-    with pytest.raises(RecsysError, match="100 kinds"):
-        journal.add([EVENT, EVENT | {"event": "one more"}], like=shop_model.events)
-    assert journal.add([EVENT | {"event": 5}], like=shop_model.events) == 1
-    assert len(journal.events(like=shop_model.events)) == 101
+def test_no_number_of_kinds_keeps_a_purchase_out(journal, shop_model):
+    held = shop_model.events
+    for kinds in ([f"view_page_{n}" for n in range(1100)], ["purchase"]):
+        new = [{"user": "new", "item": "i1", "event": kind} for kind in kinds]
+        assert journal.add(new, like=held) == len(kinds)
+        held = held.merged(journal.events(like=held))
+    assert len(held.kinds) == 1000
+    assert history_of(held, "new").meanings.tolist() == [1] * 1100 + [0]
+
+
+def test_an_events_value_is_kept(journal, shop_model):
+    journal.add([EVENT | {"value": 12.5}, EVENT | {"value": -3}, EVENT], like=shop_model.events)
+    journal.trim(like=shop_model.events.merged(journal.events(like=shop_model.events)))
+    journal.restore(like=shop_model.events)
+    rows = journal.of_user("u1", like=shop_model.events)
+    assert [row["value"] for row in rows] == [12.5, -3, None]
+
+
+def test_a_journal_of_version_2_opens_whole(journal, shop_model):
+    """It has a trimmed event, a change to an item, and the erasure of someone dated 2099."""
+    shutil.copy(Path(__file__).parents[1] / "storage" / "journal-v2.sqlite", journal.path)
+    like, line = shop_model.events, {"user": "u2", "item": "i2", "event": "purchase", "id": "b"}
+    retries = [EVENT | {"rating": 4, "id": "a"}, *[line | {"basket": "order-1"}] * 2]
+    assert journal.add([*retries, {"user": "gone", "item": "i2", "time": 17e8}], like=like) == 0
+    events = journal.events(like=like)
+    assert events.frame().drop("time", "basket").rows() == [
+        ("u1", "i1", 4, 1, None),
+        *[("u2", "i2", None, 1, "purchase")] * 2,
+        ("é", "i3", None, 2, "view"),
+    ]
+    assert len(like.merged(events)) == len(like) + 4
+    assert journal.item_rows() == [{"item": "i4", "price": 99}]
+    assert journal.add([{"user": "gone", "item": "i1", "time": time.time() + 1}], like=like) == 1
 
 
 @pytest.mark.parametrize("scale", [(0.0, 1.0), None])

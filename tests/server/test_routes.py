@@ -279,7 +279,7 @@ def test_a_damaged_model_leaves_the_old_one_serving(client, model_path):
         health = client.get("/health").json()
         assert (health["status"], health["model"]) == ("stale", before.json()["model"])
         assert "model.recsys" in health["problem"]
-    old = weakref.ref(client.service.main.live.now().model)
+    old = weakref.ref(client.service.main.now().model)
     model_path.write_bytes(whole)
     client.service.follow()
     assert client.get("/health").json()["status"] == "ok"
