@@ -9,6 +9,8 @@ from recsys.cli.output import print_table, say
 
 Row = dict[str, Any]
 
+_LOOSE = "loose match"
+
 
 def print_picks(picks: pl.DataFrame, everyone: bool) -> None:
     if not (rows := picks.to_dicts()):
@@ -18,12 +20,12 @@ def print_picks(picks: pl.DataFrame, everyone: bool) -> None:
         (
             *(row["user"] if everyone else "", row["rank"], row["item"], title(row)),
             *([guess(person)[0] for person in row["people"]] if names else guess(row)),
-            ", ".join(row["genres"]),
+            *(", ".join(row["genres"]), _LOOSE * row.get("loose", False)),
         )
         for row in rows
     ]
     guesses = [f"for {name}" for name in names] or ["predicted", "80% range"]
-    print_table(["user", "#", "item", "title", *guesses, "genres"], lines)
+    print_table(["user", "#", "item", "title", *guesses, "genres", ""], lines)
 
 
 def print_related(picks: pl.DataFrame) -> None:
@@ -43,6 +45,7 @@ def print_related(picks: pl.DataFrame) -> None:
 def print_reasons(picks: pl.DataFrame, everyone: bool) -> None:
     for row in picks.to_dicts():
         heading = f"For {row['user']}: " * everyone + f"{row['rank']}. {label(row)}"
+        heading += f" ({_LOOSE})" * row.get("loose", False)
         if "people" not in row:
             _print_why(heading, row)
         else:
