@@ -44,6 +44,11 @@ class AnswerScale:
         used = {*steps.values()}
         if self.mirrored:
             used |= {len(self.steps) - 1 - at for at in used}
+        if figures := [int(answer) for answer in answers if answer.isdecimal()]:
+            # Beside numbers, words can only be the two ends of a scale that starts at 1.
+            if len(used) != 2 or min(figures) != 2 or self is YES_NO:
+                return {}
+            return {a: 1 if at == min(used) else max(figures) + 1 for a, at in steps.items()}
         first = int(self is not YES_NO)
         return {answer: first + sorted(used).index(at) for answer, at in steps.items()}
 
@@ -122,7 +127,7 @@ def is_answer(cell: str) -> bool:
 
 
 def _spelled(cell: str) -> str:
-    return " ".join(cell.lower().replace("’", "'").split())
+    return " ".join(cell.lower().replace("’", "'").rstrip(".!").split()) or cell
 
 
 def _scale_of(text: pl.Series, answers: dict[str, str]) -> AnswerScale | None:

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 ROWS_PER_COLUMN = 5
 """A full covariance is estimated if a typical pair of columns shares this many rows per column."""
-SHRINKAGE = 0.02
+FEW_CELLS = 12
+"""With fewer known cells a row, the factor model drops real factors, and one per column will do."""
+SHRINKAGE = 0.05
 """Pseudo-rows for each column: enough to keep the covariance regular, and too few to bias it."""
 TOLERANCE = 2e-5
 """EM must go further for a covariance than for fills, as it nears the correlations from below."""
@@ -126,8 +128,9 @@ def _fitted(rows: np.ndarray, like: Expected | None) -> "Gaussian | LowRank":
     count, width = rows.shape
     if width < 2:
         return LowRank(np.zeros(width), np.zeros((0, width)), np.ones(width))
-    shared = np.sum(np.mean(~np.isnan(rows), axis=1) ** 2)
-    suits = shared >= ROWS_PER_COLUMN * width and is_affordable(rows)
+    known = np.mean(~np.isnan(rows), axis=1)
+    needed = width * (1 if known.mean() * width < FEW_CELLS else ROWS_PER_COLUMN)
+    suits = known @ known >= needed and is_affordable(rows)
     if like.has_full_covariance if like else suits:
         variances, axes = np.linalg.eigh(pairwise_covariance(rows))
         start = axes * np.maximum(variances, max(-variances[0], 0.01)) @ axes.T

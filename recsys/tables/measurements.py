@@ -17,11 +17,12 @@ from recsys.tables.answers import answer_numbers
 from recsys.tables.sheet import Sheet
 
 _ID_NAME = re.compile(
-    r"(?i:|id|index|idx|row|row.?names?|label|name|key|#|no\.|unnamed: 0|.*[\W_]id)|.*[a-z]I[dD]"
+    r"(?i:|id|index|idx|row|row.?names?|label|name|key|#|no\.|unnamed: 0|.*[\W_]id"
+    r"|(start|end|recorded)?[\W_]*date|timestamp)|.*[a-z]I[dD]"
 )
 _CASE_NAME = re.compile(
     r"(?i)(user|respondent|response|participant|subject|person|patient|student|customer|case"
-    r"|record|serial|timestamp)[\W_]*(id|no\.?|nr|num|number|code)?"
+    r"|record|serial)[\W_]*(id|no\.?|nr|num|number|code)?"
 )
 _PAPERWORK = {"status", "progress", "finished", "durationinseconds"}
 _PAPERWORK |= {"locationlatitude", "locationlongitude", "qrecaptchascore"}
@@ -60,7 +61,9 @@ def read_measurements(
     names = [
         name
         for name in wanted
-        if name not in texts or _is_numeric(texts[name], sheet.original(positions[name]).dtype)
+        if name not in texts
+        or name in numbers
+        or _is_numeric(texts[name], sheet.original(positions[name]).dtype)
     ]
     if unusable := sorted(asked - {*names}):
         raise RecsysError(

@@ -23,3 +23,15 @@ def test_a_histogram_keeps_the_place_of_an_unused_level():
 
     assert bars([1, 2, 4]) == [(1, 2), (2, 2), (3, 0), (4, 2)]
     assert bars([1, 2, 3.7]) == [(1, 2), (2, 2), (3.7, 2)]
+
+
+def test_crowded_columns_all_get_a_label_and_no_two_overlap():
+    names = [f"question {k}" for k in range(20)]
+    loadings = np.random.default_rng(0).normal([1, 0.5], 0.01, (20, 2))
+    plot = charts.biplot(np.array([[-3, -3], [3, 3.0]]), loadings, ["p", "q"], names, ["x", "y"])
+    labels = next(layer for layer in plot.layer if layer.mark.type == "text")
+    assert sorted(labels.data["text"]) == sorted(names)
+    spans = [np.ptp(labels.encoding[axis]["scale"]["domain"]) for axis in "xy"]
+    pixels = labels.data["x", "y"].to_numpy() / spans * [plot.width, plot.height]
+    overlap = (np.abs(pixels[:, None] - pixels) < [70, 13]).all(axis=2)
+    assert overlap.sum() == 20
