@@ -1,25 +1,30 @@
 """Every list takes the same steps: query, candidates, score, re-rank, explain."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from recsys import answers
+from recsys.compute.threads import spans
 from recsys.dataset.ids import as_ids
 from recsys.lists import rerank
 from recsys.lists.baskets.cart import CartScoring
 from recsys.lists.conditions import satisfying
 from recsys.lists.filters import allowed_by
-from recsys.lists.interactions import Scoring, n_candidates
+from recsys.lists.interactions import HistoryScoring, n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored
+from recsys.lists.user_items import UserFilters
 from recsys.model import Model
 
 ROUNDS = ((32, 1), (128, 4), (512, 16))
 """A list's first 32 picks come from the usual candidates, 128 from four times as many, and so on.
 The rest are in plain order. As this is the same for any length, pages never overlap or skip."""
+_BLOCK_CELLS = 50_000
+"""People × candidates that are scored together."""
 _NO_PINS = np.empty(0, np.int32)
 _ONE: np.ndarray = np.ones((1, 1))
 
@@ -27,30 +32,24 @@ _ONE: np.ndarray = np.ones((1, 1))
 def answer(
     model: Model, query: Query, names: Sequence[str | None], shaping: "Shaping | None" = None
 ) -> pl.DataFrame:
-    """The table for a query. `names` has one for each person, and `shaping` may be at hand."""
-    shaping = shaping or Shaping.of(model, query)
-    lists = _Lists(model, query, shaping.weights)
-    picks = rerank.pinned(query, shaping.pins, shaping.allowed)
-    for length, count in _rounds(query, len(model.catalogue)):
-        candidates = lists.candidates(count)
-        scored = lists.scored(candidates)
-        picks = lists.reranked(picks, scored, length, plain=count is None)
-        if picks.items.shape[1] >= query.offset + query.n and picks.items.min() >= 0:
-            break
-    page = rerank.Page.of(picks, query.offset, query.n)
-    return answers.table(model, query, names, page, lists.scoring, lists.posteriors)
+    """The table for a query. `names` has one for each person."""
+    return Lists(model, query, names, shaping or Shaping.of(model, query)).answer()
 
 
 def most_candidates(query: Query, items: int) -> int:
     """How many each person will probably have."""
     wanted = min(query.offset + query.n, items)
-    return next(
-        min(count or items, items) for length, count in _rounds(query, items) if length == wanted
-    )
+    return min(items, next(c for at, c in _rounds(query, wanted, items) if at == wanted) or items)
 
 
-def _rounds(query: Query, items: int) -> Iterator[tuple[int, int | None]]:
+def blocks_of(query: Query, people: int, items: int) -> list[slice]:
+    """Few enough people at a time that their candidates take little memory."""
     wanted = min(query.offset + query.n, items)
+    count = next(count for length, count in _rounds(query, wanted, items) if length == wanted)
+    return spans(people, max(1, _BLOCK_CELLS // min(count or items, items)))
+
+
+def _rounds(query: Query, wanted: int, items: int) -> Iterator[tuple[int, int | None]]:
     if query.order != "prediction":
         yield from ((min(length, wanted), times * n_candidates(items)) for length, times in ROUNDS)
     yield wanted, None
@@ -58,48 +57,92 @@ def _rounds(query: Query, items: int) -> Iterator[tuple[int, int | None]]:
 
 @dataclass(frozen=True)
 class Shaping:
-    """What a query says of the items, which is the same for everyone who is asked about."""
+    """What a query says of the items, worked out once for everyone who is asked about."""
 
     allowed: np.ndarray | None
     """A mask of those that pass the filters; None for all."""
     weights: np.ndarray | None
     """What each one's score is multiplied by, where 0 rules it out; None for all ones."""
     pins: np.ndarray
+    own: UserFilters
 
     @classmethod
     def of(cls, model: Model, query: Query) -> "Shaping":
         catalogue, allowed, factors = model.catalogue, None, []
+        own, query = UserFilters.split(query, catalogue)
         if query.order == "prediction":
             model.rated()
         elif query.gems:
             factors.append(rerank.gem_weights(model.item_counts, model.event_counts, query.gems))
-        if query.basket is not None or query.is_filtered:
+        if query.basket is not None or query.is_filtered or query.doubtful:
             factors.append(allowed := allowed_by(query, catalogue))
             allowed[[] if query.basket is None else query.basket] = False
+            allowed[(doubtful := catalogue.ids.rows(query.doubtful))[doubtful >= 0]] = False
         if query.about is not None:
             factors.append(model.words.weights(query.about, graded=query.order != "prediction"))
         factors += [np.where(satisfying(catalogue, sql), by, 1) for by, sql in query.boosts]
         weights = np.prod(factors, axis=0, dtype=np.float32) if factors else None
         pins = _NO_PINS if query.pin is None else model.item_rows(dict.fromkeys(as_ids(query.pin)))
-        return cls(allowed, weights, pins)
+        return cls(allowed, weights, pins, own)
+
+    def within(self, kept: np.ndarray) -> "Shaping":
+        """With only the items under a mask."""
+        if kept.all():
+            return self
+        allowed = kept if self.allowed is None else kept & self.allowed
+        weights = kept.astype(np.float32) if self.weights is None else kept * self.weights
+        return replace(self, allowed=allowed, weights=weights)
 
 
-class _Lists:
+class Lists:
     """The steps, for the people of one query. A group has one list, and anyone else their own."""
 
-    def __init__(self, model: Model, query: Query, weights: np.ndarray | None) -> None:
-        self._model, self._query, self._weights = model, query, weights
-        self.scoring: Scoring | CartScoring
-        if model.cart and query.basket is not None and len(query.basket):
-            self.scoring = model.cart.scoring(query.basket, query.people, query.again)
-        else:
-            in_order, given = query.order == "score", weights if query.about else None
-            self.scoring = model.interactions.scoring(query.people, in_order, query.again, given)
+    def __init__(
+        self, model: Model, query: Query, names: Sequence[str | None], shaping: Shaping
+    ) -> None:
+        self._model, self._query, self._names, self._shaping = model, query, names, shaping
+        self._weights = shaping.weights
         self.posteriors = model.ratings.fold_in(query.people) if model.ratings else None
+
+    @cached_property
+    def scoring(self) -> HistoryScoring | CartScoring:
+        model, query = self._model, self._query
+        if model.cart and query.basket is not None and len(query.basket):
+            return model.cart.scoring(query.basket, query.people, query.again)
+        given = self._weights if query.about else None
+        return model.interactions.scoring(query.people, query.order == "score", query.again, given)
+
+    def answer(self) -> pl.DataFrame:
+        return self.table(rerank.Page.of(self.picks(), self._query.offset, self._query.n))
+
+    def table(self, page: rerank.Page) -> pl.DataFrame:
+        scoring = self.scoring if self._query.explain else None
+        return answers.table(self._model, self._query, self._names, page, scoring, self.posteriors)
+
+    def picks(self, depth: int = 0) -> Scored:
+        """The lists, as far as the query asks. Reserves follow, up to any greater `depth`."""
+        query, items = self._query, len(self._model.catalogue)
+        wanted = min(query.offset + query.n, items)
+        picks = self._passing(rerank.pinned(query, self._shaping.pins, self._shaping.allowed))
+        for length, count in _rounds(query, max(wanted, min(depth, ROUNDS[0][0])), items):
+            scored = self._passing(self.scored(self.candidates(count)))
+            picks = self.reranked(picks, scored, length, plain=count is None)
+            if picks.items.shape[1] >= wanted and picks.items[:, :wanted].min(initial=0) >= 0:
+                break
+        if depth > scored.items.shape[1]:
+            scored = self._passing(self.scored(self.candidates(depth)))
+        return rerank.plainly(picks, scored, depth) if depth else picks
 
     def candidates(self, count: int | None) -> np.ndarray:
         """For each person. In a group they are everyone's, less what is barred for any."""
-        found = self.scoring.candidates(count or len(self._model.catalogue), self._weights)
+        if among := self._shaping.own.among:
+            found, people = among.padded(self._names), self._query.people
+            whose = np.arange(len(found))[:, None]
+            found[people.tally(people.barred(self._query.again), whose, found) > 0] = -1
+            if self._weights is not None:
+                found[self._weights[found] == 0] = -1
+        else:
+            found = self.scoring.candidates(count or len(self._model.catalogue), self._weights)
         if not self._query.together:
             return found
         barred = self._query.people.barred_items(self._query.again)[1]
@@ -134,6 +177,14 @@ class _Lists:
             earlier = (chosen.scores == np.inf) & (chosen.items >= 0)
             chosen.scores[earlier] = picks.scores[picks.items >= 0]
         return chosen
+
+    def _passing(self, scored: Scored) -> Scored:
+        """Without what a person's own filters rule out, or in a group anyone's."""
+        if not self._shaping.own:
+            return scored
+        kept = self._shaping.own.passing(self._names, scored.items)
+        kept = kept.all(axis=0, keepdims=True) if self._query.together else kept
+        return Scored(np.where(kept, scored.items, -1), scored.scores)
 
     def _chances(self, items: np.ndarray) -> np.ndarray:
         """P(interact), times all that favours or discounts an item."""

@@ -24,6 +24,7 @@ LAYERS = [
     {"explain", "model_file", "upgrades", "training", "predictions", "tables"},
     {"answers", "estimators", "personal"},
     {"pipeline"},
+    {"audiences"},
     {"taste", "recommender"},
     {"evaluation", "production"},
     {"ui", "server"},

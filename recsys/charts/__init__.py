@@ -1,5 +1,6 @@
 """The Altair charts that results, reports and the app share. Altair loads slowly: import late."""
 
+from recsys.charts.cliques import clique_genres, clique_sizes
 from recsys.charts.maps import biplot, item_map
 from recsys.charts.page import Section, check_page_path, write_page
 from recsys.charts.plots import (
@@ -22,6 +23,8 @@ __all__ = [
     "biplot",
     "calibration",
     "check_page_path",
+    "clique_genres",
+    "clique_sizes",
     "column_errors",
     "convergence",
     "errors_by_count",

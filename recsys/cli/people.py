@@ -1,19 +1,21 @@
 """`cliques` and `audience`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import polars as pl
-from typer import Option
+from typer import Argument, Option
 
 import recsys
 from recsys.cli import options as opt
 from recsys.cli import sources
 from recsys.cli.output import check_output, counted, deliver, keep_inputs, notify, print_table, say
 from recsys.cli.own_ratings import taste_of
-from recsys.cli.using import item_named
+from recsys.cli.showing import label
+from recsys.cli.using import filters_of, item_named
 from recsys.errors import RecsysError
+from recsys.options.audiences import AudienceOptions
 
-_PRINTED_ITEMS = 5
+_PRINTED_ITEMS, _PRINTED_USERS = 5, 10
 
 
 def cliques(
@@ -54,6 +56,78 @@ def cliques(
         notify("Too little is known of them to place them in a clique.")
     if not deliver([rows], as_json, output) and len(rows):
         (_print_cliques if rows is found else _print_shares)(rows)
+
+
+@opt.with_groups(options=opt.group(AudienceOptions))
+def audience(
+    items: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[ITEM]...", help="Titles or ids. With none and no filter, any event counts."
+        ),
+    ] = None,
+    n: Annotated[
+        int | None, Option("-n", min=1, help="How many. Left out, JSON and files have everyone.")
+    ] = None,
+    model: opt.ModelPath = opt.MODEL,
+    as_json: opt.Json = False,
+    output: opt.Output = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """List who will probably choose an item, or come back."""
+    asked = AudienceOptions.of(options)
+    check_output(output, options["among"], options["exclude"], model)
+    recommender = recsys.Recommender.load(model)
+    named = [item_named(recommender, text) for text in items or ()]
+    ids = [item["item"] for item in named] or None
+    everyone = recommender.audience(ids, **filters_of(recommender, options))
+    rows = everyone.head(n or (len(everyone) if as_json or output else _PRINTED_USERS))
+    if named and not any(item["users"] for item in named):
+        notify(
+            "Nobody has had it yet, so it is judged by the items whose details are most like it."
+        )
+    deed = "choose an item that passes the filters" if asked.is_filtered else "come back"
+    if named:
+        deed = f"choose {' or '.join(map(label, named))}"
+    if why := recommender.why_no_chances(asked.days):
+        notify(f"There are no chances, as {why}. The likeliest to {deed} come first.")
+    else:
+        notify(*_expectations(everyone, rows, deed, asked))
+    if not deliver([rows], as_json, output) and len(rows):
+        _print_audience(rows)
+
+
+def _expectations(
+    everyone: pl.DataFrame, rows: pl.DataFrame, deed: str, asked: AudienceOptions
+) -> list[str]:
+    def expected(people: pl.DataFrame) -> str:
+        count = people["chance"].sum()
+        return f"{count:,.0f}" if count >= 10 else f"{count:.1f}"
+
+    who = counted(len(everyone), "lapsing users" if asked.lapsing else "users")
+    who += " who have never had it" * asked.new
+    words = f"Of {who}, expect {expected(everyone)} to {deed} within {counted(asked.days, 'days')}"
+    if len(rows) < len(everyone):
+        words += f", and {expected(rows)} of the {len(rows):,} listed"
+    return [
+        f"{words}.",
+        "They would do so anyway: this is no proof that a message changes anything.",
+    ]
+
+
+def _print_audience(rows: pl.DataFrame) -> None:
+    def percent(chance: float | None) -> str:
+        return "" if chance is None else f"{chance:.1%}"
+
+    lines = (
+        (
+            *(row["user"], percent(row["chance"]), percent(row.get("earlier"))),
+            *("yes" * row.get("had", False), row.get("visits"), row.get("days_away")),
+        )
+        for row in rows.iter_rows(named=True)
+    )
+    print_table(["user", "chance", "at their last event", "had it", "visits", "days away"], lines)
 
 
 def _print_cliques(rows: pl.DataFrame) -> None:

@@ -34,9 +34,7 @@ class Panel:
 
     @classmethod
     def of(cls, events: Events) -> "Panel":
-        drawn = np.random.default_rng(0).permutation(members(events))[:MOST_USERS]
-        enough = events.histories.counts[drawn].cumsum().searchsorted(MOST_EVENTS) + 1
-        liked = likes(events.histories.people(np.sort(drawn[:enough])), events)
+        liked = likes(events.histories.people(sampled(events, members(events))), events)
         fans = np.bincount(liked.indices)
         items = np.argsort(-fans, kind="stable")[: min(MOST_ITEMS, (fans >= FEWEST_FANS).sum())]
         return cls(items, fans[items], liked[:, items])
@@ -52,6 +50,12 @@ class Panel:
 def members(events: Events) -> np.ndarray:
     """The rows of the users who can belong to a clique: no guests, unless there is nobody else."""
     return np.flatnonzero(~events.guests | events.guests.all())
+
+
+def sampled(events: Events, users: np.ndarray) -> np.ndarray:
+    """The rows of some `users`, in order, or of a random few of them if they are too many."""
+    drawn = np.random.default_rng(0).permutation(users)[:MOST_USERS]
+    return np.sort(drawn[: events.histories.counts[drawn].cumsum().searchsorted(MOST_EVENTS) + 1])
 
 
 def likes(people: Histories, events: Events) -> csr_array:

@@ -8,6 +8,7 @@ from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.ids import as_ids, one_or_many
 from recsys.errors import RecsysError
 from recsys.lists.conditions import satisfying
+from recsys.lists.user_items import is_per_user
 from recsys.options.lists import Filters, Years
 
 
@@ -15,6 +16,11 @@ def allowed_by(filters: Filters, catalogue: Catalogue) -> np.ndarray:
     """A mask of the items that pass. Ids that the catalogue does not have are passed over."""
     allowed = np.full(len(catalogue) + 1, filters.among is None)
     for ids, verdict in ((filters.among, True), (filters.exclude, False)):
+        if is_per_user(ids):
+            raise RecsysError(
+                "Items that are named for each user hold only for users' lists and audiences. "
+                "Give the items alone."
+            )
         if ids is not None:
             allowed[catalogue.ids.rows(ids)] = verdict
     tests = []

@@ -28,6 +28,8 @@ class Query(ListOptions):
     """Whether the people want one list for them all."""
     shown: Sequence[Mapping[Any, int]] = ()
     """Each one's `Taste.shown`."""
+    doubtful: frozenset[str] = frozenset()
+    """The ids of more items to exclude for them all."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,10 +39,7 @@ class Query(ListOptions):
 
     def without(self, items: set[str]) -> "Query":
         """With the ids of some more `items` to exclude."""
-        if not items:
-            return self
-        given = () if self.exclude is None else one_or_many(self.exclude)
-        return replace(self, exclude=[*given, *items])
+        return replace(self, doubtful=self.doubtful | items) if items else self
 
     @property
     def boosts(self) -> list[tuple[float, str]]:

@@ -36,8 +36,20 @@ class Filters(Options):
         metavar="1994|1990-1999|2010-",
         parse=years_of,
     )
-    among: object = option(None, "Only these item ids.", Id, most=10_000, metavar="FILE")
-    exclude: object = option(None, "None of these item ids.", Id, most=10_000, metavar="FILE")
+    among: object = option(
+        None,
+        "Only these item ids. Beside users, they hold for each alone.",
+        Id,
+        most=10_000,
+        metavar="FILE",
+    )
+    exclude: object = option(
+        None,
+        "None of these item ids. Beside users, they hold for each alone.",
+        Id,
+        most=10_000,
+        metavar="FILE",
+    )
     where: str | Sequence[str] | None = option(
         None,
         "A SQL condition on the items' columns, such as `price < 20`.",
