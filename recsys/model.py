@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, get_type_hints
 import numpy as np
 
 from recsys.completion.rating_model import RatingModel
-from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.catalogue import Catalogue, lasting
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.ids import as_id, as_ids
@@ -15,12 +15,13 @@ from recsys.dataset.panel import Panel
 from recsys.errors import RecsysError
 from recsys.items.space import ItemSpace
 from recsys.items.terms import content_of
+from recsys.items.types import ItemGroups
 from recsys.lists.baskets.alternatives import Alternatives
 from recsys.lists.baskets.cart import Cart
 from recsys.lists.baskets.complements import Complements
 from recsys.lists.baskets.counts import Baskets
 from recsys.lists.interactions import InteractionModel
-from recsys.lists.rerank import Kinship, patience_of
+from recsys.lists.rerank import max_impressions
 from recsys.storage import schema
 from recsys.storage.event_entries import entries_of_events, events_of
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """score = P(interact) × P(like)."""
+    """A trained model, whose score for an item is P(interact) × P(like)."""
 
     events: Events
     ratings: RatingModel | None
@@ -49,30 +50,45 @@ class Model:
     def catalogue(self) -> Catalogue:
         return self.events.catalogue
 
+    @property
+    def core(self) -> "Model":
+        """The same model without prices and stock. All that is slow to work out is kept there."""
+        return self._core or self
+
     @cached_property
+    def _core(self) -> "Model | None":
+        if self.catalogue.core is self.catalogue:
+            return None
+        return replace(self, events=replace(self.events, catalogue=self.catalogue.core))
+
+    @lasting
+    def has_baskets(self) -> bool:
+        return self.events.grouping is not None
+
+    @lasting
     def item_counts(self) -> np.ndarray:
         """How many users have an event on each item."""
         return self.interactions.users.astype(np.int64)
 
-    @cached_property
-    def fame(self) -> np.ndarray:
+    @lasting
+    def popularity(self) -> np.ndarray:
         """Each item's users, as a share of the top item's."""
         return (self.item_counts / max(1, self.item_counts.max())).astype(np.float32)
 
-    @cached_property
+    @lasting
     def event_counts(self) -> np.ndarray:
         """How many events that count each item has."""
         return np.bincount(self.events.counted.rows.items, minlength=len(self.catalogue))
 
-    @cached_property
-    def patience(self) -> int:
-        return patience_of(self.events.rows)
+    @lasting
+    def max_impressions(self) -> int:
+        return max_impressions(self.events.rows)
 
-    @cached_property
-    def kinship(self) -> Kinship:
-        return Kinship(self.catalogue)
+    @lasting
+    def groups(self) -> ItemGroups:
+        return ItemGroups(self.catalogue)
 
-    @cached_property
+    @lasting
     def space(self) -> ItemSpace:
         """The one measure of how alike two items are."""
         families, none = self.interactions.families, np.zeros((len(self.catalogue), 0), np.float32)
@@ -82,14 +98,14 @@ class Model:
             terms=families.content.terms,
             rating=self.ratings.factors.items if self.ratings else none,
             users=self.item_counts,
-            types=self.kinship.types,
+            types=self.groups.types,
         )
 
-    @cached_property
+    @lasting
     def alternatives(self) -> Alternatives:
-        return Alternatives(self.space, self.kinship.titles)
+        return Alternatives(self.space, self.groups.titles)
 
-    @cached_property
+    @lasting
     def complements(self) -> Complements:
         if self.events.grouping is None:
             raise RecsysError(
@@ -98,19 +114,19 @@ class Model:
                 "the same people chose.",
                 basket_column="If the events have orders or sessions, train again and name them",
             )
-        return Complements(Baskets.of(self.events.grouping), self.kinship)
+        return Complements(Baskets.of(self.events.grouping), self.groups, self.space)
 
     @property
     def cart_due(self) -> bool:
         """Whether the events have baskets and the model has no cart yet, as 0.2.0 saved none."""
         wanted = self.cart is None and self.training["settings"]["ranking"]
-        return wanted and self.events.grouping is not None
+        return wanted and self.has_baskets
 
-    @cached_property
+    @lasting
     def sells(self) -> bool:
         """Whether the events look like purchases."""
         kinds = self.events.kinds.ids.str.contains("(?i)purchas|buy|bought|order|transact|paid")
-        return kinds.any() if len(kinds) else bool(self.cart or self.events.grouping)
+        return kinds.any() if len(kinds) else bool(self.cart) or self.has_baskets
 
     def check(self) -> None:
         """Raise ValueError unless the parts fit the events, as the compiled code trusts."""
@@ -125,23 +141,25 @@ class Model:
     def with_items(self, catalogue: Catalogue) -> "Model":
         """With a catalogue that starts with this one's items. Nothing is fitted again."""
         model = replace(self, events=replace(self.events, catalogue=catalogue))
-        if len(catalogue) > len(self.catalogue):
-            ratings = self.ratings and self.ratings.with_items(len(catalogue))
-            interactions = self.interactions.with_items(content_of(catalogue))
-            cart = self.cart and self.cart.with_items(len(catalogue))
-            return replace(model, ratings=ratings, interactions=interactions, cart=cart)
-        if catalogue.frame["title"].equals(self.catalogue.frame["title"]):
-            kept = vars(self).keys() & {"kinship", "complements"}  # slow to make, and unchanged
-            vars(model).update({name: vars(self)[name] for name in kept})
-        if "words" in vars(self) and self.words.describes(catalogue):
-            vars(model)["words"] = self.words
-        return model
+        if catalogue.core is self.catalogue.core:
+            vars(model)["_core"] = self.core
+            return model
+        return replace(
+            model,
+            ratings=self.ratings and self.ratings.with_items(len(catalogue)),
+            interactions=self.interactions.with_items(content_of(catalogue)),
+            cart=self.cart and self.cart.with_items(len(catalogue)),
+        )
 
     def with_events(self, newer: Events) -> "Model":
         """Give people further events, and work out their own factors. Nothing else is fitted."""
         events, users = self.events.with_newer(newer)
         ratings = self.ratings and _with_users(self.ratings, events, users)
         return replace(self, events=events, ratings=ratings)
+
+    kinship = property(lambda self: self.groups)
+    fame = property(lambda self: self.popularity)
+    patience = property(lambda self: self.max_impressions)
 
     def without_users(self, gone: Erasures) -> "Model":
         """Drop these people's ids, events and own factors. What they did afterwards stays."""
@@ -153,13 +171,13 @@ class Model:
         theirs = old.only_users(rows)
         return model if gone.covered(theirs).all() else model.with_events(theirs)
 
-    @cached_property
+    @lasting
     def title_index(self) -> "TitleIndex":
         from recsys.items.search import TitleIndex
 
         return TitleIndex(self.catalogue, self.item_counts)
 
-    @cached_property
+    @lasting
     def words(self) -> "Interpreter":
         from recsys.items.words.interpreter import Interpreter
 

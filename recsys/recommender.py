@@ -14,6 +14,7 @@ import polars as pl
 from recsys import model_file, predictions
 from recsys.compute.engines import current_engine, using_cluster
 from recsys.compute.threads import spans, using_threads
+from recsys.dataset.catalogue import Catalogue, lasting
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
@@ -39,7 +40,6 @@ from recsys.taste import Taste, lists_for
 if TYPE_CHECKING:
     from recsys.charts.plots import Chart
     from recsys.compute.spectrum import Spectrum
-    from recsys.dataset.catalogue import Catalogue
     from recsys.explain.cliques import Cliques
     from recsys.personal.matching import Matcher
     from recsys.reading.formats.table import Frame, Source
@@ -58,7 +58,6 @@ class Recommender:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._summaries: dict[str, FactorSummary] = {}
 
     def __repr__(self) -> str:
         users, items = self.events.shape
@@ -165,9 +164,12 @@ class Recommender:
             model = replace(model, panel=self._cliques.panel)
         return Recommender(model)
 
-    def with_items(self, catalogue: "Catalogue") -> "Recommender":
+    def with_items(self, catalogue: Catalogue) -> "Recommender":
         """At once, a model with a `catalogue` that changes this one's items or adds to its end."""
-        return Recommender(self._model.with_items(catalogue))
+        changed = Recommender(self._model.with_items(catalogue))
+        if changed._model.core is self._model.core:
+            changed._core = self._core or self
+        return changed
 
     @classmethod
     def load(cls, path: str | Path = "model.recsys") -> "Recommender":
@@ -212,7 +214,7 @@ class Recommender:
     @property
     def has_baskets(self) -> bool:
         """Whether the events came in baskets, which `goes_with` and the cart are learned from."""
-        return self.events.grouping is not None
+        return self._model.has_baskets
 
     @property
     def genres(self) -> list[str]:
@@ -570,6 +572,10 @@ class Recommender:
         return people
 
     @cached_property
+    def _core(self) -> "Recommender | None":
+        return None if self._model.core is self._model else Recommender(self._model.core)
+
+    @lasting
     def _items(self) -> pl.DataFrame:
         users = self._model.item_counts
         rated = np.bincount(self.events.matrix.indices, minlength=len(users))
@@ -586,16 +592,20 @@ class Recommender:
         Settings(threads=threads)
         return allowed_by(Filters.of(filters), self._model.catalogue)
 
-    @cached_property
+    @lasting
     def _cliques(self) -> "Cliques":
         from recsys.explain.cliques import Cliques
 
         return Cliques(self._model)
 
+    @lasting
+    def _summaries(self) -> dict[str, FactorSummary]:
+        return {}
+
     def _summary(self, axes: str = "tastes") -> FactorSummary:
         require_choice("kind of axes", axes, AXES)
         if axes not in self._summaries:
-            self._summaries[axes] = FactorSummary(self._model, axes)
+            self._summaries[axes] = FactorSummary(self._model.core, axes)
         return self._summaries[axes]
 
 

@@ -46,13 +46,14 @@ first_process = cache(os.getpid)
 def lasting(method: Callable[[Any], Value]) -> "cached_property[Value]":
     """Make a cached property that outlasts a change of prices or stock.
 
-    It is worked out from the object's `core`, which is the same object without such columns.
-    All that differ only in those columns share one core, so the value can never be stale.
+    It is worked out from the object's `_core`, which is the same object without such columns, or
+    None if it has none. Objects share a core only if they differ in nothing else, and the core
+    cannot see what differs, so the value is never stale.
     """
 
     @wraps(method)
     def from_core(self: Any) -> Value:
-        return method(self) if self.core is self else getattr(self.core, method.__name__)
+        return method(self) if self._core is None else getattr(self._core, method.__name__)
 
     return cached_property(from_core)
 

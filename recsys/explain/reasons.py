@@ -9,17 +9,22 @@ import polars as pl
 from recsys.dataset.history import Histories, History
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import liked_threshold
-from recsys.explain.sources import SOURCES, sources
 from recsys.items.titles import display_title
 from recsys.lists.baskets.cart import CartScoring
 from recsys.lists.interactions import Scoring
 from recsys.lists.query import Query
 from recsys.lists.rerank import Page
+from recsys.lists.signals.weighting import Plain
 from recsys.model import Model
 
 if TYPE_CHECKING:
     from recsys.completion.fold_in import FoldIn
 
+SOURCES = 3
+"""The most items of a person's own that are given for a pick."""
+RELATED, CLOSE, VERY_CLOSE = 0.3, 0.35, 0.52
+"""An item is named for a pick from the second of these similarities if their genres are the same,
+and from the third if they share none. From the first, the pick is said to suit the history."""
 RAISING, LOWERING = 3, 2
 """The most items that are named for raising a prediction, and for lowering it."""
 WELL_KNOWN = 0.2
@@ -38,21 +43,21 @@ def reasons(
 ) -> list[pl.Series]:
     """For each pick, `baseline`, the effects in `because` and `others` add up to its prediction."""
     named, often = np.full((len(page.items), SOURCES), -1), np.zeros(len(page.items), bool)
-    people = query.people.counted
+    people, suits = query.people.counted, np.zeros(len(page.items), bool)
     if isinstance(scoring, CartScoring):
         assert query.basket is not None
         people = people.take(~np.isin(people.events.items, query.basket))
-        if model.events.grouping:  # unless all who had a basket were erased
+        if model.has_baskets:  # unless all who had a basket were erased
             named[:, 0], often = model.complements.partners(query.basket, page.items)
     elif len(page.items):
         cells = page.people, page.ranks - page.ranks.min()
         picks = np.zeros((len(people), cells[1].max() + 1), np.int32)
         picks[cells] = page.items
-        named = sources(model, scoring, picks)[cells]
+        named, suits = (found[cells] for found in _sources(model, scoring, picks))
     own = (people.tally(slice(None), page.people, page.items) > 0) & ~often
     named[own, 0], named[own, 1:] = page.items[own], -1
-    popular = model.fame[page.items] >= WELL_KNOWN
-    popular &= (named[:, 0] < 0) & ~page.pinned & (not query.about)
+    popular = model.popularity[page.items] >= WELL_KNOWN
+    popular &= (named[:, 0] < 0) & ~suits & ~page.pinned & (not query.about)
     if isinstance(scoring, CartScoring):
         by_source = _beside(model, named[:, 0], often)
     else:
@@ -75,8 +80,30 @@ def reasons(
     ]
 
 
+def _sources(model: Model, scoring: Scoring, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For people × picks, the best of their own items to name, or -1; and whether any is related.
+
+    An item is named only if it raised the pick's score, is close to it, and was liked if rated.
+    """
+    from recsys.explain.kernels import largest
+
+    starts, ranks, weights = scoring.people.pairs
+    own, theirs = model.interactions.order[ranks, None], picks.repeat(np.diff(starts), axis=0)
+    alike = model.space.paired(theirs, own) * (weights[Plain.LIKED] > 0)[:, None]
+    shared = model.groups.shared_genres(theirs, own)
+    close = alike >= VERY_CLOSE + shared * (CLOSE - VERY_CLOSE)
+    worth = scoring.lifts(picks, close.any(axis=1)) * close * alike**2
+
+    # Each pick's column is laid after the last, so that a run is one person's items for one pick.
+    firsts = starts[:-1] + len(own) * np.arange(picks.shape[1])[:, None]
+    runs = np.append(firsts, worth.size)
+    best = largest(runs, worth.T.ravel(), SOURCES).reshape(*firsts.shape, SOURCES).swapaxes(0, 1)
+    related = largest(runs, (alike >= RELATED).T.ravel(), 1).reshape(firsts.shape).T
+    return np.append(np.tile(own[:, 0], picks.shape[1]), -1)[best], related >= 0
+
+
 def _like(model: Model, people: Histories, page: Page, two: np.ndarray) -> list[str]:
-    """For each pick's `two` best sources. The second is named only if the same verb fits it."""
+    """Name each pick's `two` best sources, or only the first if they need different verbs."""
     rated = people.tally(~np.isnan(people.events.ratings), page.people[:, None], two) > 0
     seconds = np.where((two[:, 1] >= 0) & (rated[:, 0] == rated[:, 1]), two[:, 1], two[:, 0])
     titles = (_titles(model, items) for items in (page.items, two[:, 0], seconds))
@@ -91,7 +118,7 @@ def _like(model: Model, people: Histories, page: Page, two: np.ndarray) -> list[
 
 
 def _beside(model: Model, items: np.ndarray, often: np.ndarray) -> list[str]:
-    """For picks that go with these items of the cart."""
+    """Say that each pick goes with its one of these `items` of the cart."""
     words = np.where(often, f"Often {'bought' if model.sells else 'chosen'} with", "Goes with")
     return [f"{start} {title}" for start, title in zip(words, _titles(model, items), strict=True)]
 
@@ -101,7 +128,7 @@ def _titles(model: Model, items: np.ndarray) -> Iterator[str]:
 
 
 def _repeat(model: Model, history: History, item: int) -> str:
-    """For an item of the person's own."""
+    """Give the reason for an item that is in the person's own `history`."""
     had = history.take((history.items == item) & (history.meanings == Meaning.HAD))
     if not len(had):
         return "You showed interest in this"

@@ -57,6 +57,12 @@ class ItemGroups:
             bits[rows] |= np.uint64(1 << bit)
         return bits
 
+    def shared_genres(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The Jaccard index of each pair's genres. It is ½ where either item has none."""
+        mine, theirs = self.genres[items], self.genres[others]
+        both, either = np.bitwise_count(mine & theirs), np.bitwise_count(mine | theirs)
+        return np.where((mine > 0) & (theirs > 0), both / np.maximum(either, 1), 0.5)
+
 
 def item_types(catalogue: Catalogue) -> np.ndarray:
     """A number from 0 for each item's type, and -1 for an item that has none.

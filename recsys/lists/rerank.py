@@ -182,6 +182,3 @@ def fatigue(
     in_vain = people.tally(meanings <= Meaning.INTEREST, tired[0], items[tired]) == 0
     discounts[tired] = FATIGUE ** (in_vain * np.minimum(times[tired], MOST_FATIGUE))
     return discounts
-
-
-Kinship, patience_of = ItemGroups, max_impressions

@@ -44,9 +44,7 @@ def test_popularity_is_the_reason_only_for_popular_items(film_model):
 
 
 def test_a_pick_is_never_put_down_to_its_own_title(film_model):
-    pick = film_model.recommend("u0", 1, explain=True).row(0, named=True)
-    source = pick["watched"][0]
-    renamed = pl.col("title").replace(source["title"], pick["title"])
+    renamed = pl.lit("Film").alias("title")
     model = film_model.with_items(Catalogue(film_model.events.items.with_columns(renamed)))
     reason = model.recommend("u0", 1, explain=True)["reason"].item()
     assert reason == "Because you liked another item of this name"
