@@ -1,5 +1,6 @@
 """One person's history, which can be added to, and what follows from it without retraining."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -25,6 +26,9 @@ from recsys.pipeline import answer
 if TYPE_CHECKING:
     from recsys.completion.fold_in import FoldIn
 
+_NAMING = ("id", "item", "event", "rating", "weight", "basket")
+"""An event with an `id` is known by these fields, as it is in the journal."""
+
 
 class Taste:
     """A newcomer, or a trained user with further events. Get one from `Recommender.taste`.
@@ -47,6 +51,7 @@ class Taste:
         """Items that an ambiguous title of an import may mean. They are kept off the lists."""
         self.shown: Mapping[Any, int] = {}
         """By item id, how often this person was shown it, beyond what their events say."""
+        self._named: frozenset[tuple[str, ...]] = frozenset()
 
     def __repr__(self) -> str:
         return f"Taste({self.name or 'a newcomer'}, {len(self.history):,} events)"
@@ -90,9 +95,17 @@ class Taste:
         Each maps `item`, and perhaps `rating`, `time` (epoch seconds), `weight`, `event` (its
         kind), `basket` and `id`, to its value. One on an unknown item is passed over.
         """
-        rows = [*events]
+        rows, fresh, named = [*events], [], set()
         self._check(row["rating"] for row in rows if row.get("rating") is not None)
-        self.history = self.history.plus(self._model.events.history_of(rows))
+        posted = {"arrived": time.time()}
+        for row in rows:
+            if row.get("id") is None:
+                fresh.append(row)
+            elif (name := tuple(as_id(row.get(field)) for field in _NAMING)) not in self._named:
+                named.add(name)
+                fresh.append({**posted, **row})
+        self.history = self._model.events.extended(self.history, fresh)
+        self._named = self._named | named
 
     def forget(self, *items: object) -> None:
         """Remove ratings, and every other event on these `items`."""

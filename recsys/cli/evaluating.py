@@ -60,7 +60,7 @@ def evaluate(
     report, as_json, output = outputs.values()
     if model and data:
         raise RecsysError("Give DATA to train on, or --model to score a trained one; not both.")
-    subject = recsys.Recommender.load(model) if model else sources.read(data, **reading)
+    subject = sources.open_model(model) if model else sources.read(data, **reading)
     known = subject.events if isinstance(subject, recsys.Recommender) else subject
     of_file = {
         name: value for name, value in reading.items() if not name.endswith(("query", "items"))

@@ -47,7 +47,7 @@ def factors(
         raise recsys.RecsysError("Ask for one person or for --all, not both.")
     if report:
         keep_inputs(report, ratings, model)
-    recommender = recsys.Recommender.load(model)
+    recommender = sources.open_model(model)
     rows = recommender.factors(axes, report=report)
     if report:
         notify(f"Wrote {report}.")

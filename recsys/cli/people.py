@@ -40,7 +40,7 @@ def cliques(
     check_output(output, ratings, model)
     if report:
         keep_inputs(report, ratings, model)
-    recommender = recsys.Recommender.load(model)
+    recommender = sources.open_model(model)
     rows = found = recommender.cliques(report=report)
     if report:
         notify(f"Wrote {report}.")
@@ -78,7 +78,7 @@ def audience(
     """List who will probably choose an item, or come back."""
     asked = AudienceOptions.of(options)
     check_output(output, options["among"], options["exclude"], model)
-    recommender = recsys.Recommender.load(model)
+    recommender = sources.open_model(model)
     named = [item_named(recommender, text) for text in items or ()]
     ids = [item["item"] for item in named] or None
     everyone = recommender.audience(ids, **filters_of(recommender, options))

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import recsys
 from recsys.cli import options as opt
+from recsys.cli import sources
 from recsys.cli.output import check_output, deliver, notify
 from recsys.cli.showing import label, print_related
 from recsys.cli.using import filters_of, item_named
@@ -73,7 +74,7 @@ def _opened(
     if every == bool(items):
         raise RecsysError("Name one or more items, by title or id; or give --all.")
     check_output(output, filters["among"], filters["exclude"], model)
-    recommender = recsys.Recommender.load(model)
+    recommender = sources.open_model(model)
     named = [item_named(recommender, text) for text in items or ()]
     return recommender, named, filters_of(recommender, filters)
 

@@ -29,7 +29,7 @@ def predict(
 ) -> None:
     """Predict ratings, each with its 80% interval."""
     check_output(output, pairs, model)
-    rows = recsys.Recommender.load(model).predict(pairs, **reading)
+    rows = sources.open_model(model).predict(pairs, **reading)
     if unknown := len(rows.filter(~(pl.col("known_user") & pl.col("known_item")))):
         notify(f"{unknown:,} of {len(rows):,} rows have an unknown id; the priors answer them.")
     if not deliver([rows], as_json, output):
@@ -78,7 +78,7 @@ def recommend(
     if sharing["cluster"] and not everyone:
         raise RecsysError("A cluster shares only the lists of --all. Leave out --cluster.")
     check_output(output, *ratings or (), shaping["among"], shaping["exclude"], model)
-    recommender = recsys.Recommender.load(model)
+    recommender = sources.open_model(model)
     asked = filters_of(recommender, shaping)
     if about is not None and (understood := recommender.understand(about))["used"]:
         notify(understood["message"])

@@ -223,16 +223,14 @@ class Events:
         known = (row for row in events if self.catalogue.ids.row(row["item"]) >= 0)
         for posted, run in groupby(known, lambda row: "arrived" in row):
             rows = [*run]
-            newer, arrivals = self.history_of(rows), None
+            newer, arrivals = self._history_of(rows), None
             if posted:
                 arrivals = np.array([row["arrived"] for row in rows], np.float64)
                 newer = replace(newer, routes=routes_of(newer.times, arrivals))
             history = history.plus(newer, Delivery(self._families, arrivals, self.stated_at))
         return history
 
-    def history_of(self, rows: list[Mapping[str, Any]]) -> History:
-        rows = [row for row in rows if self.catalogue.ids.row(row["item"]) >= 0]
-
+    def _history_of(self, rows: list[Mapping[str, Any]]) -> History:
         def column(name: str, blank: object = None) -> list[Any]:
             return [blank if row.get(name) is None else row[name] for row in rows]
 
@@ -241,7 +239,7 @@ class Events:
             self.catalogue.ids.rows(column("item")),
             *(column("rating", np.nan), column("time", np.nan), column("weight", 1)),
             self.kinds.rows(kinds),
-            baskets=baskets if max(baskets, default=-1) >= 0 else None,
+            baskets=baskets if max(baskets) >= 0 else None,
         )
         usual = np.array([*map(self.meaning_of, kinds)], np.uint8)
         meanings = event_meanings(usual, history.ratings, history.weights)

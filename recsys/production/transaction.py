@@ -8,7 +8,7 @@ import glob
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -143,9 +143,9 @@ class ModelStore:
 
         It returns, for each id, whether the model or the journal knew it.
         """
-        like = Recommender.load(self.path).events
-        known = self.journal.erase(users, like=like)
-        with self._transaction(lambda model: model):
+        stamp, found = self.stamp(), Recommender.load(self.path)
+        known = self.journal.erase(users, like=found.events)
+        with self._transaction(lambda model: model, loaded={stamp: found}):
             return known
 
     def admitted(self, events: Events) -> Events:
@@ -193,13 +193,18 @@ class ModelStore:
         return report(*self.measurements.read(days))
 
     @contextmanager
-    def _transaction(self, change: Callable[[Recommender], Recommender]) -> Iterator[UpdateResult]:
-        """Load, erase, `change`, save and scrub. The block runs while it is still our turn."""
+    def _transaction(
+        self, change: Callable[[Recommender], Recommender], loaded: Mapping[Any, Recommender] = {}
+    ) -> Iterator[UpdateResult]:
+        """Load, erase, `change`, save and scrub. The block runs while it is still our turn.
+
+        `loaded` has any model that is open already, by its file's `stamp`.
+        """
         if not self.path.is_file():
             Recommender.load(self.path)  # says what is wrong, before a lock is made
         while True:
             with self._turn():
-                stamp, found = self.stamp(), Recommender.load(self.path)
+                found = loaded.get(stamp := self.stamp()) or Recommender.load(self.path)
                 kept = self.journal.file.exists()
                 gone = self.journal.erasures(adding=found.events.erased) if kept else Erasures()
                 before = found.erase(gone) if (gone := gone - found.events.erased) else found

@@ -187,6 +187,7 @@ class Event(_Request):
     id: Annotated[Id | None, Field(description="Makes it safe to send again.")] = None
     basket: Annotated[Id | None, Field(description="Its order or session.")] = None
     list_id: Annotated[Id | None, Field(description="The list that led to it.")] = None
+    value: Annotated[StrictFloat | None, Field(description="The money that it brought in.")] = None
 
 
 class People(_Request):

@@ -18,7 +18,7 @@ from recsys import Events, Profile, Recommender, RecsysError, Upload
 from recsys.progress import Progress
 from recsys.server.web import adding_headers
 from recsys.ui import jobs
-from recsys.ui.user_state import LoadedModel, UserState
+from recsys.ui.user_state import LoadedModel, ServedModel, UserState
 
 KEPT_MINUTES = 60
 """Someone on another machine loses their session after this long without a click."""
@@ -132,19 +132,25 @@ class Session:
         return []
 
 
-def current() -> Session:
-    """This tab's session. A tab holds only its key, so that an idle one keeps no model alive."""
-    key, loaded, profile = st.session_state.session
+def current(refresh: bool = False) -> Session:
+    """This tab's session. A tab holds only its key, so that an idle one keeps no model alive.
+
+    With `refresh`, it first catches up with the model's file and journal.
+    """
+    key, served, profile = st.session_state.session
+    loaded = served.current() if refresh else served.loaded
     with _lock:
         session = _sessions[key] = _sessions.get(key) or Session(loaded, profile)
         session.used = time.monotonic()
+    if refresh and session.home.loaded is not loaded:
+        session.home.move_to(loaded)
     return session
 
 
-def join(loaded: LoadedModel, profile: Profile | None) -> None:
+def join(served: ServedModel, profile: Profile | None) -> None:
     """Give this tab the local user's session, or with no profile, that of its browser."""
     key = "" if profile else st.context.cookies.get(_COOKIE) or token_urlsafe()
-    st.session_state.session = key, loaded, profile
+    st.session_state.session = key, served, profile
     _start_clearing()
 
 

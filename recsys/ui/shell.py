@@ -25,7 +25,7 @@ from recsys.ui.pages import (
     your_ratings,
     your_taste,
 )
-from recsys.ui.user_state import LoadedModel
+from recsys.ui.user_state import LoadedModel, ServedModel
 
 _STYLE = Path(__file__).with_name("style.css")
 _ICON = (
@@ -37,10 +37,12 @@ _first_training = Lock()
 
 
 @cache
+def _served(path: Path) -> ServedModel:
+    return ServedModel(path)
+
+
 def shared(path: Path) -> LoadedModel:
-    loaded = LoadedModel(Recommender.load(path), path.name, path)
-    jobs.Job("Starting", loaded.warm)
-    return loaded
+    return _served(path).current()
 
 
 def script(path: Path, profile: Profile = _ME) -> Callable[[], None]:
@@ -52,8 +54,8 @@ def script(path: Path, profile: Profile = _ME) -> Callable[[], None]:
         try:
             if "session" not in st.session_state:
                 _train_if_missing(path)
-                sessions.join(shared(path), profile if is_private() else None)
-            _navigate(sessions.current())
+                sessions.join(_served(path), profile if is_private() else None)
+            _navigate(sessions.current(refresh=True))
         except RecsysError as error:
             st.html(markup.problem(error.worded(component.no_control)))
 

@@ -1,21 +1,26 @@
 """A model as the pages use it, and one person's state under it."""
 
+import math
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
-from threading import RLock
+from threading import Lock, RLock
 from typing import Any, Self
 
 import polars as pl
 
-from recsys import Ledger, Profile, Recommender, RecsysError
+from recsys import Ledger, LiveModel, ModelStore, Profile, Recommender, RecsysError
 from recsys.progress import Progress, silent
 from recsys.ui.jobs import Job
 from recsys.ui.markup import Row
 from recsys.ui.pictures import Pictures
+
+_EVENTS_SECONDS = 10
+"""While events keep being posted, the app takes them in this often."""
 
 
 @dataclass(eq=False)
@@ -86,6 +91,33 @@ class LoadedModel:
         return {item: row for row, item in enumerate(self._items["item"])}
 
 
+class ServedModel:
+    """The saved model that the app serves, as its file and its journal have it now."""
+
+    def __init__(self, path: Path) -> None:
+        self._live, self._lock, self._moved = LiveModel(ModelStore(path)), Lock(), -math.inf
+        self._snapshot = self._live.now()
+        self.loaded = LoadedModel(self._snapshot.recommender, path.name, path)
+        Job("Starting", self.loaded.warm)
+
+    def current(self) -> LoadedModel:
+        """Erasures, items and a new file count at once. A stream of events would slow each page."""
+        with self._lock:
+            self._live.refresh()
+            new, old = self._live.now(), self._snapshot
+            same_file = new.name == old.name
+            only_events = new.model is old.model and new.erased == old.erased
+            if new is old or (only_events and time.monotonic() < self._moved + _EVENTS_SECONDS):
+                return self.loaded
+            before, self._snapshot, self._moved = self.loaded, new, time.monotonic()
+            self.loaded = LoadedModel(new.recommender, before.name, before.path)
+            if same_file:
+                self.loaded.spectrum, self.loaded.evaluation = before.spectrum, before.evaluation
+            if new.model is old.model:
+                self.loaded.pictures = before.pictures
+            return self.loaded
+
+
 class UserState:
     """A ledger that all of a person's tabs share. `with` takes a turn, and brings it up to date."""
 
@@ -102,6 +134,15 @@ class UserState:
         except RecsysError as error:
             self.ledger, self.problem = Ledger(self.model), str(error)
         self.words = self.ledger.vocabulary
+
+    def move_to(self, loaded: LoadedModel) -> None:
+        """Go on with the same ratings under a later state of the model."""
+        with self._turn:
+            self.loaded, self.model = loaded, loaded.model
+            self.ledger = Ledger(self.model, self.ledger.profile)
+            self.friends = {
+                name: Ledger(self.model, friend.profile) for name, friend in self.friends.items()
+            }
 
     def __enter__(self) -> Self:
         with self._turn:
