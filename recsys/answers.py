@@ -33,13 +33,16 @@ def table(
     each = page.for_each(size) if query.together else page
     guesses = _guesses(model, posteriors, each)
     why = reasons(model, query, each, scoring, posteriors) if query.explain else []
+    loose = []
+    if query.about is not None:
+        loose.append(pl.Series("loose", model.words.match(query.about).loose[page.items]))
     if not query.together:
-        return _users(names, page).hstack(_rows(model, page, guesses) + why)
+        return _users(names, page).hstack(_rows(model, page, guesses) + loose + why)
     own = _users(names, each).hstack([*_columns(guesses, _GUESSES, True), *why])
     by_pick = np.arange(size * count).reshape(size, count).T.ravel()
     people = own[by_pick].to_struct("people").reshape((count, size)).arr.to_list()
     means = guesses.reshape(len(guesses), size, count).mean(axis=1)
-    return _users([None], page).hstack([*_rows(model, page, means), people])
+    return _users([None], page).hstack([*_rows(model, page, means), *loose, people])
 
 
 def _users(names: Sequence[str | None], page: Page) -> pl.DataFrame:

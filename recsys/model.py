@@ -181,9 +181,7 @@ class Model:
     def words(self) -> "Interpreter":
         from recsys.items.words.interpreter import Interpreter
 
-        liked = [self.ratings.factors.items[:, 1:]] if self.ratings else []
-        factors = [self.interactions.embedding, *liked]
-        return Interpreter(self.catalogue, factors, self.item_counts, self.title_index.titled)
+        return Interpreter(self.catalogue, self.space, self.title_index.titled)
 
     def best_known(self, n: int) -> np.ndarray:
         return np.argsort(-self.item_counts, kind="stable")[:n]

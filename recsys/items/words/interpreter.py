@@ -1,87 +1,80 @@
 """One model's way with words: what a request means, and which tags an item deserves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from recsys.dataset.catalogue import Catalogue
 from recsys.errors import RecsysError
-from recsys.items.terms import describing_columns
-from recsys.items.words.english import SYNONYMS, folded, stem, tokens
-from recsys.items.words.paraphrase import Paraphraser
-from recsys.items.words.request import Part, parse, without_coincidences
-from recsys.items.words.sentences import installed_encoder
-from recsys.items.words.spreading import Spreader
+from recsys.items.space import ItemSpace
+from recsys.items.words.english import SYNONYMS, stem, words_of
+from recsys.items.words.phrases import LONGEST_TITLE, Phrases
+from recsys.items.words.request import Part, edited, parts_of
+from recsys.items.words.sentences import Paraphraser, installed_encoder
 from recsys.items.words.themes import INFERRED, Themes
 from recsys.items.words.vocabulary import Concept, Vocabulary
-from recsys.items.words.weighing import FITTING, weights_of
+from recsys.items.words.weighing import Match, match_of
 
 LONGEST = 500
-"""A request's characters."""
+"""A request has at most this many characters."""
+NEAREST = 50
+"""This many items are "like" another. The rest are loose matches."""
 MOST_PARAPHRASED = 6
-"""Of a request's words, as each takes a pass of the sentence model."""
-_MOST_QUOTED = 8
+"""Only this many of a request's phrases are paraphrased, as each takes a pass of the model."""
+_MOST_QUOTED, _CACHED_REQUESTS = 8, 8
 
 
 class Interpreter:
-    """`factors` are the model's kinds of item factors, and `counts` each item's users.
-
-    `titled` gives the row and the title of the item that a text names, if it names one.
-    """
+    """Reads requests. `titled` gives the row and the title of the item that a text names."""
 
     def __init__(
         self,
         catalogue: Catalogue,
-        factors: Sequence[np.ndarray],
-        counts: np.ndarray,
+        space: ItemSpace,
         titled: Callable[[str], tuple[int, str] | None],
     ) -> None:
-        self._catalogue, self._titled = catalogue, titled
+        self._catalogue, self._space, self._titled = catalogue, space, titled
         self._vocabulary = Vocabulary(catalogue)
-        genres = self._vocabulary.terms.where(pl.col("kind") == "genre")
-        self._spreader = Spreader(factors, genres, counts)
-        self._latest: tuple[str, list[Part]] = "", []
+        # A front end asks for the list, for its loose matches and for what was understood.
+        self._read = lru_cache(_CACHED_REQUESTS)(self._parts_of)
+        self._matched = lru_cache(_CACHED_REQUESTS)(lambda text: match_of(self._read(text), space))
 
     def understand(self, text: str) -> dict[str, Any]:
         """See `Recommender.understand`."""
         parts = self._parts(text)
         used = [
             {"words": part.words, "term": part.concept.name, "wanted": part.wanted}
-            for part in parts
+            | edited(parts, at)
+            for at, part in enumerate(parts)
             if part.concept
         ]
         unknown = [*dict.fromkeys(part.words for part in parts if not part.concept)]
-        suggestions = [] if used else [*self._suggestions]
+        suggestions = [] if used else [*self._by_title(text), *self._suggestions]
         found = {"used": used, "unknown": unknown, "suggestions": suggestions}
         return found | {"message": _message(used, unknown, suggestions)}
 
-    def weights(self, text: str, graded: bool = True) -> np.ndarray:
-        """How well each item fits a request, up to 1. It is 0 for those that are ruled out.
-
-        Unless `graded`, it is 1 for those that fit well, and 0 for all others.
-        """
+    def match(self, text: str) -> Match:
+        """Return how well each item fits a request. One that is not understood is refused."""
         if not any(part.concept for part in self._parts(text)):
             raise RecsysError(self.understand(text)["message"])
-        weights = weights_of(self._parts(text), self._spreader)
-        return weights if graded else (weights >= FITTING).astype(np.float32)
+        return self._matched(text)
+
+    def weights(self, text: str, graded: bool = True) -> np.ndarray:
+        """Return each item's weight for a request. Unless `graded`, all that fit it have 1."""
+        match = self.match(text)
+        return match.weights if graded else (~match.loose).astype(np.float32)
 
     def reason(self, text: str, item: int) -> str | None:
-        """Which of a request's terms an item is known to have, if any, as a sentence."""
+        """Say which of a request's terms an item is known to have, if any."""
         wanted = [part.concept for part in self._parts(text) if part.concept and part.wanted]
         had = dict.fromkeys(concept.name for concept in wanted if item in concept.items)
         return f"Matches {', '.join(had)}" if had else None
 
-    def describes(self, catalogue: Catalogue) -> bool:
-        """Whether another catalogue has the same words, as when only prices or stock changed."""
-        old, new = ([c for _, c in describing_columns(one)] for one in (self._catalogue, catalogue))
-        return len(old) == len(new) and all(map(pl.Series.equals, old, new))
-
     def tags(self, item: int) -> dict[str, list[str]]:
-        """An item's own `tags`, and the `inferred_tags` that items like it have."""
+        """Return an item's own `tags`, and the `inferred_tags` that items like it have."""
         own = self._catalogue.frame["tags"][item].to_list()
         inferred = [tag for tag in self._tags.inferred(item) if tag not in own]
         return {"tags": own, "inferred_tags": inferred[:INFERRED]}
@@ -94,27 +87,35 @@ class Interpreter:
                 f"A request has at most {LONGEST} characters, and this one has {len(text):,}. "
                 "A few words work best."
             )
-        latest = self._latest  # a front end asks for the list, and then for what was understood
-        if latest[0] != text:
-            parts = self._paraphrased(parse(text, self._vocabulary, self._like))
-            latest = self._latest = text, without_coincidences(parts)
-        return latest[1]
+        return self._read(text)
+
+    def _parts_of(self, text: str) -> list[Part]:
+        parts = parts_of(Phrases(text, self._vocabulary, self._like))
+        unknown = [at for at, part in enumerate(parts) if not part.concept]
+        for at in unknown[:MOST_PARAPHRASED]:
+            if self._paraphraser:
+                parts[at] = replace(parts[at], concept=self._paraphraser.concept(parts[at].words))
+        return parts
 
     def _like(self, text: str) -> Concept | None:
+        """Return the items that `similar` gives for a title, each less sure than the one before."""
         if (found := self._titled(text)) is None:
             return None
-        return Concept.of(f"like {found[1]}", "item", [(np.array([found[0]]), 1.0)])
+        row, title = found
+        similarity = self._space.similarity(np.array([row]))[0]
+        similarity[row] = -np.inf
+        nearest = np.argsort(-similarity, stable=True)[: min(NEAREST, len(similarity) // 4)]
+        concept = Concept.of(f"like {title}", "item", nearest, 1 / (1 + np.arange(len(nearest))))
+        return concept and replace(concept, source=row)
 
-    def _paraphrased(self, parts: list[Part]) -> list[Part]:
-        vague = [
-            at for at, part in enumerate(parts) if not part.concept or part.concept.kind == "name"
-        ]
-        for at in vague[:MOST_PARAPHRASED]:
-            if self._paraphraser and (
-                concept := self._paraphraser.concept(parts[at].words, parts[at].concept)
-            ):
-                parts[at] = replace(parts[at], concept=concept)
-        return parts
+    def _by_title(self, text: str) -> list[str]:
+        """Return the requests that would find titles by a `text` that is no theme."""
+        if not (words := words_of(text)):
+            return []
+        in_titles = self._vocabulary.in_titles(words[0]) if len(words) == 1 else None
+        if len(words) <= LONGEST_TITLE and self._titled(text):
+            return [f"like {' '.join(words)}"]
+        return [in_titles.name] if in_titles else []
 
     @cached_property
     def _paraphraser(self) -> Paraphraser | None:
@@ -123,12 +124,12 @@ class Interpreter:
 
     @cached_property
     def _tags(self) -> Themes:
-        return Themes(self._vocabulary, self._spreader, "tag")
+        return Themes(self._vocabulary, self._space, "tag")
 
     @cached_property
     def _suggestions(self) -> list[str]:
-        for kind in ("tag", "genre", "category", "author", "word", "decade"):
-            if found := Themes(self._vocabulary, self._spreader, kind).suggestions():
+        for kind in ("tag", "genre", "category", "author", "word"):
+            if found := Themes(self._vocabulary, self._space, kind).suggestions():
                 return found
         return []
 
@@ -154,7 +155,7 @@ def _message(used: list[dict[str, Any]], unknown: list[str], suggestions: list[s
 
 
 def _shown(term: str, words: str) -> str:
-    """A term, with the words that were taken for it unless they are plainly its own."""
-    ours, theirs = (" ".join(map(folded, tokens(text))) for text in (term, words))
+    """Return a term, with the words that were taken for it unless they are plainly its own."""
+    ours, theirs = (" ".join(words_of(text)) for text in (term, words))
     is_own = theirs in ours or (stem(theirs) == stem(ours) and theirs not in SYNONYMS)
     return term if is_own else f"{term} (for “{words}”)"

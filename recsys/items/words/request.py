@@ -1,99 +1,139 @@
-"""Reading a request: which of its words name something, and which of those are not wanted."""
+"""The parts of a request: which of its phrases are wanted, and how far each "no" reaches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from recsys.items.words.english import BREAKS, FILLER, NEGATIONS, OCCASIONS, folded, tokens
-from recsys.items.words.vocabulary import Concept, Vocabulary
-
-LONGEST_PHRASE, LONGEST_TITLE = 5, 12
-"""In words."""
-Titled = Callable[[str], Concept | None]
-_JOINTS = BREAKS | NEGATIONS | {"and", "or", "for", "from"}
-_SUBJECTS = ("i", "id", "we", "would", "feel", "really")
+from recsys.items.words.phrases import Phrase
+from recsys.items.words.vocabulary import Concept
 
 
 @dataclass(frozen=True)
 class Part:
-    """A word or phrase of a request."""
+    """A phrase of a request, with what the grammar says of it."""
 
     words: str
-    """As typed."""
+    """They are as typed."""
     concept: Concept | None
-    """None if it is unknown."""
-    wanted: bool = True
-    alternative: bool = False
-    """Whether "or" joins it to the part before."""
+    """It is None if the catalogue does not know the words."""
+    wanted: bool
+    link: str | None = None
+    """It is "or" or "and", if one of those joins the part to the one before."""
     occasion: bool = False
     """Whether what goes with it is wanted too, as in "taco night"."""
 
-
-def parse(text: str, vocabulary: Vocabulary, titled: Titled) -> list[Part]:
-    """The parts of a request, in order. `titled` finds the item that has some title."""
-    typed = tokens(text)
-    words = [folded(word) for word in typed]
-    spelt = [word if _is_grammar(word) else vocabulary.respelt(word) for word in words]
-    parts: list[Part] = []
-    at, wanted, alternative, comparing = 0, True, False, False
-    while at < len(words):
-        word = words[at]
-        size, concept = _title(typed[at:], titled) if comparing else (0, None)
-        if concept is None:
-            size = _phrase_length(spelt[at:], vocabulary)
-            if size == 1 and (_is_grammar(word) or _is_occasion(words, at)):
-                wanted = word in BREAKS or (wanted and word not in NEGATIONS)
-                alternative = alternative or word == "or"
-                comparing = _compares(words[: at + 1], parts)
-                at += 1
-                continue
-            concept = vocabulary.concept(*spelt[at : at + size])
-        end = at + size
-        occasion = end < len(words) and _is_occasion(words, end)
-        parts.append(Part(" ".join(typed[at:end]), concept, wanted, alternative, occasion))
-        at, alternative, comparing = end, False, False
-    return parts
+    @property
+    def kind(self) -> str | None:
+        return self.concept and self.concept.kind
 
 
-def _is_grammar(word: str) -> bool:
-    return word in _JOINTS or word in FILLER
+def parts_of(phrases: Iterable[Phrase]) -> list[Part]:
+    """Return the parts of a request, in order.
 
-
-def _compares(before: Sequence[str], parts: Sequence[Part]) -> bool:
-    """Whether a title may come next: after "like", but not "I like", or after another title."""
-    if before[-1] in ("and", "or", ","):
-        return any(part.concept and part.concept.kind == "item" for part in parts[-1:])
-    previous, last = ["", *before][-2:]
-    return (previous, last) == ("similar", "to") or (last == "like" and previous not in _SUBJECTS)
-
-
-def _is_occasion(words: Sequence[str], at: int) -> bool:
-    is_last = at + 1 == len(words) or _is_grammar(words[at + 1])
-    return words[at] in OCCASIONS and at > 0 and is_last
-
-
-def _phrase_length(words: Sequence[str], vocabulary: Vocabulary) -> int:
-    sizes = range(min(LONGEST_PHRASE, len(words)), 1, -1)
-    return next((size for size in sizes if vocabulary.is_phrase(words[:size])), 1)
-
-
-def _title(typed: Sequence[str], titled: Titled) -> tuple[int, Concept | None]:
-    """The longest title that starts here and ends at a joint, and its number of tokens."""
-    words = [folded(word) for word in typed[:LONGEST_TITLE]]
-    ends = [at for at, word in enumerate(words) if at and word in _JOINTS]
-    for size in reversed([*ends, len(words)]):
-        if words[size - 1] not in BREAKS and (item := titled(" ".join(typed[:size]))):
-            return size, item
-    return 0, None
-
-
-def without_coincidences(parts: list[Part]) -> list[Part]:
-    """Among unknown words, a few loose matches are only chance.
-
-    Some title has almost any word of any language, and some term is nearest to it.
+    "No" reaches to the end of its clause, and "less" over one phrase.
     """
-    kinds = [part.concept and part.concept.kind for part in parts]
-    foreign = any(not part.concept and not part.words.isascii() for part in parts)
-    lost = foreign or kinds.count(None) >= max(2, len(kinds) / 2)
-    if lost and {*kinds} <= {None, "name", "paraphrase"}:
-        return [replace(part, concept=None) for part in parts]
-    return parts
+    parts: list[Part] = []
+    negation: str | None = None  # the role of the word that is in force, if any
+    start, link = 0, None  # the first part that it reaches, and the link to the next part
+    for phrase in phrases:
+        role, has_reached = phrase.role, len(parts) > start
+        if role in ("or", "and"):
+            link = role
+        elif role == "stop" or (role in ("resume", "fond") and has_reached and link != "or"):
+            negation, link = None, None
+        elif role == "except" and negation and not has_reached:  # as in "nothing except horror"
+            negation = None
+        elif role in ("not", "except", "less", "than"):
+            # An opening "not" belongs to the next word alone: "not red bags" asks for bags.
+            is_opening = phrase.words.lower() == "not" and not parts
+            negation, start, link = "opening" if is_opening else role, len(parts), None
+        elif role in ("free", "rejected") and parts:
+            _reject_last(parts, whole_list=role == "rejected")
+        elif role == "occasion" and parts:
+            parts[-1] = replace(parts[-1], occasion=True)
+        elif role and negation == "opening" and not has_reached:  # but "not a red bag" does not
+            negation = "not"
+        elif not role:
+            if negation in ("less", "opening") and has_reached and link != "or":
+                negation = None
+            part = Part(phrase.words, phrase.concept, negation is None, link)
+            if negation == "than" and part.kind == "item":  # as in "darker than Amelie"
+                part, negation = replace(part, wanted=True), None
+            if negation and has_reached and not link and (both := _joined(parts[-1], part)):
+                parts[-1] = both
+            else:
+                parts.append(part)
+            link = None
+    return _consistent(parts)
+
+
+def alternatives(parts: Iterable[Part]) -> list[list[Part]]:
+    """Return the wanted parts in groups, where an item should fit one part of each group."""
+    groups: list[list[Part]] = []
+    previous = None
+    for part in parts:
+        if part.wanted and previous and previous.wanted and _either(previous, part):
+            groups[-1].append(part)
+        elif part.wanted:
+            groups.append([part])
+        previous = part
+    return groups
+
+
+def text_of(parts: Sequence[Part]) -> str:
+    """Return a request that has these parts."""
+
+    def said(part: Part) -> str:
+        return (
+            f"like {part.words}" if part.kind == "item" else part.words + " night" * part.occasion
+        )
+
+    wanted = [" or ".join(map(said, group)) for group in alternatives(parts)]
+    unwanted = [
+        f"{'nothing' if part.kind == 'item' else 'no'} {said(part)}"
+        for part in parts
+        if not part.wanted
+    ]
+    return ", ".join(wanted + unwanted)
+
+
+def edited(parts: Sequence[Part], at: int) -> dict[str, str]:
+    """Return the request with one part `removed`, and with it `reversed`."""
+    part, before, after = parts[at], parts[:at], [*parts[at + 1 :]]
+    if after and part.link != "or":  # the next part was an alternative to this one alone
+        after[0] = replace(after[0], link=None)
+    opposite = replace(part, wanted=not part.wanted, link=None)
+    return {"removed": text_of([*before, *after]), "reversed": text_of([*before, *after, opposite])}
+
+
+def _either(first: Part, second: Part) -> bool:
+    """Say whether two parts are alternatives. Nothing is both "diapers and wipes"."""
+    if second.link == "and" and not {first.kind, second.kind} & {None, "tag"}:
+        return _joined(first, second) is None
+    return second.link == "or"
+
+
+def _joined(first: Part, second: Part) -> Part | None:
+    """Return two parts as one, so that "no romantic comedies" leaves other comedies in."""
+    if not (first.concept and second.concept):
+        return None
+    both = first.concept.narrowed(second.concept, f"{first.concept.name} + {second.concept.name}")
+    return both and replace(first, words=f"{first.words} {second.words}", concept=both)
+
+
+def _reject_last(parts: list[Part], whole_list: bool) -> None:
+    """Make the last part unwanted, and with `whole_list` those that are linked to it too."""
+    for at in reversed(range(len(parts))):
+        parts[at] = replace(parts[at], wanted=False)
+        if not (whole_list and parts[at].link):
+            return
+
+
+def _consistent(parts: list[Part]) -> list[Part]:
+    """Give up an unwanted part that means what a wanted one does, as in "horror, not too scary"."""
+    wanted = {part.concept.name for part in parts if part.concept and part.wanted}
+    return [
+        replace(part, concept=None)
+        if part.concept and not part.wanted and part.concept.name in wanted
+        else part
+        for part in parts
+    ]

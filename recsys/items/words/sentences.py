@@ -11,15 +11,24 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from recsys.compute.threads import parallel, spans
 from recsys.errors import RecsysError
+from recsys.items.words.english import FILLER, is_english, words_of
+from recsys.items.words.vocabulary import Concept, Vocabulary
 from recsys.lists.signals.operators import unit_rows
 from recsys.storage.home import home_folder
 
 REPOSITORY, REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 TOKENIZER, NETWORK = "tokenizer.json", "onnx/model_quantized.onnx"
 WIDTH = 384
+MOST_TERMS = 4000
+"""The commonest terms are read, which takes a few seconds once."""
+LEAST_SIMILARITY = 0.55
+"""Unrelated words reach about 0.5."""
+NEAREST, NEARLY = 3, 0.85
+"""Besides the nearest term, a few more count, if they have this share of its similarity."""
 _BATCH = 32
 
 
@@ -58,6 +67,30 @@ class Encoder:
         groups = ([*rows] for _, rows in groupby(sorted(range(len(ids)), key=length), length))
         parallel(fill, [rows[span] for rows in groups for span in spans(len(rows), _BATCH)])
         return unit_rows(vectors)
+
+
+class Paraphraser:
+    """Takes words that the catalogue lacks for its nearest terms."""
+
+    def __init__(self, vocabulary: Vocabulary, encoder: Encoder) -> None:
+        self._vocabulary, self._encoder, name = vocabulary, encoder, pl.col("name")
+        terms = vocabulary.table.filter(
+            ~pl.col("kind").is_in(["name", "author"]), name.str.len_chars() > 2, ~name.is_in(FILLER)
+        )
+        self._terms = terms.sort("items", descending=True, maintain_order=True).head(MOST_TERMS)
+        self._vectors = encoder.encode(self._terms["name"].to_list())
+
+    def concept(self, words: str) -> Concept | None:
+        """Return the concept of the terms nearest to some `words`, if any are near."""
+        if not all(map(is_english, words_of(words))):  # some term is nearest to any foreign word
+            return None
+        similarity = self._vectors @ self._encoder.encode([words])[0]
+        least = max(LEAST_SIMILARITY, NEARLY * similarity.max(initial=0))
+        nearest = np.argsort(-similarity)[:NEAREST]
+        nearest = nearest[similarity[nearest] >= least]
+        terms = self._terms[nearest].with_columns(sure=similarity[nearest])
+        names = {name.lower(): name for name in terms["name"]}
+        return self._vocabulary.union(" or ".join(names.values()), terms)
 
 
 def installed_encoder() -> Encoder | None:

@@ -1,9 +1,10 @@
 """Terms worth offering: as requests to try, and as tags that an item probably deserves."""
 
 import numpy as np
+import polars as pl
 
-from recsys.items.words.english import FILLER, FORMATS
-from recsys.items.words.spreading import Spreader
+from recsys.items.space import ItemSpace
+from recsys.items.words.english import FILLER, FORMATS, SYNONYMS
 from recsys.items.words.vocabulary import Vocabulary
 from recsys.lists.signals.operators import unit_rows
 
@@ -15,46 +16,45 @@ what chance would give, or for a common tag, halfway from chance to all."""
 
 
 class Themes:
-    """The commonest terms of one `kind`, with those of their items that words spread over."""
+    """The commonest terms of one `kind`, and their items."""
 
-    def __init__(self, vocabulary: Vocabulary, spreader: Spreader, kind: str) -> None:
-        described = [*enumerate(zip(vocabulary.names, vocabulary.kinds, strict=True))]
-        genres = {name.lower() for _, (name, its) in described if its == "genre" != kind}
-        unfit = FILLER | FORMATS | genres
-        terms = [
-            term
-            for term, (name, its) in described
-            if its == kind and len(name) > 2 and name.lower() not in unfit
-        ]
-        terms = sorted(terms, key=lambda term: -vocabulary.sizes[term])[:MOST_TERMS]
-        self._spreader, self._names = spreader, [vocabulary.names[term] for term in terms]
-        self._members = vocabulary.terms.members[terms][:, spreader.head]
-        self._sizes = self._members.sum(axis=1)
+    def __init__(self, vocabulary: Vocabulary, space: ItemSpace, kind: str) -> None:
+        table, name = vocabulary.table, pl.col("name").str.to_lowercase()
+        genres = [] if kind == "genre" else table.filter(kind="genre").select(name).to_series()
+        # Notes such as "in Netflix queue" and "IMDb top 250" are no themes.
+        is_note = name.str.extract(r"^(\w*)").is_in(FILLER) | name.str.contains(r"\d")
+        is_other = name.replace(SYNONYMS).is_in([*FORMATS, *genres])
+        terms = table.filter(name.str.len_chars() > 2, ~is_note, ~is_other, kind=kind)
+        terms = terms.sort("items", descending=True, maintain_order=True).head(MOST_TERMS)
+        self._space, self._names, self._sizes = space, terms["name"], terms["items"].to_numpy()
+        members = vocabulary.terms.members[terms["term"].to_numpy()]
+        self._items = np.flatnonzero(members.sum(axis=0))
+        self._members = members[:, self._items].tocsc()
 
     def suggestions(self) -> list[str]:
-        """Those whose items are well known and much alike, and unlike those of the others."""
-        spreader, sizes = self._spreader, self._sizes
-        sums = self._members @ spreader.vectors
+        """Return those whose items are well known and much alike, and unlike the others' items."""
+        factors, sizes = self._space.factors(self._items), self._sizes
+        factors = unit_rows(factors - factors.sum(axis=0) / max(1, len(factors)))
+        sums = self._members @ factors
         # The mean cosine between a term's items. A few items are alike by chance, so it is shrunk.
-        coherence = (np.square(sums).sum(axis=1) - sizes) / (sizes + LEAST_ITEMS) ** 2
-        users = self._members @ spreader.counts[spreader.head]
+        coherence = (np.square(sums).sum(axis=1) - sizes) / (sizes + float(LEAST_ITEMS)) ** 2
+        users = self._members @ self._space.users[self._items]
         worth = np.maximum(coherence, 1e-3) * np.sqrt(users + 1)
         directions, chosen = unit_rows(sums), list[str]()
         for _ in range(min(SUGGESTED, len(worth))):
-            best = worth.argmax()
+            best = int(worth.argmax())
             chosen.append(self._names[best])
             worth *= 1 - np.clip(directions @ directions[best], 0, 0.99) ** 2
             worth[best] = -np.inf
         return chosen
 
     def inferred(self, item: int) -> list[str]:
-        """The terms that an item's nearest neighbours agree on, the surest first."""
-        spreader = self._spreader
-        tagged = np.flatnonzero((self._members.sum(axis=0) > 0) & (spreader.head != item))
-        similarity = spreader.vectors[tagged] @ spreader.vectors_of(np.array([item]))[0]
-        nearest = np.argsort(-similarity, kind="stable")[: min(NEIGHBOURS, len(tagged) // 4)]
-        votes = self._members[:, tagged[nearest[similarity[nearest] > 0]]].sum(axis=1)
-        by_chance = self._sizes * len(nearest) / max(1, len(tagged))
+        """Return the terms that an item's nearest neighbours agree on, the surest first."""
+        others = np.flatnonzero(self._items != item)
+        similarity = self._space.similarity(np.array([item]), self._items[others])[0]
+        nearest = np.argsort(-similarity, kind="stable")[: min(NEIGHBOURS, len(others) // 4)]
+        votes = self._members[:, others[nearest[similarity[nearest] > 0]]].sum(axis=1)
+        by_chance = self._sizes * (len(nearest) / max(1, len(others)))
         needed = np.minimum(LEAST_LIFT * by_chance, (by_chance + len(nearest)) / 2)
         agreed = np.flatnonzero(votes >= np.maximum(LEAST_VOTES, needed))
-        return [self._names[at] for at in agreed[np.argsort(-votes[agreed], kind="stable")]]
+        return self._names.gather(agreed[np.argsort(-votes[agreed], kind="stable")]).to_list()

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from recsys import RecsysError
+from recsys import Recommender, RecsysError
 from tests.items.words.conftest import THEMES
 
 
@@ -39,10 +39,47 @@ def test_what_is_not_wanted_is_never_listed(cinema_model):
     assert cinema_model.recommend(about="neither, no comedy or horror").is_empty()
 
 
-def test_like_a_title_gives_its_kind_but_not_itself(cinema_model):
-    found = films(cinema_model.recommend(n=160, about="like The Terminator"))
-    assert (found[:8] % 4 == 1).all()
+def test_like_a_title_gives_what_similar_gives_and_not_itself(cinema_model):
+    found = films(cinema_model.recommend(n=160, about="like The Terminator", variety=0))
+    similar = films(cinema_model.similar("i1", 10))
+    assert found[0] == similar[0]
+    assert {*found[:6]} <= {*similar}
     assert 1 not in found
+
+
+def test_those_that_fit_come_first_and_the_rest_are_loose(cinema_model):
+    for user in ("u1", "u6", ["u1", "u6"]):
+        picks = cinema_model.recommend(user, 30, about="funny zombies", again=True)
+        assert sorted(films(picks)[:4]) == [0, 8, 16, 24]
+        assert picks["loose"].to_list() == [False] * 4 + [True] * 26
+    assert "loose" not in cinema_model.recommend("u1").columns
+
+
+def test_a_period_holds_exactly(cinema_model):
+    picks = cinema_model.recommend(n=160, about="before 1975")
+    assert picks["loose"].equals(picks["year"] >= 1975)
+
+
+def test_a_film_with_every_tag_does_not_lead_every_list(cinema):
+    top = cinema[0]["item"].mode().sort()[0]
+    every = "|".join([*THEMES, *(f"tag{at}" for at in range(56))])
+    items = cinema[1].with_columns(tags=pl.when(item=top).then(pl.lit(every)).otherwise("tags"))
+    model = Recommender.fit(cinema[0], items=items)
+    assert all(model.recommend(n=1, about=theme)["item"].item() != top for theme in THEMES)
+
+
+def test_a_shops_products_are_found_by_their_names(cinema):
+    names = ["BIRTHDAY PARTY BUNTING", "SUGAR FREE MINTS", "SUGAR MINTS", "RED BAG", "RED MUG"]
+    names += ["BLUE BAG", *(f"PARTY THING {at}" for at in range(154))]
+    model = Recommender.fit(cinema[0], items=cinema[1].select("item", title=pl.Series(names)))
+
+    def fitting(text):
+        return sorted(films(model.recommend(n=160, about=text).filter(~pl.col("loose"))))
+
+    assert fitting("birthday party") == [0]
+    assert fitting("sugar-free mints") == [1]
+    assert fitting("not red bags") == [5]
+    assert fitting("bags and mugs, no red bags") == [4, 5]
 
 
 def test_it_works_for_a_group_for_everyone_and_with_filters(cinema_model):
