@@ -71,14 +71,14 @@ class TitleIndex:
         own = self._row_of_id(text)
         if own >= 0 and self.catalogue.ids.row(text) < 0:
             return [own]
-        scores = self._scores(text)
+        scores = self._scores(text, enough=n)
         if own >= 0:  # whoever types "300" means the title, if there is one
             scores[own] = max(scores[own], _SAME if scores.max() < _HAS_PHRASE else 100)
         return self._ranked(scores, text)[:n].tolist()
 
     def filter(self, text: str) -> list[int]:
         """Return all rows whose titles have the words of `text`, or else those that nearly do."""
-        scores = self._scores(text)
+        scores = self._scores(text, enough=1)
         if (scores >= _HAS_WORDS).any():
             scores[scores < _HAS_WORDS] = 0
         return self._ranked(scores, text).tolist()
@@ -219,37 +219,43 @@ class TitleIndex:
         in_year = np.array([year is not None and self.years[row] == year for row in rows.tolist()])
         return rows[np.argsort(-(scores[rows] + 12 * popularity + 15 * in_year), kind="stable")]
 
-    def _scores(self, text: str) -> np.ndarray:
+    def _scores(self, text: str, enough: int) -> np.ndarray:
         """Score each row by the best of its names."""
         scores, words = np.zeros(len(self.catalogue)), _words(text)
         if words and len(scores):
             for query in {words, titles.shortened(words)}:
-                np.maximum.at(scores, self._names["row"].to_numpy(), self._name_scores(query))
+                np.maximum.at(
+                    scores, self._names["row"].to_numpy(), self._name_scores(query, enough)
+                )
         return scores
 
-    def _name_scores(self, query: str) -> np.ndarray:
-        """Score each name. One that lacks the query's words gets up to 100 for its spelling."""
-        names = self._names["name"].to_list()
-        whole, part = (
-            process.cdist([query], names, scorer=scorer, score_cutoff=cutoff)[0]
-            for scorer, cutoff in ((fuzz.ratio, 70), (fuzz.partial_ratio, 78))
-        )
+    def _name_scores(self, query: str, enough: int) -> np.ndarray:
+        """Score each name. One that lacks the query's words gets up to 100 for its spelling.
+
+        Misspelt parts of names are slow to find, and are not sought if `enough` have the words.
+        """
         name, text = pl.col("name"), pl.col("text")
         starts = [text.str.contains(f" {word}", literal=True) for word in query.split()]
         score = (
-            pl.when(name.str.replace_all(" ", "") == query.replace(" ", ""))
+            pl.when(pl.col("key") == query.replace(" ", ""))
             .then(_SAME)
             .when(name.str.starts_with(f"{query} ") & query.isdigit())
             .then(_HAS_PHRASE + 10)
-            .when((" " + name + " ").str.contains(f" {query} ", literal=True))
+            .when(pl.col("padded").str.contains(f" {query} ", literal=True))
             .then(_HAS_PHRASE)
             .when(pl.all_horizontal(True, *starts))
             .then(_HAS_WORDS)
-            .when(name.str.len_chars() > len(query))
-            .then(pl.Series(np.maximum(whole, 0.95 * part)))
-            .otherwise(pl.Series(whole))
+            .otherwise(0.0)
         )
-        return self._names.select(score).to_series().to_numpy()
+        scores, names = self._names.select(score).to_series().to_numpy(), self._names["name"]
+        spelling = process.cdist([query], names.to_list(), scorer=fuzz.ratio, score_cutoff=70)[0]
+        if np.count_nonzero(scores) < enough:
+            longer = (names.str.len_chars() > len(query)).arg_true().to_numpy()
+            part = process.cdist(
+                [query], names[longer].to_list(), scorer=fuzz.partial_ratio, score_cutoff=78
+            )
+            spelling[longer] = np.maximum(spelling[longer], 0.95 * part[0])
+        return np.maximum(scores, spelling)
 
     @cached_property
     def _parsed(self) -> list[Title]:
@@ -291,13 +297,15 @@ class TitleIndex:
 
     @cached_property
     def _names(self) -> pl.DataFrame:
-        """Every `name` of every `row`, and as `text` with its article and year, between spaces."""
+        """Every `name` of every `row`, in the forms that a search needs. `text` has the year."""
         spellings = [title.spellings for title in self._parsed]
         rows = np.repeat(np.arange(len(spellings)), [*map(len, spellings)])
         names = pl.Series([name for each in spellings for name in each], dtype=pl.String)
         years = pl.Series(self.years, dtype=pl.Int32).cast(pl.String).fill_null("")[rows]
         bare = names.str.replace(titles.ARTICLE, "")
-        return pl.DataFrame({"row": rows, "name": bare, "text": " " + names + " " + years + " "})
+        forms = {"key": bare.str.replace_all(" ", ""), "padded": " " + bare + " "}
+        text = " " + names + " " + years + " "
+        return pl.DataFrame({"row": rows, "name": bare, "text": text, **forms})
 
 
 def _words(title: str) -> str:

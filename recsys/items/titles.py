@@ -26,13 +26,12 @@ _ALIAS = re.compile(rf"\s+\((?!{_INSTALMENT}\b)((?:[^()]|\([^()]*\))+)\)$", re.I
 _AKA = re.compile(r"(?:^|\s)a\.k\.a\b[.:]?\s*|^aka\s+", re.IGNORECASE)
 _BREAK = re.compile(r":\s+|\s+[-–—]+\s+|(?:[,;] |\s(?=or:|or \())(?=or\b)")
 _AUTHOR = re.compile(r"(?!The |An? |My )\S+ \S+(?:['’]s|s['’]) (.+)")
+_MAY_HAVE_PARTS = re.compile(r"[-–—:,;('’]")
 _COUNTED = re.compile(rf"\b{_INSTALMENT} (?=\d)")
 _SAME_FILM = re.compile(r"(?:1|or|the movie|the motion picture)$|(?:an?|or|based on|the story of) ")
 _MARKS = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
-_LETTERS = str.maketrans(
-    dict(zip("øłđðı", "olddi", strict=True)) | {"æ": "ae", "œ": "oe", "&": " and ", "+": " and "}
-)
+_LETTERS = str.maketrans(dict(zip("øłđðı", "olddi", strict=True)) | {"æ": "ae", "œ": "oe"})
 _NUMBERS = {
     word: str(number)
     for series in (
@@ -45,6 +44,7 @@ _NUMBERS = {
 _TENS = ("thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _SHORT = {"doctor": "dr", "drive": "dr", "mister": "mr", "saint": "st", "versus": "vs"}
 _SHORT |= _NUMBERS | {word: f"{tens}0" for tens, word in enumerate(_TENS, 3)}
+_SHORTENED = {*_SHORT, *re.findall(r"\w+", _INSTALMENT)}
 
 
 class Likeness(Enum):
@@ -101,8 +101,10 @@ def aliases(title: str) -> list[str]:
     name, others = " ".join(split_year(title)[0].split()), list[str]()
     while name.endswith(")") and (found := _ALIAS.search(name)):
         name, others = name[: found.start()], [found[1], *others]
-    parts = [part for text in (name, *others) for part in _AKA.split(text) if part] or [name]
-    return [_fronted(part) for part in parts]
+    names, lowered = [name, *others], title.lower()
+    if "a.k.a" in lowered or "aka" in lowered:
+        names = [part for text in names for part in _AKA.split(text) if part] or [name]
+    return [*map(_fronted, names)]
 
 
 @lru_cache(1 << 14)
@@ -130,9 +132,11 @@ def name_and_year(title: str, year: int | None = None) -> tuple[str, int | None]
 
 def plain(text: str) -> str:
     """Reduce a text to lower-case words without accents or punctuation."""
-    if not text.isascii():
-        text = _MARKS.sub("", unicodedata.normalize("NFKD", text))
-    return " ".join(_WORD.findall(text.casefold().translate(_LETTERS))) or text.casefold().strip()
+    if text.isascii():
+        text = text.lower()
+    else:
+        text = _MARKS.sub("", unicodedata.normalize("NFKD", text)).casefold().translate(_LETTERS)
+    return " ".join(_WORD.findall(text.replace("&", " and ").replace("+", " and "))) or text.strip()
 
 
 def title_contains(title: str, text: str) -> bool:
@@ -148,9 +152,10 @@ def title_contains(title: str, text: str) -> bool:
 
 def shortened(words: str) -> str:
     """Write "part ii" and "two" as "2" in plain words. A lone word stays: "Nine" is not "9"."""
-    if not _SHORT.keys().isdisjoint(each := words.split()) and " " in without_article(words):
-        words = " ".join(_SHORT.get(word, word) for word in each)
-    return _COUNTED.sub("", words)
+    each = words.split()
+    if _SHORTENED.isdisjoint(each) or " " not in without_article(words):
+        return words
+    return _COUNTED.sub("", " ".join(_SHORT.get(word, word) for word in each))
 
 
 def without_article(words: str) -> str:
@@ -158,33 +163,35 @@ def without_article(words: str) -> str:
 
 
 def parse(title: str) -> Title:
+    """Work out a title's keys. It runs on a whole catalogue, so it skips what cannot apply."""
     texts = aliases(title)
-    written = [plain(text) for text in texts]
-    names = [shortened(words) for words in written]
-    spellings = tuple(dict.fromkeys(written + names))
+    written = [*map(plain, texts)]
+    names = [*map(shortened, written)]
+    spellings = tuple(written if written == names else dict.fromkeys(written + names))
     if len(names) > 1:
         names.append(" ".join(names))
+    bare = [*map(without_article, names)]
+    keys = tuple(map(_key, names))
+    bare_keys = keys if bare == names else tuple(map(_key, bare))
+    return Title(
+        keys[0], names[-1], spellings, " " not in bare[0], keys, bare_keys, *_parts(texts[0])
+    )
+
+
+def _parts(name: str) -> tuple[str, str, int, bool]:
+    """Return the `head`, `tail`, `tail_words` and `same_film` of a name."""
+    if not _MAY_HAVE_PARTS.search(name):
+        return "", "", 0, False
     head, tail, same_film = "", "", False
-    if len(parts := _BREAK.split(texts[0])) > 1:
+    if len(parts := _BREAK.split(name)) > 1:
         head, tail = shortened(plain(parts[0])), shortened(plain(parts[-1]))
         rest = shortened(plain(" ".join(parts[1:])))
         episode = len(parts) > 2 and plain(parts[1]).startswith("episode ")
         same_film = episode or bool(_SAME_FILM.match(rest))
-    elif authored := _AUTHOR.fullmatch(texts[0]):
+    elif authored := _AUTHOR.fullmatch(name):
         tail = shortened(plain(authored[1]))
-    bare = [without_article(name) for name in names]
-    return Title(
-        name=_key(names[0]),
-        words=names[-1],
-        spellings=spellings,
-        one_word=" " not in bare[0],
-        names=tuple(map(_key, names)),
-        bare=tuple(map(_key, bare)),
-        head=_key(without_article(head)),
-        tail="" if tail.isdigit() else _key(tail),
-        tail_words=len(tail.split()),
-        same_film=same_film,
-    )
+    tail_key = "" if tail.isdigit() else _key(tail)
+    return _key(without_article(head)), tail_key, len(tail.split()), same_film
 
 
 def likeness(asked: Title, known: Title) -> Likeness:
