@@ -125,6 +125,10 @@ def _read(
         )
     names = [*chain(*_NAMES.values()), *_SERVICES]
     table = read_table(Upload(name_of(source), raw), encoding=encoding, names=names)
+    if table.separator and table.name.lower().endswith(".json") and not table.has_header:
+        raise RecsysError(
+            f"{table.name} is not JSON. Remove any text around it, or export it again."
+        )
     service = next((known for mark, known in _SERVICES.items() if table.find(mark)), None)
     columns = _columns(table, plain=service is None)
     if "shelf" in columns or table.find(*_TRAKT):
@@ -150,7 +154,11 @@ def _read(
     if "shelf" in columns:  # Goodreads writes 0 for no rating, and has books from before the year 1
         rating, year = (cells.set((cells <= 0).fill_null(False), None) for cells in (rating, year))
     imdb = text("imdb").str.extract(r"(?i)(?:^|tt)([0-9]{1,12})(?:\.0|/.*)?$").cast(pl.Int64)
-    episode = title.str.contains(_EPISODE) & year.is_null() & ~title.str.contains(YEAR)
+    episode = (
+        title.str.normalize("NFKC").str.contains(_EPISODE)
+        & year.is_null()
+        & ~title.str.contains(YEAR)
+    )
     medium, low, high = service or (None, None, None)
     low, high = scale or (low, high)
     films = pl.DataFrame(
@@ -230,14 +238,22 @@ def _read(
     refuse(
         text("user") != text("user").shift(),
         "user",
-        "{} is a second user. Keep one person's ratings, or give this file to `recsys train`.",
+        "{} is a second user. Keep one person's rows, or give this file to `recsys train`.",
     )
     dated = [columns[role] for role in ("date", "added") if role in columns]
-    glimpsed = text("played").str.contains(_GLIMPSE).fill_null(False)
-    for column in {*table.columns} - {columns.get(role) for role in ("title", "original", "id")}:
-        glimpsed |= table.text(column).str.contains(_CLIP).fill_null(False)
-    counted = ~glimpsed | (films["kind"] != "watched") | (service is not None or "kind" in columns)
+    counted = films["kind"] != "watched"
+    counted |= service is not None or "kind" in columns or ~_glimpses(table, columns)
     return _newest(table, films.cast(FILM_SCHEMA), counted, dated)
+
+
+def _glimpses(table: Table, columns: dict[str, str]) -> pl.Series:
+    """Mark the rows of a viewing history that are trailers, or were played only for a moment."""
+    forms = {column: _CLIP for column in table.columns if column not in columns.values()}
+    forms |= {columns["played"]: _GLIMPSE} if "played" in columns else {}
+    marked = pl.repeat(False, table.frame.height, eager=True)
+    for column, form in forms.items():
+        marked |= table.text(column).str.contains(form).fill_null(False)
+    return marked
 
 
 def _newest(

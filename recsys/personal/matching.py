@@ -182,8 +182,10 @@ class Matcher:
             found = Found(rows)
         else:
             found = self._by_title(entry)
-            if own >= 0 and belonging == Belonging.BY_ID:
-                found = self._retitled(entry, own, found)
+            if found.sure and own in found.rows:  # the id chooses among namesakes
+                found = replace(found, rows=[own])
+            elif own >= 0 and belonging == Belonging.BY_ID and found.row is None:
+                found = self._retitled(entry, own)
         if entry.rejected:
             rows = [row for row in found.rows if self._key(row) not in entry.rejected.split()]
             return replace(found, rows=rows, sure=found.sure and rows == found.rows)
@@ -206,12 +208,8 @@ class Matcher:
             return True
         return titles.parse(title).name in titles.parse(label).names
 
-    def _retitled(self, entry: Entry, own: int, found: Found) -> Found:
+    def _retitled(self, entry: Entry, own: int) -> Found:
         """Within one catalogue a title gets corrected, but an id may also be used again."""
-        if found.sure and own in found.rows:
-            return Found([own])
-        if found.row is not None:
-            return found
         item = self._item(own)
         names = (titles.plain(name) for name in (entry.title or "", self.index.labels[own]))
         alike = fuzz.token_set_ratio(*names) >= _RETITLED and entry.year == item.year

@@ -50,7 +50,19 @@ ALTER TABLE changes ADD COLUMN part_of INTEGER;
 UPDATE changes SET part_of = json_extract(steps, '$[0][1][#-1][0]') / {_ROOM}
 WHERE summary LIKE '%: settled as item %' OR summary LIKE '%: not in this catalogue'"""
 # A change was made in the catalogue of the entries that it added, or else of those it removed.
+# An imported title takes the id that its report gave it, to tell it from namesakes that come later.
 _TO_FORMAT_4 = f"""
+CREATE TEMP TABLE reported (change INTEGER, title TEXT, year INTEGER, item TEXT);
+INSERT INTO reported
+SELECT changes.id, json_extract(value, '$.title'), json_extract(value, '$.year'),
+    max(json_extract(value, '$.item'))
+FROM changes, json_each(report) GROUP BY 1, 2, 3 HAVING count(*) = 1;
+CREATE INDEX by_title ON reported (title);
+UPDATE films SET id = (
+    SELECT item FROM reported
+    WHERE title = films.title AND year IS films.year AND change = position / {_ROOM}
+) WHERE id IS NULL AND origin LIKE '%:names:%';
+DROP TABLE reported;
 ALTER TABLE changes ADD COLUMN origin TEXT;
 ALTER TABLE changes ADD COLUMN undone INTEGER;
 UPDATE changes SET origin = coalesce(

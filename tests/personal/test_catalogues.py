@@ -120,8 +120,8 @@ def test_format_3_from_the_2016_sample_counts_in_todays(sample, films):
     profile = restored(3)
     me, before = Ledger(sample, profile), profile.films()
     kept = {"1212": 5, "135569": 3, "1": "watchlist", "4306": "disliked", "6": 4, "2571": 4.5}
-    kept |= {"34048": 2, "608": 4, "168250": 3.5, "170705": 5, "177765": 4}
-    assert marks(me) == kept
+    kept |= {"34048": 2, "608": 4, "168250": 3.5, "170705": 5, "177765": 4, "838": 2.5}
+    assert marks(me) == kept  # though the 2018 edition has a second Emma (1996)
     assert ([x.entry.title for x in me.absent], me.doubts) == (["Parasite"], [])
     assert [x.undone for x in me.changes(imports=True)] == [True, False, False]
     assert profile.path.read_bytes() == (HERE / "profile-v3.sqlite").read_bytes()
@@ -129,7 +129,7 @@ def test_format_3_from_the_2016_sample_counts_in_todays(sample, films):
     me.rate("2", 3)
     assert profile.films().head(len(before)).equals(before)
     me.undo(me.changes(imports=True)[-1].id)
-    assert kept.keys() - marks(me).keys() == {"6", "2571", "34048", "168250"}
+    assert kept.keys() - marks(me).keys() == {"6", "2571", "34048", "168250", "838"}
 
 
 def test_format_1_counts_in_the_sample(sample):

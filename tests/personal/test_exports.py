@@ -215,6 +215,8 @@ def test_trakt():
     ]
     listed = json.dumps([rows[0] | {"listed_at": "2024-01-02T10:00:00.000Z"}])
     assert read(listed, "trakt.json")["kind"].to_list() == ["watchlist"]
+    with pytest.raises(RecsysError, match="JSON"):
+        read(f"// mine\n{json.dumps(rated, indent=1)}", "trakt.json")
 
 
 def test_an_abandoned_book_is_neither_wished_for_nor_liked():
@@ -254,10 +256,10 @@ def test_trakts_zip(folder):
 
 def test_episodes_in_a_viewing_history_are_series():
     episodes = ["Fargo: Season 1: Heat", "Ward: Limited Series: Up", "Dark: Staffel 2: Lügen"]
-    episodes += ["Heist: Part 3: Boom", "Lost S01E02"]
+    episodes += ["Heist: Part 3: Boom", "Lost S01E02", "Up:\xa0Season\xa02:\xa0Down"]
     others = ["Kill Bill: Vol. 1", "Open Season 2", "Star Wars: Episode IV: A New Hope"]
     films = read("Title,Date\n" + "".join(f"{title},4/13/21\n" for title in episodes + others))
-    assert films["series"].to_list() == [True] * 5 + [None] * 3
+    assert films["series"].to_list() == [True] * 6 + [None] * 3
 
 
 def test_viewing_activity_without_its_trailers_and_glimpses():
