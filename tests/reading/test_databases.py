@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import duckdb
@@ -128,6 +128,9 @@ CREATE DATABASE shop CHARSET utf8mb4;
 GRANT ALL ON *.* TO shop@'127.0.0.1' IDENTIFIED BY '{PASSWORD}' REQUIRE SSL;
 CREATE TABLE shop.events (user_id text, item_id bigint, rating decimal(2, 1), rated_at datetime);
 CREATE TABLE shop.items (item_id int, title text, price double, in_stock bit);
+CREATE TABLE shop.visits (user_id text, item_id int, visited_at timestamp);
+INSERT INTO shop.visits VALUES ('ann', 1, from_unixtime(1700000000));
+GRANT ALL ON *.* TO plain@'127.0.0.1' IDENTIFIED BY 'a#b c';
 CREATE FUNCTION shop.wipe() RETURNS int BEGIN DELETE FROM items; RETURN 1; END;
 INSERT INTO shop.events VALUES {str(FRAME.rows())[1:-1].replace("None", "NULL")};
 INSERT INTO shop.items VALUES {str(PRODUCTS.rows())[1:-1]};
@@ -135,7 +138,7 @@ INSERT INTO shop.items VALUES {str(PRODUCTS.rows())[1:-1]};
     options += [f"--port={port}", "--bind-address=127.0.0.1", f"--init-file={folder}/setup.sql"]
     subprocess.run(CERTIFY.split(), cwd=folder, check=True, capture_output=True)
     options += [f"--ssl-cert={folder}/db/server.crt", f"--ssl-key={folder}/db/server.key"]
-    command = [program, *options, f"--socket={folder}/socket"]
+    command = [program, *options, f"--socket={folder}/socket", "--default-time-zone=+05:30"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert any("ready for connections" in line for line in server.stderr)
@@ -206,6 +209,62 @@ def test_sqlite_with_one_table_json_and_full_text(tmp_path):
     query = "SELECT user, value AS item FROM notes('tea'), json_each(items)"
     for source in path, Upload("db", path.read_bytes()):
         assert load_ratings(source, query=query).frame().rows() == [("ann", "jam"), ("ann", "tea")]
+
+
+def test_sqlites_julian_days_are_dates(sqlite):
+    query = "SELECT 'ann' AS user, 'tea' AS item, julianday('2024-01-31 18:30') AS time"
+    assert load_ratings(sqlite, query=query).frame()["time"].item() == datetime(2024, 1, 31, 18, 30)
+
+
+@pytest.mark.parametrize("endings", [[""], ["", "-wal"]])
+def test_a_sqlite_file_with_a_log_needs_no_writing_beside_it(tmp_path, monkeypatch, endings):
+    (locked := tmp_path / "locked").mkdir()
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+        FRAME.to_pandas().to_sql("events", database, index=False)
+        if "-wal" not in endings:
+            database.execute("PRAGMA wal_checkpoint")
+        copies = [shutil.copy(tmp_path / f"shop.db{ending}", locked) for ending in endings]
+    access = os.access  # the tests may run as root, whom no permission stops
+    monkeypatch.setattr(os, "access", lambda path, mode: path != locked and access(path, mode))
+    assert_same(load_ratings(locked / "shop.db"))
+    assert sorted(map(str, locked.iterdir())) == copies
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz", "timestamp_ms"])
+def test_duckdbs_infinity_is_no_date(duck, kind):
+    day = "2024-01-31" + " 00:00:00+00" * (kind == "timestamptz")
+    rows = f"('ann', 'a', 'infinity'), ('bo', 'a', '-infinity'), ('cy', 'a', '{day}')"
+    query = f"SELECT u AS user, i AS item, t::{kind} AS time FROM (VALUES {rows}) v(u, i, t)"
+    times = load_ratings(duck, query=query).frame()["time"].to_list()
+    assert times == [None, None, datetime(2024, 1, 31)]
+
+
+def test_mysqls_timestamp_is_the_same_instant_in_any_zone(mysql):
+    events = load_ratings(mysql, query="SELECT * FROM visits")
+    assert events.rows.times.tolist() == [1_700_000_000]
+
+
+@pytest.mark.parametrize(
+    ("setting", "encrypted"),
+    [("", False), ("ssl-mode=REQUIRED", True), ("ssl", True), ("loose_ssl_mode = disabled", False)],
+)
+def test_mysqls_option_file_is_read_as_its_own_client_reads_it(mysql, tmp_path, setting, encrypted):
+    (tmp_path / "conf.d").mkdir()
+    (tmp_path / "conf.d" / "tls.cnf").write_text(f"[client]\n{setting}\n!include ../.my.cnf")
+    (tmp_path / ".my.cnf").write_text(f"""!includedir {tmp_path}/conf.d
+[client]
+socket = {tmp_path}/nothing-listens-here
+user=nobody
+user=plain # the later one holds
+password="a#b c"
+[mysqldump]
+password=other""")
+    address = mysql.replace(LOGIN, "127.0.0.1").partition("?")[0]
+    query = "SELECT 1 AS item, variable_value AS cipher FROM information_schema.session_status"
+    found = load_items(address, query=f"{query} WHERE variable_name = 'ssl_cipher'").frame
+    assert ("cipher" in found.columns and bool(found["cipher"].item())) == encrypted
+    assert "certificate" in failure(f"{address}?ssl_mode=VERIFY_CA", query="SELECT 1").lower()
 
 
 @pytest.mark.parametrize("kind", ["postgres", "duck"])

@@ -6,6 +6,7 @@ a password.
 
 import os
 import re
+import shutil
 import sqlite3
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -29,11 +30,15 @@ _BLANK = r"(?:\s|(?:--|#)[^\n]*+|/\*(?!M?!)(?>.*?\*/))"  # MySQL runs what is in
 _SELECT = re.compile(rf"(?is)(?:{_BLANK}|\()*+(?:select|with|values|table|from)\b")
 _DUCKDB_FORMS = {"INTERVAL": "epoch({})"}
 _DUCKDB_FORMS |= dict.fromkeys(("TIME WITH TIME ZONE", "HUGEINT", "BIGNUM", "BIT"), "{}::VARCHAR")
+_DUCKDB_FORMS |= dict.fromkeys(
+    ("DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", *(f"TIMESTAMP_{n}S" for n in ("", "M", "N"))),
+    "CASE WHEN isfinite({0}::TIMESTAMP) THEN {0} END",
+)
 """Casts for the types that would be lost or rounded on the way to polars."""
 
 
 def read_file(name: str, file: Path | bytes, query: str | None) -> pl.DataFrame:
-    """From a SQLite or DuckDB `file`, or its bytes. One with a single table needs no `query`."""
+    """Read a SQLite or DuckDB `file`, or its bytes. One with a single table needs no `query`."""
     _require_select(query)
     with TemporaryDirectory() as folder:
         if isinstance(file, bytes):
@@ -41,16 +46,16 @@ def read_file(name: str, file: Path | bytes, query: str | None) -> pl.DataFrame:
             file = copy
         if _start(file)[8:12] == b"DUCK":
             return _from_duckdb(name, file, query)
-        return _from_sqlite(name, file, query)
+        return _from_sqlite(name, file.resolve(), query, Path(folder))
 
 
 def is_file(path: Path) -> bool:
-    """Whether a database is at this `path`. A pipe is not opened, as it can be read only once."""
+    """Say whether a database is at a `path`. A pipe, which can be read only once, is not opened."""
     return bool(FILE.match(_start(path)))
 
 
 def read_uri(uri: str, query: str | None) -> pl.DataFrame:
-    """The rows of a `query` on the database at a `uri`."""
+    """Read the rows of a `query` on the database at a `uri`."""
     name, scheme = name_of(uri), re.split("[+:]", uri.lower())[0]
     if scheme in ("http", "https", "ftp", "s3", "gs", "file"):
         raise RecsysError(f"{name} is no database. Fetch the file, and give its path.")
@@ -74,9 +79,9 @@ def read_uri(uri: str, query: str | None) -> pl.DataFrame:
     raise RecsysError(f"Cannot read {name}: {reason}. Check the address and the query.")
 
 
-def _from_sqlite(name: str, path: Path, query: str | None) -> pl.DataFrame:
+def _from_sqlite(name: str, path: Path, query: str | None, scratch: Path) -> pl.DataFrame:
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+        with closing(sqlite3.connect(_sqlite_address(path, scratch), uri=True)) as connection:
             connection.set_progress_handler(lambda: 0, 100_000)  # where Python can notice Ctrl-C
             tables = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
             tables += " AND name NOT GLOB 'sqlite_*'"
@@ -87,6 +92,18 @@ def _from_sqlite(name: str, path: Path, query: str | None) -> pl.DataFrame:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
             raise KeyboardInterrupt from None
         raise _unreadable(name, error) from error
+
+
+def _sqlite_address(path: Path, scratch: Path) -> str:
+    """SQLite reads a write-ahead log through a -shm file, which it cannot make in every folder."""
+    logged = _start(path)[18:20] == b"\2\2"
+    if not logged or os.access(path.parent, os.W_OK) or Path(f"{path}-shm").exists():
+        return f"{path.as_uri()}?mode=ro"
+    if not Path(f"{path}-wal").exists():  # so nobody has it open, and the main file holds all
+        return f"{path.as_uri()}?immutable=1"
+    for ending in ("", "-wal"):
+        shutil.copyfile(f"{path}{ending}", scratch / f"copy{ending}")
+    return f"{(scratch / 'copy').as_uri()}?mode=ro"
 
 
 def _from_duckdb(name: str, path: Path, query: str | None) -> pl.DataFrame:
