@@ -74,6 +74,7 @@ def _work(
         app, api = application(service)
         config = uvicorn.Config(
             app,
+            workers=options.workers,  # on Windows, a shared socket needs another event loop
             ws="none",
             lifespan="off",
             log_level="warning",
