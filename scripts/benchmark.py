@@ -157,5 +157,13 @@ def words(data: Path, text: bool = False) -> None:
     run(data, text)
 
 
+@app.command()
+def titles(films: int = 87_000, ratings: int = 3000) -> None:
+    """Searching, and importing one person's ratings, in a generated catalogue."""
+    from benchmarks.titles import run
+
+    run(films, ratings)
+
+
 if __name__ == "__main__":
     app()
