@@ -35,8 +35,8 @@ from .reading.item_rows import check_items as check_items
 from .reading.load import load_items as load_items
 from .reading.load import load_pairs as load_pairs
 from .reading.load import load_ratings as load_ratings
-from .reading.preview import preview as preview
-from .reading.preview import preview_items as preview_items
+from .reading.opening import preview as preview
+from .reading.opening import preview_items as preview_items
 from .recommender import Recommender as Recommender
 from .storage.writing import check_table_path as check_table_path
 from .storage.writing import csv_bytes as csv_bytes

@@ -10,7 +10,6 @@ from itertools import accumulate, chain, islice
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.reading.columns import ALL_USUAL, ITEM_IDS, THINGS, USUAL
 from recsys.reading.formats import delimited, frames
 from recsys.reading.formats.header import (
     MAX_TITLE_ROWS,
@@ -23,6 +22,7 @@ from recsys.reading.formats.header import (
 from recsys.reading.formats.table import Source, Table, is_hole, read_table
 from recsys.reading.formats.unpack import ZIP, name_of, read_bytes
 from recsys.reading.kinds import status_columns
+from recsys.reading.names import ALL_USUAL, ITEM_IDS, THINGS, USUAL
 from recsys.reading.shapes import NO, YES, is_flag
 
 LISTS = ("items", "products", "skus", "itemids", "productids", "lineitems", "itemlist", "lines")
@@ -30,9 +30,9 @@ LISTS = ("items", "products", "skus", "itemids", "productids", "lineitems", "ite
 _MANY_LENGTHS = 5
 """A table of events has fewer lengths of row than this, even if it leaves empty cells off."""
 _RECURRING = 0.3
-_OWNERS = {*USUAL["user"], *USUAL["basket"]}
+_OWNERS = {*USUAL["user"]}
 """Such a column is no item, even if its first ids are all 0 and 1."""
-_OF_A_BASKET = {*_OWNERS, *USUAL["time"]}
+_OF_A_BASKET = {*_OWNERS, *USUAL["basket"], *USUAL["time"]}
 _ROW_NUMBERS = ("", "unnamed0", "index", "id", "tid")
 _FEWEST_ITEMS = 3
 
@@ -51,6 +51,8 @@ def read_basket_lines(
     except RecsysError:
         return None
     sample = [*islice(records, SAMPLE_ROWS)]
+    if sample[1:] and any(plain(cell) in LISTS for cell in sample[0][1]):
+        del sample[0]  # a header
     if not _are_baskets([cells for _, cells in sample], expected):
         return None
     filled = [
@@ -103,7 +105,10 @@ def is_one_hot(table: Table) -> bool:
 def from_one_hot(table: Table, stated: Mapping[str, str | None]) -> Table:
     """A row for each 1. A first column of no known role is kept only for options to name."""
     items = [c for c in table.columns if plain(c) not in _OWNERS and _is_ticked(table.first(c))]
-    if plain(table.header[0]) in (*_OF_A_BASKET, *_ROW_NUMBERS):
+    is_label = table.first(table.columns[0]).is_unique().all() or len(table.top) < _FEWEST_ITEMS
+    if plain(table.header[0]) in _ROW_NUMBERS or (
+        is_label and plain(table.header[0]) in _OF_A_BASKET
+    ):
         items = [c for c in items if c != table.columns[0]]
     labels = [c for c in table.columns if c not in items]
     if not any(stated.values()):
@@ -157,6 +162,8 @@ def _records(
     mark = max(delimited.SEPARATORS, key=head.count)
     if head.count(mark) < 3 and 2 * sum(map(is_figure, head.split())) > len(head.split()):
         mark = " "  # names hold spaces, so those part only numbers
+    if re.match(r'(?:"[^"\n]*" *(?:\n+|\Z))+\Z', text):  # each whole line is in quotes
+        text = text.replace('"', "")
     return mark, delimited.split_records(text, mark), notices
 
 
@@ -201,7 +208,7 @@ def _table(
     lines, rows = [line for line, _ in records], [cells for _, cells in records]
     columns: dict[str, list] = {"basket": _basket_names(rows)}
     role = next((role for role, column in stated.items() if str(column) == "1"), None)
-    if role or all(row[0] == str(len(row) - 1) for row in rows):
+    if role or _is_led_by_counts(rows):
         columns = {} if role == "user" else columns
         columns |= {role: [row[0] for row in rows]} if role else {}
         rows = [row[1:] for row in rows]
@@ -219,8 +226,18 @@ def _table(
     return Table(name, [*columns, "item"], True, cells, mark, notices=notices)
 
 
+def _is_led_by_counts(rows: list[list[str]]) -> bool:
+    """Say whether each line starts with its length, or with its own number before words."""
+    if all(row[0] == str(len(row) - 1) for row in rows):
+        return True
+    start = int(rows[0][0] == "1")
+    return all(
+        row[0] == str(at) and not any(map(is_figure, row[1:])) for at, row in enumerate(rows, start)
+    )
+
+
 def _is_led_by_labels(rows: list[list[str]], counts: Counter[str]) -> bool:
-    """Whether the first values are of another sort than the items, or count the lines."""
+    """Say whether the first values are of another sort than the items, or rise throughout."""
     firsts = [row[0] for row in rows]
     if len(rows) < 5:
         return False

@@ -5,11 +5,13 @@ import polars as pl
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.reading.codes import read_item_ids
-from recsys.reading.columns import ALL_USUAL, ITEM_IDS, USUAL, choose_columns, listing
+from recsys.reading.columns import choose_columns
 from recsys.reading.formats.delimited import UNIT
 from recsys.reading.formats.header import EmptyTable, is_figure
 from recsys.reading.formats.table import Frame, Source, read_table
 from recsys.reading.load import read_pairs
+from recsys.reading.names import ALL_USUAL, ITEM_IDS, USUAL
+from recsys.reading.roles import listing
 
 _ID_NAMES = (*ITEM_IDS, "id", "ids", "items", "itemids", *USUAL["item"])
 _RANKS = ("rank", "position", "pos")

@@ -6,11 +6,23 @@ from collections.abc import Collection, Mapping
 from recsys.dataset.catalogue import PICTURE_FILE
 from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
-from recsys.reading.columns import ITEM_IDS, THINGS, TITLES, USUAL, stated_column
 from recsys.reading.details import standard
-from recsys.reading.formats.header import words
+from recsys.reading.formats.header import plain, words
 from recsys.reading.formats.table import Frame, Source, Table, read_table
 from recsys.reading.movielens import GENRE_FLAGS
+from recsys.reading.names import ITEM_IDS, THINGS, TITLES, USUAL, subject
+from recsys.reading.roles import (
+    HINT,
+    LIKELY_NAME,
+    MISFIT,
+    NEVER,
+    USUAL_NAME,
+    Points,
+    Reading,
+    by_usual_names,
+    choose,
+    stated_column,
+)
 
 _DETAILS = {
     title: tuple(names.split())
@@ -28,10 +40,11 @@ _DETAILS = {
     }.items()
 }
 OTHER_DETAILS = (*(detail for detail in _DETAILS if detail != "title"), "picture")
-_IDS = (*ITEM_IDS, "id", *THINGS)
-_ID_ENDING = r".+ (sku|asin|isbn|(item|product|article) (id|code|number))"
+ID_NAMES = (*ITEM_IDS, "id", *THINGS)
+_SHAPES = {"year": r"^(?:\d{4}|NULL)$", "imdb": r"^tt\d+$", "title": "", "genres": r"^\D*\p{L}"}
+"""Without a header, a detail's column is the first whose cells all have its shape."""
 _PICTURE_NAME = r"\b(image|img|picture|photo|thumb|thumbnail|poster|cover)s?\b"
-ITEM_NAMES = frozenset(_IDS).union(*_DETAILS.values())
+ITEM_NAMES = frozenset(ID_NAMES).union(*_DETAILS.values())
 
 
 def open_items(
@@ -58,61 +71,84 @@ def item_columns(
 
     `ids`, `titles` and `details` are columns that the caller states. A detail's may be "none".
     """
-    key = stated_column(table, "items_id_column", ids) if ids else None
+    candidates = {"item": _as_ids(table, item_column, used), "picture": _as_pictures(table)}
     if table.has_header:
-        key = key or _id_column(table, item_column, used)
-        found = named_details(table)
-        if (thing := table.find(*THINGS)) and thing != key:  # `id,movie`: the second is a title
-            found.setdefault("title", thing)
+        candidates |= {d: by_usual_names(table, names) for d, names in _DETAILS.items()}
+        if thing := table.find(*THINGS):  # in `id,movie` the second is a title
+            candidates["title"].setdefault(thing, 1)
     else:
-        key = key or table.columns[0]
-        found = _by_shape(table, key)
-    if picture := _picture_column(table, {key, *found.values()}):
-        found["picture"] = picture
-    if titles:
-        found["title"] = stated_column(table, "items_title_column", titles)
-    for detail, name in (details or {}).items():
-        if detail not in OTHER_DETAILS:
-            raise RecsysError(
-                f"Items have no standard detail {detail!r}.",
-                items_detail_columns=f"Name any of {', '.join(OTHER_DETAILS)}",
-            )
-        if name == "none":
-            found.pop(detail, None)
-        else:
-            found[detail] = stated_column(table, "items_detail_columns", name)
-    return ({"item": key} if key else {}) | found
+        candidates |= _by_shape(table)
+    candidates = {role: {**points, None: 0} for role, points in candidates.items()}
+    if unknown := (details or {}).keys() - {*OTHER_DETAILS}:
+        raise RecsysError(
+            f"Items have no standard detail {min(unknown)!r}.",
+            items_detail_columns=f"Name any of {', '.join(OTHER_DETAILS)}",
+        )
+    stated = {"item": ("items_id_column", ids), "title": ("items_title_column", titles)}
+    stated |= {detail: ("items_detail_columns", name) for detail, name in (details or {}).items()}
+    fixed = {
+        role: None
+        if name == "none" and role in OTHER_DETAILS
+        else stated_column(table, option, name)
+        for role, (option, name) in stated.items()
+        if name
+    }
+    candidates |= {role: {column: 0} for role, column in fixed.items()}
+
+    def together(reading: Reading) -> float:
+        """A column has one role, but ids that are named as a detail, such as `isbn`, are both."""
+        guessed = [
+            column
+            for role, column in reading.items()
+            if role == "item" or not (role in fixed or plain(column) in _DETAILS.get(role, ()))
+        ]
+        return NEVER if len({*guessed}) < len(guessed) else 0
+
+    best = choose(candidates, together).best
+    return {role: best[role] for role in ("item", "title", *OTHER_DETAILS) if role in best}
 
 
-def _id_column(table: Table, item_column: str, used: IdMap | None) -> str | None:
-    """The first by name, unless another, such as `id` beside `isbn`, fits the events far better.
+def _as_ids(table: Table, item_column: str, used: IdMap | None) -> Points:
+    """The ids go by name, unless another column, such as `id` beside `isbn`, fits far better.
 
-    A column under any name will do if it holds the events' ids, and those are no mere numbers.
+    A column under another name will do if it holds the events' ids.
     """
-    found = [*map(table.find, (item_column, *_IDS))]
-    found += [column for column in table.columns if re.fullmatch(_ID_ENDING, words(column))]
-    found += map(table.find, (*USUAL["item"], *TITLES, *_DETAILS["imdb"]))
-    if used is not None and used.ids.str.contains(r"\p{L}").all():
-        found += [c for c in table.columns if table.first(c).is_in(used.ids.implode()).any()]
-    columns = list(dict.fromkeys(filter(None, found)))
-    if used is None or len(columns) < 2:
-        return columns[0] if columns else None
-    fits = [used.ids.is_in(table.text(c).str.strip_suffix(".0").implode()).sum() for c in columns]
-    return next(column for column, fit in zip(columns, fits, strict=True) if 2 * fit >= max(fits))
+    if not table.has_header:
+        return {table.columns[0]: 10 * USUAL_NAME}
+    points = by_usual_names(table, (plain(item_column), *ID_NAMES))
+    points |= {
+        c: LIKELY_NAME for c in table.columns if c not in points and subject(c) == ("item", "id")
+    }
+    others = by_usual_names(table, (*USUAL["item"], *TITLES, *_DETAILS["imdb"]))
+    points |= {column: score / 2 for column, score in others.items() if column not in points}
+    if used is not None:
+        is_worded = used.ids.str.contains(r"\p{L}").all()
+        for name in (name for name in table.columns if name not in points):
+            if is_worded and table.first(name).is_in(used.ids.implode()).any():
+                points[name] = HINT - 1
+            elif subject(name) == (None, "id") and table.first(name).is_unique().all():
+                is_known = 2 * used.ids.is_in(table.text(name).implode()).sum() > len(used)
+                points |= {name: 1} if is_known else {}
+    if used is not None and len(points) > 1:
+        cells = {str(c): table.text(str(c)).str.replace(r"^'|\.0$", "") for c in points}
+        fits = {column: used.ids.is_in(ids.implode()).sum() for column, ids in cells.items()}
+        poor = [column for column, fit in fits.items() if 2 * fit < max(fits.values())]
+        points |= {column: points[column] + 2 * MISFIT for column in poor}
+    return {column: USUAL_NAME * score for column, score in points.items()}  # no detail outbids
 
 
-def _picture_column(table: Table, taken: Collection[str | None]) -> str | None:
+def _as_pictures(table: Table) -> Points:
     """The fullest column of image files, or of web addresses under a name such as `thumbnail`."""
-    counts = {}
-    for column in (column for column in table.columns if column not in taken):
+    points: Points = {}
+    for column in table.columns:
         if not (cells := table.first(column).drop_nulls()).str.contains(r"[./]\w").any():
             continue
         cells = standard("picture", cells)
         named = re.search(_PICTURE_NAME, words(column))
         count = cells.str.contains(PICTURE_FILE + ("|^https?://" if named else "")).sum()
         if 2 * count > len(cells):
-            counts[column] = count
-    return max(counts, key=counts.__getitem__, default=None)
+            points[column] = count / len(table.top) / 2
+    return points
 
 
 def named_details(table: Table, ignored: Collection[str] = ()) -> dict[str, str]:
@@ -123,21 +159,18 @@ def named_details(table: Table, ignored: Collection[str] = ()) -> dict[str, str]
     return {detail: column for detail, column in found.items() if column}
 
 
-def _by_shape(table: Table, key: str) -> dict[str, str]:
+def _by_shape(table: Table) -> dict[str, Points]:
     """The first column of words is the title, and the others show by their shapes what they are."""
-    shapes = {"year": r"^(?:\d{4}|NULL)$", "imdb": r"^tt\d+$", "title": "", "genres": r"^\D*\p{L}"}
-    names = [name for name in table.columns if name != key and table.frame[name].count()]
-    if has_genre_flags(table):
-        names = names[:1]
-    found: dict[str, str] = {}
-    for name in names:
-        text = table.frame[name]
-        for detail, shape in shapes.items():
-            wordy = detail != "title" or 2 * text.str.contains(r"\p{L}").sum() >= text.count()
-            if detail not in found and wordy and text.str.contains(shape).all():
-                found[detail] = name
-                break
-    return found if found or len(names) != 1 else {"title": names[0]}
+    columns = [cells for cells in table.frame if cells.count()][
+        : 2 if has_genre_flags(table) else None
+    ]
+    found: dict[str, Points] = {detail: {} for detail in _SHAPES}
+    for at, cells in enumerate(columns):
+        is_wordy = 2 * cells.str.contains(r"\p{L}").sum() >= cells.count() or len(columns) == 2
+        for rank, (detail, shape) in enumerate(_SHAPES.items()):
+            if (is_wordy or detail != "title") and cells.str.contains(shape).all():
+                found[detail][cells.name] = (1 + 1 / (1 + at)) / 3**rank
+    return found
 
 
 def has_genre_flags(table: Table) -> bool:

@@ -13,7 +13,6 @@ from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading import movielens
 from recsys.reading.codes import read_item_ids
-from recsys.reading.columns import listing, stated_column
 from recsys.reading.details import made_titles, standard, typed, typed_as, why_text
 from recsys.reading.formats.header import TYPE_SUFFIX, plain, words
 from recsys.reading.formats.table import Frame, Source, Table, read_table
@@ -25,6 +24,7 @@ from recsys.reading.item_roles import (
     named_details,
     open_items,
 )
+from recsys.reading.roles import listing, stated_column
 from recsys.reading.variants import with_variants_filled
 
 

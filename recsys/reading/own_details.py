@@ -8,12 +8,12 @@ import polars as pl
 
 from recsys.dataset.events import Events
 from recsys.reading.codes import Coded
-from recsys.reading.columns import TITLES
 from recsys.reading.details import standard
 from recsys.reading.formats.header import plain, words
 from recsys.reading.formats.table import Table
 from recsys.reading.item_roles import named_details
 from recsys.reading.items import Items
+from recsys.reading.names import TITLES
 from recsys.reading.shapes import is_numeric
 
 _YEARS = ("year", "releaseyear", "movieyear")

@@ -15,12 +15,13 @@ from recsys.dataset.meanings import Meaning, assumed_choices, event_meanings, ki
 from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
 from recsys.reading.codes import Coded, read_ids, refuse_nameless
-from recsys.reading.columns import SESSIONS, clock_column
+from recsys.reading.columns import clock_column
 from recsys.reading.dates import Dates, read_dates, with_clock
 from recsys.reading.formats.header import words
 from recsys.reading.formats.table import Table
 from recsys.reading.kinds import Kinds, flag_meanings, read_kinds, read_statuses
 from recsys.reading.missing import Missing
+from recsys.reading.names import SESSIONS
 from recsys.reading.orders import by_order, stand_ins, with_guests
 from recsys.reading.own_details import told_apart
 from recsys.reading.scales import find_scale

@@ -1,6 +1,7 @@
 """What the values of a column look like. Each test takes the column's first cells, as text."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
@@ -26,17 +27,19 @@ LIKE_A_DATE = rf"^\d{{5}}|{_SPELLED}"
 
 
 def most_match(cells: pl.Series, pattern: str) -> bool:
-    return _share(cells, pattern) > 0.5
+    return share(cells, pattern) > 0.5
 
 
 def all_match(cells: pl.Series, pattern: str) -> bool:
-    return _share(cells, pattern) == 1
+    return share(cells, pattern) == 1
 
 
-def _share(cells: pl.Series, pattern: str) -> float:
+def share(cells: pl.Series, pattern: str) -> float:
     """Of the cells that have a value. For so few, polars would take longer over the pattern."""
-    values = [cell for cell in cells.to_list() if cell and cell.lower() not in HOLES]
-    return sum(map(bool, map(re.compile(pattern).search, values))) / max(len(values), 1)
+    counts = Counter(cells.to_list())
+    values = {cell: n for cell, n in counts.items() if cell and cell.lower() not in HOLES}
+    search = re.compile(pattern).search
+    return sum(n for cell, n in values.items() if search(cell)) / max(sum(values.values()), 1)
 
 
 def figures(cells: pl.Series) -> pl.Series:
@@ -50,6 +53,10 @@ def is_numeric(cells: pl.Series) -> bool:
 
 def is_flag(cells: pl.Series) -> bool:
     return all_match(cells, FLAG)
+
+
+def are_thumbs(cells: pl.Series) -> bool:
+    return all(cell.lower() in THUMBS for cell in cells.drop_nulls().to_list())
 
 
 def is_clock(cells: pl.Series) -> bool:

@@ -243,7 +243,7 @@ def test_an_order_that_comes_again_refunded_is_taken_back():
 
 def test_lines_without_a_code_are_not_lost_and_later_files_are_read_alike():
     text = STOREFRONT.replace("Jar,j", "Jar,").replace("Mug,m", "Mug,")
-    with pytest.raises(RecsysError, match="name in 'Lineitem name', but no id in 'Lineitem sku'"):
+    with pytest.raises(RecsysError, match=r"'Lineitem sku'.* or 'Lineitem name'.*have no id"):
         load(text)
     events = load(text, item_column="Lineitem name")
     assert chosen(load(text, like=events)) == chosen(events) == "(guest) #2:JarTin a@x.org:JarMug"

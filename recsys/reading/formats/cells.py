@@ -1,7 +1,7 @@
 """A table as named columns of text, whatever it was read from."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +50,9 @@ class Table:
         frame = self.select(pl.exclude("line"))
         frame.columns = self.columns
         return frame
+
+    def noting(self, notice: str) -> "Table":
+        return replace(self, notices=(*self.notices, notice))
 
     def cell(self, column: str) -> pl.Expr:
         """A column, for `select`."""
