@@ -29,17 +29,9 @@ _NO_PINS = np.empty(0, np.int32)
 _ONE: np.ndarray = np.ones((1, 1))
 
 
-def answer(
-    model: Model, query: Query, names: Sequence[str | None], shaping: "Shaping | None" = None
-) -> pl.DataFrame:
+def answer(model: Model, query: Query, names: Sequence[str | None]) -> pl.DataFrame:
     """The table for a query. `names` has one for each person."""
-    return Lists(model, query, names, shaping or Shaping.of(model, query)).answer()
-
-
-def most_candidates(query: Query, items: int) -> int:
-    """How many each person will probably have."""
-    wanted = min(query.offset + query.n, items)
-    return min(items, next(c for at, c in _rounds(query, wanted, items) if at == wanted) or items)
+    return Lists(model, query, names, Shaping.of(model, query)).answer()
 
 
 def blocks_of(query: Query, people: int, items: int) -> list[slice]:

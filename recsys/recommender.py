@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from recsys import model_file, predictions
-from recsys.compute.engines import current_engine, using_cluster
-from recsys.compute.threads import spans, using_threads
+from recsys.audiences.campaign import Campaign, rows_of
+from recsys.compute.engines import using_cluster
+from recsys.compute.threads import using_threads
 from recsys.dataset.catalogue import Catalogue, lasting
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
@@ -28,25 +29,24 @@ from recsys.explain.related import related, related_to_each
 from recsys.explain.tastes import AXES
 from recsys.lists.filters import allowed_by
 from recsys.lists.query import Query
+from recsys.lists.user_items import UserFilters
 from recsys.model import Model, entries_of, model_of
 from recsys.options import require_choice, require_count, takes
+from recsys.options.audiences import AudienceOptions
 from recsys.options.fitting import Settings
 from recsys.options.lists import Filters, ListOptions
-from recsys.pipeline import Shaping, answer, most_candidates
+from recsys.pipeline import blocks_of
 from recsys.progress import Progress, silent
 from recsys.storage.schema import Entries
 from recsys.taste import Taste, lists_for
 
 if TYPE_CHECKING:
+    from recsys.audiences.audience import Audiences
     from recsys.charts.plots import Chart
     from recsys.compute.spectrum import Spectrum
     from recsys.explain.cliques import Cliques
     from recsys.personal.matching import Matcher
     from recsys.reading.formats.table import Frame, Source
-
-_BLOCK_CELLS = 50_000
-"""People × candidates that are scored together."""
-_BLOCKS_A_BATCH = 64
 
 
 class Recommender:
@@ -340,11 +340,19 @@ class Recommender:
             raise RecsysError("Name at least one user.")
         query = Query.of(options, people=Histories.of([people[0].history]), n=n)
         runs = ([*run] for _, run in groupby(people, lambda person: person.doubtful))
-        blocks = (run[block] for run in runs for block in self._blocks(query, len(run)))
+        items = len(self._model.catalogue)
+        blocks = (run[block] for run in runs for block in blocks_of(query, len(run), items))
+        options |= UserFilters.parsed(options, self._model.catalogue)
         return pl.concat(lists_for(block, n, options) for block in blocks)
 
     def recommend_all(
-        self, n: int = 10, *, threads: int | None = None, **options: Any
+        self,
+        n: int = 10,
+        *,
+        users: object = None,
+        cap: int | str | None = None,
+        threads: int | None = None,
+        **options: Any,
     ) -> Iterator[pl.DataFrame]:
         """Every user's list, as a stream of frames, in bounded memory. Guests get none.
 
@@ -352,27 +360,38 @@ class Recommender:
 
         Args:
             n: The length of each list.
+            users: Only the known ones of these ids, or of a table's `user`, such as an `audience`.
+            cap: The most people who may get one item: a number, or the name of a column of the
+                items. Scarce items are shared out for the greatest total score.
             threads: Left out, all cores.
             **options: As for `recommend`.
         """
         Settings(threads=threads)
-        users = np.flatnonzero(~self.events.guests)
-        query = Query.of(options, people=self.events.histories.people(users[:1]), n=n)
-        shaping = Shaping.of(self._model, query)
+        rows = rows_of(users, self.events)
+        query = Query.of(options, people=self.events.histories.people(rows[:1]), n=n)
+        campaign = Campaign(self._model, query, rows, threads)
+        return campaign.tables() if cap is None else campaign.capped(cap)
 
-        def lists(block: slice) -> pl.DataFrame:
-            part = replace(query, people=self.events.histories.people(users[block]))
-            return answer(self._model, part, self.users[users[block]].to_list(), shaping)
+    @takes(AudienceOptions)
+    def audience(self, items: object = None, n: int | None = None, **options: Any) -> pl.DataFrame:
+        """Each `user`'s `chance` of choosing any of some items within so many days, best first.
 
-        def stream() -> Iterator[pl.DataFrame]:
-            blocks = self._blocks(query, len(users)) or [slice(0)]
-            mapper = current_engine().mapper(lists)
-            for batch in spans(len(blocks), _BLOCKS_A_BATCH):
-                with using_threads(threads):
-                    frames = mapper(blocks[batch], lambda _, frame: frame)
-                yield pl.concat(frames)
+        With no item and no filter it is the chance of any event. The chances add up to how many
+        people to expect. They say who is likely to choose, not whom a message would persuade.
+        `had` says who has had one of the items, and `visits` on how many days they had any event.
 
-        return stream()
+        Args:
+            items: A title or an id, or several. One that nobody has had is judged by its details.
+            n: How many people. Left out, all of them.
+        """
+        if n is not None:
+            require_count(n)
+        named = None if items is None else self._found(items)
+        return self._audiences.table(named, AudienceOptions.of(options))[:n]
+
+    def why_no_chances(self, days: int = 28) -> str | None:
+        """Why an `audience` for so many `days` is only in order, with no chances; or else None."""
+        return self._audiences.forecast(AudienceOptions(days=days).days).why_no_chances
 
     def signals(self) -> pl.DataFrame:
         """What the lists lean on: each `signal`, its `family`, and its `share`, the largest first.
@@ -549,11 +568,6 @@ class Recommender:
         with using_threads():
             return spectrum(fit_biases(about_mean(self.events.matrix))[2], count)
 
-    def _blocks(self, query: Query, people: int) -> list[slice]:
-        """Few enough people at a time that their candidates take little memory."""
-        step = _BLOCK_CELLS // most_candidates(query, len(self._model.catalogue))
-        return spans(people, max(1, step))
-
     def _people(
         self, user: object, basket: object, ratings: Mapping[Any, float] | None
     ) -> list[Taste]:
@@ -591,6 +605,12 @@ class Recommender:
         require_count(n)
         Settings(threads=threads)
         return allowed_by(Filters.of(filters), self._model.catalogue)
+
+    @cached_property
+    def _audiences(self) -> "Audiences":
+        from recsys.audiences.audience import Audiences
+
+        return Audiences(self._model)
 
     @lasting
     def _cliques(self) -> "Cliques":

@@ -33,7 +33,8 @@ def auction(
 def _outbid(bids: np.ndarray, cells: np.ndarray, bid: float, cell: int) -> int:
     """Put a bid in place of the lowest of a heap, and say whose cell that was."""
     loser, at = cells[0], 0
-    while (child := 2 * at + 1) < len(bids):
+    while 2 * at + 1 < len(bids):
+        child = 2 * at + 1
         if child + 1 < len(bids) and bids[child + 1] < bids[child]:
             child += 1
         if bids[child] >= bid:

@@ -37,7 +37,7 @@ app = typer.Typer(
 for command in (
     *(fitting.app, fitting.download, fitting.train, evaluating.evaluate),
     *(using.predict, using.recommend, related.similar, related.goes_with, interpreting.factors),
-    people.cliques,
+    *(people.cliques, people.audience),
     *(serving.serve, serving.update, serving.erase, serving.report),
     *(own_ratings.import_, own_ratings.dislike, own_ratings.suggest),
     *(analysis.pca, analysis.complete),

@@ -1,5 +1,6 @@
 """`predict` and `recommend`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -56,6 +57,17 @@ def recommend(
         list[str] | None, Option(metavar="ITEM", help="An item in the cart; repeatable.")
     ] = None,
     everyone: Annotated[bool, Option("--all", help="Every trained user.")] = False,
+    users: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="With --all, only these users, such as an audience."),
+    ] = None,
+    cap: Annotated[
+        str | None,
+        Option(
+            metavar="N|COLUMN",
+            help="With --all, the most people who may get one item, or a column that says.",
+        ),
+    ] = None,
     n: opt.Count = 10,
     watchlist: Annotated[bool, Option("--watchlist", help="Rank your watchlist.")] = False,
     model: opt.ModelPath = opt.MODEL,
@@ -77,7 +89,9 @@ def recommend(
         )
     if sharing["cluster"] and not everyone:
         raise RecsysError("A cluster shares only the lists of --all. Leave out --cluster.")
-    check_output(output, *ratings or (), shaping["among"], shaping["exclude"], model)
+    if (users or cap is not None) and not everyone:
+        raise RecsysError("--users and --cap shape the lists of --all. Add it, or leave them out.")
+    check_output(output, *ratings or (), users, shaping["among"], shaping["exclude"], model)
     recommender = sources.open_model(model)
     asked = filters_of(recommender, shaping)
     if about is not None and (understood := recommender.understand(about))["used"]:
@@ -89,9 +103,14 @@ def recommend(
             raise RecsysError(
                 "No film of a watchlist is in this model. Import one with your ratings."
             )
-        asked["among"] = listed if asked["among"] is None else listed & {*asked["among"]}
+        if isinstance(among := asked["among"], pl.DataFrame):
+            asked["among"] = among.filter(pl.col("item").is_in(listed))
+        else:
+            asked["among"] = listed if among is None else listed & {*among}
     frames: Iterable[pl.DataFrame]
     if everyone:
+        asked["cap"] = int(cap) if cap and re.fullmatch(r"-?\d{1,18}", cap) else cap
+        asked["users"] = users and _known_users(recommender, users)
         frames = _shared(recommender.recommend_all(n, **asked), **sharing)
     else:
         items = basket and [item_named(recommender, text)["item"] for text in basket]
@@ -126,6 +145,16 @@ def _people(
     for name, taste in named.items():
         taste.name = name
     return [*map(recommender.taste, dict.fromkeys(users)), *named.values()]
+
+
+def _known_users(recommender: "recsys.Recommender", path: Path) -> list[str]:
+    users = recsys.load_users(path, like=recommender.events)
+    if unknown := {*users} - {*recommender.users}:
+        notify(
+            f"The model does not know {len(unknown):,} of the {len(users):,} users of {path}, "
+            f"such as {min(unknown)!r}. They get no list."
+        )
+    return users
 
 
 def item_named(recommender: "recsys.Recommender", text: str) -> dict[str, Any]:

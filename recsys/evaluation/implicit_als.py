@@ -58,6 +58,24 @@ def answer(
     return Answer(lists, some.wanted, settings | shares)
 
 
+def scores(
+    train: Events,
+    settings: dict[str, Any],
+    seed: int,
+    threads: int | None,
+    users: np.ndarray,
+    items: np.ndarray,
+) -> np.ndarray:
+    """Some `users` × `items` of scores, by the `settings` of an `Answer`."""
+    own = {name: value for name, value in settings.items() if not name.startswith("share_of_")}
+    als = _fitted(strengths(_sample(train, MOST_WORK, seed)), own, seed, threads)
+    with one_blas_thread():
+        factors = als.recalculate_user(
+            np.arange(len(users)), _for_implicit(strengths(train)[users])
+        )
+    return factors @ als.item_factors[items].T
+
+
 def _tuned(
     train: Events, protocol: EvaluationProtocol, seed: int, threads: int | None
 ) -> tuple[float, float]:

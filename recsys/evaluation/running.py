@@ -14,6 +14,7 @@ from recsys.evaluation import held_out, newcomers, rivals
 from recsys.evaluation.cases import chosen
 from recsys.evaluation.scores import metric_names, summarise
 from recsys.evaluation.trial import Tester, Trial
+from recsys.lists.user_items import is_per_user
 from recsys.options import takes
 from recsys.options.evaluating import BY_TIME, EvaluationProtocol
 from recsys.options.fitting import SOLVER_NAMES, Settings
@@ -67,7 +68,11 @@ def evaluate(
     result = run.result()
     if not (compared and events.scale):
         return result
-    plain = replace(run, protocol=replace(run.protocol, implicit=False, save_split=None), rivals={})
+    plain = replace(
+        run,
+        protocol=replace(run.protocol, implicit=False, audiences=False, save_split=None),
+        rivals={},
+    )
     others = [
         replace(plain, settings=replace(settings, solver=name)).result()
         for name in SOLVER_NAMES[1:]
@@ -92,7 +97,7 @@ def quick_evaluation(events: Events, *, progress: Progress = silent) -> dict[str
         # A cut through a user's events would part a basket, whose halves give each other away.
         split = "time" if sample.grouping is None else "date"
     again = had.n_unique(["user", "item"]) < (1 - REPEATS) * len(had)
-    result = evaluate(sample, split=split, again=again, progress=progress)
+    result = evaluate(sample, split=split, again=again, audiences=False, progress=progress)
     return result | {"share_of_users": len(sample.users) / len(events.users)}
 
 
@@ -122,6 +127,10 @@ def _settled(
         later = split in (*BY_TIME, "basket")
     else:
         later = split == "basket" or held_out.comes_later(events, test)
+    if is_per_user(protocol.among):
+        raise RecsysError(
+            "An evaluation ranks the same items for everyone.", among="Give the items alone"
+        )
     among = None if protocol.among is None else as_ids(protocol.among)
     order = protocol.order or ("score" if later else "taste")
     return replace(protocol, split=split, order=order, among=among)
@@ -153,6 +162,8 @@ class _Run:
                 trials.append(tester.of_baskets(test))
             else:
                 trials.append(tester.of_users(test, self.rivals))
+                if protocol.audiences and (found := tester.of_audiences(test, trials[-1].implicit)):
+                    extra["audiences"] = found
         if self.test is not None:
             ours, theirs = (_rated_pairs(events) for events in (self.events, self.test))
             extra["also_in_training"] = len(theirs.join(ours, on=["user", "item"], how="semi"))

@@ -4,6 +4,7 @@ The model is asked only what `predict` and `recommend` would answer.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 
 from recsys.dataset.events import Events
 from recsys.evaluation import baselines, implicit_als, rivals
+from recsys.evaluation.audiences import Rival, score_audiences
 from recsys.evaluation.cases import Cases, of_baskets, of_users
 from recsys.evaluation.judging import Verdict, judge
 from recsys.options.evaluating import EvaluationProtocol
@@ -90,6 +92,19 @@ class Tester:
         own = both["with_customer" if protocol.again else "alone"]
         shown = both if known.any() else {}
         return Trial(len(test), None, own, *self.baselines(simple, cases), baskets=shown)
+
+    def of_audiences(self, test: Events, als: dict[str, Any] | None) -> dict[str, Any] | None:
+        """None unless the test events follow all the others. `als` has `implicit`'s settings."""
+        train, seed, threads = self.model.events, self.settings.seed, self.settings.threads
+        if self.protocol.split not in (None, "date") or train.guests.all():
+            return None
+        audiences = self.model._audiences
+        if not np.fmin.reduce(test.rows.times, initial=np.nan) >= audiences.now:
+            return None
+        self.progress("Scoring audiences", 0)
+        scores = als and partial(implicit_als.scores, train, als, seed, threads)
+        theirs: dict[str, Rival] = {"implicit_als": scores} if scores else {}
+        return score_audiences(audiences, train, test, self.protocol.days, theirs)
 
     def judge(self, lists: pl.DataFrame, cases: Cases) -> Verdict:
         return judge(self.model, lists, cases.wanted, self.protocol.k)

@@ -26,7 +26,14 @@ _ORDERS = {
     "prediction": "ranked by predicted rating",
 }
 _BASKETS = {"alone": "the basket alone", "with_customer": "with the customer"}
-_SHARES = ("coverage80", "catalogue_coverage", "hit_rate", "bestsellers")
+_SHARES = (
+    "coverage80",
+    "catalogue_coverage",
+    "hit_rate",
+    "bestsellers",
+    "top_tenth",
+    "top_tenth_new",
+)
 
 
 def contenders(result: Result) -> dict[str, Result]:
@@ -72,6 +79,10 @@ def tables(result: Result) -> list[Table]:
         steps = {str(row["ratings"]): row for row in result["newcomers"]}
         words = "What a new user gets for the first few that they give, with no retraining."
         found.append(("Newcomers", words, _scores(steps, headings, "given")))
+    if audiences := result.get("audiences"):
+        rows = {"recsys": audiences} | {_label(n): row for n, row in audiences["baselines"].items()}
+        headings = {"top_tenth": "of all buyers", "top_tenth_new": "of new buyers"}
+        found.append(("Audiences", _audience_words(audiences), _scores(rows, headings)))
     return found
 
 
@@ -89,6 +100,20 @@ def lists_words(result: Result) -> str:
     if als := result["baselines"].get("implicit_als"):
         words += _sample_words(als["settings"])
     return words + "".join(_rival_words(*rival) for rival in result.get("rivals", {}).items())
+
+
+def _audience_words(scored: Result) -> str:
+    words = (
+        f"The share of an item's buyers in the next {scored['days']} days who are in the top tenth "
+        f"of its audience, for {scored['items']:,} well-known items. The chances expected "
+        f"{scored['expected_over_actual']:.2f} times as many buyers as there were."
+    )
+    if scored["returning_auc"] is not None:
+        words += (
+            f" For who comes back at all, their AUC is {scored['returning_auc']:.3f}, against "
+            f"{scored['recency_auc']:.3f} for the days since the last event."
+        )
+    return words
 
 
 def _added(result: Result) -> str:

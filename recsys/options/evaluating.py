@@ -7,6 +7,7 @@ from typing import Any
 
 from recsys.errors import RecsysError
 from recsys.options import Options, as_in, declared, option
+from recsys.options.audiences import AudienceOptions
 from recsys.options.lists import ListOptions
 
 SPLITS = ("random", "folds", "time", "last", "date", "basket", "newcomers")
@@ -55,6 +56,8 @@ class EvaluationProtocol(Options):
         metavar="FOLDER",
     )
     implicit: bool = option(True, "Fit implicit's ALS as a baseline.")
+    audiences: bool = option(True, "Score audiences too, if all the test events follow one date.")
+    days: int = as_in(AudienceOptions, "days")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -74,7 +74,7 @@ def test_workers_read_parts_sum_signals_and_make_lists_just_as_one_machine_does(
     cluster, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("recsys.compute.cluster._OWN_FILE", 10_000)
-    monkeypatch.setattr("recsys.recommender._BLOCKS_A_BATCH", 2)
+    monkeypatch.setattr("recsys.audiences.campaign._BLOCKS_A_BATCH", 2)
     (address, workers), shared = cluster, tmp_path / "shared"
     shared.mkdir()
     events = FRAME.select("user", "item", timestamp=10**9 + pl.col("rating").rank("ordinal"))
