@@ -181,7 +181,7 @@ class Taste:
         worth = scoring.chances(items)
         if self._model.ratings:
             worth = worth * (self._posterior().information_gain(0, items[0]) + 1e-9)
-        variety = Variety(self._model.space, self._model.kinship, level=1)
+        variety = Variety(self._model.space, self._model.groups, level=1)
         rows, scores = variety.chosen(Scored(items, worth), n)
         return self._model.catalogue.describe(rows[rows >= 0]).with_columns(score=scores[rows >= 0])
 

@@ -56,13 +56,13 @@ def print_reasons(picks: pl.DataFrame, everyone: bool) -> None:
 
 
 def _print_why(heading: str, row: Row) -> None:
-    say(
-        heading
-        + (": predicted {}, likely {}".format(*guess(row)) if row["prediction"] is not None else "")
-    )
-    say(f"   {row['reason']}")
+    """Say why a pick is listed, and then, as another question, how its rating was predicted."""
+    say(heading)
     if row["baseline"] is None:
+        say(f"   {row['reason']}")
         return
+    say(f"   Why is it listed? {row['reason']}")
+    say("   Why is it predicted {}, likely {}? Every rating counts here:".format(*guess(row)))
     drift = row["baseline_drift"]
     say(f"   {row['baseline'] - drift:6.2f}  baseline")
     terms = [

@@ -10,6 +10,8 @@ from numba import float32, float64, int32, uint64
 from recsys.compute.jit import bundle, inner, kernel, reads, writes
 from recsys.items.kernels import SpaceArrays, similarity
 
+_PAGE = 32
+"""The discounts start afresh after this many picks, or a long list would take quadratic time."""
 _SHARE, _SHARE_EACH = 0.9, 0.27
 """A taste is owed the first of these times its share of the favourites, but at most the second for
 each favourite beyond one, since two may share a genre by chance."""
@@ -47,10 +49,11 @@ def choose_greedily(
     left, pull = np.empty(width, np.float32), np.empty(width, np.float32)
     compared, served = np.empty(width, np.int32), np.empty(tastes, np.float32)
     for row in range(len(scores)):
-        for column in range(width):
-            left[column], compared[column] = scores[row, column], 0
-        served[:] = 0
+        served[:], left[:] = 0, 1
         for position in range(out.shape[1]):
+            for column in range(width if position % _PAGE == 0 else 0):
+                left[column] = scores[row, column] if left[column] else 0
+                compared[column] = position
             pull[:] = 0
             for taste in range(tastes):
                 owed = np.float32(min(shares[row, taste] * (position + 1) - served[taste] - 0.5, 1))
@@ -61,13 +64,10 @@ def choose_greedily(
                 gain = np.exp(min(pull[column], np.float32(60))) if pull[column] else np.float32(1)
                 if left[column] <= plain and left[column] * gain <= best_score:
                     continue
-                while compared[column] < position and 0 < left[column] < np.inf:
-                    pick = out[row, compared[column]]
-                    if titles[row, pick] == titles[row, column]:
-                        left[column] = 0
-                    elif penalty:
-                        alike = max(0.0, similarity(space, items[row, column], items[row, pick]))
-                        left[column] *= np.exp(-penalty * alike * alike)
+                while penalty and compared[column] < position:
+                    pick = items[row, out[row, compared[column]]]
+                    alike = max(0.0, similarity(space, items[row, column], pick))
+                    left[column] *= np.exp(-penalty * alike * alike)
                     compared[column] += 1
                 if left[column] * gain > best_score:
                     best, best_score = column, left[column] * gain
@@ -77,6 +77,9 @@ def choose_greedily(
             out[row, position], scores[row, best], left[best] = best, plain, 0
             for taste in range(tastes):
                 served[taste] += pulls[row, taste, best] > 0
+            for column in range(width):
+                repeats = (titles[row, column] == titles[row, best]) & (left[column] < np.inf)
+                left[column] = 0 if repeats else left[column]
 
 
 @inner

@@ -48,3 +48,20 @@ def test_a_pick_is_never_put_down_to_its_own_title(film_model):
     model = film_model.with_items(Catalogue(film_model.events.items.with_columns(renamed)))
     reason = model.recommend("u0", 1, explain=True)["reason"].item()
     assert reason == "Because you liked another item of this name"
+
+
+def test_an_item_of_another_kind_is_never_named_however_much_it_raised_the_score(film_model):
+    horror = film_model.items.filter(pl.col("genres").list.contains("Horror"))["item"]
+    picks = film_model.recommend(ratings={"i0": 5, "i2": 5}, among=horror, explain=True)
+    assert not picks["watched"].list.len().any()
+
+
+def test_what_is_named_is_close_and_is_the_same_alone_as_in_a_batch(film_model):
+    users = ["u0", "u1", "u2"]
+    picks = film_model.recommend_each(users, explain=True)
+    alone = pl.concat(film_model.recommend(user, explain=True) for user in users)
+    assert picks["watched"].equals(alone["watched"])
+    assert picks["watched"].list.len().sum() > 30
+    for pick, named in picks["item", "watched"].rows():
+        close = film_model.similar(pick, 90).filter(pl.col("similarity") >= 0.35)["item"]
+        assert {source["item"] for source in named} <= {*close}

@@ -9,6 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recsys import Recommender, RecsysError
+from recsys.dataset.catalogue import Catalogue
+from recsys.lists import rerank
+from recsys.lists.rerank import Scored, Variety
 
 ITEMS, GENRES = 900, ("Cartoon", "Slasher", "Musical")
 
@@ -131,3 +134,48 @@ def test_what_was_shown_many_times_in_vain_gives_way(model):
     taste = model.taste("0")
     taste.add_events({"item": first, "event": "impression", "time": t} for t in range(40))
     assert first not in ids(taste.recommend())
+
+
+def test_each_step_of_variety_makes_lists_less_alike(film_model):
+    space, rows = film_model._model.space, film_model._model.item_rows
+
+    def likeness(variety):
+        picks = rows(pl.concat(film_model.recommend_all(5, variety=variety))["item"]).reshape(-1, 5)
+        return np.square(space.paired(picks[:, :, None], picks[:, None])).mean()
+
+    assert np.diff([*map(likeness, (0, 0.5, 0.75, 1))]).max() < 0
+
+
+@pytest.mark.parametrize("level", [0.5, 1])
+def test_the_lazy_choice_is_the_plain_greedy_one(film_model, level):
+    model, rng = film_model._model, np.random.default_rng(0)
+    items, scores = rng.permutation(90)[None], rng.random((1, 90), np.float32) + 1
+    variety = Variety(model.space, model.groups, level)
+    alike = np.maximum(model.space.similarity(items[0], items[0]), 0)
+    left, wanted = scores[0].copy(), []
+    for _ in range(20):
+        wanted.append(best := left.argmax())
+        left *= np.exp(-variety.penalty * alike[:, best] ** 2)
+        left[best] = 0
+    assert variety.chosen(Scored(items, scores), 20).items[0].tolist() == [*items[0, wanted]]
+
+
+def test_a_taste_with_many_genres_is_owed_no_more_than_one_with_few(model):
+    """Nine genres that two cartoons share would otherwise take all eight places for tastes."""
+    many = pl.lit(["Cartoon", *(f"Kind {k}" for k in range(8))])
+    rare = pl.col("item").cast(int).is_in([0, 3, *range(300, 600, 3)])
+    frame = model.events.items.with_columns(genres=pl.when(rare).then(many).otherwise("genres"))
+    taste = model.with_items(Catalogue(frame)).taste()
+    taste.mark_seen(0, 3, 1, 4, 2, 5)
+    genres = taste.recommend()["genres"].explode().to_list()
+    assert min(map(genres.count, GENRES)) >= 2
+
+
+def test_one_item_brings_more_than_the_bestsellers(model, monkeypatch):
+    def users():
+        picks = model.recommend(basket=["300"]).join(model.items, on="item")
+        return picks["users"].mean()
+
+    discounted = users()
+    monkeypatch.setattr(rerank, "POPULARITY_POWER", 0)
+    assert discounted < 0.8 * users()

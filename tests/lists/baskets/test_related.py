@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -67,7 +68,7 @@ def test_a_department_holds_complements():
         title="item",
     )
     model = Recommender.fit(load_ratings(orders(), items=items), ranking=False)
-    assert types_of(model.goes_with("tea-1", 3)) == ["milk"] * 3
+    assert types_of(model.goes_with("tea-1", 3)) == ["milk"]
 
 
 def test_without_baskets_it_names_what_to_use(film_model):
@@ -75,3 +76,21 @@ def test_without_baskets_it_names_what_to_use(film_model):
     for ask in lambda: film_model.goes_with("i1"), film_model.goes_with_all:
         with pytest.raises(RecsysError, match=r"did not come in baskets.*`similar`"):
             ask()
+
+
+def test_other_colours_of_a_thing_are_alternatives_and_never_go_with_it():
+    """Each order has two colours of both things of a meal, and the catalogue has no types."""
+    rng, colours = np.random.default_rng(0), ["Pink", "Green", "Ivory", "Blue"]
+    rows = [
+        (order % 60, order, f"{colour} {thing} jar")
+        for order in range(600)
+        for thing in MEALS[order % 60 % len(MEALS)]
+        for colour in rng.choice(colours, 2, replace=False)
+    ]
+    lines = pl.DataFrame(rows, ["user", "order_id", "item"], orient="row")
+    items = lines.select(pl.col("item").unique(maintain_order=True)).with_columns(title="item")
+    shop = Recommender.fit(load_ratings(lines, items=items))
+    assert shop.similar("Pink tea jar", 3)["item"].str.contains("tea").all()
+    assert [item.split()[1] for item in shop.goes_with("Pink tea jar")["item"]] == ["milk"]
+    every = pl.concat(shop.goes_with_all()).filter(source="Pink tea jar")
+    assert_frame_equal(every.drop("source"), shop.goes_with("Pink tea jar"))
