@@ -143,7 +143,7 @@ class Ledger:
         """Find marked items, as their ids, and `absent` entries by a partial or misspelt title."""
         if "search" not in self._views:
             labels = self._matcher.index.labels
-            things = [*reversed(self.marks), *reversed(self.absent)]
+            things: list[str | Doubt] = [*reversed(self.marks), *reversed(self.absent)]
             names = [labels[self._rows[x]] if isinstance(x, str) else x.entry.label for x in things]
             own = Catalogue.of(pl.DataFrame({"item": range(len(names)), "title": names}))
             self._views["search"] = things, TitleIndex(own, np.zeros(len(own)))

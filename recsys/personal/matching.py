@@ -234,8 +234,8 @@ class Matcher:
             found = self.index.look_up(texts, year) if year else _NOTHING
             exact = found.rows if found.sure and not found.looseness else []
             return Found([row for row in exact if not _differ(entry, self._item(row))], sure=False)
-        found = self._by_author(entry, texts) if entry.author else None
-        found = found or self.index.look_up(texts, year)
+        by_author = self._by_author(entry, texts) if entry.author else None
+        found = by_author or self.index.look_up(texts, year)
         if any(_differ(entry, self._item(row)) for row in found.rows):
             # Another id nearly always means another film, but the sites do merge entries.
             return Found([row for row in found.rows if self.index.years[row] == year], sure=False)

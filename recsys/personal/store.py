@@ -170,8 +170,9 @@ class Store:
         if not found:
             which = "There is nothing to undo." if change is None else ""
             raise RecsysError(which or f"Change {change} is undone already, or is not on record.")
-        change, summary, origin, steps = *found[:3], json.loads(found[3])
-        if (left := self._take_back(change, steps)) == len(steps):
+        number, summary, origin, text = found
+        steps = json.loads(text)
+        if (left := self._take_back(number, steps)) == len(steps):
             raise RecsysError(f"This has been changed again since, so it stays: {summary}")
         kept = f", except for {left:,} changed since" if left else ""
         return self.record(f"Undone{kept}: {summary}", [], origin)[0]

@@ -78,7 +78,8 @@ def test_correcting_the_years_keeps_the_ratings(years):
     me.rate("4", 5)
     me.import_file(plain("title,rating\nfar star,2\n"))
     later = Ledger(trained(BOOKS, year=range(1950, 1958)), me.profile)
-    assert (marks(later), len(later.changes())) == ({"4": 5, "5": 2}, 2)
+    assert marks(later) == {"4": 5, "5": 2}
+    assert len(later.changes()) == 2
 
 
 def test_a_larger_edition_keeps_every_rating(films):
