@@ -31,6 +31,7 @@ from .reading.download import download as download
 from .reading.formats.table import Upload as Upload
 from .reading.id_files import load_ids as load_ids
 from .reading.id_files import load_lists as load_lists
+from .reading.id_files import load_users as load_users
 from .reading.item_rows import check_items as check_items
 from .reading.load import load_items as load_items
 from .reading.load import load_pairs as load_pairs

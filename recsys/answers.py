@@ -25,14 +25,17 @@ def table(
     query: Query,
     names: Sequence[str | None],
     page: Page,
-    scoring: Scoring | CartScoring,
+    scoring: Scoring | CartScoring | None,
     posteriors: "FoldIn | None",
 ) -> pl.DataFrame:
-    """A group's prediction is their mean, and `people` has each one's own, with their reasons."""
+    """A group's prediction is their mean, and `people` has each one's own, with their reasons.
+
+    Reasons are given if there is a `scoring`.
+    """
     count, size = len(page.items), len(names)
     each = page.for_each(size) if query.together else page
     guesses = _guesses(model, posteriors, each)
-    why = reasons(model, query, each, scoring, posteriors) if query.explain else []
+    why = reasons(model, query, each, scoring, posteriors) if scoring else []
     loose = []
     if query.about is not None:
         loose.append(pl.Series("loose", model.words.match(query.about).loose[page.items]))

@@ -10,7 +10,7 @@ import polars as pl
 
 from recsys.compute.engines import current_engine
 from recsys.compute.threads import spans, using_threads
-from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.catalogue import ITEM_SCHEMA, Catalogue
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.lists.interactions import n_candidates
@@ -129,7 +129,8 @@ def rows_of(users: Any, events: Events) -> np.ndarray:
 
 def _stock(cap: object, catalogue: Catalogue, people: int) -> np.ndarray:
     """How many people may get each item: a number, or a column, whose empty cells set no limit."""
-    columns = {each.name: each for each in catalogue.details if each.dtype.is_numeric()}
+    others = catalogue.frame.drop(*ITEM_SCHEMA)
+    columns = {each.name: each for each in others if each.dtype.is_numeric()}
     if isinstance(cap, Integral) and not isinstance(cap, bool) and int(cap) > 0:
         return np.full(len(catalogue), min(int(cap), people))
     for name in sorted(columns, key=lambda name: name != cap):

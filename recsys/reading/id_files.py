@@ -1,39 +1,84 @@
-"""Files that only name things: a set of items, and another system's lists."""
+"""Files that only name things: items, users, each user's items, and another system's lists."""
 
+import numpy as np
 import polars as pl
 
 from recsys.dataset.events import Events
+from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
-from recsys.reading.codes import read_item_ids
+from recsys.reading.codes import read_ids, read_item_ids, refuse_nameless
 from recsys.reading.columns import choose_columns
 from recsys.reading.formats.delimited import UNIT
-from recsys.reading.formats.header import EmptyTable, is_figure
-from recsys.reading.formats.table import Frame, Source, read_table
+from recsys.reading.formats.header import EmptyTable, is_figure, plain
+from recsys.reading.formats.table import Frame, Source, Table, read_table
 from recsys.reading.load import read_pairs
 from recsys.reading.names import ALL_USUAL, ITEM_IDS, USUAL
 from recsys.reading.roles import listing
 
-_ID_NAMES = (*ITEM_IDS, "id", "ids", "items", "itemids", *USUAL["item"])
+_NAMES = {
+    "item": (*ITEM_IDS, "id", "ids", "items", "itemids", *USUAL["item"]),
+    "user": (*USUAL["user"], "users"),
+}
+_KNOWN = 0.8
+"""A column with no telling name holds users, or items, if the model knows this share of it."""
 _RANKS = ("rank", "position", "pos")
 _SCORES = ("score", "prediction", "relevance", "probability", "rating")
 
 
 def load_ids(
     source: "Source | Frame", *, encoding: str | None = None, like: Events | None = None
-) -> list[str]:
-    """The distinct item ids of a table, in order: its column of items, or its only column.
+) -> list[str] | pl.DataFrame:
+    """What a table gives `among` or `exclude`: its distinct item ids, in order.
 
+    If it has a column of users too, it gives rows of `user` and `item`, which hold for each alone.
     The header may be absent, and the file empty. Ids are spelled as the events `like` have them.
     `source` and `encoding` are as for `load_ratings`.
     """
-    try:
-        table = read_table(source, encoding=encoding, names=_ID_NAMES)
-    except EmptyTable:
+    if not (found := _column(source, encoding, "item", like)):
         return []
-    column = table.find(*_ID_NAMES)
+    table, column = found
+    if columns := _pair_columns(table, column, like):
+        return read_pairs(table, columns, like).unique(maintain_order=True)
+    ids = read_item_ids(table, column, like.catalogue.ids if like else None)
+    return ids.unique(maintain_order=True).to_list()
+
+
+def load_users(
+    source: "Source | Frame", *, encoding: str | None = None, like: Events | None = None
+) -> list[str]:
+    """The distinct user ids of a table, in order: its column of users, or its only column.
+
+    `source`, `encoding` and `like` are as for `load_ids`.
+    """
+    if not (found := _column(source, encoding, "user", like)):
+        return []
+    table, column = found
+    coded = read_ids(
+        table, table.scan({"user": column}).to_series(), like.user_ids if like else None
+    )
+    refuse_nameless(table, "user", coded.rows < 0)
+    return coded.texts().unique(maintain_order=True).to_list()
+
+
+def _names(role: str, like: Events | None) -> tuple[str, ...]:
+    """What a column of a role may be called, first of all what it was in training."""
+    trained = like.conventions.get("columns", {}).get(role) if like else None
+    return (plain(trained), *_NAMES[role]) if trained else _NAMES[role]
+
+
+def _column(
+    source: "Source | Frame", encoding: str | None, role: str, like: Events | None
+) -> tuple[Table, str] | None:
+    """The table, and its column of a `role`'s ids or else its first. None if it is empty."""
+    names = _names(role, like)
+    try:
+        table = read_table(source, encoding=encoding, names=(*names, "id", "ids"))
+    except EmptyTable:
+        return None
+    column = table.find(*names, "id", "ids")
     if not column and len(table.columns) > 1 and table.has_header:
         raise RecsysError(
-            f"{table.name} has no column of item ids among {listing(table)}. Call it 'item'."
+            f"{table.name} has no column of {role} ids among {listing(table)}. Call it {role!r}."
         )
     if not column and table.typed is None:
         # An unknown word above numbers may be an id, and does no harm if it is a header.
@@ -43,9 +88,28 @@ def load_ids(
             table = read_table(pl.DataFrame([cells]))  # ids along one line
         elif table.separator == " ":
             table = read_table(source, encoding=encoding, header=False, separator=UNIT)
-    known = like.catalogue.ids if like else None
-    ids = read_item_ids(table, column or table.columns[0], known)
-    return ids.unique(maintain_order=True).to_list()
+    return table, column or table.columns[0]
+
+
+def _pair_columns(table: Table, item: str, like: Events | None) -> dict[str, str] | None:
+    """The columns of users and of items, if there are both. Where names fail, the ids tell."""
+
+    def holds(column: str, known: IdMap) -> bool:
+        cells = table.first(column)
+        return np.count_nonzero(known.rows(cells.drop_nulls()) >= 0) > _KNOWN * len(cells)
+
+    others = [each for each in table.columns if each != item and table.first(each).count()]
+    if (user := table.find(*_names("user", like))) in others:
+        return {"user": user, "item": item}
+    if like is None or not others:
+        return None
+    if not table.has_header and holds(item, like.user_ids) and holds(others[0], like.catalogue.ids):
+        return {"user": item, "item": others[0]}
+    for user in (each for each in others if holds(each, like.user_ids)):
+        # A count, such as the stock, may look like users. But then each item has one row.
+        if table.first(item).is_duplicated().any() or not is_figure(table.first(user).max()):
+            return {"user": user, "item": item}
+    return None
 
 
 def load_lists(

@@ -38,7 +38,9 @@ def test_written_ids_read_back(ids):
     events = load_ratings(pl.DataFrame({"user": [*ids, "x"], "item": [*ids, "x"]}))
     written = Upload("f.csv", csv_bytes(pl.DataFrame({"user": ids, "item": ids, "rank": 1})))
     assert load_pairs(written, like=events).rows() == list(zip(ids, ids, strict=True))
-    assert load_ids(written, like=events) == list(dict.fromkeys(ids))
+    assert [*load_ids(written, like=events)["item"].unique(maintain_order=True)] == [
+        *dict.fromkeys(ids)
+    ]
 
 
 def test_uuids_and_decimals_are_their_usual_text():
