@@ -36,7 +36,7 @@ def import_(
 ) -> None:
     """Match your own ratings to the catalogue, and keep them."""
     check_output(output, *files, model)
-    recommender = recsys.Recommender.load(model)
+    recommender = sources.open_model(model)
     ledger = recsys.Ledger(recommender, profile)
     report = ledger.report(ledger.import_file([*files], scale=scale, encoding=encoding).id)
     _show(report, as_json, output)
@@ -97,7 +97,7 @@ def rate(
     model: opt.ModelPath = opt.MODEL,
 ) -> None:
     """Add, change or remove one rating in a profile."""
-    ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
+    ledger = recsys.Ledger(sources.open_model(model), profile)
     actions = {"watched": ledger.mark_seen, "watchlist": ledger.add_to_watchlist}
     action = (actions | {"remove": ledger.remove}).get(word := rating.lower())
     try:
@@ -124,7 +124,7 @@ def dislike(
     """Say "not interested". These items are then never listed for you, or for a --user."""
     if user is not None:
         return dislike_for_user(model, user, items, undo)
-    ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
+    ledger = recsys.Ledger(sources.open_model(model), profile)
     found = dict.fromkeys(str(ledger.find(item)) for item in items)
     for item in found:
         if undo and not (item in ledger.marks and ledger.marks[item].kind == "disliked"):
@@ -154,7 +154,7 @@ def suggest(
 ) -> None:
     """Say what to rate next. These are probably seen, and tell the model most."""
     check_output(output, ratings, model)
-    recommender = recsys.Recommender.load(model)
+    recommender = sources.open_model(model)
     rows = taste_of(recommender, user, ratings, profile, scale, encoding).to_rate(n)
     if user is None and ratings is None and profile is None:
         notify("These are for someone with no ratings. For your own, add --profile NAME.")
@@ -222,7 +222,7 @@ def carry_over(
 ) -> None:
     """Copy ratings from other catalogues to this model's items of the same titles."""
     recsys.Profile(name).require()
-    ledger = recsys.Ledger(recsys.Recommender.load(model), name)
+    ledger = recsys.Ledger(sources.open_model(model), name)
     _show(ledger.report(ledger.carry_over().id), as_json, None)
     notify(f"Saved. To take it back: recsys profile undo {quote(name)}")
 
@@ -234,7 +234,7 @@ def settle(
     model: opt.ModelPath = opt.MODEL,
 ) -> None:
     """Say which item an ambiguous or absent title is."""
-    ledger = recsys.Ledger(recsys.Recommender.load(model), profile)
+    ledger = recsys.Ledger(sources.open_model(model), profile)
     doubts = [doubt for doubt in (*ledger.doubts, *ledger.absent) if doubt.entry.is_called(title)]
     if len(doubts) != 1:
         waiting = "".join(f"\n  {doubt.entry.label}" for doubt in doubts or ledger.doubts)

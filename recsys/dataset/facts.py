@@ -4,6 +4,7 @@ An order's line is known by its user, item and order, and its latest statement r
 ones. Any other event is known by all that it says, and counts once however it arrives.
 """
 
+import math
 from dataclasses import replace
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
@@ -77,6 +78,22 @@ def reconcile(owners: np.ndarray, events: "History", known: int, delivery: Deliv
     opinions = np.isnan(events.times[old]) & (verdicts | ~np.isnan(events.ratings[old]))
     kept[old[opinions]], kept[again[opinions]] = False, True
     return Reconciled(events, kept, changed, bool(opinions.any()))
+
+
+def simply_follow(known: "History", newer: "History", posted: bool) -> bool:
+    """Say quickly whether one person's `newer` events can be appended, as most requests' can."""
+    times = [np.inf if math.isnan(when) else when for when in newer.times.tolist()]
+    if times != sorted(times) or (known.times > times[0]).any():
+        return False
+    if len({*newer.items.tolist()}) < len(newer) or not newer.weights.all():
+        return False
+    same_item = np.flatnonzero(np.isin(known.items, newer.items, kind="sort"))
+    if not len(same_item) or not posted or np.isinf(times[-1]):
+        return not len(same_item)
+    ages, orders = times[0] - known.times[same_item], known.baskets[same_item]
+    apart = ages > np.where(known.routes[same_item] == Route.FILE, DAY, 0)
+    lines = (orders >= 0) & (known.meanings[same_item] != Meaning.INTEREST)
+    return apart.all() and {*orders[lines].tolist()}.isdisjoint(newer.baskets.tolist())
 
 
 def undated_copies(owners: np.ndarray, events: "History", known: int) -> np.ndarray:

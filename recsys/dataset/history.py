@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from recsys.dataset.facts import Delivery, Route, reconcile, undated_copies
+from recsys.dataset.facts import Delivery, Route, reconcile, simply_follow, undated_copies
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.standing import Acts, Standing, standing
 
@@ -131,10 +131,7 @@ class History:
         """Return this history with further events, as `Histories.plus` does for many."""
         if not len(newer):
             return self
-        latest = np.fmax.reduce(self.times, initial=-np.inf)
-        times = np.append(latest, np.where(np.isnan(newer.times), np.inf, newer.times))
-        apart = is_blank(newer.baskets) and not np.isin(newer.items, self.items).any()
-        if apart and (times[1:] >= times[:-1]).all():  # as nearly every request's are
+        if simply_follow(self, newer, posted=delivery.arrivals is not None):
             return replace(History.joined([self, newer]), user=self.user)
         own = Histories.of([self])
         both = own.plus(np.zeros(len(newer), np.int32), newer, 1, delivery)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
+from recsys.dataset.facts import Delivery
 from recsys.dataset.history import Histories, History
 from recsys.dataset.ids import IdMap, as_id
 
@@ -123,3 +124,19 @@ def test_an_id_has_one_spelling():
     assert ids.rows("318").tolist() == [ids.row(318)]
     assert ids.rows(pl.Series([318.0, 2.0] * 9)).tolist() == [ids.row(318), -1] * 9
     assert as_id(2**63 + 1) == "9223372036854775809"
+
+
+def test_appending_at_once_gives_what_reconciling_would():
+    chance, day = np.random.default_rng(0), 86_400
+
+    def drawn(count, days, routes):
+        choices = {"items": [0, 1], "weights": [1, 1, 1, 0], "meanings": [0, 0, 1, 4, 10]}
+        choices |= {"times": np.array(days) * day, "baskets": [-1, 7, 8], "routes": routes}
+        rows = History.of(**{name: chance.choice(of, count) for name, of in choices.items()})
+        return rows.take(np.argsort(rows.times))
+
+    for _ in range(200):
+        old, new = drawn(2, [1, 2.5, 3], [0, 1, 2]), drawn(chance.integers(1, 3), [3, 5], [1, 2])
+        delivery = Delivery(arrivals=np.arange(len(new)) + 1.0, known_as_of=chance.integers(3))
+        many = Histories.of([old]).plus(np.zeros(len(new), np.int32), new, 1, delivery).events
+        assert np.array_equal(old.plus(new, delivery).all_columns, many.all_columns, equal_nan=True)
