@@ -79,7 +79,7 @@ def main() -> None:
     atexit.register(gc.freeze)  # collecting Numba's objects would delay the exit by half a second
     sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     try:
-        app(prog_name="recsys")
+        app(prog_name="recsys", windows_expand_args=False)  # the reader expands globs itself
     except RecsysError as error:
         _fail(error.worded(flag))
     except MemoryError:

@@ -162,7 +162,9 @@ def _tell(done: "recsys.UpdateResult", path: Path, verb: str, as_json: bool) -> 
     if as_json:
         print_json(summary | {"added": added, "erased": erased})
     elif done.after is not done.found:
-        news = [counted(count, f"new {name}") for name, count in added.items() if count]
+        news = [counted(count, f"new {name}") for name, count in added.items() if count > 0]
+        if added["events"] <= 0 and after.histories is not before.histories:
+            news.append("changes to known events")
         if not after.items.head(old[2]).equals(before.items):
             news.append("changed details of items")
         if erased:

@@ -62,7 +62,7 @@ class History:
     def of(
         cls, items: ArrayLike = (), *others: ArrayLike | None, **named: ArrayLike | None
     ) -> "History":
-        """Events in the order given. Any of the other `COLUMNS` follow, in order or by name."""
+        """Make a history of events in the order given. Other `COLUMNS` follow, or go by name."""
         count = len(np.asarray(items))
         given = dict(zip(COLUMNS, (items, *others), strict=False)) | named
         columns = {
@@ -73,7 +73,7 @@ class History:
 
     @classmethod
     def joined(cls, histories: Sequence["History"]) -> "History":
-        """The events of one after another, as a stranger's."""
+        """Lay some histories end to end, as one stranger's."""
         count = sum(map(len, histories))
         columns = (
             _blank(name, count) if all(map(is_blank, parts)) else np.concatenate(parts)
@@ -93,20 +93,20 @@ class History:
 
     @property
     def all_columns(self) -> tuple[np.ndarray, ...]:
-        """In the order of `COLUMNS`."""
+        """Every column, in the order of `COLUMNS`."""
         return *self.columns, self.meanings, self.baskets, self.routes
 
     @property
     def counted(self) -> "History":
-        """See `Histories.counted`."""
+        """The events that teach taste, as in `Histories.counted`."""
         return self if is_blank(self.meanings) else Histories.of([self]).counted[0]
 
     def barred(self, again: bool) -> np.ndarray:
-        """The items that may not be listed for this person; see `Histories.barred`."""
+        """Return the items that may not be listed for this person; see `Histories.barred`."""
         return self.items[Histories.of([self]).barred(again)]
 
     def take(self, which: np.ndarray | slice) -> "History":
-        """Some of the events, as the same person's."""
+        """Return some of the events, as the same person's."""
         items = self.items[which]
         others = (
             _blank(name, len(items)) if is_blank(column) else column[which]
@@ -115,7 +115,7 @@ class History:
         return History(items, *others, user=self.user)  # type: ignore[misc, arg-type]
 
     def compacted(self) -> "History":
-        """The same events, in which each column that holds nothing takes no memory."""
+        """Return the same events, in which each column that holds nothing takes no memory."""
         blanks = {}
         for name, column in zip([*COLUMNS][1:], self.all_columns[1:], strict=True):
             value = COLUMNS[name][1]
@@ -138,7 +138,7 @@ class History:
         return self if both is own else replace(both.events, user=self.user)
 
     def latest_ratings(self) -> dict[int, float]:
-        """By item, of the events that count."""
+        """Map each item to its latest rating among the events that count."""
         items, ratings = self.counted.columns[:2]
         rated = ~np.isnan(ratings)
         return dict(zip(items[rated].tolist(), ratings[rated].tolist(), strict=True))
@@ -166,7 +166,7 @@ class Histories:
 
     @classmethod
     def of_users(cls, starts: np.ndarray, events: History) -> "Histories":
-        """Those of all of a model's users, in the order of their rows."""
+        """Make the histories of all of a model's users, in the order of their rows."""
         users = np.arange(len(starts) - 1, dtype=np.int32)
         return cls(starts, events, users, np.ones(len(users), bool))
 
@@ -174,7 +174,7 @@ class Histories:
     def gathered(
         cls, owners: np.ndarray, events: History, people: int, *, by: Sequence[np.ndarray]
     ) -> "Histories":
-        """Events put in order of their owners, then `by` some keys. Ties keep their order."""
+        """Sort events by their owners, and then `by` some keys. Ties keep their order."""
         places = np.arange(len(owners) + 1, dtype=np.int32)
         cells = csr_array((places[:-1], owners, places), (len(owners), people)).tocsc()
         order, starts = cells.data, cells.indptr  # that was a counting sort by owner
@@ -202,7 +202,7 @@ class Histories:
 
     @property
     def owners(self) -> np.ndarray:
-        """Whose each event is."""
+        """The position of each event's person."""
         return np.arange(len(self), dtype=np.int32).repeat(self.counts)
 
     @property
@@ -211,7 +211,7 @@ class Histories:
         return self if is_blank(self.events.meanings) or self._counted is None else self._counted
 
     def barred(self, again: bool) -> np.ndarray:
-        """A mask of the events whose item may not be listed for their person.
+        """Return a mask of the events whose item may not be listed for their person.
 
         Those are the standing dislikes, and unless `again`, whatever was had and not taken back.
         """
@@ -221,14 +221,14 @@ class Histories:
         return disliked if again else disliked | (counted & (self.events.meanings == Meaning.HAD))
 
     def barred_items(self, again: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The items of `barred`, person after person, and first where each one's start."""
+        """Return where each person's `barred` items start, and then those items."""
         if is_blank(self.events.meanings) and not again:
             return self.starts.astype(np.int32, copy=False), self.events.items
         barred = self.barred(again)
         return kept_starts(self.starts, barred).astype(np.int32), self.events.items[barred]
 
     def tally(self, keep: np.ndarray | slice, people: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """For pairs of `people` and `items`, how many of the events under a mask each has."""
+        """Count, for pairs of `people` and `items`, their events under a mask."""
         held = np.sort(self.owners[keep].astype(np.int64) << 32 | self.events.items[keep])
         asked = people.astype(np.int64) << 32 | items
         return held.searchsorted(asked, "right") - held.searchsorted(asked)
@@ -251,14 +251,14 @@ class Histories:
         return Histories(kept_starts(self.starts, keep), events, self.users, self.trained)
 
     def people(self, which: np.ndarray | slice) -> "Histories":
-        """Some people's whole histories."""
+        """Return some people's whole histories."""
         firsts, counts = self.starts[:-1][which], self.counts[which]
         starts = np.append(0, counts.cumsum()).astype(np.int32)
         places = np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(counts)
         return Histories(starts, self.events.take(places), self.users[which], self.trained[which])
 
     def take(self, keep: np.ndarray) -> "Histories":
-        """The same people, with only the events under a mask."""
+        """Return the same people, with only the events under a mask."""
         starts, trained = kept_starts(self.starts, keep), np.zeros(len(self), bool)
         return Histories(starts, self.events.take(keep), self.users, trained)
 
@@ -330,7 +330,7 @@ class Histories:
 
     @property
     def ratings(self) -> np.ndarray:
-        """Each pair's latest, in the order of `rated`."""
+        """The latest rating of each pair of a person and an item, in the order of `rated`."""
         return self.events.ratings[self.rated.data]
 
     @cached_property
@@ -339,7 +339,7 @@ class Histories:
         return self.pairs(~np.isnan(self.events.ratings))
 
     def pairs(self, keep: np.ndarray) -> csr_array:
-        """The position of each pair's last event under a mask. Columns end at the highest item."""
+        """Find each pair's last event under a mask, as people × items up to the highest item."""
         width, filled = int(self.events.items.max(initial=0, where=keep)) + 1, 0
         places, items = (np.empty(np.count_nonzero(keep), np.int32) for _ in range(2))
         starts = np.zeros(len(self) + 1, np.int32)
@@ -360,13 +360,13 @@ class Histories:
 
 
 def batches(sizes: np.ndarray, total: int) -> list[slice]:
-    """Runs of people whose `sizes` add up to about a `total`."""
+    """Split people into runs whose `sizes` add up to about a `total`."""
     ends = [*np.flatnonzero(np.diff(sizes.cumsum(dtype=np.int64) // total)) + 1, len(sizes)]
     return [slice(start, stop) for start, stop in zip([0, *ends], ends, strict=False)]
 
 
 def is_blank(column: np.ndarray) -> bool:
-    """Whether a column is known, without a look at its values, to have nothing given in it."""
+    """Say whether a column is known to hold nothing, without a look at its values."""
     return column.strides == (0,)
 
 
@@ -375,13 +375,13 @@ def _blank(name: str, count: int) -> np.ndarray:
 
 
 def kept_starts(starts: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    """Where each row starts once only the entries under a mask are kept."""
+    """Return where each row starts once only the entries under a mask are kept."""
     if 2 * np.count_nonzero(keep) > len(keep):
         return (starts - np.flatnonzero(~keep).searchsorted(starts)).astype(starts.dtype)
     return np.flatnonzero(keep).searchsorted(starts).astype(starts.dtype)
 
 
 def masked(matrix: csr_array, keep: np.ndarray) -> csr_array:
-    """The same shape with only the stored cells under a mask."""
+    """Return a matrix of the same shape, with only the stored cells under a mask."""
     cells = matrix.data[keep], matrix.indices[keep], kept_starts(matrix.indptr, keep)
     return csr_array(cells, matrix.shape)

@@ -13,7 +13,6 @@ from recsys.dataset.events import Events
 from recsys.dataset.ids import GUEST, IdMap, as_id, one_or_many
 from recsys.dataset.meanings import DAY
 from recsys.errors import RecsysError
-from recsys.reading.dates import seconds
 
 LONGEST_ID = 500
 LARGEST_AMOUNT = 1e12
@@ -102,6 +101,8 @@ def _number(name: str, value: Any, low: float, high: float) -> float:
 
 def _seconds(given: object, like: Events) -> float | None:
     """Read a time as in a file, where 0 stands for none. Clocks may be up to a day ahead."""
+    from recsys.reading.dates import seconds  # a command that only reads has no need of the reader
+
     with suppress(RecsysError):
         if not isinstance(given, bool) and given == given:
             value = seconds(given, like.conventions)

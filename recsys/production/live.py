@@ -3,6 +3,7 @@
 Nothing is fitted. The service, every command and the app all answer from this.
 """
 
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -236,7 +237,8 @@ def _with_facts_of(model: Recommender, other: Events) -> Recommender:
 
     Posted events, returns and dislikes are taken whatever their dates.
     """
-    rows, newest = other.rows, np.fmax.reduce(model.events.rows.times, initial=-np.inf)
+    rows, known = other.rows, model.events.rows.times
+    newest = known.max(initial=-np.inf, where=known < time.time())
     facts = other.take(
         (rows.times > newest) | (rows.routes != Route.FILE) | (rows.meanings > Meaning.SHOWN)
     )

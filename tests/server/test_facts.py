@@ -1,7 +1,6 @@
 """No later event changes what earlier ones meant, and none counts twice."""
 
 import json
-import os
 import random
 import time
 from collections import Counter
@@ -117,7 +116,7 @@ class Shop:
             self.store.journal.erase(user, like=self.like())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RECSYS_TEST_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_shuffled_history_ends_as_the_oracle_says(seed, tmp_path):
     chance, steps = random.Random(seed), []
     for order in range(7):

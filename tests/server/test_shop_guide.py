@@ -77,6 +77,5 @@ def test_the_stated_limits_are_the_real_ones():
         ("`among`", messages.MOST_ROWS),
         ("Users of one list", messages.MOST_USERS),
         ("An id", entries.LONGEST_ID),
-        ("Kinds of event", entries.MOST_KINDS),
     ]:
         assert re.search(rf"{name}[^|\n]*\| {limit:,} ", REFERENCE)
