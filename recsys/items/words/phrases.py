@@ -161,7 +161,7 @@ class Phrases:
             # Few tags that start with a filler are meant: "based on a book" is, and "a war" is not.
             if not is_open and (words[0] not in FILLER or size < min(3, len(self._words))):
                 break
-            phrase = concept(*words[:size])
+            phrase = concept(*self._words[at : at + size]) or concept(*words[:size])
             if phrase and not (phrase.fragment and FILLER & {words[0], words[size - 1]}):
                 return size, phrase
         # The words of a product's name have no order here, but "fat free" cannot mean much else.

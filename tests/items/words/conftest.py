@@ -23,7 +23,7 @@ def cinema():
     titles = {0: "Shaun of the Dead", 1: "Terminator, The", 6: "Amélie", 7: "Kinder"}
     titles |= {33: "Ice Age", 34: "Before Sunrise", 35: "The 40-Year-Old Virgin", 36: "It"}
     rare = {40: "violence", 41: "dark|darger", 42: "new york|not funny", 43: "cruise|french"}
-    rare |= {44: "quentin tarantino|children", 45: "based on a book|cold comedy|cheat"}
+    rare |= {44: "quentin tarantino|children|darkly comic", 45: "based on a book|cold comedy|cheat"}
     catalogue = {
         "item": [f"i{j}" for j in films],
         "title": [f"{titles.get(j, f'Picture X{j}')} ({1970 + j % 30})" for j in films],

@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -72,6 +73,7 @@ READINGS = {
     "tarantino": "tarantino",
     "quentin": "?quentin",
     "cold comedy": "cold comedy",
+    "darkly comic": "darkly comic",
     "sunrise": "?sunrise",
     "sunrise in the title": "sunrise in the title",
     # A word of the dictionary is not corrected
@@ -174,10 +176,12 @@ def test_stems_join_forms_of_a_word_and_keep_other_words_apart():
     assert all(len({*map(stem, pair.split("/"))}) == 2 for pair in apart.split())
 
 
-def test_a_films_own_tags_are_kept_apart_from_those_inferred(cinema_model):
-    own = cinema_model.about("i2")
+def test_a_films_own_tags_are_kept_apart_from_those_inferred(cinema):
+    items = cinema[1].with_columns(tags=pl.when(pl.col("tags").is_in(THEMES)).then("tags"))
+    model = Recommender.fit(cinema[0], items=items)
+    own = model.about("i2")
     assert (own["tags"], own["inferred_tags"]) == (["christmas"], [])
-    untagged = {film: cinema_model.about(f"i{film}") for film in range(46, 74)}
+    untagged = {film: model.about(f"i{film}") for film in range(32, 152)}
     guesses = [(film, tag) for film, about in untagged.items() for tag in about["inferred_tags"]]
     assert not any(about["tags"] for about in untagged.values())
     assert len(guesses) > 10
