@@ -10,12 +10,10 @@ import numpy as np
 from numba import boolean, float32, int32, int64
 
 from recsys.compute.jit import inner, kernel, reads, writes
-from recsys.compute.lanes import load, prefetch, splat, sqrt, store
+from recsys.compute.lanes import AHEAD, load, prefetch, splat, sqrt, store
 from recsys.compute.slabs import WIDTH
 
 _CSR = reads(int32), reads(int32), reads(float32)
-_AHEAD = 24
-"""Rows of the table are asked for this many cells before they are needed."""
 
 
 @kernel(*_CSR, int64, int64, reads(float32, 3), writes(float32, 3))
@@ -34,7 +32,7 @@ def gather(
         for row in range(first, stop):
             total = splat(0)
             for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                prefetch(table, slab, columns[min(cell + np.uint64(_AHEAD), last)])
+                prefetch(table, slab, columns[min(cell + np.uint64(AHEAD), last)])
                 weight = weights[cell] if len(weights) else np.float32(1)
                 total = total + splat(weight) * load(table, slab, columns[cell])
             store(out, slab, row, total)
@@ -55,7 +53,7 @@ def scatter(
         for row in range(len(starts) - 1):
             own = splat(scales[row] if len(scales) else np.float32(1)) * load(table, slab, row)
             for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                prefetch(sums, slab, columns[min(cell + np.uint64(_AHEAD), last)])
+                prefetch(sums, slab, columns[min(cell + np.uint64(AHEAD), last)])
                 weight, column = weights[cell] if len(weights) else np.float32(1), columns[cell]
                 store(sums, slab, column, load(sums, slab, column) + splat(weight) * own)
 

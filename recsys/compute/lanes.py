@@ -14,6 +14,8 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from recsys.compute.slabs import CACHE_LINE, WIDTH
 
+AHEAD = 24
+"""A loop over cells should `prefetch` the row that it will need this many cells later."""
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 

@@ -28,10 +28,14 @@ _GAUGED_PEOPLE, _GAUGED_ITEMS, _GAUGED_BEST = 32, 4000, 100
 _BLOCK = 128
 
 
-def signal_sizes(model: InteractionModel, people: Histories, seed: int) -> np.ndarray:
-    """Each signal's size: the root mean square of its largest values for some of the `people`."""
+def gauged(people: Histories, seed: int) -> np.ndarray:
+    """The positions of a few `people` to measure `signal_sizes` by."""
+    return np.random.default_rng(seed).permutation(np.flatnonzero(people.counts))[:_GAUGED_PEOPLE]
+
+
+def signal_sizes(model: InteractionModel, people: Histories) -> np.ndarray:
+    """Each signal's size: the root mean square of its largest values for some `people`."""
     signals, items = model.signals, len(model.order)
-    some = np.random.default_rng(seed).permutation(np.flatnonzero(people.counts))[:_GAUGED_PEOPLE]
     spread = np.linspace(0, items - 1, _GAUGED_ITEMS)
     ranks = np.union1d(np.arange(min(items, _GAUGED_ITEMS)), spread.astype(int)).astype(np.int32)
     every = np.ones((1, 2 * len(signals)), np.float32)
@@ -47,8 +51,8 @@ def signal_sizes(model: InteractionModel, people: Histories, seed: int) -> np.nd
         values[np.ix_(new_only & values[:, ~had].any(axis=1), had)] = 0
         return np.square(np.sort(values, axis=1)[:, -_GAUGED_BEST:], dtype=float).mean(axis=1)
 
-    summed = sum(parallel(squares, some.tolist()), np.zeros(len(signals)))
-    measured = np.sqrt(summed / max(1, len(some)))
+    summed = sum(parallel(squares, range(len(people))), np.zeros(len(signals)))
+    measured = np.sqrt(summed / max(1, len(people)))
     return np.array([each.size or size or 1 for each, size in zip(signals, measured, strict=True)])
 
 

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from recsys.compute.blocks import occurrences
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.items.terms import content_of
 from recsys.lists.blend import Blend
-from recsys.lists.blend_fit import learned, signal_sizes
+from recsys.lists.blend_fit import gauged, learned, signal_sizes
 from recsys.lists.interactions import InteractionModel
 from recsys.lists.interest import idle_kinds
 from recsys.lists.signals.families import Families
-from recsys.lists.signals.family import Signal, TrainingData
+from recsys.lists.signals.family import MOST_REPEATS, Signal, TrainingData, bounded
 from recsys.lists.signals.weighting import Norms, Plain, telling
 from recsys.lists.validation import ValidationSplit, kind_weights
 from recsys.options.fitting import Settings
@@ -70,7 +71,7 @@ def training_data(
             events, histories=events.histories.take(telling(events.rows, kind_weights))
         )
         gram = Cooccurrence(events.interactions)
-    users = np.bincount(events.interactions.indices, minlength=events.shape[1])
+    users = occurrences(events.interactions.indices, events.shape[1])
     order = np.argsort(-users, kind="stable").astype(np.int32)
     terms = content_of(events.catalogue)[order]
     return TrainingData(
@@ -78,14 +79,16 @@ def training_data(
     )
 
 
-def with_prior_blend(data: TrainingData, families: Families, norms: Norms) -> InteractionModel:
-    """Over the signals that these events can give a value."""
+def with_prior_blend(
+    data: TrainingData, families: Families, norms: Norms, split: ValidationSplit | None = None
+) -> InteractionModel:
+    """Over the signals that these events, which a `split` may have kept, can give a value."""
     signals = [signal for signal in families.signals() if _is_useful(signal, data, families)]
     model = InteractionModel(data.order, norms, families, Blend.prior(signals))
     vars(model).update(signals=signals)  # as it would work them out again
-    return model.with_blend(
-        model.blend.sized(signal_sizes(model, data.events.histories, data.seed))
-    )
+    some = gauged(data.events.histories, data.seed)
+    people = split.kept_of(some) if split else data.events.histories.people(some)
+    return model.with_blend(model.blend.sized(signal_sizes(model, people)))
 
 
 def _is_useful(signal: Signal, data: TrainingData, families: Families) -> bool:
@@ -104,15 +107,18 @@ def _validated(whole: TrainingData, trusted: np.ndarray, progress: Progress) -> 
     progress(_TUNING, 0)
     events, described = whole.events, whole.terms.nnz or whole.events.catalogue.vectors
     split = ValidationSplit.of(events, whole.seed, hiding=bool(described or whole.own))
-    kept = replace(events, histories=events.histories.take(split.kept))
+    norms, rows = Norms.of(events, bounded(events, MOST_REPEATS)), events.rows
+    if not whole.own:  # only a signal of the user's own might read the ratings
+        rows = replace(rows, ratings=np.broadcast_to(np.nan, len(rows)))
+    kept = replace(events, histories=replace(events.histories, events=rows).take(split.kept))
     smaller = Cooccurrence(kept.interactions, _VALIDATION_EASE_ITEMS)
     data = replace(whole, events=kept, gram=smaller, now=split.now)
-    families, norms = Families.fit(data), Norms.of(events, whole.bounded)
+    families = Families.fit(data)
     if len(events.kinds) and families.als:
         weights = trusted * kind_weights(split, data, families.als.factors)
         norms = replace(norms, kind_weights=weights)
     progress(_TUNING, 0.4)
-    model = with_prior_blend(data, families, norms)
+    model = with_prior_blend(data, families, norms, split)
     blend = learned(model, split, data.seed)
     progress(_TUNING, 1)
     return replace(model, blend=blend)

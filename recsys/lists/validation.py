@@ -112,8 +112,13 @@ class ValidationSplit:
         cells = soon, (owners, ranks[self.events.rows.items[held]])
         targets = csr_array(cells, (len(users), len(ranks)))
         np.minimum(targets.data, MOST_REPEATS, out=targets.data)
-        theirs = np.isin(np.arange(len(histories)), users).repeat(histories.counts)
-        return histories.people(users).take(self.kept[theirs]), targets
+        return self.kept_of(users), targets
+
+    def kept_of(self, users: np.ndarray) -> Histories:
+        """The events of some `users` that the signals were shown."""
+        starts, people = self.events.histories.starts, self.events.histories.people(users)
+        owners = people.owners
+        return people.take(self.kept[starts[users][owners] + turns(owners)])
 
 
 def kind_weights(split: ValidationSplit, data: TrainingData, factors: np.ndarray) -> np.ndarray:

@@ -11,8 +11,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.compute import slabs
+from recsys.compute.blocks import Block
 from recsys.compute.engines import distribute
 from recsys.compute.threads import spans
+from recsys.dataset.history import masked
 from recsys.lists.signals.family import Signal, TrainingData
 from recsys.lists.signals.operators import Embedding, unit_rows
 from recsys.lists.signals.weighting import LAST_FIVE, Pairs, Plain
@@ -91,6 +93,9 @@ def fit_als(pattern: csr_array, n_head: int, seed: int, start: np.ndarray | None
 
     The items past `n_head` would barely move the users, so they are solved only once, at the end.
     """
+    pattern = csr_array(
+        (np.ones(pattern.nnz, bool), pattern.indices, pattern.indptr), pattern.shape
+    )
     by_item = pattern.T.tocsr()
     had = [max(1, int(np.count_nonzero(np.diff(side.indptr)))) for side in (pattern, by_item)]
     penalty = PENALTY * sum((max(1, pattern.nnz) / count) ** 0.5 for count in had)
@@ -99,18 +104,21 @@ def fit_als(pattern: csr_array, n_head: int, seed: int, start: np.ndarray | None
         factors *= (penalty / n_head) ** 0.5
     else:
         factors = start[:n_head]
-    sides = [pattern[:, :n_head], by_item[:n_head]] * (_SWEEPS if start is None else _WARM_SWEEPS)
-    for side in [*sides[:-1], by_item]:
+    if n_head < pattern.shape[1]:
+        pattern = masked(pattern, pattern.indices < n_head)
+    users, items = Block.of(pattern), Block.of(by_item)
+    sides = [users, items[0:n_head]] * (_SWEEPS if start is None else _WARM_SWEEPS)
+    for side in [*sides[:-1], items]:
         factors = _half_sweep(side, factors, penalty)
     return Als.of(factors, penalty, n_head)
 
 
-def _half_sweep(rows: csr_array, other: np.ndarray, penalty: float) -> np.ndarray:
+def _half_sweep(rows: Block, other: np.ndarray, penalty: float) -> np.ndarray:
     from recsys.lists.signals.kernels import solve_rows
 
-    starts, columns = (part.astype(np.int32, copy=False) for part in (rows.indptr, rows.indices))
+    starts, columns = rows.starts, rows.columns
     table, scales = _whitened(other, penalty)
-    factors, no_duals = np.empty((rows.shape[0], slabs.WIDTH), np.float32), np.empty(0, np.float32)
+    factors, no_duals = np.empty((len(rows), slabs.WIDTH), np.float32), np.empty(0, np.float32)
 
     def solve(span: slice) -> np.ndarray:
         bounds = starts[span.start : span.stop + 1]

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import diags_array
 
 from recsys.compute import slabs
-from recsys.compute.blocks import Block
+from recsys.compute.blocks import Block, occurrences
 from recsys.compute.engines import distribute
 from recsys.compute.svd import rough_right_vectors
 from recsys.compute.threads import spans
@@ -91,26 +91,29 @@ class Timeline:
     items: np.ndarray
     times: np.ndarray
     ties: np.ndarray
-    """The size of each event's tie."""
+    """The size of each event's tie, up to 255."""
     positions: np.ndarray
     """Twice the middle of each event's tie, with a wide gap between people."""
-    by_item: csr_array
-    """Items × events."""
+    counts: np.ndarray
+    """How many events each item has."""
+    strides: np.ndarray
+    """Of each item's events, one in so many is sampled."""
+    sampled: tuple[np.ndarray, np.ndarray]
+    """Where each item's sampled events start, and those events."""
 
     @classmethod
     def of(cls, starts: np.ndarray, items: np.ndarray, times: np.ndarray, width: int) -> "Timeline":
+        from recsys.lists.signals.fit_kernels import lay_out
+
         times = np.nan_to_num(times) if np.isnan(times).any() else times
-        cells = np.ones(len(items), bool), items, np.arange(len(items) + 1, dtype=np.int32)
-        by_item = csr_array(cells, (len(items), width)).T.tocsr()
-        edges = np.ones(len(items) + 1, bool)
-        edges[1:-1] = times[1:] != times[:-1]
-        edges[starts] = True
-        bounds = np.flatnonzero(edges).astype(np.int32)
-        sizes = np.diff(bounds)
-        positions = (np.arange(len(starts) - 1) * (2 * WINDOW + 1)).repeat(np.diff(starts))
-        positions += bounds[:-1].repeat(sizes)
-        positions += bounds[1:].repeat(sizes)
-        return cls(items, times, sizes.repeat(sizes), positions, by_item)
+        counts = occurrences(items, width)
+        strides = 1 + counts // _SAMPLED_EVENTS
+        firsts = np.append(0, np.cumsum(-(-counts // strides)))
+        ties, positions = np.empty(len(items), np.uint8), np.empty(len(items), np.uint32)
+        events, people = np.empty(firsts[-1], np.int32), starts.astype(np.int32, copy=False)
+        cursors = np.column_stack([firsts[:-1], strides, np.zeros_like(strides)])
+        lay_out(people, items, times, 2 * WINDOW + 1, cursors, ties, positions, events)
+        return cls(items, times, ties, positions, counts, strides, (firsts, events))
 
     def forward(self) -> Links:
         return self.counted(1, _LARGEST_TIE, both_ways=False)
@@ -128,8 +131,7 @@ class Timeline:
         # In a tie of n, two events are (n + 1) / 3 apart on average, and as often each way round.
         tied = np.maximum((np.arange(largest + 1, dtype=np.float32) + 1) / 3, 1) ** -power
         by_gap = (later, tied, later) if both_ways else (later[:1], tied / 2, later)
-        starts, events = self.by_item.indptr, self.by_item.indices
-        counts = np.maximum(np.diff(starts), 1).astype(np.float32)
+        (starts, events), counts = self.sampled, np.maximum(self.counts, 1).astype(np.float32)
         of_source, of_target = (counts**-damping for damping in DAMPING)
         shape = len(counts), LINKS
         targets, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
@@ -138,7 +140,7 @@ class Timeline:
         def count(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             bounds, size = starts[rows.start : rows.stop + 1], (rows.stop - rows.start, LINKS)
             kept, sums = np.zeros(size, np.int32), np.zeros(size, np.float32)
-            count_pairs(bounds, *given, _SAMPLED_EVENTS, of_target, kept, sums)
+            count_pairs(bounds, *given, self.strides[rows], of_target, kept, sums)
             return kept, sums * of_source[rows, None]
 
         def fill(rows: slice, found: tuple[np.ndarray, np.ndarray]) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.compute.blocks import occurrences
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
@@ -88,7 +89,7 @@ class TrainingData:
     @cached_property
     def users(self) -> np.ndarray:
         """How many have had the item at each rank."""
-        return np.bincount(self.pattern.indices, minlength=len(self.order)).astype(np.int32)
+        return occurrences(self.pattern.indices, len(self.order)).astype(np.int32)
 
     @cached_property
     def n_head_items(self) -> int:

@@ -1,7 +1,7 @@
 """The compiled loops that make links. They check no bounds."""
 
 import numpy as np
-from numba import float32, float64, int32, int64
+from numba import float32, float64, int32, int64, uint8, uint32
 
 from recsys.compute.highest import choose_highest
 from recsys.compute.jit import inner, kernel, reads, writes
@@ -31,8 +31,42 @@ def strongest(columns: np.ndarray, rows: np.ndarray, kept: np.ndarray, weights: 
 
 
 @kernel(
-    *(reads(int32), reads(int32), reads(int32), reads(int64), reads(int32), reads(float64)),
-    *(reads(float32), reads(float32), reads(float32), float64, int64, reads(float32)),
+    *(reads(int32), reads(int32), reads(float64), int64),
+    *(writes(int64, 2), writes(uint8), writes(uint32), writes(int32)),
+)
+def lay_out(
+    starts: np.ndarray,
+    items: np.ndarray,
+    times: np.ndarray,
+    gap: int,
+    cursors: np.ndarray,
+    ties: np.ndarray,
+    positions: np.ndarray,
+    sampled: np.ndarray,
+) -> None:
+    """Fill in a `Timeline`'s ties, positions and sampled events, with a `gap` between people.
+
+    An item's cursor is its next place in `sampled`, its stride, and how many events to skip first.
+    """
+    for person in range(len(starts) - 1):
+        first = stop = starts[person]
+        for event in range(starts[person], starts[person + 1]):
+            if event == stop:
+                first = event
+                while stop < starts[person + 1] and times[stop] == times[first]:
+                    stop += 1
+            ties[event], positions[event] = min(stop - first, 255), first + stop + person * gap
+            item = items[event]
+            if not cursors[item, 2]:
+                sampled[cursors[item, 0]] = event
+                cursors[item, 0] += 1
+                cursors[item, 2] = cursors[item, 1]
+            cursors[item, 2] -= 1
+
+
+@kernel(
+    *(reads(int64), reads(int32), reads(int32), reads(uint32), reads(uint8), reads(float64)),
+    *(reads(float32), reads(float32), reads(float32), float64, reads(int64), reads(float32)),
     *(writes(int32, 2), writes(float32, 2)),
 )
 def count_pairs(
@@ -46,7 +80,7 @@ def count_pairs(
     tied: np.ndarray,
     later: np.ndarray,
     time_scale: float,
-    most: int,
+    strides: np.ndarray,
     scales: np.ndarray,
     kept: np.ndarray,
     weights: np.ndarray,
@@ -55,19 +89,19 @@ def count_pairs(
 
     Another event counts `earlier` or `later` at the gap between their `positions`, or `tied` at the
     size of their tie. Past the end of these it counts nothing. With `time_scale`, it also counts
-    (1 + seconds apart / time_scale)^−¼. Each item's total is multiplied by its scale. A source with
-    over `most` events is sampled.
+    (1 + seconds apart / time_scale)^−¼. Each item's total is multiplied by its scale. The events of a
+    source are a sample, in which each stands for as many as its stride.
     """
     totals = np.zeros(len(scales), np.float32)
     found, values = np.empty(len(scales) + 1, np.int32), np.empty(len(scales), np.float32)
     sizes = np.empty(len(scales), np.float32)
     for source in range(len(kept)):
-        count, stride = 0, 1 + (starts[source + 1] - starts[source]) // most
-        for listed in range(starts[source], starts[source + 1], stride):
+        count, stride = 0, strides[source]
+        for listed in range(starts[source], starts[source + 1]):
             event = events[listed]
             if ties[event] >= len(tied):
                 continue
-            own, position, time = items[event], positions[event], times[event]
+            own, position, time = items[event], np.int64(positions[event]), times[event]
             for step in range(-1, 2, 2):
                 by_gap, other = later if step > 0 else earlier, event + step
                 while 0 <= other < len(items):

@@ -10,7 +10,7 @@ import numpy as np
 from numba import boolean, float32, float64, int16, int32
 
 from recsys.compute.jit import inner, kernel, reads, writes
-from recsys.compute.lanes import load, splat, store
+from recsys.compute.lanes import AHEAD, load, prefetch, splat, store
 from recsys.compute.slabs import WIDTH
 
 _ALL, _LIKING, _LIKED, _AMOUNT, _TOTAL = range(5)
@@ -164,6 +164,7 @@ def solve_rows(
     for row in range(len(starts) - 1):
         total, x = splat(0), splat(0)
         for cell in range(starts[row], starts[row + 1]):
+            prefetch(table, 0, columns[min(cell + AHEAD, len(columns) - 1)])
             total = total + load(table, 0, columns[cell])
         store(work, 0, 0, total * splat(1 + extra))
         store(work, 0, 1, load(work, 0, 0))
@@ -174,6 +175,7 @@ def solve_rows(
                 break
             total = load(work, 0, 1)
             for cell in range(starts[row], starts[row + 1]):
+                prefetch(table, 0, columns[min(cell + AHEAD, starts[row + 1] - 1)])
                 along = extra * dot(table, columns[cell], work, 1)
                 total = total + splat(along) * load(table, 0, columns[cell])
             store(work, 0, 2, total)

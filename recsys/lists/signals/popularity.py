@@ -10,6 +10,8 @@ from recsys.lists.signals.operators import Bias
 
 _RECENT_SHARE = 0.02
 """Recent popularity fades by e over this share of the events, whatever the clock's pace."""
+_FADED = 12
+"""An event that has faded by e this many times is passed over."""
 _TIMES_SAMPLED = 500_000
 
 
@@ -25,11 +27,12 @@ class Popularity:
     def fit(cls, data: TrainingData, earlier: "Popularity | None") -> "Popularity":
         recent: np.ndarray = np.zeros(len(data.order))
         latest = bounded(data.events, 1).events
-        if data.dated and (known := latest.times <= data.now).any():
-            times, shares = latest.times[known], np.linspace(0, 1, 201)
-            marks = np.quantile(times[:: 1 + len(times) // _TIMES_SAMPLED], shares)
-            fading = np.exp((np.interp(times, marks, shares) - 1) / _RECENT_SHARE)
-            recent = np.bincount(latest.items[known], fading, len(data.order))
+        if data.dated and len(sample := _known_times(latest.times, data.now)):
+            marks = np.quantile(sample, shares := np.linspace(0, 1, 201))
+            lately = latest.times >= np.interp(1 - _FADED * _RECENT_SHARE, shares, marks)
+            lately &= latest.times <= data.now
+            fading = np.exp((np.interp(latest.times[lately], marks, shares) - 1) / _RECENT_SHARE)
+            recent = np.bincount(latest.items[lately], fading, len(data.order))
         events, lookers = data.events, None
         if not (had := events.rows.meanings == Meaning.HAD).all() or (
             earlier and earlier.looked_at
@@ -55,3 +58,9 @@ class Popularity:
             rate = np.log((users - self.lookers + 1) / (users + 1), dtype=np.float32)
             found.append(Signal("conversion", Bias(rate), prior=0.5, linear=True))
         return found
+
+
+def _known_times(times: np.ndarray, now: float) -> np.ndarray:
+    """An even sample of the times up to `now`."""
+    sample = times[:: 1 + len(times) // _TIMES_SAMPLED]
+    return sample[sample <= now]

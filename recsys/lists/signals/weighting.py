@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recsys.dataset.events import Events
-from recsys.dataset.history import Histories, History, kept_starts
+from recsys.dataset.history import Histories, History, is_blank, kept_starts
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import DISLIKED_UP_TO, LIKED_FROM
 
@@ -79,7 +79,7 @@ class Norms:
 
     @classmethod
     def of(cls, events: Events, bounded: Histories) -> "Norms":
-        ratings, weights = events.matrix.data, bounded.events.weights
+        ratings, weights = events.ratings, bounded.events.weights
         low, high = events.scale or (0.0, 0.0)
         disliked, liked = (low + (high - low) * share for share in (DISLIKED_UP_TO, LIKED_FROM))
         lengths = np.diff(events.interactions.indptr)[~events.guests]
@@ -87,7 +87,7 @@ class Norms:
             float(ratings.mean()) if len(ratings) else 0.0,
             float(ratings.std() or 1) if len(ratings) else 1.0,
             (disliked, liked) if high > low else (low - 1, low),
-            _median(weights[weights > 0]),
+            1.0 if is_blank(weights) else _median(weights[weights > 0]),
             min(_median(lengths[lengths > 0]), SHORT_LENGTH),
             np.ones(len(events.kinds) + 1, np.float32),
         )
