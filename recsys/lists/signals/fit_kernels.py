@@ -89,8 +89,8 @@ def count_pairs(
 
     Another event counts `earlier` or `later` at the gap between their `positions`, or `tied` at the
     size of their tie. Past the end of these it counts nothing. With `time_scale`, it also counts
-    (1 + seconds apart / time_scale)^−¼. Each item's total is multiplied by its scale. The events of a
-    source are a sample, in which each stands for as many as its stride.
+    (1 + seconds apart / time_scale)^−¼. Each item's total is multiplied by its scale.
+    A source's events are a sample, in which each stands for as many as its stride.
     """
     totals = np.zeros(len(scales), np.float32)
     found, values = np.empty(len(scales) + 1, np.int32), np.empty(len(scales), np.float32)
