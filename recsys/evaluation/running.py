@@ -44,7 +44,7 @@ def evaluate(
             `Recommender` is scored as it is.
         test: The events to score on. Left out, a split of `data` is held out.
         progress: Called with the name of each stage and the share of it that is done.
-        **options: Those below. `solver="all"` compares the solvers.
+        **options: Those below. `solver="all"` also compares the solvers' factors alone.
 
     Returns:
         The metrics, their `stderr`, the `baselines` and any `rivals`, as plain JSON values.
@@ -73,12 +73,10 @@ def evaluate(
         protocol=replace(run.protocol, implicit=False, audiences=False, save_split=None),
         rivals={},
     )
-    others = [
-        replace(plain, settings=replace(settings, solver=name)).result()
-        for name in SOLVER_NAMES[1:]
-    ]
+    alone = (replace(settings, solver=name, plain=True) for name in SOLVER_NAMES)
+    rows = [result if s == settings else replace(plain, settings=s).result() for s in alone]
     shown = ("solver", "rank", *metric_names(protocol.k), "stderr", "objective")
-    return result | {"solvers": [{key: row[key] for key in shown} for row in [result, *others]]}
+    return result | {"solvers": [{key: row[key] for key in shown} for row in rows]}
 
 
 def quick_evaluation(events: Events, *, progress: Progress = silent) -> dict[str, Any]:
@@ -186,6 +184,7 @@ class _Run:
             "train_events": training["events"],
             "train_ratings": training["ratings"],
             **{key: training[key] for key in ("solver", "rank", "cv", "objective")},
+            **{part: training[part] for part in ("drift", "neighbours")},
             "spectrum": asdict(model.spectrum()) if model.scale else None,
         }
 

@@ -123,7 +123,7 @@ def _added(result: Result) -> str:
 def _ratings_words(result: Result) -> str:
     words = "Lower errors are better."
     if "solvers" in result:
-        return f"{words} Each solver is scored at its rank by its factors alone."
+        return f"{words} A solver with a rank is scored by its factors alone."
     return f"{words} The model adds {added} to its factors." if (added := _added(result)) else words
 
 

@@ -134,7 +134,7 @@ def _predictive_rank(
 
 
 def _factor_models(table: Expected, seed: int) -> Iterator[tuple[LowRank, np.ndarray]]:
-    """Factor analysis by maximum likelihood at each rank from 0, with the factors' strengths.
+    """Factor analysis by maximum likelihood at rising ranks, with the factors' strengths.
 
     Given the noise, the likeliest loadings are the leading eigenvectors of the covariance in units
     of that noise, and the strengths are its eigenvalues. Each step refines both.
@@ -144,7 +144,10 @@ def _factor_models(table: Expected, seed: int) -> Iterator[tuple[LowRank, np.nda
     image, noise = np.empty((width, 0)), variances
     least_noise = max(LEAST_NOISE, 1 / count)  # a few rows may agree perfectly by chance
     yield LowRank(mean, image.T, noise), np.ones(1)
-    for rank in range(1, min(width, count - 1)):
+    most, rank = min(width - 1, count - 2), 0
+    if isinstance(table.model, LowRank):  # its fills know nothing of further factors
+        most = min(most, len(table.model.loadings) + EARLY_STOPPING_ROUNDS)
+    while (rank := rank + max(1, rank // 16)) <= most:
         wanted = min(rank + _SPARE_AXES, width) - image.shape[1]
         image = np.hstack([image, times_covariance(rng.normal(size=(width, wanted)))])
         for step in range(_MOST_STEPS):

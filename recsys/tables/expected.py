@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from recsys.progress import Progress, silent
 from recsys.tables.components import Decomposition, column_moments, decompose
 from recsys.tables.low_rank import LowRank, fit_low_rank
 
@@ -59,10 +60,15 @@ class Expected:
     """The model of the standardised rows. A whole table needs none."""
 
     @classmethod
-    def of(cls, values: np.ndarray, like: "Expected | None" = None) -> "Expected":
+    def of(
+        cls, values: np.ndarray, like: "Expected | None" = None, progress: Progress = silent
+    ) -> "Expected":
         """`like` is a table with much the same rows, whose kind of model is then used."""
         table = cls(values, None)
-        return cls(values, _fitted(table.rows, like)) if np.isnan(values.min()) else table
+        if not np.isnan(values.min()):
+            return table
+        progress("Estimating the covariance", 0)
+        return cls(values, _fitted(table.rows, like))
 
     @cached_property
     def units(self) -> Standardised:
@@ -135,7 +141,9 @@ def _fitted(rows: np.ndarray, like: Expected | None) -> "Gaussian | LowRank":
         variances, axes = np.linalg.eigh(pairwise_covariance(rows))
         start = axes * np.maximum(variances, max(-variances[0], 0.01)) @ axes.T
         return fit_gaussian(rows, SHRINKAGE, start=start, tolerance=TOLERANCE)[0]
-    most = min(count - 1, width - 1, MOST_FACTORS, int((2**25 / width) ** 0.5))
+    determined = int(known.sum() * width / (count + width))  # no more parameters than cells
+    fitting = int((2**25 / width) ** 0.5)  # each column holds a square matrix
+    most = min(count - 1, width - 1, MOST_FACTORS, max(determined, 1), fitting)
     rank = FIRST_FACTORS
     if like and isinstance(like.model, LowRank):
         rank = len(like.model.loadings) + 3

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from recsys.compute.svd import rough_right_vectors
 from recsys.compute.threads import spans
@@ -11,6 +12,8 @@ from recsys.compute.threads import spans
 LEAST_NOISE = 1e-4
 """A standardised column keeps this much noise, so that a copy of another cannot rule a fit."""
 _BLOCK = 2**21
+_SPARSE = 0.1
+"""With less than this share of the cells known, sparse products are the quicker."""
 _MOST_STEPS, _TOLERANCE = 60, 2e-3
 
 
@@ -72,23 +75,27 @@ def fit_low_rank(rows: np.ndarray, most: int) -> LowRank:
     needless (Bishop, "Variational principal components", 1999).
     """
     known, values = (~np.isnan(rows)).astype(float), np.nan_to_num(rows)
-    (count, width), counts = rows.shape, known.sum(axis=0)
+    (count, width), counts, squares = rows.shape, known.sum(axis=0), np.sum(values**2, axis=0)
+    if known.mean() < _SPARSE:
+        known, values = csr_array(known), csr_array(values)
     axes = rough_right_vectors(lambda x: values.T @ (values @ x), width, most, 3, seed=0)
     loadings = axes * np.std(values @ axes, axis=0) / known.mean()
     moments, priors = _outer(loadings), np.mean(loadings**2, axis=0) + 1e-9
     mean, noise = np.zeros(width), np.full(width, 0.5)
     for _ in range(_MOST_STEPS):
-        centred, before = values - known * mean, noise
-        scores, seen, overall = _scores(centred, known, loadings, moments, noise)
-        pulls = centred.T @ scores
+        weighted, before = loadings / noise[:, None], noise
+        evidence = values @ weighted - known @ (mean[:, None] * weighted)
+        scores, seen, overall = _scores(evidence, known, moments / noise[:, None, None])
+        totals = known.T @ scores
+        pulls = values.T @ scores - mean[:, None] * totals
         doubts = np.linalg.inv(seen / noise[:, None, None] + np.diag(1 / priors))
         loadings = (doubts @ pulls[..., None])[..., 0] / noise[:, None]
         moments = _outer(loadings) + doubts
-        squares = np.sum(centred**2, axis=0) - 2 * np.sum(loadings * pulls, axis=1)
-        squares += np.einsum("cij,cij->c", moments, seen)
+        errors = squares + counts * mean**2 - 2 * np.sum(loadings * pulls, axis=1)
+        errors += np.einsum("cij,cij->c", moments, seen)
         # One cell's worth of the typical noise steadies a column that has few.
-        noise = np.maximum((squares + np.median(before)) / (counts + 1), LEAST_NOISE)
-        mean += np.sum(centred - known * (scores @ loadings.T), axis=0) / (counts + 1)
+        noise = np.maximum((errors + np.median(before)) / (counts + 1), LEAST_NOISE)
+        mean = -np.sum(loadings * totals, axis=1) / (counts + 1)
         # Whitening the scores and making the loadings orthogonal saves most of the steps.
         root = np.linalg.cholesky(overall / count)
         priors, turn = np.linalg.eigh(root.T @ moments.mean(axis=0) @ root)
@@ -103,25 +110,20 @@ def fit_low_rank(rows: np.ndarray, most: int) -> LowRank:
 
 
 def _scores(
-    centred: np.ndarray,
-    known: np.ndarray,
-    loadings: np.ndarray,
-    moments: np.ndarray,
-    noise: np.ndarray,
+    evidence: np.ndarray, known: np.ndarray | csr_array, precisions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows' expected scores, and their second moments summed for each column and in all."""
-    width, rank = loadings.shape
-    scores = centred @ (loadings / noise[:, None])
-    weighted = moments.reshape(width, rank**2) / noise[:, None]
+    scores, rank = np.empty(evidence.shape), evidence.shape[1]
+    weighted = precisions.reshape(len(precisions), rank**2)
     seen, overall = np.zeros(weighted.shape), np.zeros((rank, rank))
     for span in spans(len(scores), 1 + _BLOCK // max(rank**2, 1)):
-        block = known[span]
-        doubts = np.linalg.inv((block @ weighted).reshape(len(block), rank, rank) + np.eye(rank))
-        scores[span] = (doubts @ scores[span, :, None])[..., 0]
+        block, size = known[span], span.stop - span.start
+        doubts = np.linalg.inv((block @ weighted).reshape(size, rank, rank) + np.eye(rank))
+        scores[span] = (doubts @ evidence[span, :, None])[..., 0]
         second = doubts + _outer(scores[span])
-        seen += block.T @ second.reshape(len(block), rank**2)
+        seen += block.T @ second.reshape(size, rank**2)
         overall += second.sum(axis=0)
-    return scores, seen.reshape(moments.shape), overall
+    return scores, seen.reshape(precisions.shape), overall
 
 
 def _outer(vectors: np.ndarray) -> np.ndarray:

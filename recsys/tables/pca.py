@@ -236,7 +236,7 @@ def pca(
     if given.colour is not None:
         wide.groups(given.colour)  # a wrong name is refused before the work
     notices, counted = _constant_notices(wide), None
-    if (expected := Expected.of(wide.values)).model:
+    if (expected := Expected.of(wide.values, progress=progress)).model:
         notices.insert(0, _holes_notice(expected))
     if rank == "auto":
         counted = count_components(expected, given.seed, progress)

@@ -163,6 +163,10 @@ def test_all_solvers_are_compared_in_a_report_that_needs_no_network(film_ratings
     result = evaluate(film_ratings, solver="all", sweeps=4, ranking=False)
     assert tuple(row["solver"] for row in result["solvers"]) == SOLVER_NAMES
     assert all(row["rmse"] < result["baselines"]["biases"]["rmse"] for row in result["solvers"])
+    alone = evaluate(
+        film_ratings, solver="als", plain=True, sweeps=4, ranking=False, implicit=False
+    )
+    assert result["solvers"][1]["rmse"] == alone["rmse"]
     write_report(result, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert page.count("<svg") == 5
