@@ -111,6 +111,8 @@ def test_a_request_in_words_says_which_it_used(client, shop_model):
         ["comedies"],
         ["xyzzy"],
     )
+    picks = client.get("/recommend", params={"about": "comedies", "n": 90}).json()["items"]
+    assert {(pick["loose"], "Comedy" in pick["genres"]) for pick in picks} == {(0, 1), (1, 0)}
     refused = client.post("/recommend", json={"about": "xyzzy"})
     assert refused.status_code == 422
     assert "xyzzy" in refused.json()["detail"]
