@@ -53,7 +53,7 @@ def test_a_pick_is_never_put_down_to_its_own_title(film_model):
 def test_an_item_of_another_kind_is_never_named_however_much_it_raised_the_score(film_model):
     horror = film_model.items.filter(pl.col("genres").list.contains("Horror"))["item"]
     picks = film_model.recommend(ratings={"i0": 5, "i2": 5}, among=horror, explain=True)
-    assert not picks["watched"].list.len().any()
+    assert picks["watched"].list.len().max() == 0
 
 
 def test_what_is_named_is_close_and_is_the_same_alone_as_in_a_batch(film_model):
