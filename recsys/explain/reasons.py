@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 SOURCES = 3
 """The most items of a person's own that are given for a pick."""
-RELATED, CLOSE, VERY_CLOSE = 0.3, 0.35, 0.52
-"""An item is named for a pick from the second of these similarities if their genres are the same,
-and from the third if they share none. From the first, the pick is said to suit the history."""
+RELATED, CLOSE = 0.3, 0.54
+"""From the first of these similarities, a pick is said to suit a history. An item is named from
+the second if it shares no genre with the pick, and nearer the first the more that it shares."""
 RAISING, LOWERING = 3, 2
 """The most items that are named for raising a prediction, and for lowering it."""
 WELL_KNOWN = 0.2
@@ -91,7 +91,7 @@ def _sources(model: Model, scoring: Scoring, picks: np.ndarray) -> tuple[np.ndar
     own, theirs = model.interactions.order[ranks, None], picks.repeat(np.diff(starts), axis=0)
     alike = model.space.paired(theirs, own) * (weights[Plain.LIKED] > 0)[:, None]
     shared = model.groups.shared_genres(theirs, own)
-    close = alike >= VERY_CLOSE + shared * (CLOSE - VERY_CLOSE)
+    close = alike >= CLOSE - shared * (CLOSE - RELATED)
     worth = scoring.lifts(picks, close.any(axis=1)) * close * alike**2
 
     # Each pick's column is laid after the last, so that a run is one person's items for one pick.

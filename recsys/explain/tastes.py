@@ -130,16 +130,13 @@ def _principal(model: Model, sample: np.ndarray) -> Tastes:
 
 
 def _directions(model: Model) -> np.ndarray:
-    """The implicit factors without popularity: neither their length nor the way that it points."""
+    """Centre the implicit factors at unit length, as their length is mere popularity."""
     vectors, counts = model.interactions.embedding, model.item_counts
     lengths = np.linalg.norm(vectors, axis=1)
     vectors = vectors / np.where(lengths > 0, lengths, 1)[:, None]
     weights = counts / counts.sum()
     vectors = (vectors - weights @ vectors) * (counts / (counts + DAMPING))[:, None]
-    fame = np.log1p(counts)
-    towards_fame = (weights * (fame - weights @ fame)) @ vectors
-    towards_fame /= np.linalg.norm(towards_fame) or 1
-    return (vectors - np.outer(vectors @ towards_fame, towards_fame)).astype(np.float32)
+    return vectors.astype(np.float32)
 
 
 def _user_vectors(model: Model, rows: np.ndarray | slice, items: np.ndarray) -> np.ndarray:

@@ -58,10 +58,13 @@ class ItemGroups:
         return bits
 
     def shared_genres(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """The Jaccard index of each pair's genres. It is ½ where either item has none."""
+        """The share of each pair's genres that both have, or ½ where either item has none.
+
+        One more is counted against them, as two items may both be dramas and yet be far apart.
+        """
         mine, theirs = self.genres[items], self.genres[others]
         both, either = np.bitwise_count(mine & theirs), np.bitwise_count(mine | theirs)
-        return np.where((mine > 0) & (theirs > 0), both / np.maximum(either, 1), 0.5)
+        return np.where((mine > 0) & (theirs > 0), both / (either + 1), 0.5)
 
 
 def item_types(catalogue: Catalogue) -> np.ndarray:

@@ -63,5 +63,5 @@ def test_what_is_named_is_close_and_is_the_same_alone_as_in_a_batch(film_model):
     assert picks["watched"].equals(alone["watched"])
     assert picks["watched"].list.len().sum() > 30
     for pick, named in picks["item", "watched"].rows():
-        close = film_model.similar(pick, 90).filter(pl.col("similarity") >= 0.35)["item"]
+        close = film_model.similar(pick, 90).filter(pl.col("similarity") >= 0.3)["item"]
         assert {source["item"] for source in named} <= {*close}

@@ -18,8 +18,8 @@ from recsys.lists.baskets.top import cell_rows, mean_row, top_cells, values_at, 
 
 _VAGUE_PRIOR, _TYPE_PRIOR = 3, 15
 """How many baskets a prior is worth: that the lift is 1, and that it is the two types' lift."""
-_LEAST_LIFT, _CLEAR_LIFT = 1.2, 1.5
-"""Pairs under the first are mostly chance, and it takes the second to be given as a reason."""
+_LEAST_LIFT = 1.2
+"""Pairs under this are mostly chance, and are neither listed nor given as a reason."""
 _SALES_POWER = 0.4
 """By lift alone the rarest items would lead, and at a power of 1 the best sellers would."""
 _VARIANT, _MOST_VARIANTS = 0.5, 100
@@ -72,7 +72,7 @@ class Complements:
         return {"by_details": together == 0, "lift": lifts}
 
     def partners(self, cart: np.ndarray, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each of the `picks`, the item of the `cart` that it clearly goes with, or -1.
+        """For each of the `picks`, the item of the `cart` that it goes with, or -1.
 
         Also whether the two have met often: more than any one person could bring about.
         """
@@ -80,7 +80,7 @@ class Complements:
         lifts = self.lifts(cart.repeat(len(picks)), np.tile(picks, len(cart)), together)
         often = (together > MOST_REPEATS * 1.001).reshape(len(cart), -1)
         lifts = lifts.reshape(often.shape)
-        clear = lifts >= _CLEAR_LIFT
+        clear = lifts >= _LEAST_LIFT
         best = (clear * (often + 1 - 1 / lifts)).argmax(axis=0), np.arange(len(picks))
         return np.where(clear[best], cart[best[0]], -1), (clear & often)[best]
 
