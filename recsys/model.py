@@ -236,17 +236,18 @@ def _with_users(ratings: RatingModel, events: Events, changed: np.ndarray) -> Ra
         more = np.full((events.shape[0] - len(rows), *rows.shape[1:]), value, rows.dtype)
         return np.concatenate([rows, more])
 
-    means = grown(old.users.means, new.mean)
-    means[changed] = ratings.fold_in(events.histories.people(changed)).means
     users = replace(
         old.users,
-        means=means,
+        means=grown(old.users.means, new.mean),
         variances=grown(old.users.variances, np.linalg.pinv(new.precision).diagonal()),
         noise=grown(old.users.noise, new.noise),
         novelty=grown(old.users.novelty, 1),
     )
     priors = None if old.prior_means is None else grown(old.prior_means, new.mean)
-    return replace(ratings, factors=replace(old, users=users, prior_means=priors))
+    factors = replace(old, users=users, prior_means=priors)
+    solved = replace(ratings, factors=factors).fold_in(events.histories.people(changed))
+    users.means[changed] = solved.means
+    return replace(ratings, factors=factors)
 
 
 _PARTS = {name: kind for name, kind in get_type_hints(Model).items() if name != "events"}
