@@ -106,7 +106,7 @@ class Interpreter:
         similarity[row] = -np.inf
         nearest = np.argsort(-similarity, stable=True)[: min(NEAREST, len(similarity) // 4)]
         concept = Concept.of(f"like {title}", "item", nearest, 1 / (1 + np.arange(len(nearest))))
-        return concept and replace(concept, source=row)
+        return replace(concept, source=row) if concept else None
 
     def _by_title(self, text: str) -> list[str]:
         """Return the requests that would find titles by a `text` that is no theme."""

@@ -23,7 +23,7 @@ class Part:
 
     @property
     def kind(self) -> str | None:
-        return self.concept and self.concept.kind
+        return self.concept.kind if self.concept else None
 
 
 def parts_of(phrases: Iterable[Phrase]) -> list[Part]:
@@ -117,7 +117,7 @@ def _joined(first: Part, second: Part) -> Part | None:
     if not (first.concept and second.concept):
         return None
     both = first.concept.narrowed(second.concept, f"{first.concept.name} + {second.concept.name}")
-    return both and replace(first, words=f"{first.words} {second.words}", concept=both)
+    return replace(first, words=f"{first.words} {second.words}", concept=both) if both else None
 
 
 def _reject_last(parts: list[Part], whole_list: bool) -> None:

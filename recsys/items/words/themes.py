@@ -20,7 +20,7 @@ class Themes:
 
     def __init__(self, vocabulary: Vocabulary, space: ItemSpace, kind: str) -> None:
         table, name = vocabulary.table, pl.col("name").str.to_lowercase()
-        genres = [] if kind == "genre" else table.filter(kind="genre").select(name).to_series()
+        genres = table.filter(pl.col("kind") != kind, kind="genre").select(name).to_series()
         # Notes such as "in Netflix queue" and "IMDb top 250" are no themes.
         is_note = name.str.extract(r"^(\w*)").is_in(FILLER) | name.str.contains(r"\d")
         is_other = name.replace(SYNONYMS).is_in([*FORMATS, *genres])

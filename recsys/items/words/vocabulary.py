@@ -133,7 +133,7 @@ class Vocabulary:
         terms = self.table[sorted(rows)].filter(pl.col("kind") != "name")
         phrases = self._phrases.gather(terms["term"]).to_list()
         certainty = [*map(_certainty, [key] * len(terms), phrases, terms["kind"])]
-        terms = terms.with_columns(sure=pl.Series(certainty, dtype=float)).filter(
+        terms = terms.with_columns(sure=pl.Series(certainty, dtype=pl.Float64)).filter(
             pl.col("sure") > 0
         )
         terms = terms.sort("sure", "weight", pl.col("kind") == "genre", "items", descending=True)
@@ -144,7 +144,7 @@ class Vocabulary:
         if (
             len(words) > 1
             and best["kind"] == "tag"
-            and self._gives_way(words, terms["items"].sum())
+            and self._gives_way(words, int(terms["items"].sum()))
         ):
             return None
         if len(typed) < 3 and (best["kind"] == "word" or not is_whole):
@@ -154,7 +154,7 @@ class Vocabulary:
         fragment = not is_whole and best["kind"] in _PHRASED
         return self.union(best["name"] if is_whole else typed, terms, fragment)
 
-    def _gives_way(self, words: tuple[str, ...], size: float) -> bool:
+    def _gives_way(self, words: tuple[str, ...], size: int) -> bool:
         """Say whether a phrase that `size` items have is better read word by word.
 
         That holds for "war movie" and for a rare "space adventure", but not for "cold war".
