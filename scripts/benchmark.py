@@ -137,12 +137,16 @@ def serving(
 
 @app.command()
 def tables(
-    parts: Names = None, forest: bool = True, repeats: int = 5, draws: int = 5, missmda: bool = True
+    parts: Names = None,
+    forest: bool = True,
+    repeats: int = 5,
+    draws: int = 5,
+    missmda: bool = False,
 ) -> None:
     """`complete` and `pca` beside scikit-learn, and beside R's psych and missMDA if they are there.
 
-    The parts are complete, speed, rank, survey and intervals. The extra-trees imputer and missMDA
-    take minutes.
+    The parts are complete, speed, rank, survey and intervals. --missmda adds that package to the
+    part rank. It takes minutes, as does the extra-trees imputer.
     """
     from benchmarks.tables import run
 

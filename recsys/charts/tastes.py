@@ -38,12 +38,11 @@ def _sections(summary: Row, tastes: list[Row], items: pl.DataFrame) -> Iterator[
     if not tastes:
         return
     shares = [[_name(taste), f"{taste['variance_share']:.1%}"] for taste in tastes]
-    yield Section("Shares", "Of all the variance in the factors.", (["taste", "share"], shares))
+    words = "Each taste's share of the factors' variance. Below are its two ends. A user leans to "
+    words += "one if they are at least a standard deviation from the average."
+    yield Section("Shares", words, (["taste", "share"], shares))
     for taste in tastes:
-        words = "The users who lean one way are at least a standard deviation from the average."
-        yield Section(
-            _name(taste), words * (taste is tastes[0]), _ends(taste), True, text_columns=3
-        )
+        yield Section(_name(taste), "", _ends(taste), text_columns=3)
     if genres := tastes[0]["genres"]:
         strength = {genre: max(abs(t["genres"][genre]) for t in tastes) for genre in genres}
         shown = sorted(sorted(strength, key=lambda genre: -strength[genre])[:MOST_GENRES])

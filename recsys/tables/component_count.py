@@ -78,22 +78,30 @@ def chance_shares(table: Expected, scaled: bool, seed: int) -> np.ndarray:
     Each column's known values are shuffled. A share is two standard deviations above its mean.
     """
     rng, columns = np.random.default_rng(seed), table.rows.T.copy()
-    known = ~np.isnan(columns)
-    cells, deviation = columns[known], table.units.deviation
+    known, deviation = ~np.isnan(columns), table.units.deviation
     sizes = np.ones(len(columns)) if scaled else deviation[deviation > 0]
-    pieces, shares = np.split(cells, known.sum(axis=1).cumsum()[:-1]), []
+    is_long = len(table.rows) > len(sizes)
+
+    def shares_of(rows: np.ndarray) -> np.ndarray:
+        if is_long:  # where nothing is correlated, EM finds about this
+            covariance = pairwise_covariance(rows) * np.outer(sizes, sizes)
+            return np.linalg.eigvalsh(covariance)[::-1] / np.trace(covariance)
+        return decompose(np.nan_to_num(rows) * sizes, False, 1, ~known.T * sizes**2).all_shares
+
+    cells, shares = columns[known], []
+    pieces = np.split(cells, known.sum(axis=1).cumsum()[:-1])
     for _ in range(np.clip(SHUFFLED_CELLS // columns.size, *SHUFFLES)):
         for piece in pieces:
             rng.shuffle(piece)
         columns[known] = cells
-        if len(table.rows) > len(sizes):  # where nothing is correlated, EM finds about this
-            covariance = pairwise_covariance(columns.T) * np.outer(sizes, sizes)
-            shares.append(np.linalg.eigvalsh(covariance)[::-1] / np.trace(covariance))
-        else:
-            unseen = ~known.T * sizes**2
-            shares.append(decompose(np.nan_to_num(columns.T) * sizes, False, 1, unseen).all_shares)
+        shares.append(shares_of(columns.T))
     mean = np.mean(shares, axis=0)
-    return mean + np.maximum(2 * np.std(shares, axis=0, ddof=1), LEAST_MARGIN * mean)
+    chance = mean + np.maximum(2 * np.std(shares, axis=0, ddof=1), LEAST_MARGIN * mean)
+    if is_long or table.model is None:
+        return chance
+    # The shuffles have means in their holes, so they get what the fills add to each component.
+    filled = table.decompose(scaled, 1).all_shares[: len(chance)]
+    return chance * np.maximum(filled / np.maximum(shares_of(table.rows), 1e-12), 1)
 
 
 def _predictive_rank(

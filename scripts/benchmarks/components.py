@@ -49,11 +49,11 @@ def print_ranks(draws: int, with_missmda: bool) -> None:
     print_markdown(["Tables", "", "The right rank", "Error of the share, with holes"], rows)
 
 
-def print_survey(repeats: int, with_missmda: bool) -> None:
+def print_survey(repeats: int) -> None:
     whole, _, half, *_ = planted_tables.usual(FIRST_SEED)
     own = timed(partial(recsys.pca, half.given, "auto"), repeats)[0]
     found = {"recsys": (*_ours(half), own)}
-    found |= {peer: tuple(_in_r(peer, [half])[0]) for peer in _peers(with_missmda)}
+    found |= {peer: tuple(_in_r(peer, [half])[0]) for peer in _peers(True)}
     print_markdown(
         ["Half hidden", "Rank", f"Share (whole: {half.share:.1%})", "Seconds", "Ours over it"],
         [

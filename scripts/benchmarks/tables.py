@@ -32,7 +32,7 @@ def run(parts: list[str], with_forest: bool, repeats: int, draws: int, with_miss
         "complete": partial(_print_completions, with_forest, repeats),
         "speed": partial(_print_speed, repeats),
         "rank": partial(components.print_ranks, draws, with_missmda),
-        "survey": partial(components.print_survey, repeats, with_missmda),
+        "survey": partial(components.print_survey, repeats),
         "intervals": partial(components.print_coverage, 10 * draws),
     }
     if unknown := {*parts} - known.keys():
