@@ -40,7 +40,7 @@ class Erasures:
         """Erase one id or many, as of now. An `Erasures` stands for itself."""
         if isinstance(users, Erasures):
             return users
-        cutoffs = {}
+        cutoffs: dict[int, float] = {}
         for user in as_ids(users):
             if (row := events.user_ids.row(user)) >= 0:
                 cutoffs |= cls.of_one(events.user_ids[row], events.histories[row].times).cutoffs

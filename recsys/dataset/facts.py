@@ -176,7 +176,8 @@ def _near_pairs(
     close = (gaps < 1) | (roughly_dated & (gaps < DAY)) | (returns[new] & one_order)
     same = (no_order | one_order) & (no_kind | one_kind) & ((gaps == 0) | (crossing & close))
 
-    found, taken = [], set()
+    found: list[list[int]] = []
+    taken: set[int] = set()
     for pair in np.column_stack([old, new])[same][np.argsort(gaps[same], kind="stable")].tolist():
         if taken.isdisjoint(pair):
             found.append(pair)

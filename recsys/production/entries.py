@@ -65,7 +65,11 @@ def _entry(event: Mapping[str, Any], like: Events) -> PostedEvent:
         raise RecsysError(
             f"an event maps some of {', '.join(PostedEvent._fields)} to their values."
         )
-    user, item, rating, when, weight, kind, *names, value = map(event.get, PostedEvent._fields)
+    user, item, rating, when, weight, kind, *_, value = map(event.get, PostedEvent._fields)
+
+    def optional(name: str) -> str | None:
+        return None if event.get(name) is None else _id(name, event[name])
+
     if rating is not None and like.scale is None:
         raise RecsysError("this model was trained without ratings. Leave the rating out.")
     if user is None and (basket := event.get("basket")) is not None:
@@ -77,10 +81,9 @@ def _entry(event: Mapping[str, Any], like: Events) -> PostedEvent:
         None if when is None else _seconds(when, like),
         1.0 if weight is None else _number("weight", weight, -LARGEST_AMOUNT, LARGEST_AMOUNT),
         None if kind is None else spelling(_id("event", kind), like.kinds),
-        *(
-            None if name is None else _id(field, name)
-            for field, name in zip(("id", "basket", "list_id"), names, strict=True)
-        ),
+        optional("id"),
+        optional("basket"),
+        optional("list_id"),
         None if value is None else _number("value", value, -LARGEST_AMOUNT, LARGEST_AMOUNT),
     )
 

@@ -385,7 +385,7 @@ def _note_erasures(database: sqlite3.Connection, gone: Erasures, arrived: float)
 def _unerased(database: sqlite3.Connection, rows: pl.DataFrame) -> pl.DataFrame:
     erased = {who: ends for who, *ends in database.execute("SELECT * FROM erased")}
     ends = np.array([erased.get(mark(user), [-np.inf] * 2) for user in rows["user"]])
-    return rows.filter((rows.select("time", "arrived").to_numpy() > ends).all(axis=1))
+    return rows.filter(np.asarray((rows.select("time", "arrived").to_numpy() > ends).all(axis=1)))
 
 
 def _pack(database: sqlite3.Connection, rows: pl.DataFrame) -> None:
@@ -396,7 +396,8 @@ def _pack(database: sqlite3.Connection, rows: pl.DataFrame) -> None:
 
 
 def _unpacked(parquet: bytes) -> pl.DataFrame:
+    """Read a packed block, and add the columns that one of version 2 lacks."""
     rows = pl.read_parquet(parquet)
     if "arrived" in rows.columns:
         return rows
-    return rows.with_columns(arrived=pl.col("time").round(), value=pl.lit(None, float))  # version 2
+    return rows.with_columns(arrived=pl.col("time").round(), value=pl.lit(None, pl.Float64))

@@ -179,6 +179,9 @@ class LiveModel:
         self._store, self._prepare, self._source = store, prepare, facts_from
         self._journal: Journal = facts_from._journal if facts_from else store.journal
         self._lock, self._stamps = Lock(), self._current_stamps()
+        self._snapshot: Snapshot
+        self.written: float
+        """When the file of the model in use was written."""
         self.problem: str | None = None
         """Why the file is not the model in use."""
         self._load()
