@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The one exception that users are meant to see, and the notices that share its remedies."""
 
 from collections.abc import Callable
 
@@ -22,3 +22,20 @@ class RecsysError(Exception):
         """The message, where `control` names what sets an option, or is None if nothing does."""
         named = [(remedy, control(option)) for option, remedy in self.remedies.items()]
         return self.cause + "".join(f" {remedy} with {name}." for remedy, name in named if name)
+
+
+class Notice(str):
+    """A notice that offers remedies as a `RecsysError` does. As text, it names the keywords."""
+
+    message: RecsysError
+
+    def __new__(cls, cause: str, /, **remedies: str) -> "Notice":
+        message = RecsysError(cause, **remedies)
+        notice = super().__new__(cls, str(message))
+        notice.message = message
+        return notice
+
+
+def worded(notice: str, control: Callable[[str], str | None]) -> str:
+    """Return any notice with its remedies in a front end's terms; see `RecsysError.worded`."""
+    return notice.message.worded(control) if isinstance(notice, Notice) else notice

@@ -79,7 +79,7 @@ def update(
     def read(like: "recsys.Events") -> "list[recsys.Events]":
         if data is not None:
             return [sources.read(data, like=like, items=items, **reading)]
-        if not (items or reading["items_query"] or reading.get("meaning")):
+        if not (items or reading["items_query"] or reading.get("meaning") or reading["where"]):
             return []
         details = recsys.load_ratings(like=like, items=items, **reading)
         notify(*map(sources.with_flags, details.notices))

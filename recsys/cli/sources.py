@@ -1,14 +1,14 @@
 """The options that say what to read and how, and what the terminal is told of it."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import recsys
-from recsys.cli.options import READING, flag
+from recsys.cli.options import flag
 from recsys.cli.output import counted, notify
+from recsys.errors import worded
 
 Data = Annotated[
     str | None,
@@ -36,7 +36,7 @@ def open_model(path: Path) -> "recsys.Recommender":
 
 
 def read(source: str | Path | None, **options: Any) -> "recsys.Events":
-    """`load_ratings`, with its notices and a line on what was read."""
+    """Call `load_ratings`, and print its notices and a line on what was read."""
     events = recsys.load_ratings(source, **options)
     what = counted(len(events), "events")
     if events.scale:
@@ -52,6 +52,4 @@ def read(source: str | Path | None, **options: Any) -> "recsys.Events":
 
 
 def with_flags(notice: str) -> str:
-    """A notice names an option as a keyword, as in "with meaning=." or 'with where="..."'."""
-    keywords = rf"(?<=with )({'|'.join([*READING, 'where'])})=(?=([.\"]))"
-    return re.sub(keywords, lambda found: flag(found[1]) + " " * (found[2] == '"'), notice)
+    return worded(notice, flag)

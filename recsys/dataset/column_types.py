@@ -5,13 +5,12 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from recsys.dataset.parsing import CURRENCY, parse_dates, with_points
 from recsys.errors import RecsysError
 
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True)
 TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0"), False)
-CURRENCY = r"^[$€£¥₹] ?| ?[$€£¥₹]$"
 NUMBER, TRUTH, DATE, TEXT = "a number", "true or false", "a date", "text"
-_CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z")
 
 
 def type_name(dtype: pl.DataType) -> str:
@@ -36,7 +35,7 @@ def read_as(text: pl.Series, dtype: pl.DataType) -> pl.Series:
         return as_vectors(number_lists(text), dtype.size)
     if dtype.is_numeric():
         odd = text.cast(pl.Float64, strict=False).is_null().arg_true()
-        bare = text[odd].str.replace(CURRENCY, "").str.replace(r"^(-?\d+),(\d\d?)$", "$1.$2")
+        bare, _ = with_points(text[odd].str.replace(CURRENCY, ""), ".")
         bare = text.clone().scatter(odd, bare)
         whole, numbers = bare.cast(pl.Int64, strict=False), bare.cast(pl.Float64, strict=False)
         numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
@@ -45,12 +44,7 @@ def read_as(text: pl.Series, dtype: pl.DataType) -> pl.Series:
         return text.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=dtype)
     if type_name(dtype) == DATE:
         distinct = text.unique()
-        spelled = distinct.str.replace("T", " ").str.replace("Z$", "+00")
-        readings = (
-            in_utc(spelled.str.to_datetime(f"%Y-%m-%d{clock}", time_unit="us", strict=False))
-            for clock in _CLOCKS
-        )
-        times = as_days(pl.select(pl.coalesce(readings)).to_series())
+        times = as_days(parse_dates(distinct))
         return text.replace_strict(distinct, times, return_dtype=times.dtype)
     if dtype == pl.List:
         return text.str.extract_all(r"[^|]+")
@@ -77,8 +71,9 @@ def in_utc(column: pl.Series) -> pl.Series:
     return column
 
 
-def as_days(times: pl.Series) -> pl.Series:
-    """Dates, unless some of these `times` have a time of day."""
+def as_days(seconds: pl.Series) -> pl.Series:
+    """Turn epoch seconds into dates, or into times if some of them have a time of day."""
+    times = (seconds * 1e6).round().cast(pl.Datetime("us"))
     return times.dt.date() if (times.dt.truncate("1d") == times).all() else times
 
 

@@ -34,7 +34,7 @@ class ReadingOptions(Options):
     ratings: bool = option(True, "Without them, each row is a plain event.")
     missing: str | float | Iterable[str | float] | None = option(
         None,
-        'Codes for "no value"; `none` if all values are real.',
+        'Numbers or phrases for "no value"; `none` if all values are real.',
         str,
         most=100,
         metavar="VALUE",
@@ -44,10 +44,17 @@ class ReadingOptions(Options):
     )
     encoding: str | None = option(None, "The files' encoding. Left out, it is detected.", str)
     query: str | None = option(
-        None, "What to read, if the source is a database.", str, metavar="SQL"
+        None, "A SELECT on a database, or on a file as the table `events`.", str, metavar="SQL"
     )
     items_query: str | None = option(
-        None, "What to read for the items. Alone, it asks the events' database.", str, metavar="SQL"
+        None, "A SELECT for the items. Alone, it asks the events' source.", str, metavar="SQL"
+    )
+    where: str | None = option(
+        None,
+        "A SQL condition that the items of every list must meet. The model keeps it. Left out, "
+        "it rules out a shop's charges; `true` allows every item.",
+        str,
+        metavar="SQL",
     )
     items_id_column: str | None = option(None, "The column of ids in the items file.", str)
     items_title_column: str | None = option(None, "The column of titles in the items file.", str)

@@ -27,6 +27,8 @@ from recsys.reading.shapes import NO, YES, is_flag
 
 LISTS = ("items", "products", "skus", "itemids", "productids", "lineitems", "itemlist", "lines")
 """Names of a column with a list of items in each cell."""
+MADE_BASKETS = "(basket)"
+"""The column of names that are made up for the baskets of a table that has none."""
 _MANY_LENGTHS = 5
 """A table of events has fewer lengths of row than this, even if it leaves empty cells off."""
 _RECURRING = 0.3
@@ -76,7 +78,7 @@ def with_a_row_for_each_item(table: Table) -> Table:
             parts.list.eval(pl.element().str.strip_chars(" '\"")).alias(column)
         )
     if frame.width == 1:
-        frame = frame.with_columns(basket=pl.Series(_basket_names(frame[column].to_list())))
+        frame = frame.with_columns(pl.Series(MADE_BASKETS, _basket_names(frame[column].to_list())))
     frame = frame.explode(column)
     is_record = frame[column].dtype == pl.Struct
     frame = frame.unnest(column, separator=".") if is_record else frame.rename({column: "item"})
@@ -137,7 +139,7 @@ def from_one_hot(table: Table, stated: Mapping[str, str | None]) -> Table:
     lists = pl.concat(ticks).group_by("row").agg("item").sort("row")
     columns = {label: table.frame[label].gather(lists["row"]) for label in labels}
     if not stated.get("basket") and not any(plain(c) in USUAL["basket"] for c in labels):
-        columns["basket"] = pl.Series(_basket_names(lists.rows()), dtype=pl.String)
+        columns[MADE_BASKETS] = pl.Series(_basket_names(lists.rows()), dtype=pl.String)
     notice = f"{table.name}: each row is a basket, and each column of 0 and 1 is an item."
     events = read_table(pl.DataFrame(columns | {"item": lists["item"]}).explode("item"))
     return replace(events, name=table.name, notices=(*table.notices, notice))

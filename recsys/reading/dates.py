@@ -12,30 +12,12 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.meanings import DAY, FIRST_REAL_TIME
+from recsys.dataset.parsing import parse_dates, parse_form
 from recsys.errors import RecsysError
 from recsys.reading.formats.table import Table, is_hole
 from recsys.reading.shapes import CLOCK
 
-_CLOCKS = (
-    "",
-    " %H:%M:%S%.f",
-    " %H:%M:%S%.f%#z",
-    " %H:%M",
-    " %H:%M%#z",
-    " %I:%M:%S %p",
-    " %I:%M %p",
-)
-_CLEAR = ("%Y-%m-%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d %Y", "%d-%B-%Y", "%d-%B-%y")
 _DAY_FIRST, _MONTH_FIRST = ("%d/%m/%Y", "%d/%m/%y"), ("%m/%d/%Y", "%m/%d/%y")
-_RESPELLINGS = {
-    r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
-    r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d):?(\d\d)": "$1-$2-$3 $4:$5:$6",
-    r"^(\d{4})[/.](\d+)[/.]": "$1-$2-",
-    r"^(\d\d?)-(\d\d?)-": "$1/$2/",
-    r"(\d)(?:T|(?:st|nd|rd|th)?,? +)": "$1 ",
-    r" ?(?:Z|UTC|GMT)$": "",
-}
-_YEAR_1800 = -5_364_662_400
 _ZONE = r"\d:?\d\d(?:\.\d+)? ?(?:Z|UTC|GMT)$|:\d\d(?:\.\d+)? ?[+-]\d\d(?::?\d\d)?$"
 _DAY_COUNTS = {"spreadsheet": (25_569, 10_000, 80_000), "julian": (2_440_587.5, 2.415e6, 2.489e6)}
 """For each way of counting days, the number of 1 January 1970, and the range that is believed."""
@@ -43,6 +25,7 @@ _RUN_TOGETHER = {"%Y%m%d": 1e4, "%Y%m%d%H%M%S": 1e10}
 """Dates that are written as one number, and what one year adds to it."""
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _FAR = 1e13
+_ISO_FORMS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.fZ")
 
 
 @dataclass(frozen=True)
@@ -77,6 +60,8 @@ def read_dates(
     if figures is not None and figures.is_finite().sum() == len(figures):
         times, written = _from_numbers(figures.to_numpy(), unit)
         return Dates(times, conventions=written)
+    if (iso := _in_one_iso_form(table, column, day_first)) is not None:
+        return iso
     text = table.text(column)
     spellings = text.unique(maintain_order=True)
     spellings = spellings.filter(~is_hole(spellings))
@@ -85,11 +70,11 @@ def read_dates(
     figures = figures.set(~figures.is_finite().fill_null(False), None)
     times, written = _from_numbers(figures.to_numpy(), unit)
     words = spellings.set(figures.is_not_null(), None)
-    clear = pl.Series(times, nan_to_null=True).fill_null(_parse(words, _CLEAR))
+    clear = pl.Series(times, nan_to_null=True).fill_null(parse_dates(words))
     if not words.str.contains(_ZONE).all():
         written["local_times"] = True
     rest = spellings.set(clear.is_not_null(), None)
-    orders = [clear.fill_null(_parse(rest, forms)) for forms in (_DAY_FIRST, _MONTH_FIRST)]
+    orders = [clear.fill_null(parse_dates(rest, forms)) for forms in (_DAY_FIRST, _MONTH_FIRST)]
     if (shown := orders[1].null_count() - orders[0].null_count()) != 0:
         day_first = shown > 0
     written["day_first"] = day_first
@@ -116,6 +101,21 @@ def read_dates(
             rival = (one if wrong is unread else other).fill_null(_FAR)
             return Dates(by_row(one), why, by_row(rival), wrong is not unread, written)
     return Dates(by_row(one), conventions=written)
+
+
+def _in_one_iso_form(table: Table, column: str, day_first: bool | None) -> Dates | None:
+    """A large log is nearly always written so, and is then read without being held as text."""
+    first = table.first(column).head(1)
+    for form in (form for form in _ISO_FORMS if parse_form(first, form).count()):
+        parts = []
+        for rows in table.each_batch():
+            text = rows.select(table.cell(column)).collect().to_series()
+            parts.append(parse_form(text, form))
+            if parts[-1].null_count() > text.null_count():
+                return None
+        written = {"day_first": day_first} | ({} if form.endswith("Z") else {"local_times": True})
+        return Dates(pl.concat(parts).to_numpy(), conventions=written)
+    return None
 
 
 def with_clock(times: np.ndarray, clocks: pl.Series) -> np.ndarray:
@@ -183,33 +183,9 @@ def _in_seconds(figures: np.ndarray, unit: str) -> np.ndarray:
         return ((figures - _DAY_COUNTS[unit][0]) * DAY).round(3)
     if unit in _RUN_TOGETHER:
         digits = pl.Series(figures).cast(pl.Int64, strict=False).cast(pl.String)
-        return _seconds(digits, unit).to_numpy()
+        return parse_form(digits, unit).to_numpy()
     return figures / ticks if (ticks := _PER_SECOND.get(unit, 1)) > 1 else figures
 
 
 def _ends(figures: np.ndarray) -> tuple[float, ...]:
     return tuple(float(end.reduce(figures, initial=np.nan)) for end in (np.fmin, np.fmax))
-
-
-def _parse(text: pl.Series, days: tuple[str, ...]) -> pl.Series:
-    times = pl.Series(dtype=pl.Float64).extend_constant(None, len(text))
-    for old, new in _RESPELLINGS.items():
-        text = text.str.replace_all(old, new)
-    forms = [day + clock for day in days for clock in _CLOCKS]
-    left = text.is_not_null().arg_true()
-    while len(left):  # a form is tried on all only if it fits one of the next few
-        few = text.gather(left.head(100))
-        form = next((form for form in forms if _seconds(few, form).count()), None)
-        if form is None:
-            break
-        found = _seconds(text.gather(left), form)
-        times.scatter(left, found)
-        left = left.filter(found.is_null())
-    return times
-
-
-def _seconds(text: pl.Series, form: str) -> pl.Series:
-    # Polars would multiply by the reciprocal, giving one instant two values in the last bit.
-    found = text.str.to_datetime(form, time_unit="us", strict=False).dt.epoch("us").to_numpy() / 1e6
-    found[found < _YEAR_1800] = np.nan  # %Y also accepts `24`
-    return pl.Series(found, nan_to_null=True)

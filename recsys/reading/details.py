@@ -7,6 +7,7 @@ from contextlib import suppress
 import polars as pl
 
 from recsys.dataset import column_types as types
+from recsys.dataset.parsing import CURRENCY
 from recsys.errors import RecsysError
 from recsys.reading.dates import read_dates
 from recsys.reading.formats.header import HOLES, SAMPLE_ROWS, words
@@ -69,7 +70,9 @@ def typed(table: Table, column: str) -> pl.Series:
         return text
     with suppress(RecsysError):
         return _numbers(table, column, text)
-    if present.str.contains(r"\d[-/.]\d+[-/.]\d|\d,? \d{4}|\d \p{L}{3,} \d{4}").all():
+    if present.str.contains(
+        r"\d[-/.]\d+[-/.]\d|\d,? \d{4}|\d \p{L}{3,} \d{4}|:\d\d .*\d{4}$"
+    ).all():
         with suppress(RecsysError):
             return _dates(table, column)
     return _without_html(text)
@@ -122,7 +125,7 @@ def _numbers(table: Table, column: str, text: pl.Series) -> pl.Series:
     if (whole := present.cast(pl.Int64, strict=False)).count() == present.count():
         return whole
     try:
-        return table.parse_numbers(column, text.str.replace(types.CURRENCY, ""))
+        return table.parse_numbers(column, text.str.replace(CURRENCY, ""))
     except RecsysError as error:
         raise RecsysError(error.cause) from None  # its remedy is an option for events
 
@@ -131,7 +134,7 @@ def _dates(table: Table, column: str) -> pl.Series:
     dates = read_dates(table, column)
     if dates.problem:
         raise RecsysError(f"{dates.problem} in column {column!r}.")
-    return types.as_days((pl.Series(dates.times, nan_to_null=True) * 1e6).cast(pl.Datetime("us")))
+    return types.as_days(pl.Series(dates.times, nan_to_null=True))
 
 
 def _vectors(table: Table, column: str) -> pl.Series | None:
@@ -189,12 +192,9 @@ def made_titles(columns: list[pl.Series]) -> tuple[pl.Expr, str]:
     That is a column of names under some other heading, or else the narrowest kind of thing with
     its brand and size.
     """
-    texts = [
-        column
-        for column in columns
-        if column.dtype == pl.String
-        and 2 * (column.str.len_chars() <= _LONGEST_NAME).sum() > column.count()
-    ]
+    texts = [column for column in columns if column.dtype == pl.String]
+    short = [c for c in texts if 2 * (c.str.len_chars() <= _LONGEST_NAME).sum() > c.count()]
+    texts = short or texts
 
     def called(*names: str) -> list[pl.Series]:
         return [column for name in names for column in texts if name in words(column.name).split()]

@@ -22,11 +22,9 @@ from recsys.reading.roles import (
     Points,
     by_usual_names,
 )
-from recsys.reading.values import Column
+from recsys.reading.values import MOST_JUDGED, Column
 
 ID_ROLES = ("user", "item", "basket")
-_MOST_JUDGED = 40
-"""Beyond this many columns, only those whose names suggest a role are looked at."""
 ORDER_NUMBER = r"^#\S*\d"
 _LATER_DATES = r"\b(ship|deliver|fulfil|updat|modif|paid|end)"
 _OF_KINDS = r"(type|kind|event|action|feedback|activity|interaction|reaction|signal|verb)$"
@@ -38,7 +36,7 @@ class Evidence:
     def __init__(self, table: Table, roles: Collection[str], fixed: Mapping[str, str]) -> None:
         self.table, self.roles, self.fixed = table, roles, fixed
         self.columns = {name: Column(table, name) for name in table.columns}
-        self.judged = [*self.columns.values()][:_MOST_JUDGED]
+        self.judged = [*self.columns.values()][:MOST_JUDGED]
         self._statuses = status_columns(table, ())
         self._usual = {role: self._by_usual_name(role) for role in names.USUAL}
         self._named = {

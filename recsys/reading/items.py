@@ -97,7 +97,7 @@ def read_items(
     """
     table = open_items(source, encoding, query, [item_column, id_column, title_column])
     columns = item_columns(table, item_column, id_column, title_column, used, detail_columns)
-    listed = items_of(table, columns, older)
+    listed = items_of(table, columns, older, used)
     if (files := paths_of(source)) and "picture" in columns:
         local = ~pl.col("picture").str.contains(r"^(?:\w+:|[/\\])")
         located = pl.when(local).then(f"{files[0].resolve().parent}/" + pl.col("picture"))
@@ -108,7 +108,9 @@ def read_items(
     return reduce(partial(_with_extras, encoding=encoding), extras, replace(listed, files=files))
 
 
-def items_of(table: Table, columns: dict[str, str], older: Catalogue | None = None) -> Items:
+def items_of(
+    table: Table, columns: dict[str, str], older: Catalogue | None, used: IdMap | None
+) -> Items:
     """The items of a `table`, whose `columns` are as `item_columns` gives them.
 
     A column that the `older` catalogue has keeps its name and its type.
@@ -121,7 +123,11 @@ def items_of(table: Table, columns: dict[str, str], older: Catalogue | None = No
     table = with_variants_filled(table, columns)
     understood = ", ".join(f"{role} from {table.sampled(name)}" for role, name in columns.items())
     notices = [*table.notices, f"{table.name}: {understood}."]
-    frame, headings = item_cells(table, columns, read_item_ids(table, columns["item"]), older)
+    ids = read_item_ids(table, columns["item"])
+    bare = ids.str.replace(r"^'(\d+)$", "$1")  # a spreadsheet keeps a number as text so
+    if used is not None and not ids.equals(bare) and not used.ids.str.starts_with("'").any():
+        ids = bare
+    frame, headings = item_cells(table, columns, ids, older)
     table.refuse_totals(frame["item"])
     if has_genre_flags(table):
         flags = zip(table.columns[5:], movielens.GENRE_FLAGS, strict=True)

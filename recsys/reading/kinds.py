@@ -10,6 +10,7 @@ import polars as pl
 
 from recsys.dataset.ids import IdMap
 from recsys.dataset.meanings import STATED, Meaning, known_meaning, spaced
+from recsys.errors import Notice
 from recsys.reading.codes import Coded, read_ids
 from recsys.reading.formats.header import words
 from recsys.reading.formats.table import Table, is_hole
@@ -49,7 +50,7 @@ class Kinds:
 
     def notices(self, meanings: Mapping[str, Meaning], stated: Mapping[str, str]) -> list[str]:
         """What each value was taken for. `meanings` lacks those that are no row's kind."""
-        notices = []
+        notices: list[str] = []
         for column, tally in self.tallies.items():
             named: dict[Meaning, list[str]] = {}
             for word in sorted(tally, key=tally.__getitem__, reverse=True)[:MOST_KINDS]:
@@ -59,7 +60,7 @@ class Kinds:
             parts = (f"{', '.join(v)} for {m.word}{_EFFECTS.get(m, '')}" for m, v in named.items())
             notices += [f"In {column}, took {'; '.join(parts)}."] * bool(named)
         if notices:
-            notices[-1] += " To change one, give KIND=MEANING with meaning=."
+            notices[-1] = Notice(notices[-1], meaning="To change one, give KIND=MEANING")
         return notices
 
 
@@ -92,6 +93,8 @@ def known_share(cells: pl.Series) -> float:
 
 def flag_meanings(kinds: IdMap) -> dict[str, str]:
     """If a column of kinds is a flag, what its values mean."""
+    if "-1" in kinds.ids and {*kinds.ids} <= {"1", "0", "-1"}:
+        return {"1": "had", "0": "shown", "-1": "dislike"}
     if not is_flag(kinds.ids):
         return {}
     return {spaced(kind): "had" if kind.lower() in YES else "shown" for kind in kinds.ids}
@@ -135,7 +138,7 @@ def read_kinds(
 def read_statuses(
     table: Table, columns: Mapping[str, str], baskets: Coded | None
 ) -> tuple[dict[str, Coded], list[str]]:
-    """Each status column as words, and which of them have return dates.
+    """Return each status column as words, and the names of those that have return dates.
 
     A flag, or a date of undoing, is called by its column's name.
     """

@@ -18,18 +18,19 @@ from recsys.errors import RecsysError
 from recsys.options import takes
 from recsys.options.reading import ReadingOptions
 from recsys.reading import movielens
+from recsys.reading.account import columns_told, rows_told
+from recsys.reading.basket_lines import MADE_BASKETS
 from recsys.reading.codes import read_ids, refuse_nameless
-from recsys.reading.columns import ROLES, clock_column
+from recsys.reading.columns import ROLES
 from recsys.reading.formats.table import Frame, Source, Table
 from recsys.reading.formats.unpack import paths_of
 from recsys.reading.items import Items, read_items
-from recsys.reading.kinds import status_columns
 from recsys.reading.missing import stated_codes
 from recsys.reading.opening import Opened, open_events
-from recsys.reading.own_details import charges_notice, items_within, told_apart
+from recsys.reading.own_details import items_within, told_apart
 from recsys.reading.rows import Rows, Rules, read_rows, read_times
 from recsys.reading.scales import checked_scale
-from recsys.reading.undoing import undone_units
+from recsys.reading.withheld import checked_condition, withheld
 from recsys.storage.atomic import is_private
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def load_ratings(
         opened.table, opened.columns, rows.items, rows.kept
     )
     catalogue = known.catalogue(used.ids)
-    notices[:0] = [*opened.table.notices, *_understood(opened, known)]
+    notices[:0] = [*opened.table.notices, *_account(opened, rows, known, catalogue)]
     notices += known.notices + ([] if like else known.unlisted(used.ids))
     places = catalogue.ids.ids.search_sorted(used.ids.ids).to_numpy().astype(np.int32)
     history = replace(history, items=places[history.items])
@@ -92,12 +93,19 @@ def load_ratings(
         "files": tuple(dict.fromkeys([*files, *known.files])),
         "private": any(map(is_private, files)) if files else isinstance(source, str),  # a database
     }
-    is_shop = like is None and not rows.scale and {"basket", "weight"} & opened.columns.keys()
+    is_shop = not rows.scale and bool({"basket", "weight"} & opened.columns.keys())
     del opened, rows, used  # the file's bytes are the bulk of the memory in use
     events = Events.of(users.ids, catalogue, users.rows, history, **facts)
     del history
-    notices += _repeated_ratings(events) + (charges_notice(events) if is_shop else [])
-    return replace(events, notices=(_SAMPLE_NOTICE,) if bundled and items is None else (*notices,))
+    notices += _repeated_ratings(events)
+    if like is None:
+        kept_off, told = withheld(events, options.where, is_shop)
+        events, notices = replace(events, conventions=events.conventions | kept_off), notices + told
+    elif options.where is not None:
+        checked_condition(like.catalogue.merged(catalogue), options.where)
+        events = replace(events, conventions=events.conventions | {"where": options.where})
+    is_sample = bundled and items is None and options.where is None
+    return replace(events, notices=(_SAMPLE_NOTICE,) if is_sample else (*notices,))
 
 
 def load_items(
@@ -115,7 +123,7 @@ def load_items(
         id_column: The column of ids, by its name or its number counting from 1.
         title_column: The column of titles, likewise.
         encoding: That of a text file. Left out, it is detected.
-        query: What to read, if the source is a database.
+        query: A SELECT on a database, or on a file as the table `items`.
     """
     listed = read_items(source, encoding, query, id_column=id_column, title_column=title_column)
     return listed.catalogue()
@@ -218,25 +226,16 @@ def _details(
         return None
 
 
-def _understood(opened: Opened, details: Items) -> list[str]:
-    table, columns = opened.table, dict(opened.columns)
-    if table.top.is_empty() or opened.conventions.get("basket_lines"):
+def _account(opened: Opened, rows: Rows, details: Items, catalogue: Catalogue) -> list[str]:
+    is_table = not opened.conventions.get("basket_lines")
+    if opened.table.top.is_empty():
         return []
-    if "time" in columns and (clock := clock_column(table, columns)):
-        columns["time of day"] = clock
-    roles = ", ".join(f"{role} from {table.sampled(column)}" for role, column in columns.items())
-    if "rating" in columns:
-        return [f"{table.name}: {roles}."]
-    read = {*columns.values(), *status_columns(table, ()), *undone_units(table, columns)}
-    read |= {*details.columns.values()} if details.name == table.name else set()
-    unused = [table.called(name) for name in table.columns if name and name not in read]
-    others = f" Other columns: {', '.join(unused[:12])}." if unused else ""
-    notices = [f"{table.name}: {roles}. Each row is an event without a rating.{others}"]
-    if "user" not in columns:
-        notices.append(
-            "Each basket is a guest's. If a column has users, name it with user_column=."
+    told = columns_told(opened.table, opened.columns, details) if is_table else []
+    if rows.kept.any():  # the names that baskets are given here would mean nothing to a reader
+        told.insert(
+            1, rows_told(rows, catalogue, is_table and opened.columns.get("basket") != MADE_BASKETS)
         )
-    return notices
+    return told
 
 
 def _absent_kinds(options: ReadingOptions, rows: Rows) -> list[str]:

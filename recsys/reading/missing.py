@@ -30,7 +30,7 @@ def stated_codes(missing: Missing) -> tuple[list[float], list[str]]:
         try:
             numbers.append(float(str(code).replace("−", "-")))
         except ValueError:
-            words.append(str(code).strip().lower())
+            words.append(" ".join(str(code).lower().split()))
     return numbers, words
 
 

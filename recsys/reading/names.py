@@ -49,6 +49,7 @@ USUAL = {
         "unixtime unixreviewtime timestampms reviewdate reviewtime createdat updatedat tdat"
     ),
     "weight": _names(
+        "netquantity netqty quantitynet netunits netitemssold "
         "weight quantity qty count plays playcount listens listencount views viewcount clicks "
         "click clicked isclick purchased purchases visits units duration watchtime playtime "
         "dwelltime hours hoursplayed minutes"
@@ -123,6 +124,12 @@ def subject(name: str) -> tuple[str | None, str | None]:
         elif len(stem) > 2 and stem != "address":
             form = None
     return about, form
+
+
+def person_in(name: str) -> str:
+    """Return the word for a person in the name of a column of users, such as "customer"."""
+    people = (word for word in words(name).split() if _SUBJECTS.get(word) == "user")
+    return next((word for word in people if re.search("(er|or|nt|on)$", word)), "user")
 
 
 def _parted(ending: re.Match[str]) -> str:

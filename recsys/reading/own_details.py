@@ -1,4 +1,4 @@
-"""What a table of events says of its items: their titles, and which of them may be no goods."""
+"""What a table of events says of its items, such as their titles."""
 
 import re
 from collections.abc import Mapping
@@ -15,18 +15,13 @@ from recsys.reading.item_roles import named_details
 from recsys.reading.items import Items
 from recsys.reading.names import TITLES
 from recsys.reading.shapes import is_numeric
+from recsys.reading.values import MOST_JUDGED, Column
 
 _YEARS = ("year", "releaseyear", "movieyear")
 _ARTISTS = ("artist", "artistname", "artists", "band", "performer")
 _WORKS = (*TITLES, "song", "track", "book", "album")
+_WORDS = r"^[^/@_]*[^\W\d]{2}[^/@_]* [^/@_]*$|^[A-Z][a-z]{2,}$"
 _LINE_TITLE = r"(.+ )?(line ?)?(item|product)s? (name|title|description)|description"
-_CHARGE = (
-    r"(?i)^(?:\S+ ){0,3}(?:postage|shipping|carriage|delivery|freight|handling|fees?|tax|vat"
-    r"|(?:sur)?charges?|commission|discounts?|adjustments?|gratuity|rounding)$"
-    r"|^(?:manual|samples|tip|coupon|deposit)$"
-    r"|^(?:adjust|(?:shipping|delivery) (?:costs?|protection|insurance))\b"
-)
-_MOST_CHARGES = 15
 
 
 def items_within(table: Table, columns: Mapping[str, str], items: Coded, kept: np.ndarray) -> Items:
@@ -34,7 +29,7 @@ def items_within(table: Table, columns: Mapping[str, str], items: Coded, kept: n
     found = named_details(table, {"name", "class", "tag", "tags"})  # these may describe the event
     if "title" not in found:
         found.pop("year", None)
-        found |= {"title": column} if (column := title_column(table)) else {}
+        found |= {"title": column} if (column := _title_column(table, columns)) else {}
     if (artist := table.find(*_ARTISTS)) and artist != columns["item"]:
         found.setdefault("authors", artist)
     taken = [column for role, column in columns.items() if role != "item"]
@@ -55,9 +50,19 @@ def items_within(table: Table, columns: Mapping[str, str], items: Coded, kept: n
     )
 
 
-def title_column(table: Table) -> str | None:
-    """The column in which an order's line names its item."""
-    return next((c for c in table.columns if re.fullmatch(_LINE_TITLE, words(c))), None)
+def _title_column(table: Table, columns: Mapping[str, str]) -> str | None:
+    """Find where an order's line names its item: by its heading, or as words that match the ids."""
+    if named := next((c for c in table.columns if re.fullmatch(_LINE_TITLE, words(c))), None):
+        return named
+    item = Column(table, columns["item"])
+    free = [Column(table, name) for name in table.columns if name not in columns.values()]
+    titles = (
+        column.name
+        for column in free[:MOST_JUDGED]
+        if column.form != "id" and column.subject in (None, "item") and column.is_mostly(_WORDS)
+        if item.determines(column) and column.distinct > 0.8 * item.distinct
+    )
+    return None if item.is_mostly(_WORDS) else next(titles, None)
 
 
 def told_apart(table: Table, column: str, items: Coded, like: Events | None) -> Coded:
@@ -98,25 +103,3 @@ def _shared_before(like: Events, both: pl.DataFrame, full: pl.Expr, detail: str)
         return told
     before = like.items[detail].extend_constant(None, 1).gather(known.rows(both["title"]))
     return told.fill_null(before.list.first() != standard(detail, both["detail"]).list.first())
-
-
-def charges_notice(events: Events) -> list[str]:
-    """Names the few items that look like a shop's charges. No rule could be sure of them."""
-    items = events.items.select(
-        "item", "title", rows=np.bincount(events.rows.items, minlength=events.shape[1])
-    )
-    # Only ids that are safe to paste into a shell and into SQL are named.
-    found = items.filter(
-        pl.coalesce("title", "item").str.contains(_CHARGE),
-        pl.col("item").str.contains(r"^[\w ./#-]{1,40}$"),
-        pl.col("rows") > 0,
-    )
-    if not 0 < len(found) <= _MOST_CHARGES:
-        return []
-    found = found.sort("rows", "item", descending=[True, False])
-    names = ", ".join(dict.fromkeys(repr(title or item) for item, title, _ in found.iter_rows()))
-    ids = ", ".join(f"'{item}'" for item in found["item"])
-    return [
-        f"These items look like charges and not goods: {names}. If they are, keep them off every "
-        f'list with where="item NOT IN ({ids})".'
-    ]

@@ -169,13 +169,12 @@ def _read_kinds(rows: Rows, coded: Mapping[str, Coded], rules: Rules) -> None:
     statuses, returns = (
         ({}, []) if rows.rated.all() else read_statuses(table, columns, rows.baskets)
     )
-    if returns and RETURNED not in rows.stated:
-        column = max(returns, key=lambda column: statuses[column].counts()[0])
-        count = int(statuses[column].counts()[0])
-        meaning = return_meaning(table, column, count, len(rows.rated), further=like is not None)
+    is_open = RETURNED not in rows.stated
+    if is_open and (found := return_meaning(table, statuses, returns, further=like is not None)):
+        column, meaning = found
         rows.stated = {RETURNED: meaning, **rows.stated}
         if meaning == "had":
-            rows.notices.append(f"So many rows have a date in {column!r} that they read as loans.")
+            rows.notices.append(f"{column!r} marks so many rows as returned that they are loans.")
     statuses = with_quantities(table, columns, statuses, rules.missing)
     rows.kinds = read_kinds(table, columns, coded, statuses, rows.rated, rows.stated)
 

@@ -20,7 +20,7 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 WRITTEN_DATE = (
     r"(?i)^(?:[a-z]+,? )?(?:(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d"
     rf"|\d\d?/\d\d?/\d\d|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?[a-z]*,? \d{{4}})(?:$|[ T,])"
-    r"|^\d{8}T\d{6}"
+    rf"|^\d{{8}}T\d{{6}}|^\w{{3}} {_MONTH} +\d\d? [\d:]{{8}} .*\d{{4}}$"
 )
 _SPELLED = r"(?:[,\s]\d{3}){3}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{L}{3}.*\d\d"
 LIKE_A_DATE = rf"^\d{{5}}|{_SPELLED}"

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.ids import IdMap
+from recsys.dataset.meanings import spaced
 from recsys.errors import RecsysError
 from recsys.reading.codes import Coded
 from recsys.reading.formats.header import words
@@ -29,7 +30,7 @@ _NEVER = (
     r"^(?:\d\d?[-/.]\d\d?[-/.])?(?:000[01]|1753|1899|1900|1970|[29]999)(?:0000|0101|1231)?(?:\D|$)"
 )
 """What databases write where a column of dates may not be empty."""
-_OF_LOANS = r"\b(loan|borrow|lend|rent|hire|departure)"
+_OF_LOANS = r"\b(loan|borrow|lend|rent|hire|departure|overdue|checked out)"
 _MOST_SENT_BACK = 0.4
 """Few shops get more than this share of their lines back."""
 _NEARLY_ALL = 0.9
@@ -57,9 +58,10 @@ def is_date(cells: pl.Series) -> pl.Series:
 
 def undone_units(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
     """The columns that say how much of the quantity was undone, each with its kind of undoing."""
+    is_gross = "weight" in columns and "net" not in words(columns["weight"]).split()
     return {
         column: _UNDONE_KINDS[named[1]]
-        for column in (table.columns if "weight" in columns else ())
+        for column in (table.columns if is_gross else ())
         if (named := re.match(_UNDONE_UNITS, words(column)))
         and column not in columns.values()
         and not re.search(_NOT_OF_THE_LINE, words(column))
@@ -89,16 +91,30 @@ def with_quantities(
     return found
 
 
-def return_meaning(table: Table, column: str, count: int, rows: int, further: bool) -> str:
-    """A shop gets a few things back, which undoes their sale. A lender gets nearly all back.
+def return_meaning(
+    table: Table, statuses: Mapping[str, Coded], dated: list[str], further: bool
+) -> tuple[str, str] | None:
+    """Return the column that marks most rows as returned and what that means, if it needs saying.
 
-    `count` of the `rows` have a date. `further` events for a model may be just a shop's returns.
+    A shop gets a few things back, which undoes their sale. A lender gets nearly all back. The
+    `dated` statuses are return dates. `further` events for a model may be just a shop's returns.
     """
-    lends = any(re.search(_OF_LOANS, words(name)) for name in table.columns)
-    if count <= _MOST_SENT_BACK * rows and not lends:
-        return "undo"
+    counts = {
+        column: sum(n for word, n in values.tally().items() if spaced(word) == RETURNED)
+        for column, values in statuses.items()
+    }
+    if not any(counts.values()):
+        return None
+    column = max(dated or counts, key=counts.__getitem__)
+    count, rows = counts[column], len(statuses[column].rows)
+    said = [*map(words, table.columns), *map(spaced, statuses[column].ids.ids)]
+    lends = any(re.search(_OF_LOANS, text) for text in said)
     if (lends and count > _MOST_SENT_BACK * rows) or (count >= _NEARLY_ALL * rows and not further):
-        return "had"
+        return column, "had"
+    if not dated:
+        return None
+    if count <= _MOST_SENT_BACK * rows and not lends:
+        return column, "undo"
     raise RecsysError(
         f"{table.name}: {count:,} of {rows:,} rows have a date in {column!r}. They may be "
         "purchases that were sent back, or loans that ended.",

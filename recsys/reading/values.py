@@ -10,6 +10,8 @@ from recsys.reading.dates import read_dates
 from recsys.reading.formats.header import words
 from recsys.reading.formats.table import Table, is_hole
 
+MOST_JUDGED = 40
+"""Beyond this many columns, only those whose names suggest a role are looked at."""
 _ENOUGH_ROWS = 30
 """In fewer rows than this, ids need not recur and no distribution shows."""
 _TELLING_REPEATS = 5

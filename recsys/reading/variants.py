@@ -7,6 +7,10 @@ import polars as pl
 
 from recsys.reading.formats.header import words
 from recsys.reading.formats.table import Table
+from recsys.reading.names import ITEM_IDS
+
+IS_VARIANT, HAS_VARIANTS = "is_variant", "has_variants"
+"""The columns that are added to a table in which a product has a row beside its variants'."""
 
 
 def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:
@@ -18,6 +22,7 @@ def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:
     if not table.has_header or "title" not in columns:
         return table
     products = _by_parent(table, columns["item"])
+    has_parents = products is not None
     if products is None and (products := _by_group(table, columns["title"])) is None:
         return table
     ids, rows = table.text(columns["item"]), np.arange(len(products))
@@ -41,13 +46,16 @@ def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:
         if kept.all()
         else f", and {(~kept).sum():,} row(s) with no id of their own are left out."
     )
-    return replace(
-        table,
-        rows=filled(table.rows.collect(), ["", *table.columns]).lazy(),
-        typed=None if table.typed is None else filled(table.typed, table.columns),
-        batches=(),
-        notices=(*table.notices, notice),
-    )
+    cells = filled(table.rows.collect(), ["", *table.columns])
+    typed = None if table.typed is None else filled(table.typed, table.columns)
+    levels = {IS_VARIANT: variants, HAS_VARIANTS: np.isin(rows, products[variants])}
+    header = table.header
+    if has_parents and not any(map(table.find, levels)):
+        for name, mask in levels.items():
+            cells = cells.with_columns(pl.Series(str(len(header)), mask[kept]).cast(pl.String))
+            typed = None if typed is None else typed.with_columns(pl.Series(name, mask[kept]))
+            header = [*header, name]
+    return replace(table, header=header, rows=cells.lazy(), typed=typed, batches=()).noting(notice)
 
 
 def _by_parent(table: Table, ids: str) -> np.ndarray | None:
@@ -56,7 +64,8 @@ def _by_parent(table: Table, ids: str) -> np.ndarray | None:
         if column != ids and "parent" in words(column).split():
             named = table.text(column).str.strip_prefix("id:")
             places: dict[str, int] = {}
-            for other in map(table.text, (table.columns[0], ids)):
+            keys = filter(None, (*map(table.find, ITEM_IDS), table.columns[0], ids))
+            for other in (table.text(key) for key in keys if key != column):
                 places |= {name: row for row, name in enumerate(other) if name is not None}
             products = np.array([places.get(name, row) for row, name in enumerate(named)])
             if (products != np.arange(len(named))).any():

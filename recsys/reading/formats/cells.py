@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from recsys.dataset.parsing import with_points
 from recsys.errors import RecsysError
 from recsys.reading.formats import delimited, frames
 from recsys.reading.formats.header import HOLES, SAMPLE_ROWS, plain
 from recsys.reading.missing import Missing, stated_codes
-from recsys.reading.numerals import with_points
 
 PART_LINES = 2**32
 """A joined table's `line` is the position of its file times this, plus the line in that file."""
@@ -61,7 +61,7 @@ class Table:
     @cached_property
     def top(self) -> pl.DataFrame:
         """The first rows of `frame`."""
-        for rows in self._batches():
+        for rows in self.each_batch():
             if len(top := rows.drop("line").head(SAMPLE_ROWS).collect()):
                 break
         top.columns = self.columns
@@ -80,7 +80,7 @@ class Table:
             rows = rows[_runs(len(rows))]
         return Table(self.name, self.header, self.has_header, rows.lazy(), self.separator)
 
-    def _batches(self) -> Iterator[pl.LazyFrame]:
+    def each_batch(self) -> Iterator[pl.LazyFrame]:
         return (batch() for batch in self.batches) if self.batches else iter([self.rows])
 
     def first(self, column: str) -> pl.Series:
@@ -116,7 +116,7 @@ class Table:
                 cell = self.cell(column).alias(name)
                 cells.append(cell if name in ids else cell.cast(pl.Float64, strict=False))
         parts: dict[str, list[pl.Series]] = {}
-        for rows in self._batches() if cells else ():
+        for rows in self.each_batch() if cells else ():
             for part in rows.select(cells).collect():
                 kind = kinds.get(part.name)
                 parts.setdefault(part.name, []).append(_narrowed(part, kind) if kind else part)
@@ -128,7 +128,7 @@ class Table:
 
     def select(self, *cells: pl.Expr) -> pl.DataFrame:
         """Work out some `cells`, each from its own row alone."""
-        return pl.concat(rows.select(cells).collect() for rows in self._batches())
+        return pl.concat(rows.select(cells).collect() for rows in self.each_batch())
 
     def text(self, column: str) -> pl.Series:
         return self.select(self.cell(column)).to_series()
@@ -192,7 +192,13 @@ class Table:
             if accounts:
                 text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")
             if words:
-                text = text.set(text.str.to_lowercase().is_in(words).fill_null(False), None)
+                text = text.set(
+                    text.str.to_lowercase()
+                    .str.replace_all(r"\s+", " ")
+                    .is_in(words)
+                    .fill_null(False),
+                    None,
+                )
             figures = self.parse_numbers(column, text)
         return figures.set(figures.is_in(codes).fill_null(False), None) if codes else figures
 
@@ -201,11 +207,11 @@ class Table:
         values = typed.cast(pl.Float64, strict=False)
         if values.is_finite().sum() == typed.count() and self._decimal_mark == ".":
             return values
-        text = with_points(typed.set(is_hole(typed), None), self._decimal_mark)
-        if isinstance(text, int):
+        text, unclear = with_points(typed.set(is_hole(typed), None), self._decimal_mark)
+        if len(unclear):
             raise self.error(
-                text,
-                f"the mark in {typed[text]!r} could part decimals or thousands. "
+                unclear[0],
+                f"the mark in {typed[unclear[0]]!r} could part decimals or thousands. "
                 "Write the column with decimal points and no thousands marks.",
             )
         values = text.cast(pl.Float64, strict=False)

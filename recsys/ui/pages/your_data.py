@@ -1,6 +1,5 @@
 """Upload events, confirm the columns, train in the background, and take the model away."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from weakref import ref
 import streamlit as st
 
 from recsys import RecsysError, Upload, load_ratings, preview, preview_items
+from recsys.errors import worded
 from recsys.ui import imports, markup, sessions
 from recsys.ui.markup import heading, tag
 from recsys.ui.sessions import ChosenFile, Session
@@ -119,9 +119,12 @@ def _form(session: Session, events: ChosenFile, items: ChosenFile | None) -> Non
     st.html(heading("Only if the file needs it"))
     control = partial(_control, session, events)
     options = imports.scale_and_encoding(control)
-    hint = "Such as -1 or 99, separated by spaces; or “none” if every value is real"
+    hint = "Such as -1, 99 or not rated, separated by commas; or “none” if every value is real"
     codes = control(st.text_input, "missing", "", "Codes for no value", placeholder=hint)
-    options |= {"missing": codes.split(), "items": items and items.upload}
+    options |= {
+        "missing": [code for code in codes.split(",") if code.strip()],
+        "items": items and items.upload,
+    }
     hint = "Such as “saved=interest, sent back=undo”"
     meanings = "Each kind means had, interest, shown, dislike, undo or ignore"
     label = "What the kinds of event mean"
@@ -234,12 +237,7 @@ def _result(session: Session, upload: UserState) -> None:
                 session.discard()
                 st.rerun()
     inside = "The model file contains your data. Any recsys command can open it."
-    st.html(markup.note(*map(_worded, session.notices), inside))
-
-
-def _worded(notice: str) -> str:
-    """A notice names an option by its keyword, and this page by its control."""
-    return re.sub(r"(?<=with )(\w+)=(?=\W)", lambda x: _CONTROLS.get(x[1], x[0]), notice)
+    st.html(markup.note(*(worded(x, _CONTROLS.get) for x in session.notices), inside))
 
 
 def _saved(loaded: "ref[LoadedModel]") -> bytes:
