@@ -13,7 +13,7 @@ from recsys.dataset.ids import as_ids
 from recsys.lists import rerank
 from recsys.lists.baskets.cart import CartScoring
 from recsys.lists.conditions import satisfying
-from recsys.lists.filters import allowed_by
+from recsys.lists.filters import listable
 from recsys.lists.interactions import HistoryScoring, n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored
@@ -66,8 +66,9 @@ class Shaping:
             model.rated()
         elif query.gems:
             factors.append(rerank.gem_weights(model.item_counts, model.event_counts, query.gems))
-        if query.basket is not None or query.is_filtered or query.doubtful:
-            factors.append(allowed := allowed_by(query, catalogue))
+        is_filtered = query.is_filtered or "where" in model.events.conventions
+        if query.basket is not None or is_filtered or query.doubtful:
+            factors.append(allowed := listable(model.events, query))
             allowed[[] if query.basket is None else query.basket] = False
             allowed[(doubtful := catalogue.ids.rows(query.doubtful))[doubtful >= 0]] = False
         if query.about is not None:
@@ -171,10 +172,13 @@ class Lists:
         return chosen
 
     def _passing(self, scored: Scored) -> Scored:
-        """Without what a person's own filters rule out, or in a group anyone's."""
-        if not self._shaping.own:
+        """Take out a person's own id and what their filters rule out, or in a group anyone's."""
+        users_are_items = self._model.events.conventions.get("users_are_items")
+        if not (self._shaping.own or users_are_items):
             return scored
         kept = self._shaping.own.passing(self._names, scored.items)
+        if users_are_items:
+            kept &= scored.items != self._model.catalogue.ids.rows(self._names)[:, None]
         kept = kept.all(axis=0, keepdims=True) if self._query.together else kept
         return Scored(np.where(kept, scored.items, -1), scored.scores)
 

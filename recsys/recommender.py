@@ -27,7 +27,7 @@ from recsys.explain.factor_summary import FactorSummary
 from recsys.explain.leaning import leaning
 from recsys.explain.related import related, related_to_each
 from recsys.explain.tastes import AXES
-from recsys.lists.filters import allowed_by
+from recsys.lists.filters import listable
 from recsys.lists.query import Query
 from recsys.lists.user_items import UserFilters
 from recsys.model import Model, entries_of, model_of
@@ -58,6 +58,8 @@ class Recommender:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        if "where" in model.events.conventions:
+            listable(model.events)  # a process that is forked from this one could not work it out
 
     def __repr__(self) -> str:
         users, items = self.events.shape
@@ -224,6 +226,11 @@ class Recommender:
     def items(self) -> pl.DataFrame:
         """The catalogue, with each item's number of `ratings`, and of `users` with any event."""
         return self._items.clone()
+
+    @property
+    def offered(self) -> pl.DataFrame:
+        """The `items` that lists may hold, which are those that meet the model's condition."""
+        return self._items.filter(listable(self.events))
 
     @property
     def user_factors(self) -> pl.DataFrame:
@@ -604,7 +611,7 @@ class Recommender:
     def _allowed(self, n: int, filters: dict[str, Any], threads: int | None = None) -> np.ndarray:
         require_count(n)
         Settings(threads=threads)
-        return allowed_by(Filters.of(filters), self._model.catalogue)
+        return listable(self.events, Filters.of(filters))
 
     @cached_property
     def _audiences(self) -> "Audiences":

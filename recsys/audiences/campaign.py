@@ -117,6 +117,12 @@ class Campaign:
 
 def rows_of(users: Any, events: Events) -> np.ndarray:
     """The rows of the known ones of some `users`, in the order given, or of all; but no guests."""
+    if events.guests.all():
+        raise RecsysError(
+            "This model has no users, only guests' baskets, so nobody has a list. Ask what goes "
+            "with an item or a basket instead.",
+            user_column="If the events have users, train again and name their column",
+        )
     if users is None:
         return np.flatnonzero(~events.guests)
     if hasattr(users, "columns"):

@@ -15,7 +15,7 @@ from recsys.dataset.baskets import Grouping, grouping
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.facts import Delivery, Route
-from recsys.dataset.history import Histories, History, is_blank
+from recsys.dataset.history import COLUMNS, Histories, History, is_blank, ordering
 from recsys.dataset.ids import GUEST, IdMap, as_id, label
 from recsys.dataset.meanings import (
     Meaning,
@@ -65,21 +65,33 @@ class Events:
 
     @classmethod
     def of(
-        cls, user_ids: IdMap, catalogue: Catalogue, users: np.ndarray, rows: History, **facts: Any
+        cls,
+        user_ids: IdMap,
+        catalogue: Catalogue,
+        users: np.ndarray,
+        rows: History | dict[str, np.ndarray],
+        **facts: Any,
     ) -> "Events":
         """Gather `rows` in a file's order, with each one's row of `user_ids` in `users`.
 
-        The items are rows of the `catalogue`, and `facts` are any other fields by name.
+        The items are rows of the `catalogue`, and `facts` are any other fields by name. Rows that
+        come as a dictionary of `COLUMNS` are taken out of it, so that they are not held twice.
 
         The scale is the observed one unless it is given, and the events take their meanings.
         Undated events go first. Events at one time go by item, so that row order matters only
         between two ratings of one pair that no date tells apart.
         """
-        rows, keys = rows.compacted(), [rows.items]
-        if not np.isnan(rows.times).all():
-            keys.insert(0, np.nan_to_num(rows.times, nan=-np.inf))
-        histories = Histories.gathered(users, rows, len(user_ids), by=keys)
-        facts = {"scale": _range(rows.ratings)} | facts
+        if isinstance(rows, History):
+            given = zip(COLUMNS, rows.all_columns, strict=True)
+            rows = {
+                name: values for name, values in given if name == "items" or not is_blank(values)
+            }
+        starts, order = ordering(
+            users, len(user_ids), [rows[n] for n in ("times", "items") if n in rows]
+        )
+        history = History.of(**{name: rows.pop(name)[order] for name in [*rows]}).compacted()
+        histories = Histories.of_users(starts, history)
+        facts = {"scale": _range(history.ratings)} | facts
         return cls(user_ids, catalogue, histories, **facts).with_assumptions().settled()
 
     def __len__(self) -> int:
@@ -300,7 +312,7 @@ class Events:
     def merged(self, newer: "Events") -> "Events":
         """Take in `newer` events, users, items and details. No row of a user or an item moves.
 
-        The conventions stay as they are, but for meanings that were stated with the newer events.
+        The conventions stay as they are, but for meanings or a condition that came with the newer.
         """
         posted = np.union1d(self.posted, newer.posted) if len(newer.posted) else self.posted
         unwanted = self.erased.covered(newer) if self.erased else np.zeros(len(newer), bool)
@@ -314,7 +326,8 @@ class Events:
             self.histories,
             self.scale or newer.scale,
             self.kinds_with(newer.kinds),
-            conventions=self.conventions,
+            conventions=self.conventions
+            | {k: v for k, v in newer.conventions.items() if k == "where"},
             private=self.private or newer.private,
             erased=self.erased,
             stated_at=max(self.stated_at, newer.stated_at if len(newer) else 0),

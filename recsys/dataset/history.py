@@ -175,14 +175,7 @@ class Histories:
         cls, owners: np.ndarray, events: History, people: int, *, by: Sequence[np.ndarray]
     ) -> "Histories":
         """Sort events by their owners, and then `by` some keys. Ties keep their order."""
-        places = np.arange(len(owners) + 1, dtype=np.int32)
-        cells = csr_array((places[:-1], owners, places), (len(owners), people)).tocsc()
-        order, starts = cells.data, cells.indptr  # that was a counting sort by owner
-        cuts = starts[np.searchsorted(starts, np.arange(0, len(order), _SORTED_AT_ONCE))]
-        for part in np.split(order, np.unique(cuts)[1:]):
-            keys = pl.DataFrame([key[part] for key in (owners, *by)])
-            found = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True))
-            part[:] = part[found.to_series()]
+        starts, order = ordering(owners, people, by)
         return cls.of_users(starts, events.take(order.astype(np.intp)))
 
     def __len__(self) -> int:
@@ -357,6 +350,22 @@ class Histories:
             filled += len(keys)
             places[cells], items[cells] = last + span.start, self.events.items[span][last]
         return csr_array((places[:filled], items[:filled], starts), (len(self), width))
+
+
+def ordering(
+    owners: np.ndarray, people: int, by: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each person's events start, and their order `by` some keys, with NaN first."""
+    places = np.arange(len(owners) + 1, dtype=np.int32)
+    cells = csr_array((places[:-1], owners, places), (len(owners), people)).tocsc()
+    order, starts = cells.data, cells.indptr  # that was a counting sort by owner
+    del places, cells
+    cuts = starts[np.searchsorted(starts, np.arange(0, len(order), _SORTED_AT_ONCE))]
+    for part in np.split(order, np.unique(cuts)[1:]):
+        keys = pl.DataFrame([key[part] for key in (owners, *by)], nan_to_null=True)
+        found = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True))
+        part[:] = part[found.to_series()]
+    return starts, order
 
 
 def batches(sizes: np.ndarray, total: int) -> list[slice]:

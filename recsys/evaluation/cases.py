@@ -13,7 +13,7 @@ from recsys.dataset.events import Events
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import liked_threshold
 from recsys.errors import RecsysError
-from recsys.lists.filters import allowed_by
+from recsys.lists.filters import listable
 from recsys.options.evaluating import EvaluationProtocol
 from recsys.options.lists import Filters
 
@@ -43,7 +43,9 @@ class Cases:
         cls, train: Events, names: pl.Series, given: csr_array, wanted: pl.DataFrame, among: object
     ) -> "Cases":
         """Cases in which what is given may not be listed."""
-        allowed = allowed_by(Filters(among=among), train.catalogue)
+        allowed = listable(train, Filters(among=among))
+        withheld = train.items["item"].filter(~listable(train))
+        wanted = wanted.filter(~pl.col("item").is_in(withheld.implode()))
         if among is not None:
             wanted = wanted.filter(pl.col("item").is_in(among))  # type: ignore[arg-type]
         return cls(names.alias("user"), given, given, allowed, wanted)

@@ -12,6 +12,7 @@ from recsys.dataset.panel import Panel, likes, members
 from recsys.explain.clique_search import item_weights, scaled, settled, shares_of
 from recsys.explain.naming import Namer
 from recsys.items.words.english import FORMATS
+from recsys.lists.filters import listable
 from recsys.model import Model
 
 SHOWN_ITEMS, SHOWN_GENRES = 10, 3
@@ -124,7 +125,7 @@ class Cliques:
     @cached_property
     def _listed(self) -> np.ndarray:
         """A mask of the panel's items that may stand for a clique."""
-        return np.ones(len(self.panel.items), bool)
+        return listable(self._model.events)[self.panel.items]
 
     @property
     def _items(self) -> np.ndarray:

@@ -5,11 +5,20 @@ from numbers import Integral
 import numpy as np
 
 from recsys.dataset.catalogue import Catalogue
+from recsys.dataset.events import Events
 from recsys.dataset.ids import as_ids, one_or_many
 from recsys.errors import RecsysError
 from recsys.lists.conditions import satisfying
 from recsys.lists.user_items import is_per_user
 from recsys.options.lists import Filters, Years
+
+
+def listable(events: Events, filters: Filters | None = None) -> np.ndarray:
+    """Return a mask of the items that a list may hold, by its filters and the model's condition."""
+    allowed = allowed_by(filters or Filters(), events.catalogue)
+    if "where" in events.conventions:
+        allowed &= satisfying(events.catalogue, events.conventions["where"])
+    return allowed
 
 
 def allowed_by(filters: Filters, catalogue: Catalogue) -> np.ndarray:

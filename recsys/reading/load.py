@@ -14,7 +14,7 @@ from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
 from recsys.dataset.ids import IdMap
 from recsys.dataset.meanings import Meaning, checked_meanings, spaced
-from recsys.errors import RecsysError
+from recsys.errors import RecsysError, worded
 from recsys.options import takes
 from recsys.options.reading import ReadingOptions
 from recsys.reading import movielens
@@ -65,20 +65,19 @@ def load_ratings(
         items = source
     opened = open_events(source, _stated_columns(options), options, like, items)
     rows = read_rows(opened.table, opened.columns, rules)
-    users, used, kinds, history = rows.events()
+    users, used, kinds, columns = rows.events()
     notices = rows.notices + _absent_kinds(options, rows)
-    if like is None and not (history.meanings <= Meaning.INTEREST).any():
-        what = "an event" if not len(history) else "something that a user chose"
-        raise RecsysError(f"No row of {opened.table.name} is {what}. {' '.join(rows.notices)}")
+    if like is None:
+        _require_choices(rows)
 
-    known = _details(opened, items, used.ids, options, like, notices) or items_within(
+    known = _details(opened, items, used, options, like, notices) or items_within(
         opened.table, opened.columns, rows.items, rows.kept
     )
-    catalogue = known.catalogue(used.ids)
+    catalogue = known.catalogue(used)
     notices[:0] = [*opened.table.notices, *_account(opened, rows, known, catalogue)]
-    notices += known.notices + ([] if like else known.unlisted(used.ids))
-    places = catalogue.ids.ids.search_sorted(used.ids.ids).to_numpy().astype(np.int32)
-    history = replace(history, items=places[history.items])
+    notices += known.notices + ([] if like else known.unlisted(used))
+    places = catalogue.ids.ids.search_sorted(used.ids).to_numpy().astype(np.int32)
+    columns["items"] = places[columns["items"]]
     files = [*paths_of(opened.source), *paths_of(opened.beside)]
     conventions = {"missing": rules.missing} | rows.conventions | opened.conventions
     conventions |= {"meanings": dict(rows.stated)} if rows.stated else {}
@@ -94,9 +93,9 @@ def load_ratings(
         "private": any(map(is_private, files)) if files else isinstance(source, str),  # a database
     }
     is_shop = not rows.scale and bool({"basket", "weight"} & opened.columns.keys())
-    del opened, rows, used  # the file's bytes are the bulk of the memory in use
-    events = Events.of(users.ids, catalogue, users.rows, history, **facts)
-    del history
+    del opened, rows  # so that each column is freed as soon as it is sorted
+    events = Events.of(users.ids, catalogue, users.rows, columns, **facts)
+    del users
     notices += _repeated_ratings(events)
     if like is None:
         kept_off, told = withheld(events, options.where, is_shop)
@@ -224,6 +223,17 @@ def _details(
     except RecsysError as error:
         notices.append(f"Left out the item details beside the events. {error.cause}")
         return None
+
+
+def _require_choices(rows: Rows) -> None:
+    is_choice = (
+        rows.kept if rows.meanings is None else rows.kept & (rows.meanings <= Meaning.INTEREST)
+    )
+    if not is_choice.any():
+        what = "something that a user chose" if rows.kept.any() else "an event"
+        said = " ".join(worded(notice, lambda _: None) for notice in rows.notices)
+        remedies = {"meaning": "To change a kind, give KIND=MEANING"} if rows.kinds else {}
+        raise RecsysError(f"No row of {rows.table.name} is {what}. {said}".strip(), **remedies)
 
 
 def _account(opened: Opened, rows: Rows, details: Items, catalogue: Catalogue) -> list[str]:

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.events import Events
-from recsys.dataset.history import History
 from recsys.dataset.ids import GUEST, IdMap, labels
 from recsys.dataset.meanings import Meaning, assumed_choices, event_meanings, kind_meaning
 from recsys.dataset.scale import Scale
@@ -69,8 +68,8 @@ class Rows:
     why_no_times: str = Events.why_no_times
     notices: list[str] = field(default_factory=list)
 
-    def events(self) -> tuple[Coded, Coded, IdMap, History]:
-        """The users, items, kinds and events of the rows that are kept."""
+    def events(self) -> tuple[Coded, IdMap, IdMap, dict[str, np.ndarray]]:
+        """Return the users, the items' ids, the kinds and the columns of the rows that are kept."""
         which: np.ndarray | slice = slice(None) if self.kept.all() else self.kept
         if self.order is not None:
             which = self.order[self.kept[self.order]]
@@ -85,8 +84,8 @@ class Rows:
         if self.baskets:
             columns["baskets"] = np.append(labels(self.baskets.ids.ids), -1)[self.baskets.rows]
         given = {name: values[which] for name, values in columns.items() if values is not None}
-        history = History.of(items.rows, kinds=kinds.rows if kinds else None, **given)
-        return users, items, kinds.ids if kinds else IdMap.of(), history
+        given |= {"items": items.rows} | ({"kinds": kinds.rows} if kinds else {})
+        return users, items.ids, kinds.ids if kinds else IdMap.of(), given
 
     def note(self, rows: np.ndarray, what: str) -> None:
         """Say how many rows are under a mask, which stands in `what` as {}."""
@@ -169,7 +168,7 @@ def _read_kinds(rows: Rows, coded: Mapping[str, Coded], rules: Rules) -> None:
     statuses, returns = (
         ({}, []) if rows.rated.all() else read_statuses(table, columns, rows.baskets)
     )
-    is_open = RETURNED not in rows.stated
+    is_open = RETURNED not in rows.stated and (returns or not rows.rated.any())
     if is_open and (found := return_meaning(table, statuses, returns, further=like is not None)):
         column, meaning = found
         rows.stated = {RETURNED: meaning, **rows.stated}

@@ -38,7 +38,8 @@ class LoadedModel:
 
     @cached_property
     def best_known(self) -> Sequence[Row]:
-        return self._items.sort("users", descending=True, maintain_order=True).head(24).to_dicts()
+        offered = self.model.offered
+        return offered.sort("users", descending=True, maintain_order=True).head(24).to_dicts()
 
     @cached_property
     def users(self) -> pl.Series:

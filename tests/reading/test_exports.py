@@ -64,14 +64,14 @@ def test_whatever_says_that_a_row_came_to_nothing_is_heeded(column, yes, no):
     events = load(f"user,item,{column}\na,x,{yes}\na,y,{no}\nb,y,{yes}\n")
     assert (chosen(events), events.scale) == ("a:x b:y", None)
     assert "time" not in events.conventions["columns"]
-    assert "took" in events.notices[1] or "Left out 1 row" in events.notices[1]
+    assert "took" in events.notices[2] or "Left out 1 row" in events.notices[2]
 
 
 def test_a_status_counts_however_late_it_first_shows():
     rows = "".join(f"u{n},x,paid,\n" for n in range(300))
     events = load(f"user,item,status,refunded\n{rows}a,y,cancelled,\na,z,paid,1\n")
     assert len(events.counted) == 300
-    assert "'paid' (301 rows) for had; 'cancelled' (1) for undo" in events.notices[1]
+    assert "'paid' (301 rows) for had; 'cancelled' (1) for undo" in events.notices[2]
 
 
 def with_returns(returned, of=10, column="return_date", user="user"):
@@ -84,8 +84,8 @@ def with_returns(returned, of=10, column="return_date", user="user"):
 def test_a_few_return_dates_undo_purchases_and_nearly_all_end_loans(column):
     shop, library = load(with_returns(30, 300, column)), load(with_returns(2700, 3000, column))
     assert (len(shop.counted), len(library.counted)) == (270, 3000)
-    assert f"In '{column}', took 'returned' (30 rows) for undo" in shop.notices[1]
-    assert "loans" in library.notices[1] and "(2,700 rows) for had" in library.notices[2]
+    assert f"In '{column}', took 'returned' (30 rows) for undo" in shop.notices[2]
+    assert "loans" in library.notices[2] and "(2,700 rows) for had" in library.notices[3]
     assert {*shop.frame()["time"], *library.frame()["time"]} == {datetime(2024, 3, 1)}
 
 
@@ -155,7 +155,7 @@ def test_a_return_date_beside_a_status_and_a_time_of_return():
     header = "user,item,date,status,return_date,return_time\n"
     rows = "a,x,2024-03-01,refunded,2024-03-09,10:30\n" + "a,y,2024-03-01,paid,,\n" * 2
     events = load(header + rows)
-    assert "'returned' (1) for undo" in events.notices[2]
+    assert "'returned' (1) for undo" in events.notices[3]
     assert {*events.frame()["time"]} == {datetime(2024, 3, 1)}
     assert chosen(load(header + "a,x,2024-03-01,Returned,2024-03-09,10:30\n")) == "a:x"
 
@@ -196,7 +196,7 @@ def test_invoices_with_returns_guests_stock_notes_and_postage():
     events = load(INVOICES + RETURNS)
     assert chosen(events) == "(guest) 4:cj 17:Pm"
     assert events.items["title"].to_list() == ["POSTAGE", "CARRIAGE CLOCK", "JAR", "MUG"]
-    assert events.notices[-1].endswith("""with where="item NOT IN ('P')".""")
+    assert events.conventions["where"] == "item NOT IN ('P')"
 
 
 def test_a_late_return_takes_its_purchase_back_once():

@@ -95,7 +95,7 @@ def test_an_empty_rating_is_an_event():
         ("b", "y", None, None),
         ("c", "x", 2, datetime(2024, 1, 2)),
     ]
-    assert "1 row(s) with no rating as events; the first is r.csv, line 3" in events.notices[1]
+    assert "1 row(s) with no rating as events; the first is r.csv, line 3" in events.notices[2]
 
 
 @pytest.mark.parametrize(
@@ -279,7 +279,7 @@ def test_doubtful_dates_are_set_aside(first, second, why):
 def test_one_missing_date_leaves_the_others(day, odd):
     events = load(HEADER + f"a,x,1,{day}\nb,x,2,{odd}\n")
     np.testing.assert_equal(events.rows.times, [seconds(2024, 1, 31), np.nan])
-    assert "line 3" in events.notices[1]
+    assert "line 3" in events.notices[2]
     pairs = load_pairs(upload(f"user,item,date\na,x,{day}\nb,x,{odd}\n"))
     np.testing.assert_equal(pairs["time"].to_numpy(), events.rows.times)
 

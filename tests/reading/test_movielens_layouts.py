@@ -49,7 +49,7 @@ def test_a_set_by_name_folder_file_zip_or_upload(name, tmp_path, monkeypatch):
         details = ratings.items.select("title", "year", "genres", "imdb", "tmdb", "tags")
         assert details.rows() == [(TITLE, 1999, ["Action", "Adventure"], *extra)]
         assert ratings.files == read
-        assert files[1].name in ratings.notices[1]
+        assert files[1].name in ratings.notices[2]
 
 
 def test_tags_beside_the_ratings_join_items_from_elsewhere(tmp_path):
@@ -77,7 +77,7 @@ def test_titles_of_other_items_are_left_out(tmp_path):
     write(tmp_path, LAYOUTS["ml-1m"] | {"movies.dat": b"8::Other (2000)::Drama\n"})
     ratings = load_ratings(tmp_path / "ratings.dat")
     assert ratings.items.select("item", "title").rows() == [("7", None)]
-    assert "Left out the item details" in ratings.notices[1]
+    assert "Left out the item details" in ratings.notices[2]
 
 
 @pytest.mark.parametrize(
