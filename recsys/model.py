@@ -20,6 +20,7 @@ from recsys.lists.baskets.alternatives import Alternatives
 from recsys.lists.baskets.cart import Cart
 from recsys.lists.baskets.complements import Complements
 from recsys.lists.baskets.counts import Baskets
+from recsys.lists.filters import listable
 from recsys.lists.interactions import InteractionModel
 from recsys.lists.rerank import max_impressions
 from recsys.storage import schema
@@ -59,7 +60,12 @@ class Model:
     def _core(self) -> "Model | None":
         if self.catalogue.core is self.catalogue:
             return None
-        return replace(self, events=replace(self.events, catalogue=self.catalogue.core))
+        events = replace(self.events, catalogue=self.catalogue.core)
+        try:
+            listable(events)
+        except RecsysError:  # the model's condition is on prices or stock
+            events = replace(events, conventions=events.conventions | {"where": "true"})
+        return replace(self, events=events)
 
     @lasting
     def has_baskets(self) -> bool:

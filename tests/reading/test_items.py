@@ -67,7 +67,7 @@ def test_every_other_column_is_kept_with_its_type():
             b"b;Jam;Food;0;No;25;NA;;12;y\n",
         )
     )
-    assert {column.name: column.to_list() for column in catalogue.details} == {
+    assert {column.name: column.to_list() for column in catalogue.frame[:, len(ITEM_SCHEMA) :]} == {
         "name": ["Tea", "Jam"],
         "category": ["Drinks", "Food"],
         "in_stock": [True, False],
