@@ -477,9 +477,10 @@ class Recommender:
     def understand(self, text: str) -> dict[str, Any]:
         """What the `text` of a request for `recommend(about=text)` is taken to mean.
 
-        `used` has the `words`, the catalogue's `term` and whether it is `wanted`, for each part
-        that is understood, and `unknown` the other words. If none is understood, `suggestions`
-        has some terms to try. `message` says all this in plain sentences.
+        For each part that is understood, `used` has its `words`, the catalogue's `term`, whether
+        it is `wanted`, and the request's text with that part `removed` and with it `reversed`.
+        `unknown` has the other words. If none is understood, `suggestions` has some requests to
+        try. `message` says all this in plain sentences.
         """
         return self._model.words.understand(text)
 
