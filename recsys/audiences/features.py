@@ -12,8 +12,9 @@ from recsys.dataset.meanings import Meaning
 DAY = 86_400
 HALF_LIVES = (14, 60, 240)
 """In days. Every count is decayed at each of these."""
-RANK, MOST_ITEMS = 96, 20_000
-"""Likeness is learned with so many singular vectors, among so many of the most had items."""
+RANK, BROAD_RANK, MOST_ITEMS = 96, 32, 20_000
+"""Likeness is learned with so many singular vectors, or more broadly with the first few, among so
+many of the most had items."""
 _UNDATED_AGE = 365
 """In days, that of an event without a date."""
 
@@ -48,9 +49,8 @@ class Past:
     def affinities(self, likenesses: list[np.ndarray]) -> list[np.ndarray]:
         """People × targets for each likeness: what their items add up to, by its measure."""
         _, recent, lasting = (_tempered(matrix) for matrix in self.decayed)
-        return [
-            rows @ each for rows, each in zip((lasting, recent, lasting), likenesses, strict=True)
-        ]
+        histories = lasting, lasting, recent, lasting
+        return [rows @ each for rows, each in zip(histories, likenesses, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Targets:
 
 
 class Likeness:
-    """Which items go with a target: by singular vectors, by shared people and by terms.
+    """Which items go with a target: by broad and fine tastes, shared people and terms.
 
     The model's own item space cannot serve, as it has seen the events that are to be foretold.
     """
@@ -98,16 +98,23 @@ class Likeness:
         cells, known = self._known_cells, self._known
         columns = (self._cells @ members).toarray()
         together = cells.T @ columns
-        smoothed = self._vectors @ (self._vectors.T @ together / self._squares[:, None])
-        cosines = together / np.sqrt(cells.power(2).sum(axis=0) + 0.3)[:, None]
-        cosines /= np.sqrt(np.square(columns).sum(axis=0) + 0.3)
-        described = (self._terms.T @ members).toarray()
-        described /= np.linalg.norm(described, axis=0) + 1e-9
+        places = self._vectors.T @ together / self._squares[:, None]
+        broad = self._vectors[:, :BROAD_RANK] @ places[:BROAD_RANK] * self._by_item[known, None]
+        fine = (_directions(self._vectors) @ _directions(places.T).T).clip(0)
+        shared = together / np.sqrt(cells.power(2).sum(axis=0) + 0.3)[:, None]
+        shared /= np.sqrt(np.square(columns).sum(axis=0) + 0.3)
+        described = self._terms[known] @ _directions((members.T @ self._terms).toarray()).T
+        # Powers of the cosines leave only the near neighbours with a say.
+        measures = (
+            broad,
+            fine * fine * fine,
+            shared * shared * shared,
+            np.square(np.square(described)),
+        )
         others = members[known].toarray() == 0
-        likenesses = [np.zeros(members.shape, np.float32) for _ in range(3)]
-        likenesses[0][known] = others * smoothed * self._by_item[known, None]
-        likenesses[1][known] = others * cosines * np.square(cosines)
-        likenesses[2][known] = others * np.square(np.square(self._terms[known] @ described))
+        likenesses = [np.zeros(members.shape, np.float32) for _ in measures]
+        for likeness, measure in zip(likenesses, measures, strict=True):
+            likeness[known] = others * measure
         for likeness, found in zip(likenesses, self._sample.affinities(likenesses), strict=True):
             likeness /= found.clip(0).mean(axis=0) + 1e-12
         totals = [matrix.sum(axis=0) for matrix in self._sample.decayed]
@@ -137,6 +144,11 @@ def _summed(people: Histories, weights: list[np.ndarray], items: int) -> list[cs
     for matrix in sums:
         matrix.sum_duplicates()
     return sums
+
+
+def _directions(rows: np.ndarray) -> np.ndarray:
+    """The rows at about unit length, but for those that are so short as to be noise."""
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 0.02)
 
 
 def _tempered(counts: csr_array) -> csr_array:
