@@ -27,6 +27,7 @@ from recsys.compute.halfsweep import (
     table_of,
     user_sums,
 )
+from recsys.compute.svd import inner_products
 from recsys.dataset.splits import SMALL
 
 MOST_PRECISION = 1e4
@@ -61,7 +62,7 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     first, held = np.eye(rank + 1), int(held_sweeps)
     first *= THIN_START_PRECISION if problem.thin else START_PRECISION
     users = _Side(problem.counts[0], user_features.values, first)
-    items = _Side(problem.counts[1], item_features.values, first)
+    items = _Side(problem.counts[1], item_features, first)
     precisions = np.full(len(users.counts), HELD_PRECISION if held else 1, np.float32)
     if (start := problem.start) and start.item_variances is not None:
         users.resume(start.users.means, start.users.variances)
@@ -87,7 +88,7 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         prior, user_energy = users.learn(Totals.of([part.totals for part in parts]), overshoot)
         newer, noise_energy = noise.learned(parts, grid, sweep < held)
         if sweep:
-            objective.append((user_energy + item_energy + noise_energy) / noise.ratings)
+            objective.append(float(user_energy + item_energy + noise_energy) / noise.ratings)
         nearness = _nearness(objective[held:], tolerance)
         share = sweep / problem.sweeps if problem.sweeps else (sweep - held) / MOST_SWEEPS
         done = max(done, share, 0 if problem.sweeps else nearness)
@@ -95,6 +96,7 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         if done == 1:  # the users' rows stay the exact solution for the prior and noise we keep
             break
         users.prior, noise, earlier = prior, newer, means_of(table, rank)
+        parts.clear()
         given = sums, items.counts, items.features, items.prior, noise.shared
         table, totals, _ = solve_rows(*given, overshoot=overshoot, earlier=earlier)
         items.prior, item_energy = items.learn(totals, overshoot)
@@ -196,10 +198,10 @@ class _Side:
 
     def __init__(self, counts: np.ndarray, features: np.ndarray, precision: np.ndarray) -> None:
         self.counts, self.features = counts, features
-        rated = features[counts > 0].astype(np.float64)
+        rated = features[counts > 0]
         width = features.shape[1]
         self.rated = len(rated)
-        self.gram = rated.T @ rated + FEATURE_PENALTY * np.eye(width)
+        self.gram = inner_products(rated) + FEATURE_PENALTY * np.eye(width)
         self.regression = np.linalg.inv(self.gram)
         self.prior = Prior(np.zeros((width, len(precision))), precision)
 
@@ -208,9 +210,9 @@ class _Side:
         new, rated = len(self.features) - len(means), self.counts > 0
         variances = np.vstack([variances, np.tile(means.var(0) + variances.mean(0), (new, 1))])
         means = np.pad(means, ((0, new), (0, 0)), "mean")
-        rows = means[rated].astype(np.float64)
-        moment = rows.T @ rows + np.diag(variances[rated].sum(axis=0, dtype=np.float64))
-        self.prior = self.learn(Totals(moment, self.features[rated].T @ rows, 0), 0)[0]
+        products, width = inner_products(np.hstack([self.features, means])[rated]), len(self.gram)
+        moment = products[width:, width:] + np.diag(variances[rated].sum(axis=0, dtype=np.float64))
+        self.prior = self.learn(Totals(moment, products[:width, width:], 0), 0)[0]
         return means, variances
 
     def learn(self, totals: Totals, overshoot: float) -> tuple[Prior, float]:

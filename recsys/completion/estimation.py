@@ -15,7 +15,7 @@ from recsys.completion.problem import Problem
 from recsys.completion.rating_model import RatingModel
 from recsys.completion.selection import FEWEST_RATINGS, require_enough
 from recsys.completion.solvers import BIASES, SOLVERS
-from recsys.completion.validation import Plan, folds_of, validate
+from recsys.completion.validation import FEW_NEW, Plan, folds_of, validate
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.engines import current_engine
 from recsys.dataset.events import Events
@@ -28,9 +28,6 @@ from recsys.progress import Progress
 Record = dict[str, Any]
 """How a fit went, as plain JSON values."""
 
-FEW_NEW = 0.05
-"""Until this share of the ratings has come since training, an update takes one sweep and keeps the
-neighbours' weights. That halves its time, and costs about 0.001 of RMSE at most."""
 _UNVALIDATED: Record = {"cv": [], "cv_baselines": {}, "held_out": None, "beats_mean": None}
 
 
@@ -39,7 +36,10 @@ def fit_ratings(
 ) -> tuple[RatingModel, Record]:
     events = events.counted
     plan = _plan(events, together, settings, progress)
-    model, fitted = _fit(events, _problem(events, settings), plan, together, "Fitting", progress)
+    problem = _problem(events, settings)
+    if plan.features:
+        problem = replace(problem, known_features=plan.features, sweeps=problem.sweeps or 2)
+    model, fitted = _fit(events, problem, plan, together, "Fitting", progress)
     return model, {"solver": settings.solver} | _UNVALIDATED | plan.record | fitted
 
 

@@ -67,6 +67,8 @@ def finish(
     )
     if posterior is not None:
         factors = _with_posterior(factors, posterior, axes, problem)
+    if problem.rough:  # its users are only ever looked up, and never solved again
+        return replace(factors, prior_means=users)
     return anchored(factors, problem.ratings)
 
 

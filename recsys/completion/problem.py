@@ -33,6 +33,8 @@ class Problem:
     """Whether the fit is only to be compared with others, and so may stop sooner."""
     start: Factors | None = None
     """An earlier fit to go on from. Its users and items are the first ones here."""
+    known_features: tuple[Features, np.ndarray] | None = None
+    """The `features` of nearly the same ratings, to use as they are."""
 
     @property
     def units(self) -> tuple[float, float]:
@@ -85,12 +87,16 @@ class Problem:
         return Grid(self.ratings, self.units, self.engine)
 
     @cached_property
-    def features(self) -> tuple[Features, Features]:
-        """The users', which stay with the workers, and the items'."""
+    def features(self) -> tuple[Features, np.ndarray]:
+        """The users', which stay with the workers, and the items' values."""
+        if self.known_features:
+            return self.known_features
         users, items, given = self.grid.users, self.grid.items, (self.embedding_size, self.seed)
-        own = describe(users, items, *given)
-        own = replace(own, values=self.engine.spill(own.values))
-        return own, describe(items, users, *given, self.tags)
+        of_items, own = (
+            describe(items, users, *given, self.tags).values,
+            describe(users, items, *given),
+        )
+        return replace(own, values=self.engine.spill(own.values)), of_items
 
 
 @dataclass(frozen=True)

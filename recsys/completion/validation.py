@@ -11,6 +11,7 @@ from recsys.completion.biases import baseline_predictions
 from recsys.completion.corrections import ENOUGH_HELD, Holdout
 from recsys.completion.drift import Drift
 from recsys.completion.factors import Factors
+from recsys.completion.features import Features
 from recsys.completion.finish import finish
 from recsys.completion.neighbours import Neighbours, candidates
 from recsys.completion.problem import Problem, Solution
@@ -25,6 +26,9 @@ from recsys.progress import Progress, silent
 
 LUCK = 25.0
 """On n held-out ratings, `bayes` must beat the fixed biases' error by (luck / n)² of it."""
+FEW_NEW = 0.05
+"""A fit that has seen all but this share of the ratings is taken further with less work. An update
+then keeps the neighbours' weights, which costs about 0.001 of RMSE at most."""
 MOST_COMPARED = 50_000
 """Drift and neighbours are judged on at least this many held-out ratings, and under twice as many,
 as each trial reads the whole histories of the people who gave them."""
@@ -45,6 +49,8 @@ class Plan:
     links: csr_array | None = None
     """The neighbours' `candidates`."""
     record: dict[str, Any] = field(default_factory=dict)
+    features: tuple[Features, np.ndarray] | None = None
+    """Those of the `start`, if it saw nearly all the ratings."""
 
 
 def validate(
@@ -75,6 +81,8 @@ def validate(
     start = holdouts[0].model.factors if resume else None
     plan = Plan(solver, choice.rank, choice.setting, noise, start)
     all_held, curve_rmse = sum(len(each.users) for each in holdouts), choice.rmse
+    if resume and all_held < FEW_NEW * events.rating_count:
+        plan = replace(plan, features=problem.features)
     holdouts = [each.sample(MOST_COMPARED) for each in holdouts]
     del choice  # and its tables
 

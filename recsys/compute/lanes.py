@@ -14,7 +14,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from recsys.compute.slabs import CACHE_LINE, WIDTH
 
-AHEAD = 24
+AHEAD = 56
 """A loop over cells should `prefetch` the row that it will need this many cells later."""
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
@@ -59,19 +59,34 @@ def store(typing: Any, array: Any, i: Any, j: Any, value: Any) -> Any:
     return types.void(array, types.intp, types.intp, _lanes), generate
 
 
+def _ask_for(builder: Any, address: Any, size: int) -> None:
+    number, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+    shape = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+    hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    for offset in range(0, size, CACHE_LINE):
+        line = builder.gep(builder.bitcast(address, pointer), [number(offset)])
+        builder.call(hint, [line, *map(number, (0, 3, 1))])  # to read, to keep near, and as data
+
+
 @intrinsic
 def prefetch(typing: Any, array: Any, i: Any, j: Any) -> Any:
     """Ask for `array[i, j, :]` to be brought into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        number, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
-        shape = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        row = builder.bitcast(_address(context, builder, signature, values), pointer)
-        for offset in range(0, 4 * WIDTH, CACHE_LINE):  # to read, to keep near, and as data
-            builder.call(hint, [builder.gep(row, [number(offset)]), *map(number, (0, 3, 1))])
+        _ask_for(builder, _address(context, builder, signature, values), 4 * WIDTH)
 
     return types.void(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def prefetch_run(typing: Any, array: Any, first: Any) -> Any:
+    """The same for `WIDTH` entries of a flat view of an array. They may lie out of bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        _ask_for(builder, builder.gep(data, [values[1]]), array.dtype.bitwidth // 8 * WIDTH)
+
+    return types.void(array, types.intp), generate
 
 
 @intrinsic

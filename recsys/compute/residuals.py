@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 
 from recsys.compute.blocks import Block
 from recsys.compute.jit import kernel, reads, writes
+from recsys.compute.lanes import prefetch_run
 from recsys.compute.threads import parallel, spans
 
 _CSR = (reads(int32), reads(int32), writes(float64), int64, int64)
@@ -57,7 +58,9 @@ def _gradients(
 ) -> None:
     for row in range(len(left)):
         for cell in range(starts[row], starts[row + 1]):
-            column = np.uint32(columns[cell])
+            column, soon = np.uint32(columns[cell]), columns[min(cell + 8, len(columns) - 1)]
+            prefetch_run(right, soon * left.shape[1])
+            prefetch_run(variances, soon * left.shape[1])
             error = (values[cell] - offset) / spread - left[row, 0] - right[column, 0]
             for k in range(1, left.shape[1]):
                 error -= left[row, k] * right[column, k]

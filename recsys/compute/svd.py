@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from recsys.compute.threads import parallel, spans
+
 Product = Callable[[np.ndarray], np.ndarray]
 
 
@@ -18,12 +20,21 @@ def rough_right_vectors(
     basis = np.random.default_rng(seed).standard_normal((columns, count + 16), np.float32)
     for _ in range(rounds):
         image = gram(basis)
-        wide = image.astype(np.float64)
-        squares, vectors = np.linalg.eigh(wide.T @ wide)
+        squares, vectors = np.linalg.eigh(inner_products(image))
         live = squares > 1e-12 * squares[-1]
         rotation = vectors * live / np.sqrt(np.where(live, squares, 1))
         basis = image @ rotation[:, ::-1].astype(np.float32)
     return basis[:, :count]
+
+
+def inner_products(rows: np.ndarray) -> np.ndarray:
+    """rowsᵀ · rows in double precision, without a whole copy in that precision."""
+
+    def part(some: slice) -> np.ndarray:
+        wide = rows[some].astype(np.float64)
+        return wide.T @ wide
+
+    return sum(parallel(part, spans(len(rows), 8192)), np.zeros((rows.shape[1],) * 2))
 
 
 def truncated_svd(

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.sparse import diags_array
 
 from recsys.compute import slabs
 from recsys.compute.blocks import Block, occurrences
@@ -67,8 +66,9 @@ class Transitions:
         if earlier and data.few_new:
             smooth = data.moved(earlier.smooth)[: data.n_head_items]
             return cls(timeline.forward(), data.moved_links(earlier.near), smooth)
-        near = timeline.near()
-        return cls(timeline.forward(), near, _smoothed(near, data.n_head_items, data.seed))
+        forward, near = timeline.forward(), timeline.near()
+        del timeline  # the smoothing needs the room
+        return cls(forward, near, _smoothed(near, data.n_head_items, data.seed))
 
     def signals(self) -> list[Signal]:
         signal = partial(Signal, least=-np.inf, dated=True)
@@ -153,8 +153,9 @@ class Timeline:
 def _smoothed(links: Links, n_items: int, seed: int) -> np.ndarray:
     graph = links.matrix[:n_items, :n_items]
     graph = graph + graph.T
-    scale = diags_array(np.maximum(graph.sum(axis=1), 1e-9) ** -0.5)
-    rows = Block.of((scale @ graph @ scale).sorted_indices())
+    scale = np.maximum(graph.sum(axis=1), 1e-9) ** -0.5
+    graph.data *= scale.repeat(np.diff(graph.indptr)) * scale[graph.indices]
+    rows = Block.of(graph)
 
     def squared(basis: np.ndarray) -> np.ndarray:
         return rows.times(rows.times(basis))

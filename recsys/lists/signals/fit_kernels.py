@@ -5,6 +5,8 @@ from numba import float32, float64, int32, int64, uint8, uint32
 
 from recsys.compute.highest import choose_highest
 from recsys.compute.jit import inner, kernel, reads, writes
+from recsys.compute.lanes import prefetch_run
+from recsys.compute.slabs import WIDTH
 
 
 @inner
@@ -98,10 +100,15 @@ def count_pairs(
     for source in range(len(kept)):
         count, stride = 0, strides[source]
         for listed in range(starts[source], starts[source + 1]):
-            event = events[listed]
+            event, soon = events[listed], events[min(listed + 2, len(events) - 1)] - WIDTH // 2
+            prefetch_run(items, soon)
+            prefetch_run(positions, soon)
+            prefetch_run(ties, soon)
+            if time_scale:
+                prefetch_run(times, soon)
             if ties[event] >= len(tied):
                 continue
-            own, position, time = items[event], np.int64(positions[event]), times[event]
+            own, position = items[event], np.int64(positions[event])
             for step in range(-1, 2, 2):
                 by_gap, other = later if step > 0 else earlier, event + step
                 while 0 <= other < len(items):
@@ -111,7 +118,7 @@ def count_pairs(
                         break
                     weight = by_gap[gap] if gap else tied[ties[event]]
                     if time_scale and gap:
-                        apart = np.float32(1 + abs(times[at] - time) / time_scale)
+                        apart = np.float32(1 + abs(times[at] - times[event]) / time_scale)
                         weight /= np.sqrt(np.sqrt(apart))
                     if item != own and weight > 0:
                         found[count] = item
