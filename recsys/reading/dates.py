@@ -157,7 +157,7 @@ def _from_numbers(figures: np.ndarray, trained: str | None) -> tuple[np.ndarray,
         return figures, {}
     unit = _unit_by_size(figures)
     times = _in_seconds(figures, unit)
-    if trained not in (None, unit, *_RUN_TOGETHER):
+    if trained and trained not in (unit, *_RUN_TOGETHER):
         counts_on = trained == "count" and unit not in _PER_SECOND
         if counts_on or _ends(times)[1] < FIRST_REAL_TIME:
             unit, times = trained, _in_seconds(figures, trained)
