@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from recsys.dataset.catalogue import ITEM_SCHEMA, Catalogue
@@ -12,7 +13,7 @@ from recsys.dataset.column_types import retyped
 from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading import movielens
-from recsys.reading.codes import read_item_ids
+from recsys.reading.codes import Coded, read_ids, read_item_ids
 from recsys.reading.details import made_titles, standard, typed, typed_as, why_text
 from recsys.reading.formats.header import TYPE_SUFFIX, plain, words
 from recsys.reading.formats.table import Frame, Source, Table, read_table
@@ -222,16 +223,28 @@ def _with_extras(items: Items, source: Source, encoding: str | None) -> Items:
     items = replace(items, files=items.files + paths_of(source))
     try:
         table = read_table(source, encoding=encoding, names=ITEM_NAMES)
-        more = read_item_ids(table, stated_column(table, "item_column", "movieId")).to_frame()
+        ids = stated_column(table, "item_column", "movieId")
         if tag := table.find("tag"):
-            given = more.with_columns(tags=table.text(tag).str.to_lowercase()).drop_nulls()
-            tally = given.group_by("item", "tags").len()
-            more = tally.sort("len", "tags", descending=[True, False]).group_by("item").agg("tags")
+            more = _tags(table, ids, tag)
         else:
-            more = more.with_columns(**_details(table, named_details(table))).unique("item")
+            details = _details(table, named_details(table))
+            more = read_item_ids(table, ids).to_frame().with_columns(**details).unique("item")
     except RecsysError as error:
         return replace(items, notices=[*items.notices, f"Left out a file: {error.cause}"])
     if not (new := [name for name in more.columns if name not in items.frame.columns]):
         return items
     frame = items.frame.join(more.select("item", *new), "item", "left")
     return replace(items, frame=frame, notices=[*items.notices, f"{table.name}: {', '.join(new)}."])
+
+
+def _tags(table: Table, ids: str, tag: str) -> pl.DataFrame:
+    """Return each item's tags, the most often given first. They are counted as numbers."""
+    cells = table.scan({"item": ids, "tags": tag})
+    items, distinct = read_ids(table, cells["item"]), cells["tags"].unique().drop_nulls()
+    tags = Coded.of(cells["tags"], distinct, distinct.cast(pl.String).str.to_lowercase())
+    pairs = (items.rows.astype(np.int64) << 32 | tags.rows)[(items.rows >= 0) & (tags.rows >= 0)]
+    pairs, counts = np.unique(pairs, return_counts=True)
+    order = np.argsort((pairs >> 32 << 32) - counts, kind="stable")
+    rows = pl.DataFrame({"row": pairs >> 32, "tags": tags.ids.ids[pairs[order] % 2**32]})
+    lists = rows.set_sorted("row").group_by("row").agg("tags")
+    return lists.select("tags", item=items.ids.ids[lists["row"]])

@@ -1,8 +1,9 @@
 """Separated text is parsed a batch of lines at a time, so that a large file is never held whole."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from io import BytesIO
 from itertools import groupby, islice, pairwise
 from pathlib import Path
@@ -85,58 +86,77 @@ def _surveyed(
     pieces: list[Piece], separator: str, layout: Layout
 ) -> Iterator[tuple[int, Piece, Batch | None]]:
     """Give each piece with the number of its first line, and with its batch if it is regular."""
-    mark = delimited.UNIT if separator == "::" else separator
-    telling = {*f'{mark}\n" \t\0'.encode(), *range(128, 256)}
-    ordinary = bytes(byte for byte in range(256) if byte not in telling)
-    plain_row = (mark * (layout.width - 1) + "\n").encode()
-    schema = {str(at): pl.String() for at in range(layout.width)}
+    line = 1
+    for piece in pieces:
+        text, skipped = piece(), max(layout.first_line - line, 0)
+        outline = text.translate(None, _ordinary_bytes(separator))
+        yield (
+            line,
+            piece,
+            _native_batch(piece, text, outline, line, skipped, separator, layout.width),
+        )
+        line += outline.count(b"\n")
 
-    def native(piece: Piece, skipped: int) -> bytes:
-        text = piece().split(b"\n", skipped)[-1] if skipped else piece()
+
+@cache
+def _ordinary_bytes(separator: str) -> bytes:
+    """What is left of a text without these bytes, its outline, shows how it must be parsed."""
+    telling = {*f'{separator}\n" \t\0'.encode(), *range(128, 256)}
+    return bytes(byte for byte in range(256) if byte not in telling)
+
+
+def _native_batch(
+    piece: Piece, text: bytes, outline: bytes, line: int, skipped: int, separator: str, width: int
+) -> Batch | None:
+    """Return a batch that polars parses, or None if it might misread the `text`."""
+    mark = delimited.UNIT if separator == "::" else separator
+
+    def native(text: bytes) -> bytes:
+        text = _without_lines(text, skipped)
         return text.replace(b"::", mark.encode()) if separator == "::" else text
 
-    def batch(piece: Piece, line: int, skipped: int, quoted: bool, padded: bool) -> pl.LazyFrame:
+    text, outline = native(text), native(outline)
+    is_zlib = text.startswith((b"x^", b"x\x01"))  # so polars would think
+    if width > MAX_NATIVE_COLUMNS or len(mark.encode()) > 1 or is_zlib or not text:
+        return None
+    quoted = separator != "::" and b'"' in outline
+    empty_row = (mark * (width - 1) + "\n").encode()
+    # The outline of most files is nothing but separators and line ends, which settles it.
+    is_plain = separator in ",;\t|" and width > 1 and text.endswith(b"\n")
+    if is_plain and outline == empty_row * (len(outline) // width):
+        has_blanks = text.startswith(empty_row) or b"\n" + empty_row in text
+    else:
+        lines = pl.scan_lines(text, name="text").collect().to_series()
+        if not (lines[0] and lines.str.contains(_row_pattern(mark, quoted, width)).all()):
+            return None
+        blank = pl.escape_regex(delimited.PADDING + mark)
+        has_blanks = lines.str.contains(f'^[{blank}"]*$').any()
+    is_padded = bool(outline.translate(None, f"{mark}\n".encode()))
+    is_composed = text.isascii() or unicodedata.is_normalized("NFC", text.decode())
+
+    def batch() -> pl.LazyFrame:
         rows = pl.scan_csv(
-            native(piece, skipped),
+            native(piece()),
             has_header=False,
             separator=mark,
             quote_char='"' if quoted else None,
-            schema=schema,
+            schema={str(at): pl.String() for at in range(width)},
         ).with_row_index("line", line + skipped)
-        return delimited.trimmed(rows) if padded else rows
+        rows = delimited.trimmed(rows, is_composed) if is_padded else rows
+        return delimited.filled(rows) if has_blanks else rows
 
-    line = 1
-    for piece in pieces:
-        skipped = max(layout.first_line - line, 0)
-        has_rows = not skipped or piece().count(b"\n") >= skipped
-        text = native(piece, skipped) if has_rows else b""
-        outline = text.translate(None, ordinary)
-        count = outline.count(b"\n")
-        # The outline of most files is nothing but separators and line ends, which settles it.
-        is_plain = mark != " " and text.endswith(b"\n") and outline == plain_row * count
-        quoted = separator != "::" and b'"' in outline
-        is_regular = _is_native(text, mark, layout) and (
-            (is_plain and layout.width > 1) or _is_regular(text, mark, quoted, layout.width)
-        )
-        padded = bool(outline.translate(None, f"{mark}\n".encode()))
-        made = partial(batch, piece, line, skipped, quoted, padded)
-        yield line, piece, made if is_regular else None
-        line += count + skipped if has_rows else piece().count(b"\n")
+    return batch
 
 
-def _is_native(text: bytes, mark: str, layout: Layout) -> bool:
-    """Say whether polars can take this text. It mistakes some starts for a zlib stream."""
-    fits = layout.width <= MAX_NATIVE_COLUMNS and len(mark.encode()) == 1
-    return fits and bool(text) and not text.startswith((b"x^", b"x\x01"))
+def _without_lines(text: bytes, count: int) -> bytes:
+    return b"".join(text.split(b"\n", count)[count:]) if count else text
 
 
-def _is_regular(text: bytes, mark: str, quoted: bool, width: int) -> bool:
-    """Say whether the first line is a whole row, and every later one is too or is blank."""
+def _row_pattern(mark: str, quoted: bool, width: int) -> str:
+    """Return the pattern of a line that is a whole row or is blank."""
     code, repeat = rf"\x{ord(mark):02x}", "+" if mark == " " else "*"
     cell = rf'(?:[^{code}"]{repeat}|"(?:[^"]|"")*")' if quoted else f"[^{code}]{repeat}"
-    row = f"{cell}(?:{code}{cell}){{{width - 1}}}"
-    lines = pl.scan_lines(text, name="text").collect().to_series()
-    return bool(lines[0]) and lines.str.contains(f"^(?:{row})?$").all()
+    return f"^(?:{cell}(?:{code}{cell}){{{width - 1}}})?$"
 
 
 def _split(
@@ -152,7 +172,7 @@ def _split(
         for some in iter(lambda: list(islice(rows, 100_000)), [])
     ]
     frames = frames or [pl.DataFrame(schema=schema)]
-    return [delimited.trimmed(frame.lazy()).collect().lazy for frame in frames]
+    return [delimited.filled(delimited.trimmed(frame.lazy())).collect().lazy for frame in frames]
 
 
 def _rejoined(

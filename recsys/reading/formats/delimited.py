@@ -149,7 +149,13 @@ def split_records(text: str, separator: str) -> Iterator[Record]:
             cells, start = [], line
 
 
-def trimmed(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Cells without padding, with accents in one form, and null if empty."""
-    cells = pl.exclude("line").str.strip_chars(PADDING).str.normalize("NFC")
+def trimmed(rows: pl.LazyFrame, is_composed: bool = False) -> pl.LazyFrame:
+    """Take the padding off cells, compose their accents unless they are, and null the empty."""
+    cells = pl.exclude("line").str.strip_chars(PADDING)
+    cells = cells if is_composed else cells.str.normalize("NFC")
     return rows.with_columns(pl.when(cells != "").then(cells))
+
+
+def filled(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Leave out the rows that have no cell."""
+    return rows.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))

@@ -105,7 +105,8 @@ def _from_workbook(
     rows = delimited.trimmed(rows).collect().lazy()
     top = rows.head(SAMPLE_ROWS).fill_null("").collect().rows()
     layout = find_layout(name, [(line, cells) for line, *cells in top], known, header)
-    return _from_batches(name, [lambda: rows.slice(layout.first_line - 1)], layout, None, notices)
+    rows = delimited.filled(rows.slice(layout.first_line - 1))
+    return _from_batches(name, [rows.clone], layout, None, notices)
 
 
 def _from_batches(
@@ -115,17 +116,12 @@ def _from_batches(
     if layout.titles:
         notices += (f"{name}: skipped {layout.titles} row(s) of text above the data.",)
     header = layout.header or [f"column {at + 1}" for at in range(layout.width)]
-
-    def filled(batch: Batch) -> pl.LazyFrame:
-        return batch().filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
-
     made = partial(Table, name, header, layout.header is not None, notices=notices)
     if len(parts) == 1:
-        return made(filled(parts[0]).collect().lazy(), separator)
-    large = tuple(partial(filled, batch) for batch in parts)
-    schema = large[0]().collect_schema()
-    rows = pl.defer(lambda: pl.concat(batch().collect() for batch in large), schema=schema)
-    return made(rows, separator, batches=large)
+        return made(parts[0]().collect().lazy(), separator)
+    schema = parts[0]().collect_schema()
+    rows = pl.defer(lambda: pl.concat(batch().collect() for batch in parts), schema=schema)
+    return made(rows, separator, batches=tuple(parts))
 
 
 def _from_frame(name: str, frame: pl.DataFrame) -> Table:
