@@ -23,7 +23,7 @@ LEAST_TERMS_LENGTH = 0.5
 
 @dataclass(frozen=True, eq=False)
 class ItemSpace:
-    """Similarities between catalogue rows. It reads the model's own arrays, and copies none."""
+    """Similarities between catalogue rows. It reads the model's own arrays."""
 
     ranks: np.ndarray
     """Each item's row in `implicit` and in `terms`."""
@@ -45,15 +45,25 @@ class ItemSpace:
         items the better known comes first. Where the catalogue has types, half of the similarity
         is for being of the same one. Without `others`, the columns are the whole catalogue.
         """
+        factors, terms = self._vectors
+        to_unit = self._scales[items, 3]
+        own_factors, own_terms = factors[items] * to_unit[:, None], terms[items]
+        own_terms.data *= to_unit.repeat(np.diff(own_terms.indptr))
         # Scoring every item is quicker than copying the vectors of most of them.
-        if others is None or len(others) > len(self.ranks) / 4:
-            found = self._products(items, slice(None), *self._everything)
-            return found if others is None else found[:, others]
-        return self._products(items, others, self.factors(others), self.weighted_terms(others))
+        few = others is not None and len(others) < len(self.ranks) / 4
+        if few:
+            factors, terms = factors[others], terms[others]
+        found = own_factors @ factors.T
+        found += (terms @ own_terms.T.toarray(order="C")).T
+        if self.has_types:
+            types = self.types[items, None]
+            same = (types == (self.types[others] if few else self.types)) & (types >= 0)
+            found = (np.maximum(found, 0) + same) / 2
+        return found if few or others is None else found[:, others]
 
     def mean_similarity(self, items: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """How like some `items` each item is on average, by their `weights`. Types do not count."""
-        factors, terms = self._everything
+        factors, terms = self._vectors
         weights = (weights * self._scales[items, 3] / weights.sum()).astype(np.float32)
         return factors @ (weights @ factors[items]) + terms @ (weights @ terms[items])
 
@@ -110,21 +120,9 @@ class ItemSpace:
             types=self.types if self.has_types else self.types[:0],
         )
 
-    def _products(
-        self, items: np.ndarray, others: np.ndarray | slice, factors: np.ndarray, terms: csr_array
-    ) -> np.ndarray:
-        to_unit = self._scales[items, 3:]
-        found = (self.factors(items) * to_unit) @ factors.T
-        found += (
-            terms @ np.ascontiguousarray((self.weighted_terms(items).toarray() * to_unit).T)
-        ).T
-        if self.has_types:
-            types = self.types[items, None]
-            found = (np.maximum(found, 0) + ((types == self.types[others]) & (types >= 0))) / 2
-        return found
-
     @cached_property
-    def _everything(self) -> tuple[np.ndarray, csr_array]:
+    def _vectors(self) -> tuple[np.ndarray, csr_array]:
+        """Every item's vector. Only dense products need this copy, and lists never make it."""
         items = np.arange(len(self.ranks))
         return self.factors(items), self.weighted_terms(items)
 
