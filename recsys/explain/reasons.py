@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from recsys.compute.cells import largest
 from recsys.dataset.history import Histories, History
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import liked_threshold
@@ -85,8 +86,6 @@ def _sources(model: Model, scoring: Scoring, picks: np.ndarray) -> tuple[np.ndar
 
     An item is named only if it raised the pick's score, is close to it, and was liked if rated.
     """
-    from recsys.explain.kernels import largest
-
     starts, ranks, weights = scoring.people.pairs
     own, theirs = model.interactions.order[ranks, None], picks.repeat(np.diff(starts), axis=0)
     alike = model.space.paired(theirs, own) * (weights[Plain.LIKED] > 0)[:, None]
@@ -162,8 +161,6 @@ def _of_prediction(model: Model, posteriors: "FoldIn | None", page: Page) -> lis
         figures, none = np.full((3, count), np.nan), np.empty(0)
         because = _listed(model, "because", np.full((count, 1), -1), none, rating=none, effect=none)
     else:
-        from recsys.explain.kernels import largest
-
         terms = posteriors.terms(page.people, page.items)
         effects, liked = terms.effects, terms.ratings >= liked_threshold(model.rated()[1])
         raising = largest(effects.indptr, effects.data * liked, RAISING)

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from recsys.compute.cells import cell_rows
 from recsys.compute.threads import parallel, spans, using_threads
 from recsys.lists.baskets.alternatives import Alternatives
 from recsys.lists.baskets.complements import Complements
-from recsys.lists.baskets.top import cell_rows
 from recsys.model import Model
 
 Relation = Alternatives | Complements

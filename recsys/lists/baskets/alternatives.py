@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.compute.cells import as_cells, cell_rows, mean_row, top_cells
 from recsys.compute.threads import spans
 from recsys.items.space import ItemSpace
-from recsys.lists.baskets.top import as_cells, cell_rows, mean_row, top_cells
 
 _OTHERS = 4000
 """Where an item's own type cannot fill its list, this many items of other types are weighed."""

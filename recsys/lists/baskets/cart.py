@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
+from recsys.compute.cells import as_cells, cell_rows
 from recsys.dataset.history import Histories
-from recsys.lists.baskets.top import as_cells, cell_rows
 from recsys.lists.blend import Blend
 from recsys.lists.scorer import HEAD, Scorer, Weighted
 from recsys.lists.scoring import Scoring

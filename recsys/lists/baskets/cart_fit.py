@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, vstack
 
+from recsys.compute.cells import as_cells, cell_rows, top_cells, with_values
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import parallel, spans
 from recsys.dataset.events import Events
@@ -14,7 +15,6 @@ from recsys.items.types import ItemGroups
 from recsys.lists.baskets.cart import Cart, CartSignals, cart_pairs
 from recsys.lists.baskets.complements import Complements
 from recsys.lists.baskets.counts import Baskets, Counts
-from recsys.lists.baskets.top import as_cells, cell_rows, top_cells, with_values
 from recsys.lists.blend import Blend
 from recsys.lists.scorer import Scorer, Weighted
 from recsys.lists.signals.ease import ease_weights

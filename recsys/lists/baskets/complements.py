@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.compute.cells import cell_rows, mean_row, top_cells, values_at, with_values
 from recsys.items.space import ItemSpace
 from recsys.items.terms import content_of
 from recsys.items.types import ItemGroups
 from recsys.lists.baskets.counts import MOST_REPEATS, Baskets, Counts
-from recsys.lists.baskets.top import cell_rows, mean_row, top_cells, values_at, with_values
 
 _VAGUE_PRIOR, _TYPE_PRIOR = 3, 15
 """How many baskets a prior is worth: that the lift is 1, and that it is the two types' lift."""

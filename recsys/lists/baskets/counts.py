@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.compute.cells import cell_rows, with_values
 from recsys.dataset.baskets import Grouping
-from recsys.lists.baskets.top import cell_rows, with_values
 
 MOST_REPEATS = 5.0
 """All of one person's baskets count for no more than this many, for any item and any pair."""

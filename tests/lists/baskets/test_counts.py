@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from recsys.compute.cells import top_cells
 from recsys.dataset.baskets import Grouping
 from recsys.lists.baskets import counts
 from recsys.lists.baskets.counts import MOST_REPEATS, Baskets
-from recsys.lists.baskets.top import top_cells
 
 
 def baskets_of(held, owners, times=None):

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from recsys.explain.kernels import largest
+from recsys.compute.cells import largest
 
 
 @pytest.mark.parametrize("n", [1, 2, 3])

@@ -1,4 +1,4 @@
-"""The best few cells of each row, with at most one from any group of items."""
+"""The stored cells of sparse matrices: their rows, their values, and the best few of each row."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,18 +9,31 @@ def top_cells(scores: csr_array, n: int, groups: np.ndarray | None = None) -> cs
 
     `groups` has a number for each column. Only the best of a group's cells is kept.
     """
-    from recsys.lists.baskets.kernels import keep_best
-
-    rows, width = scores.shape
-    groups = np.arange(width) if groups is None else groups
+    groups = np.arange(scores.shape[1]) if groups is None else groups
     values = scores.data.astype(np.float32, copy=False)
-    cells = np.full((rows, min(n, np.diff(scores.indptr).max(initial=1))), -1)
     columns = scores.indices.astype(np.int32, copy=False)
-    starts = scores.indptr.astype(np.int64)
-    keep_best(starts, columns, values, groups.astype(np.int32, copy=False), cells)
+    room = min(n, np.diff(scores.indptr).max(initial=1))
+    cells = _best(scores.indptr, columns, values, groups, room)
     kept = cells[cells >= 0]
     starts = np.append(0, (cells >= 0).sum(axis=1).cumsum()).astype(np.int32)
     return csr_array((values[kept], columns[kept], starts), scores.shape)
+
+
+def largest(starts: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
+    """For each run of values, the positions of its `n` largest positive ones, in order; then -1."""
+    cells = np.arange(len(values), dtype=np.int32)
+    return _best(starts, cells, np.maximum(values, 0, dtype=np.float32), cells, n)
+
+
+def _best(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, groups: np.ndarray, n: int
+) -> np.ndarray:
+    from recsys.compute.highest import best_cells
+
+    found = np.full((len(starts) - 1, n), -1, np.int64)
+    groups, leaders = groups.astype(np.int32, copy=False), np.zeros(groups.max(initial=0) + 1, int)
+    best_cells(starts.astype(np.int64), columns, values, groups, leaders, found)
+    return found
 
 
 def mean_row(scores: csr_array) -> csr_array:
