@@ -13,8 +13,10 @@ from recsys.tables.low_rank import LEAST_NOISE, LowRank
 
 HELD_ROWS = 900
 """Folds are added until this many rows are held out."""
+FOLD_TOLERANCE = 3e-4
+"""A fold's covariance only has to rank the models, so its EM stops early."""
 EARLY_STOPPING_ROUNDS = 3
-SHUFFLES, SHUFFLED_CELLS = (5, 30), 2_000_000
+SHUFFLES, SHUFFLED_CELLS = (5, 30), 1_000_000
 """A table is shuffled until this many cells have been, but at least and at most so many times."""
 LEAST_MARGIN = 0.05
 """However long a table is, a component must pass chance's mean share by this much of it."""
@@ -77,23 +79,24 @@ def chance_shares(table: Expected, scaled: bool, seed: int) -> np.ndarray:
 
     Each column's known values are shuffled. A share is two standard deviations above its mean.
     """
-    rng, columns = np.random.default_rng(seed), table.rows.T.copy()
-    known, deviation = ~np.isnan(columns), table.units.deviation
+    rng, values = np.random.default_rng(seed), np.nan_to_num(table.rows)
+    columns, known, deviation = values.T.copy(), ~np.isnan(table.rows.T), table.units.deviation
     sizes = np.ones(len(columns)) if scaled else deviation[deviation > 0]
     is_long = len(table.rows) > len(sizes)
 
     def shares_of(rows: np.ndarray) -> np.ndarray:
         if is_long:  # where nothing is correlated, EM finds about this
-            covariance = pairwise_covariance(rows) * np.outer(sizes, sizes)
+            covariance = pairwise_covariance(rows, known.T) * np.outer(sizes, sizes)
             return np.linalg.eigvalsh(covariance)[::-1] / np.trace(covariance)
-        return decompose(np.nan_to_num(rows) * sizes, False, 1, ~known.T * sizes**2).all_shares
+        return decompose(rows * sizes, False, 1, ~known.T * sizes**2).all_shares
 
-    cells, shares = columns[known], []
+    places = np.flatnonzero(known)
+    cells, shares = columns.take(places), []
     pieces = np.split(cells, known.sum(axis=1).cumsum()[:-1])
     for _ in range(np.clip(SHUFFLED_CELLS // columns.size, *SHUFFLES)):
         for piece in pieces:
             rng.shuffle(piece)
-        columns[known] = cells
+        columns.ravel()[places] = cells
         shares.append(shares_of(columns.T))
     mean = np.mean(shares, axis=0)
     chance = mean + np.maximum(2 * np.std(shares, axis=0, ddof=1), LEAST_MARGIN * mean)
@@ -101,7 +104,7 @@ def chance_shares(table: Expected, scaled: bool, seed: int) -> np.ndarray:
         return chance
     # The shuffles have means in their holes, so they get what the fills add to each component.
     filled = table.decompose(scaled, 1).all_shares[: len(chance)]
-    return chance * np.maximum(filled / np.maximum(shares_of(table.rows), 1e-12), 1)
+    return chance * np.maximum(filled / np.maximum(shares_of(values), 1e-12), 1)
 
 
 def _predictive_rank(
@@ -114,7 +117,7 @@ def _predictive_rank(
     for done, held in enumerate(folds):
         progress("Validating on held-out rows", done / len(folds))
         if sum(map(len, tests)) < HELD_ROWS and held.any() and np.count_nonzero(~held) > 2:
-            training = Expected.of(rows[~held], table)
+            training = Expected.of(rows[~held], table, FOLD_TOLERANCE)
             if training.rows.size:
                 fits.append(_factor_models(training, seed))
                 tests.append(training.units.of(rows[held][: 5 * HELD_ROWS]))

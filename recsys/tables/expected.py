@@ -61,14 +61,18 @@ class Expected:
 
     @classmethod
     def of(
-        cls, values: np.ndarray, like: "Expected | None" = None, progress: Progress = silent
+        cls,
+        values: np.ndarray,
+        like: "Expected | None" = None,
+        tolerance: float = TOLERANCE,
+        progress: Progress = silent,
     ) -> "Expected":
         """`like` is a table with much the same rows, whose kind of model is then used."""
         table = cls(values, None)
         if not np.isnan(values.min()):
             return table
         progress("Estimating the covariance", 0)
-        return cls(values, _fitted(table.rows, like))
+        return cls(values, _fitted(table.rows, like, tolerance))
 
     @cached_property
     def units(self) -> Standardised:
@@ -120,15 +124,18 @@ class Expected:
         return self.model.unseen(self.rows) if self.model else np.zeros([self.rows.shape[1]] * 2)
 
 
-def pairwise_covariance(rows: np.ndarray) -> np.ndarray:
-    """The covariance of standardised columns, each pair's from the rows in which both are known."""
-    known, values = (~np.isnan(rows)).astype(float), np.nan_to_num(rows)
-    covariance = values.T @ values / np.maximum(known.T @ known, 1)
+def pairwise_covariance(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The covariance of standardised columns, each pair's from the rows in which both are `known`.
+
+    The `values` have zeros in their holes.
+    """
+    marks = known.astype(np.float32)
+    covariance = values.T @ values / np.maximum(marks.T @ marks, 1)
     np.fill_diagonal(covariance, 1)
     return covariance
 
 
-def _fitted(rows: np.ndarray, like: Expected | None) -> "Gaussian | LowRank":
+def _fitted(rows: np.ndarray, like: Expected | None, tolerance: float) -> "Gaussian | LowRank":
     from recsys.tables.gaussian import fit_gaussian, is_affordable  # a whole table needs no Numba
 
     count, width = rows.shape
@@ -138,9 +145,9 @@ def _fitted(rows: np.ndarray, like: Expected | None) -> "Gaussian | LowRank":
     needed = width * (1 if known.mean() * width < FEW_CELLS else ROWS_PER_COLUMN)
     suits = known @ known >= needed and is_affordable(rows)
     if like.has_full_covariance if like else suits:
-        variances, axes = np.linalg.eigh(pairwise_covariance(rows))
+        variances, axes = np.linalg.eigh(pairwise_covariance(np.nan_to_num(rows), ~np.isnan(rows)))
         start = axes * np.maximum(variances, max(-variances[0], 0.01)) @ axes.T
-        return fit_gaussian(rows, SHRINKAGE, start=start, tolerance=TOLERANCE)[0]
+        return fit_gaussian(rows, SHRINKAGE, start=start, tolerance=tolerance)[0]
     determined = int(known.sum() * width / (count + width))  # no more parameters than cells
     fitting = int((2**25 / width) ** 0.5)  # each column holds a square matrix
     most = min(count - 1, width - 1, MOST_FACTORS, max(determined, 1), fitting)

@@ -7,7 +7,7 @@ Tipping and Bishop, "Probabilistic principal component analysis" (1999).
 from dataclasses import dataclass
 
 import numpy as np
-from numba import float64
+from numba import float64, int64
 
 from recsys.compute.jit import inner, kernel, reads, writes
 from recsys.tables.components import column_moments
@@ -19,6 +19,7 @@ MOST_WORK = 3e8
 """Multiplications in one EM step, about 0.1 s, beyond which only `bayes` is tried."""
 MOST_WORK_PER_CELL = 1000.0
 """A table that is merely long may take this many, as `bayes` would be no quicker on it."""
+_LANES = 32
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ class Gaussian:
     def expect(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The E-step: see `_condition`."""
         centred = np.ascontiguousarray(rows - self.mean)
-        found = centred, np.zeros(rows.shape), np.zeros(self.precision.shape), np.zeros(len(rows))
-        _condition(self.precision, *found)
-        return found
+        counts = np.count_nonzero(np.isnan(centred), axis=1)
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        variances, unseen = np.zeros(rows.shape), np.zeros(self.precision.shape)
+        log_determinants = np.zeros(len(rows))
+        _condition(self.precision, order, counts, centred, variances, unseen, log_determinants)
+        return centred, variances, unseen + np.tril(unseen, -1).T, log_determinants
 
     def unseen(self, rows: np.ndarray) -> np.ndarray:
         """The covariance of each row's holes, given its known cells, summed over the rows."""
@@ -97,26 +101,36 @@ def _of_rank(covariance: np.ndarray, rank: int | None) -> np.ndarray:
 
 
 @inner
-def _invert(block: np.ndarray) -> float:
-    """Gauss–Jordan in place, for a positive definite matrix. Gives the log of its determinant."""
-    size, log_determinant, line = len(block), 0.0, np.empty(len(block))
+def _invert(blocks: np.ndarray, log_determinants: np.ndarray) -> None:
+    """Sweep the lower triangles of `_LANES` positive definite matrices into minus their inverses.
+
+    The last axis runs over the matrices, so that each operation is one on whole vectors.
+    """
+    size = len(blocks)
+    line, scaled, product = np.empty((size, _LANES)), np.empty(_LANES), np.ones(_LANES)
     for pivot in range(size):
-        log_determinant += np.log(block[pivot, pivot])
-        inverse, block[pivot, pivot] = 1 / block[pivot, pivot], 1.0
-        for b in range(size):
-            line[b] = block[pivot, b] * inverse
         for a in range(size):
-            factor, block[a, pivot] = block[a, pivot], 0.0
-            for b in range(size):
-                block[a, b] -= factor * line[b]
-        for b in range(size):
-            block[pivot, b] = line[b]
-    return log_determinant
+            high, low = max(a, pivot), min(a, pivot)
+            for lane in range(_LANES):
+                line[a, lane], blocks[high, low, lane] = blocks[high, low, lane], 0.0
+        for lane in range(_LANES):
+            product[lane] *= line[pivot, lane]
+            scaled[lane], line[pivot, lane] = 1 / line[pivot, lane], -1.0
+        for a in range(size):
+            for b in range(a + 1):
+                for lane in range(_LANES):
+                    blocks[a, b, lane] -= line[a, lane] * scaled[lane] * line[b, lane]
+        if pivot % 4 == 3 or pivot == size - 1:  # before the product can overflow
+            for lane in range(_LANES):
+                log_determinants[lane] += np.log(product[lane])
+                product[lane] = 1.0
 
 
-@kernel(reads(float64, 2), *[writes(float64, 2)] * 3, writes(float64))
+@kernel(reads(float64, 2), reads(int64), reads(int64), *[writes(float64, 2)] * 3, writes(float64))
 def _condition(
     precision: np.ndarray,
+    order: np.ndarray,
+    counts: np.ndarray,
     rows: np.ndarray,
     variances: np.ndarray,
     unseen: np.ndarray,
@@ -124,28 +138,39 @@ def _condition(
 ) -> None:
     """Replace the holes h in centred `rows` by their conditional mean, −K[h,h]⁻¹ K[h,o] x[o].
 
-    Their covariance, K[h,h]⁻¹, is added to `unseen`, and its diagonal goes to `variances`.
+    Their covariance, K[h,h]⁻¹, is added to the lower triangle of `unseen`, and its diagonal goes
+    to `variances`. The rows are taken in an `order` of falling `counts` of holes.
     """
     width = len(precision)
-    holes, pull, space = np.empty(width, np.uint64), np.empty(width), np.empty(width * width)
-    for at in range(len(rows)):
-        row, count = rows[at], 0
-        for column in range(width):
-            if np.isnan(row[column]):
-                row[column], holes[count] = 0.0, column
-                count += 1
-        block = space[: count * count].reshape(count, count)
-        for a in range(count):
-            total = 0.0
+    holes, pull = np.empty((_LANES, width + 1), np.uint64), np.empty((_LANES, width))
+    for start in range(0, len(order), _LANES):
+        batch = order[start : start + _LANES]
+        size = counts[batch[0]]
+        blocks, logs = np.zeros((size, size, _LANES)), np.zeros(_LANES)
+        for a in range(size):  # a row with fewer holes is padded with the identity
+            for lane in range(_LANES):
+                blocks[a, a, lane] = 1.0
+        for lane, at in enumerate(batch):
+            count = 0
             for column in range(width):
-                total += precision[holes[a], column] * row[column]
-            pull[a] = total
-            for b in range(count):
-                block[a, b] = precision[holes[a], holes[b]]
-        log_determinants[at] = _invert(block)
-        for a in range(count):
-            total = 0.0
-            for b in range(count):
-                total -= block[a, b] * pull[b]
-                unseen[holes[a], holes[b]] += block[a, b]
-            row[holes[a]], variances[at, holes[a]] = total, block[a, a]
+                empty = np.isnan(rows[at, column])
+                holes[lane, count], rows[at, column] = column, 0.0 if empty else rows[at, column]
+                count += empty
+            for a in range(count):
+                hole, total = holes[lane, a], 0.0
+                for column in range(width):
+                    total += precision[hole, column] * rows[at, column]
+                pull[lane, a] = total
+                for b in range(a + 1):
+                    blocks[a, b, lane] = precision[hole, holes[lane, b]]
+        _invert(blocks, logs)
+        for lane, at in enumerate(batch):
+            log_determinants[at] = logs[lane]
+            for a in range(counts[at]):
+                hole, total = holes[lane, a], blocks[a, a, lane] * pull[lane, a]
+                for b in range(a):
+                    total += blocks[a, b, lane] * pull[lane, b]
+                    rows[at, holes[lane, b]] += blocks[a, b, lane] * pull[lane, a]
+                    unseen[hole, holes[lane, b]] -= blocks[a, b, lane]
+                rows[at, hole], variances[at, hole] = total, -blocks[a, a, lane]
+                unseen[hole, hole] -= blocks[a, a, lane]

@@ -29,8 +29,8 @@ class LowRank:
     def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's posterior mean and variance, given the known cells of its row."""
         means, variances = np.empty(rows.shape), np.empty(rows.shape)
-        for span, pulls, covariances in self._posteriors(rows):
-            gains = covariances @ self.loadings
+        for span, pulls, precisions in self._posteriors(rows):
+            gains = np.linalg.inv(precisions) @ self.loadings
             means[span] = self.mean + (pulls[:, None] @ gains)[:, 0]
             variances[span] = self._noise + np.einsum("kc,rkc->rc", self.loadings, gains)
         return means, variances
@@ -39,8 +39,10 @@ class LowRank:
         """The covariance of each row's holes, given its known cells, summed over the rows."""
         holes = np.isnan(rows)
         total = np.diag(holes.sum(axis=0) * self._noise)
-        for span, _, covariances in self._posteriors(rows):
-            roots = np.linalg.cholesky(covariances).mT @ self.loadings * holes[span, None]
+        for span, _, precisions in self._posteriors(rows):
+            roots = (
+                np.linalg.inv(np.linalg.cholesky(precisions)) @ self.loadings * holes[span, None]
+            )
             roots = roots.reshape(-1, len(total))
             total += roots.T @ roots
         return total
@@ -48,9 +50,12 @@ class LowRank:
     def deviances(self, rows: np.ndarray) -> np.ndarray:
         """For each row, −2 times the log-likelihood of its known cells, but for a constant."""
         found = np.nansum((rows - self.mean) ** 2 / self._noise + np.log(self._noise), axis=1)
-        for span, pulls, covariances in self._posteriors(rows):
-            explained = pulls[:, None] @ covariances @ pulls[..., None]
-            found[span] -= explained.ravel() + np.linalg.slogdet(covariances)[1]
+        for span, pulls, precisions in self._posteriors(rows):
+            roots = np.linalg.cholesky(precisions)
+            for k in range(pulls.shape[1]):  # forward substitution, in all the rows at once
+                pulls[:, k] /= roots[:, k, k]
+                pulls[:, k + 1 :] -= pulls[:, k, None] * roots[:, k + 1 :, k]
+            found[span] += np.sum(2 * np.log(roots.diagonal(0, 1, 2)) - pulls**2, axis=1)
         return found
 
     @property
@@ -58,14 +63,14 @@ class LowRank:
         return np.maximum(self.noise, 1e-10 * np.sum(self.loadings**2) + 1e-300)
 
     def _posteriors(self, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """For each block of rows, h and V such that a row's z has mean Vh and covariance V."""
+        """For each block of rows, h and P such that a row's z has precision P and mean P⁻¹h."""
         weighted = self.loadings / self._noise
         for span in spans(len(rows), 1 + _BLOCK // max(weighted.size, 1)):
             known = ~np.isnan(rows[span])
             patterns = known[:1] if known.all() else known
-            precisions = (patterns[:, None] * weighted) @ self.loadings.T + np.eye(len(weighted))
+            sums = np.tensordot(patterns[:, None] * weighted, self.loadings, (2, 1))
             pulls = np.where(known, rows[span] - self.mean, 0) @ weighted.T
-            yield span, pulls, np.linalg.inv(precisions)
+            yield span, pulls, sums + np.eye(len(weighted))
 
 
 def fit_low_rank(rows: np.ndarray, most: int) -> LowRank:
