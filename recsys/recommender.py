@@ -268,7 +268,7 @@ class Recommender:
     def summary(self) -> dict[str, Any]:
         """The data's size, the rank, the cross-validation curve and the objective at each sweep."""
         users, items = self.events.shape
-        sizes = {"events": len(self.events), "ratings": self.events.matrix.nnz}
+        sizes = {"events": len(self.events), "ratings": self.events.rating_count}
         sizes |= {"users": users, "items": items}
         fit: dict[str, Any] = {"rank": self.rank, "scale": self.scale and list(self.scale)}
         fit["cart"] = "learned" if self._model.cart else "due" if self._model.cart_due else None
@@ -600,7 +600,7 @@ class Recommender:
     @lasting
     def _items(self) -> pl.DataFrame:
         users = self._model.item_counts
-        rated = np.bincount(self.events.matrix.indices, minlength=len(users))
+        rated = self.events.rating_counts
         described = self._model.catalogue.describe(np.arange(len(users)))
         return described.with_columns(ratings=rated, users=users)
 

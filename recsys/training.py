@@ -8,24 +8,31 @@ from typing import Any
 import numpy as np
 
 from recsys.completion import estimation
+from recsys.completion.patching import patched_ratings
 from recsys.completion.rating_model import RatingModel
 from recsys.compute.compiling import compile_ahead
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import side_by_side, thread_count, using_threads
+from recsys.dataset.change import Change
 from recsys.dataset.events import Events
 from recsys.dataset.scale import histogram, off_scale
+from recsys.dataset.splits import SMALL
 from recsys.errors import RecsysError
 from recsys.items.words import descriptions
 from recsys.lists import fitting
 from recsys.lists.baskets.cart import Cart
 from recsys.lists.baskets.cart_fit import fit_cart
 from recsys.lists.interactions import InteractionModel
+from recsys.lists.patching import patched_interactions
 from recsys.model import Model
 from recsys.options.fitting import Settings
 from recsys.progress import Progress
 
 TRAIN_DUE = 0.25
 """Once this share of the events came by updates, the rank and the blend need choosing again."""
+MOST_WAITING = 0.005
+"""Until this share of the events has come since the last full pass, an update solves only what the
+new events touch."""
 Fitted = tuple[RatingModel | None, dict[str, Any]]
 _SIDE_BY_SIDE = 5_000_000
 _KEPT = ("solver", "penalty", "plain", "sweeps", "features", "ranking", "seed")
@@ -85,8 +92,10 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
             model, events=replace(old, conventions=events.conventions, posted=events.posted)
         )
     events = descriptions.kept_up(events, old.catalogue, settings, progress)
-    shared = events, Cooccurrence(events.interactions), settings
     added = model.training["since_training"]["events"] + len(events) - len(old)
+    if not given.signals and (patched := _patched(model, events, newer, settings)):
+        return replace(patched, training=patched.training | _since(events, added))
+    shared = events, Cooccurrence(events.interactions), settings
     few_new = added < estimation.FEW_NEW * len(events)
     (ratings, record), interactions, cart = _fitted(
         partial(estimation.update_ratings, model.ratings, model.training, *shared)
@@ -99,7 +108,32 @@ def update(model: Model, newer: list[Events], given: Settings, progress: Progres
         progress,
     )
     record = _recorded(events, model.training | record, added)
+    record.pop("waiting", None)
     return Model(events, ratings, interactions, record, cart)
+
+
+def _patched(model: Model, events: Events, newer: list[Events], settings: Settings) -> Model | None:
+    """Take in a small change by solving only what it touches; None if a full pass is called for."""
+    old, same_items = model.events, events.items.equals(model.events.items)
+    waiting = model.training.get("waiting", 0) + sum(map(len, newer))
+    if (
+        len(old) <= SMALL
+        or waiting >= MOST_WAITING * len(old)
+        or len(events.kinds) > len(old.kinds)
+        or events.conventions.get("meanings") != old.conventions.get("meanings")
+        or (events.catalogue.vectors and not same_items)
+    ):
+        return None
+    users = np.unique(np.concatenate([[-1], *(events.user_ids.rows(e.users) for e in newer)]))[1:]
+    model = model if same_items else model.with_items(events.catalogue)
+    change = Change.of(old, events, users)
+    with using_threads(settings.threads):
+        if (interactions := patched_interactions(model.interactions, change)) is None:
+            return None
+        ratings = model.ratings and patched_ratings(model.ratings, change)
+    counts = model.events.rating_counts + change.after.rating_counts - change.before.rating_counts
+    events.histories.knowing(counts)
+    return Model(events, ratings, interactions, model.training | {"waiting": waiting}, model.cart)
 
 
 def _fitted(
@@ -134,14 +168,17 @@ def _fitted(
 
 
 def _recorded(events: Events, record: dict[str, Any], added: int) -> dict[str, Any]:
+    return record | {"histogram": histogram(events.ratings)} | _since(events, added)
+
+
+def _since(events: Events, added: int) -> dict[str, Any]:
     share = added / len(events)
-    since = {"events": added, "share": share, "train_due": share >= TRAIN_DUE}
-    return record | {"histogram": histogram(events.matrix.data), "since_training": since}
+    return {"since_training": {"events": added, "share": share, "train_due": share >= TRAIN_DUE}}
 
 
 def _require_scale(newer: Events, scale: tuple[float, float] | None) -> None:
     ratings = newer.rows.ratings
-    if scale is None and newer.matrix.nnz:
+    if scale is None and newer.rating_count:
         raise RecsysError(
             "These events have ratings, and the model was trained without any. Train it again.",
             ratings="Or read them as plain events",

@@ -24,6 +24,9 @@ class UserPosterior:
     novelty: np.ndarray
     """1 for a user who had no ratings, and so counts as a newcomer; otherwise 0."""
 
+    def of_rows(self, rows: np.ndarray) -> "UserPosterior":
+        return UserPosterior(*(part[rows] for part in vars(self).values()))
+
 
 @dataclass(frozen=True)
 class Newcomer:
@@ -74,13 +77,17 @@ class Factors:
     def rank(self) -> int:
         return self.items.shape[1] - 1
 
-    @cached_property
-    def obscure_items(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """The mean, covariance and noise of the least rated quarter, where an unknown item is."""
+    @property
+    def obscure(self) -> np.ndarray:
+        """A mask of the least rated quarter of the items, which is where an unknown item is."""
         counts = self.item_counts
         rated = np.sort(counts[counts > 0])
-        obscure = (counts > 0) & (counts <= rated[(len(rated) - 1) // 4])
-        rows = self.items[obscure].astype(np.float64)
+        return (counts > 0) & (counts <= rated[(len(rated) - 1) // 4])
+
+    @cached_property
+    def obscure_items(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """The mean, covariance and noise of the `obscure` items."""
+        rows = self.items[obscure := self.obscure].astype(np.float64)
         mean = rows.sum(axis=0) / (len(rows) + self.obscure_damping)
         return mean, covariance_of(rows), float(self.item_noise[obscure].mean())
 

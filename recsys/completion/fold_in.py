@@ -64,6 +64,11 @@ class FoldIn:
         """A row of (bias, factors) for each person."""
         return self._folded.means
 
+    @property
+    def variances(self) -> np.ndarray:
+        """The variance of each of those, given the rest."""
+        return self._folded.variances
+
     def predict(
         self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
     ) -> Predictions:

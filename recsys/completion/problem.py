@@ -9,9 +9,10 @@ from scipy.sparse import csr_array
 
 from recsys.completion.factors import Factors
 from recsys.completion.features import Features, describe
-from recsys.compute.blocks import Grid, occurrences
+from recsys.compute.blocks import Grid
 from recsys.compute.engines import Engine, LocalEngine
 from recsys.compute.threads import spans
+from recsys.dataset.history import occurrences
 
 Report = Callable[[float], None]
 """Called with the share of a fit that is done."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from recsys.completion.drift import Drift
-from recsys.completion.factors import Factors
+from recsys.completion.factors import Factors, UserPosterior
 from recsys.completion.neighbours import Neighbours
 from recsys.compute.threads import parallel
 from recsys.dataset.history import Histories, batches
@@ -76,11 +76,7 @@ class RatingModel:
     def with_items(self, count: int) -> "RatingModel":
         """With so many items, of which the new ones are taken for obscure until the next fit."""
         old, (mean, covariance, noise) = self.factors, self.factors.obscure_items
-
-        def grown(rows: np.ndarray, new: np.ndarray | float = 0) -> np.ndarray:
-            more = np.full((count - len(rows), *rows.shape[1:]), new, rows.dtype)
-            return np.concatenate([rows, more])
-
+        grown = partial(_grown, count)
         pull, variances = old.newcomer.pull, old.item_variances
         factors = replace(
             old,
@@ -97,11 +93,38 @@ class RatingModel:
         neighbours = self.neighbours and self.neighbours.with_items(count)
         return replace(self, factors=factors, neighbours=neighbours)
 
+    def with_users(self, everyone: Histories, changed: np.ndarray) -> "RatingModel":
+        """Solve the users in the rows `changed` again. A new one stays under a newcomer's prior."""
+        old, new, grown = self.factors, self.factors.newcomer, partial(_grown, len(everyone))
+        users = UserPosterior(
+            grown(old.users.means, new.mean),
+            grown(old.users.variances, np.linalg.pinv(new.precision).diagonal()),
+            grown(old.users.noise, new.noise),
+            grown(old.users.novelty, 1),
+        )
+        priors = None if old.prior_means is None else grown(old.prior_means, new.mean)
+        rows, people = (
+            np.where(changed < len(old.users.noise), changed, -1),
+            everyone.people(changed),
+        )
+        people = replace(people, users=rows, trained=np.zeros(len(rows), bool))
+
+        def solve(batch: slice) -> None:
+            solved = self.fold_in(people.people(batch))
+            users.means[changed[batch]], users.variances[changed[batch]] = (
+                solved.means,
+                solved.variances,
+            )
+
+        parallel(solve, batches(people.counts, BATCH))
+        return replace(self, factors=replace(old, users=users, prior_means=priors))
+
     def without_users(self, rows: np.ndarray) -> "RatingModel":
-        own, priors = self.factors.users, self.factors.prior_means
-        users = replace(own, **{key: np.delete(part, rows, 0) for key, part in vars(own).items()})
-        priors = None if priors is None else np.delete(priors, rows, 0)
-        return replace(self, factors=replace(self.factors, users=users, prior_means=priors))
+        old, kept = self.factors, np.delete(np.arange(len(self.factors.users.noise)), rows)
+        priors = None if old.prior_means is None else old.prior_means[kept]
+        return replace(
+            self, factors=replace(old, users=old.users.of_rows(kept), prior_means=priors)
+        )
 
     def check(self, shape: tuple[int, int]) -> None:
         """Raise ValueError unless it fits so many users and items. The kernels trust that."""
@@ -112,3 +135,8 @@ class RatingModel:
             if self.neighbours.weights.shape != (shape[1], shape[1]):
                 raise ValueError("its neighbours are not of its items")
             self.neighbours.weights.check_format()
+
+
+def _grown(count: int, rows: np.ndarray, new: np.ndarray | float = 0) -> np.ndarray:
+    """A copy of some `rows` with enough `new` ones to make a `count`."""
+    return np.concatenate([rows, np.full((count - len(rows), *rows.shape[1:]), new, rows.dtype)])

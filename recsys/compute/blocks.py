@@ -17,6 +17,7 @@ from scipy.sparse import csr_array
 from recsys.compute import slabs
 from recsys.compute.engines import Engine, LocalEngine
 from recsys.compute.threads import parallel, spans, thread_count
+from recsys.dataset.history import occurrences
 
 Result = TypeVar("Result")
 BLOCK_USERS = 20_000
@@ -181,14 +182,6 @@ class Grid:
             block.scatter(slabs.cut(dense[rows]), None, sums)
 
         return slabs.join(self.visit(work, dense.shape[1])[0], dense.shape[1])
-
-
-def occurrences(values: np.ndarray, size: int) -> np.ndarray:
-    """`np.bincount` in batches, as it would first copy all the values to 64 bits."""
-    counts = np.zeros(size, np.int64)
-    for span in spans(len(values), max(1 << 18, 4 * size)):
-        counts += np.bincount(values[span], minlength=size)
-    return counts
 
 
 def _even_spans(length: int, count: int) -> list[slice]:

@@ -137,7 +137,13 @@ class Events:
     @property
     def rating_count(self) -> int:
         """How many pairs of a user and an item have a rating that counts."""
-        return self.counted.histories.rated.nnz
+        return int(self.histories.rating_counts.sum())
+
+    @property
+    def rating_counts(self) -> np.ndarray:
+        """How many of those each item has."""
+        counts = self.histories.rating_counts[: len(self.catalogue)]
+        return np.pad(counts, (0, len(self.catalogue) - len(counts)))
 
     @property
     def ratings(self) -> np.ndarray:
@@ -300,6 +306,7 @@ class Events:
         nothing = Histories.of_users(np.zeros(len(users) + 1, np.int32), History.of())
         emptied = self.histories.replaced([(users, nothing)])
         histories = Histories.of_users(np.delete(emptied.starts, users), emptied.events)
+        histories.knowing(self.rating_counts - self.only_users(users).rating_counts)
         kept = np.delete(np.arange(len(self.user_ids)), users)
         return replace(self, user_ids=IdMap(self.user_ids.ids.gather(kept)), histories=histories)
 

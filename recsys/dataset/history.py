@@ -243,6 +243,11 @@ class Histories:
         events = replace(self.events, weights=weights).take(keep)
         return Histories(kept_starts(self.starts, keep), events, self.users, self.trained)
 
+    def having(self, items: np.ndarray) -> np.ndarray:
+        """Return the positions of the people with an event on any of the `items` under a mask."""
+        events = np.flatnonzero(items[self.events.items])
+        return np.unique(self.starts.searchsorted(events, "right") - 1)
+
     def people(self, which: np.ndarray | slice) -> "Histories":
         """Return some people's whole histories."""
         firsts, counts = self.starts[:-1][which], self.counts[which]
@@ -327,6 +332,17 @@ class Histories:
         return self.events.ratings[self.rated.data]
 
     @cached_property
+    def rating_counts(self) -> np.ndarray:
+        """How many people have a rating that counts of each item, up to the last such or beyond."""
+        rated = self.counted.rated
+        return occurrences(rated.indices, rated.shape[1])
+
+    def knowing(self, rating_counts: np.ndarray) -> "Histories":
+        """Note the `rating_counts`, which saves a pass over the events, and return the same."""
+        vars(self)["rating_counts"] = rating_counts
+        return self
+
+    @cached_property
     def rated(self) -> csr_array:
         """People × items, holding the position in `events` of each pair's latest rating."""
         return self.pairs(~np.isnan(self.events.ratings))
@@ -372,6 +388,14 @@ def batches(sizes: np.ndarray, total: int) -> list[slice]:
     """Split people into runs whose `sizes` add up to about a `total`."""
     ends = [*np.flatnonzero(np.diff(sizes.cumsum(dtype=np.int64) // total)) + 1, len(sizes)]
     return [slice(start, stop) for start, stop in zip([0, *ends], ends, strict=False)]
+
+
+def occurrences(values: np.ndarray, size: int) -> np.ndarray:
+    """Count as `np.bincount` does, but in batches, as it copies its values to 64 bits."""
+    counts, step = np.zeros(size, np.int64), max(1 << 18, 4 * size)
+    for start in range(0, len(values), step):
+        counts += np.bincount(values[start : start + step], minlength=size)
+    return counts
 
 
 def is_blank(column: np.ndarray) -> bool:

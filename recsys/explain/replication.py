@@ -99,9 +99,10 @@ def _agreement(first: np.ndarray, second: np.ndarray, axes: np.ndarray) -> np.nd
 
 def _observations(model: Model, items: np.ndarray, users: np.ndarray) -> csr_array:
     """Users × items: ratings less both biases, or without ratings a 1 for each item had."""
+    events = model.events.only_users(users)
     if model.ratings is None:
-        return model.events.interactions[users][:, items].sign()
-    factors, cells = model.ratings.factors, model.events.matrix[users][:, items].tocoo()
+        return events.interactions[:, items].sign()
+    factors, cells = model.ratings.factors, events.matrix[:, items].tocoo()
     biases = factors.users.means[users[cells.row], 0] + factors.items[items[cells.col], 0]
     cells.data = (cells.data - factors.offset) / factors.spread - biases
     return cells.tocsr()

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from recsys.compute.blocks import occurrences
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
+from recsys.dataset.history import occurrences
 from recsys.errors import RecsysError
 from recsys.items.terms import content_of
 from recsys.lists.blend import Blend

@@ -30,6 +30,7 @@ def entries_of_events(events: Events) -> dict[str, Any]:
         "stated_at": events.stated_at,
         "posted": events.posted,
         "events.starts": events.histories.starts,
+        "rating_counts": events.rating_counts,
     }
     for name, column in zip(COLUMNS, events.rows.compacted().all_columns, strict=True):
         if name == "items" or not is_blank(column):
@@ -52,6 +53,8 @@ def events_of(entries: dict[str, Any]) -> Events:
     ):
         raise ValueError("its events' columns do not fit together")
     histories = Histories.of_users(starts, rows)
+    if "rating_counts" in entries:
+        histories.knowing(entries["rating_counts"])
     scale = entries["scale"] and tuple(entries["scale"])
     erased = Erasures(dict(entries.get("erased", ())))
     events = Events(

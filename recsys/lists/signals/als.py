@@ -4,7 +4,7 @@ The fixed side Y is first whitened, Z = Y·(YᵀY + λI)^−½. A row's equation
 number of at most the confidence, so that a few steps from zero solve them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -80,6 +80,27 @@ class Als:
         solve_rows(starts, items, self._table, CONFIDENCE - 1, _FOLD_IN_STEPS, out, duals)
         return out[0] / self.scales, duals
 
+    def with_rows(
+        self,
+        ranks: np.ndarray,
+        by_item: csr_array,
+        theirs: np.ndarray,
+        everyone: np.ndarray,
+        n_users: int,
+        counts: np.ndarray,
+    ) -> "Als":
+        """Solve the items at some `ranks` again. `by_item` has their users, with factors `theirs`.
+
+        The products of the rows of `everyone` add up as those of all the `n_users` would, and
+        `counts` has every item's number of users.
+        """
+        penalty = _penalty(int(counts.sum()), n_users, int(np.count_nonzero(counts)))
+        axes, scales = _axes(everyone, penalty)
+        solved = _solved(Block.of(by_item), slabs.cut(theirs @ (axes / scales)), scales)
+        whitened = self.whitened.copy()
+        whitened[ranks] = solved @ axes.T / self.scales
+        return replace(self, whitened=whitened)
+
     def _fitted(self, pairs: Pairs) -> np.ndarray:
         return self.fold_in(pairs.starts, pairs.items)[1] * pairs.weights[Plain.ALL]
 
@@ -97,8 +118,8 @@ def fit_als(pattern: csr_array, n_head: int, seed: int, start: np.ndarray | None
         (np.ones(pattern.nnz, bool), pattern.indices, pattern.indptr), pattern.shape
     )
     by_item = pattern.T.tocsr()
-    had = [max(1, int(np.count_nonzero(np.diff(side.indptr)))) for side in (pattern, by_item)]
-    penalty = PENALTY * sum((max(1, pattern.nnz) / count) ** 0.5 for count in had)
+    had = (int(np.count_nonzero(np.diff(side.indptr))) for side in (pattern, by_item))
+    penalty = _penalty(pattern.nnz, *had)
     if start is None:
         factors = np.random.default_rng(seed).standard_normal((n_head, slabs.WIDTH), np.float32)
         factors *= (penalty / n_head) ** 0.5
@@ -109,15 +130,19 @@ def fit_als(pattern: csr_array, n_head: int, seed: int, start: np.ndarray | None
     users, items = Block.of(pattern), Block.of(by_item)
     sides = [users, items[0:n_head]] * (_SWEEPS if start is None else _WARM_SWEEPS)
     for side in [*sides[:-1], items]:
-        factors = _half_sweep(side, factors, penalty)
+        factors = _solved(side, *_whitened(factors, penalty))
     return Als.of(factors, penalty, n_head)
 
 
-def _half_sweep(rows: Block, other: np.ndarray, penalty: float) -> np.ndarray:
+def _penalty(pairs: int, *sides: int) -> float:
+    return PENALTY * sum((max(1, pairs) / max(1, count)) ** 0.5 for count in sides)
+
+
+def _solved(rows: Block, table: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """The factors of some `rows`, given the other side's as `_whitened` gives them."""
     from recsys.lists.signals.kernels import solve_rows
 
     starts, columns = rows.starts, rows.columns
-    table, scales = _whitened(other, penalty)
     factors, no_duals = np.empty((len(rows), slabs.WIDTH), np.float32), np.empty(0, np.float32)
 
     def solve(span: slice) -> np.ndarray:
@@ -133,8 +158,12 @@ def _half_sweep(rows: Block, other: np.ndarray, penalty: float) -> np.ndarray:
 def _whitened(factors: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
     """Z as a slab, on the principal axes from the strongest down, and each axis's scale."""
     padded = factors if factors.shape[1] == slabs.WIDTH else slabs.cut(factors)[0]
-    squares, axes = np.linalg.eigh((padded.T @ padded).astype(np.float64))
-    scales = np.sqrt(np.maximum(squares[::-1], 0) + penalty)
+    axes, scales = _axes(padded, penalty)
     table = slabs.empty(*padded.shape)
-    np.matmul(padded, (axes[:, ::-1] / scales).astype(np.float32), out=table[0])
+    np.matmul(padded, (axes / scales).astype(np.float32), out=table[0])
     return table, scales.astype(np.float32)
+
+
+def _axes(factors: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    squares, axes = np.linalg.eigh((factors.T @ factors).astype(np.float64))
+    return axes[:, ::-1], np.sqrt(np.maximum(squares[::-1], 0) + penalty)

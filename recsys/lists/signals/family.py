@@ -8,16 +8,15 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.compute.blocks import occurrences
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
-from recsys.dataset.history import Histories
+from recsys.dataset.history import Histories, occurrences
 from recsys.lists.signals.operators import Links, Operator
 from recsys.lists.signals.weighting import Plain, Weighting
 
 MOST_REPEATS = 10
 """One person's events on one item count this often at most in anything summed over people."""
-_HEAD_USERS, _HEAD_ITEMS = 3, 3000
+HEAD_USERS, _HEAD_ITEMS = 3, 3000
 """An item with fewer users is too noisy for vectors to point at, unless it is among so many."""
 
 
@@ -94,7 +93,7 @@ class TrainingData:
     @cached_property
     def n_head_items(self) -> int:
         """How many of the first ranks have enough users for learned vectors to point at."""
-        known = np.flatnonzero(self.users >= _HEAD_USERS).max(initial=0) + 1
+        known = np.flatnonzero(self.users >= HEAD_USERS).max(initial=0) + 1
         return min(max(int(known), _HEAD_ITEMS), len(self.order))
 
     @cached_property

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from recsys.dataset.events import Events
+from recsys.dataset.history import History
 from recsys.dataset.meanings import Meaning
 from recsys.lists.signals.family import Signal, TrainingData, bounded
 from recsys.lists.signals.operators import Bias
@@ -13,6 +15,7 @@ _RECENT_SHARE = 0.02
 _FADED = 12
 """An event that has faded by e this many times is passed over."""
 _TIMES_SAMPLED = 500_000
+_SHARES = np.linspace(0, 1, 201)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,21 +28,30 @@ class Popularity:
 
     @classmethod
     def fit(cls, data: TrainingData, earlier: "Popularity | None") -> "Popularity":
-        recent: np.ndarray = np.zeros(len(data.order))
-        latest = bounded(data.events, 1).events
-        if data.dated and len(sample := _known_times(latest.times, data.now)):
-            marks = np.quantile(sample, shares := np.linspace(0, 1, 201))
-            lately = latest.times >= np.interp(1 - _FADED * _RECENT_SHARE, shares, marks)
-            lately &= latest.times <= data.now
-            fading = np.exp((np.interp(latest.times[lately], marks, shares) - 1) / _RECENT_SHARE)
-            recent = np.bincount(latest.items[lately], fading, len(data.order))
-        events, lookers = data.events, None
-        if not (had := events.rows.meanings == Meaning.HAD).all() or (
-            earlier and earlier.looked_at
-        ):
-            havers = np.bincount(events.histories.pairs(had).indices, minlength=len(data.order))
-            lookers = data.users - havers[data.order].astype(np.int32)
+        events, recent, lookers = data.events, np.zeros(len(data.order)), None
+        if data.dated:
+            latest = bounded(events, 1).events
+            recent = _lately(latest, _marks(latest.times, data.now), len(recent), data.now)
+        if (earlier and earlier.looked_at) or not (events.rows.meanings == Meaning.HAD).all():
+            lookers = data.users - _havers(events)[data.order].astype(np.int32)
         return cls(data.users, recent[data.order].astype(np.float32), lookers)
+
+    def patched(
+        self, before: Events, after: Events, times: np.ndarray, order: np.ndarray
+    ) -> "Popularity":
+        """Count some people's events `after` in place of those `before`, among all the `times`."""
+        size, recent, lookers = len(order), self.recent, self.lookers
+        old, new = (np.bincount(e.interactions.indices, minlength=size) for e in (before, after))
+        if recent.any():
+            marks = _marks(times, np.inf)
+            earlier, later = (_lately(bounded(e, 1).events, marks, size) for e in (before, after))
+            # The others' events fade as far as the new ones have pushed them back.
+            kept = np.exp(-max((later - earlier).sum(), 0) / (_RECENT_SHARE * self.users.sum()))
+            recent = np.maximum(recent * kept + (later - earlier)[order], 0).astype(np.float32)
+        if lookers is not None:
+            more = (new - _havers(after)) - (old - _havers(before))
+            lookers = (np.pad(lookers, (0, size - len(lookers))) + more[order]).astype(np.int32)
+        return Popularity((self.users + (new - old)[order]).astype(np.int32), recent, lookers)
 
     @property
     def looked_at(self) -> bool:
@@ -60,7 +72,25 @@ class Popularity:
         return found
 
 
-def _known_times(times: np.ndarray, now: float) -> np.ndarray:
-    """An even sample of the times up to `now`."""
+def _marks(times: np.ndarray, now: float) -> np.ndarray | None:
+    """The quantiles at `_SHARES` of the times up to `now`, if there are any."""
     sample = times[:: 1 + len(times) // _TIMES_SAMPLED]
-    return sample[sample <= now]
+    return np.quantile(sample[known], _SHARES) if (known := sample <= now).any() else None
+
+
+def _lately(
+    events: History, marks: np.ndarray | None, size: int, now: float = np.inf
+) -> np.ndarray:
+    """Each item's events up to `now`, which fade with their place among the `marks`."""
+    if marks is None:
+        return np.zeros(size)
+    kept = events.times >= np.interp(1 - _FADED * _RECENT_SHARE, _SHARES, marks)
+    kept &= events.times <= now
+    fading = np.exp((np.interp(events.times[kept], marks, _SHARES) - 1) / _RECENT_SHARE)
+    return np.bincount(events.items[kept], fading, size)
+
+
+def _havers(events: Events) -> np.ndarray:
+    """How many people have had each item, and not only looked at it."""
+    pairs = events.histories.pairs(events.rows.meanings == Meaning.HAD)
+    return np.bincount(pairs.indices, minlength=events.shape[1])
