@@ -212,7 +212,7 @@ class Model:
     def near_users(self, text: str, n: int) -> list[str]:
         from rapidfuzz import fuzz, process
 
-        users = self.events.users.to_list()
+        users = self.events.users.filter(~self.events.guests).to_list()
         found = process.extract(text, users, scorer=fuzz.ratio, processor=str.casefold, limit=n)
         return sorted((user for user, _, _ in found), key=lambda user: user != text)
 

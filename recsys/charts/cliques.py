@@ -31,15 +31,20 @@ def clique_sizes(cliques: pl.DataFrame) -> Chart:
     )
 
 
-def clique_genres(cliques: pl.DataFrame, genres: pl.DataFrame) -> Chart:
-    """A dot for each clique and genre: its area is the genre's share of the clique's likes."""
+def clique_genres(
+    cliques: pl.DataFrame, genres: pl.DataFrame, colours: tuple[str, str] = ("#cbd5e1", "#0f766e")
+) -> Chart:
+    """A dot for each clique and genre: its area is the genre's share of the clique's likes.
+
+    The `colours` are for a usual share, and for one far above it.
+    """
     gain = (pl.col("share") * pl.col("lift").clip(1).log()).max()
     shown = genres.group_by("genre").agg(gain=gain).top_k(MOST_GENRES, by=["gain", "genre"])
     frame = cliques.join(genres.join(shown, on="genre"), on="clique", maintain_order="left")
     frame = frame.filter(pl.col("share") > 0).select(
         _CLIQUE, Genre="genre", Share="share", Lift="lift"
     )
-    lifts = alt.Scale(type="log", domain=[1, 4], range=["#cbd5e1", "#0f766e"], clamp=True)
+    lifts = alt.Scale(type="log", domain=[1, 4], range=[*colours], clamp=True, interpolate="rgb")
     dots = alt.Chart(frame).mark_circle(opacity=1)
     dots = dots.encode(
         alt.X("Genre:N", title=None).axis(orient="top", labelAngle=-45, labelOverlap=False),

@@ -40,7 +40,7 @@ def import_(
     ledger = recsys.Ledger(recommender, profile)
     report = ledger.report(ledger.import_file([*files], scale=scale, encoding=encoding).id)
     _show(report, as_json, output)
-    notify(*recsys.import_notices(report, recommender.items))
+    _notify_of_import(report, recommender.items)
     if profile is None:
         notify("Nothing was saved. Add --profile NAME to keep these; the app's profile is `me`.")
         return
@@ -267,7 +267,7 @@ def taste_of(
         films.append(recsys.read_export(ratings, scale=scale, encoding=encoding))
     if films:
         matches = recommender.match(pl.concat(films))
-        notify(*recsys.import_notices(matches, recommender.items))
+        _notify_of_import(matches, recommender.items)
         unmatched = profile is not None and matches["item"].has_nulls()
         if unmatched and (elsewhere := recsys.Ledger(recommender, profile).elsewhere):
             notify(
@@ -281,3 +281,12 @@ def taste_of(
             )
         taste.take_in(matches)
     return taste
+
+
+def _notify_of_import(matches: pl.DataFrame, items: pl.DataFrame) -> None:
+    counts, *newer = recsys.import_notices(matches, items)
+    if newer and items.select("year").max().item() < 2023:
+        newer[0] += (
+            " For films up to 2023, run `recsys download ml-32m`, then `recsys train ml-32m`."
+        )
+    notify(counts, *newer)

@@ -20,7 +20,8 @@ def fans_of(model: Model, summary: FactorSummary, item: int) -> dict[str, Any]:
     users = matrix.indptr.searchsorted(cells, side="right") - 1
     ratings = matrix.data[cells] if model.ratings else np.full(len(cells), np.nan)
     affinity = summary.tastes.user_places(users) @ loadings
-    keenest = np.lexsort((-affinity, -ratings))[:FANS]
+    keenest = np.lexsort((-affinity, -ratings))
+    keenest = keenest[~events.guests[users[keenest]]][:FANS]
     fans = {
         "user": events.users.gather(users[keenest]),
         "rating": pl.Series(ratings[keenest], nan_to_null=True),

@@ -286,16 +286,15 @@ class Ledger:
             steps, report = plan_import(self._matcher, self._entries, self._found, merged(files))
             return self._apply(store, f"Import of {', '.join(names)}", steps, report=report)
 
-    def carry_over(self) -> Change:
+    def carry_over(self, earlier: "Ledger | None" = None) -> Change:
         """Say that the titles in `elsewhere` are these items, and copy their entries here.
 
-        The other catalogues keep theirs. It is an import, with a `report`.
+        Given an `earlier` ledger, whose items had these ids under other titles, copy that one's
+        own entries by id instead. Other catalogues keep theirs. It is an import, with a `report`.
         """
         with self._editing() as store:
-            if not (entries := [*self.elsewhere.values()]):
-                raise RecsysError(
-                    "No entry of another catalogue has the title of an unmarked item."
-                )
+            if not (entries := self._by_id(earlier) if earlier else [*self.elsewhere.values()]):
+                raise RecsysError("No entry of another catalogue is for an unmarked item.")
             steps, report = plan_import(self._matcher, self._entries, self._found, entries)
             return self._apply(store, "Import from other catalogues", steps, report=report)
 
@@ -308,6 +307,19 @@ class Ledger:
         undone = self.profile.undo(change)
         self.refresh()
         return undone
+
+    def _by_id(self, earlier: "Ledger") -> list[Entry]:
+        """Restate, for this catalogue's unmarked items, the entries made in an earlier one."""
+        entries = []
+        for item, was in earlier._rows.items():
+            own = [
+                x for x in earlier._held(was, None).values() if earlier._matcher.is_ours(x.origin)
+            ]
+            if own and item not in self.marks and (row := self._matcher.ids.row(item)) >= 0:
+                entries.append(
+                    as_item(standing(own), self._matcher.entry(row))._replace(asked=None)
+                )
+        return entries
 
     def _read(self, source: "Source", encoding: str | None, scale: Scale | None) -> list[Entry]:
         from recsys.personal.exports import read_export

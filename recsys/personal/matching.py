@@ -378,8 +378,4 @@ def import_notices(matches: pl.DataFrame, items: pl.DataFrame) -> list[str]:
             f"{newer:,} of the absent films {'is' if newer == 1 else 'are'} newer than this "
             f"catalogue, which ends in {newest}."
         )
-        if newest < 2023:
-            notices[-1] += (
-                " For films up to 2023, run `recsys download ml-32m`, then `recsys train ml-32m`."
-            )
     return notices

@@ -2,6 +2,7 @@
 
 import filecmp
 import hashlib
+import os
 import re
 import stat
 import zlib
@@ -37,9 +38,9 @@ def download(
 ) -> Path:
     """Put the MovieLens set of some `name` in a `folder`, and return its path there.
 
-    `source` is a local zip, or the URL of the zip or of a folder that holds it. `sha256` takes the
-    place of the published hash. A file in the way is kept, with ".old" added to its name.
-    `progress` is as for `Recommender.fit`.
+    `source` is a local zip, or the URL of the zip or of a folder that holds it. Left out, it is
+    RECSYS_MIRROR or else GroupLens's site. `sha256` takes the place of the published hash. A file
+    in the way is kept, with ".old" added to its name. `progress` is as for `Recommender.fit`.
     """
     if name not in SETS:
         raise RecsysError(f"There is no set called {name!r}. Choose from {', '.join(SETS)}.")
@@ -48,7 +49,7 @@ def download(
         expected = "sha256:" + sha256.strip().lower().removeprefix("sha256:")
         if not re.fullmatch("sha256:[0-9a-f]{64}", expected):
             raise RecsysError(f"{sha256!r} is no hash.", sha256="Give 64 hexadecimal digits")
-    origin, target = str(source or SITE), Path(folder) / name
+    origin, target = str(source or os.environ.get("RECSYS_MIRROR") or SITE), Path(folder) / name
     is_url = origin.lower().startswith(("http://", "https://"))
     if not is_url and not Path(origin).is_file():
         raise RecsysError(f"There is no file {origin}.", source="Give a zip or an http(s) URL")

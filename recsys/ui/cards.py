@@ -69,6 +69,8 @@ def reason(item: Row, theirs: bool = False) -> Html:
             parts[-1:] = text[:at], link, text[at + len(name) :]
     if theirs:
         parts[::2] = [_PERSON.sub(lambda found: _THIRD[found[0]], text) for text in parts[::2]]
+    if item.get("loose"):
+        parts[:0] = tag("span.loose", "Loose match.", title="It may not fit all you asked"), " "
     return tag("p.why", *parts)
 
 

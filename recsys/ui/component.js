@@ -51,7 +51,7 @@ function update(root, data, setStateValue) {
       setStateValue("view", { address: root.address, view: root.view });
     } else if (root.entered) {
       root.entered = false; // only now are the results those of the text in the box
-      root.querySelector(".found a")?.click();
+      root.querySelector(".found a:not(.near)")?.click();
     }
   }
   show();
@@ -84,7 +84,8 @@ function update(root, data, setStateValue) {
     const button = target.closest("button");
     // The second half of a double click would land on whatever took the first one's place.
     if (!button || detail > 1) return;
-    const { more, action } = button.dataset;
+    const { more, view, action } = button.dataset;
+    if (view) return show(JSON.parse(view));
     if (more) return show({ [more]: 2 * (root.view[more] ?? 1) });
     const name = button.closest("[data-region]")?.dataset.region;
     if (name === "toast") root.returning = true;
@@ -145,12 +146,15 @@ function draw(region, html) {
 
   // Where another item has taken the place, no control has the focus: Enter must not rate it.
   const kept = after.find((one) => one.dataset.item === ids[place]);
-  const alike = (one) => one.href === focused.href && one.textContent === focused.textContent;
-  const again = place < 0 ? all("a, .more", region).find(alike) : kept && all("button, input", kept)[control];
+  const again = place < 0 ? all("a, .more, [data-view]", region).find((one) => alike(one, focused)) : kept && all("button, input", kept)[control];
   if (focused.dataset.more && after[before.length]) rest(after[before.length]); // a longer list goes on from there
   else if (again) again.focus({ preventScroll: true });
   else rest(kept ?? after[place] ?? region);
 }
+
+// A link that changes the address is the same link once its change has been made.
+const edited = (link) => link.dataset.edit?.replace(/\w+]$/, "");
+const alike = (a, b) => (edited(b) ? edited(a) === edited(b) : a.href === b.href && a.textContent === b.textContent);
 
 // Puts the keyboard on something that is no control.
 function rest(element) {
@@ -226,6 +230,26 @@ listen("keydown", (event) => {
   if (next === opener) opener.click(); // or it would cover the controls that come next
 });
 
+// Streamlit removes or disables its own buttons as it pleases. Until the person's next move, the
+// keyboard then goes to the popover's button, to the part of the page that held it, or to the start.
+let keeping;
+listen("pointerdown keydown", () => clearInterval(keeping));
+listen("click change", ({ target }) => {
+  if (!target.closest?.("[data-testid^=stBaseButton], [type=file]")) return;
+  const openers = () => all("[data-testid=stPopoverButton]");
+  const opener = target.closest("[data-testid=stPopoverBody]") && openers().find((one) => one.ariaExpanded === "true");
+  const name = opener?.firstChild.firstChild.textContent, holders = [];
+  for (let one = target; one; one = one.parentElement) holders.push(...[...one.classList].filter((x) => x.startsWith("st-key-")));
+  clearInterval(keeping);
+  keeping = setInterval(() => {
+    const focused = document.activeElement;
+    if (focused !== document.body && !focused.disabled) return;
+    const button = name && openers().find((one) => one.textContent.startsWith(name));
+    if (button) button.focus({ preventScroll: true });
+    else rest([...holders, "start"].map((key) => document.getElementsByClassName(key)[0]).find(Boolean) ?? main());
+  }, 100);
+});
+
 // A page arrives in pieces, so its place is restored after each, until the person moves.
 const main = () => document.querySelector("[data-testid=stMain]");
 const linksTo = (href) => all("a", main()).filter((link) => link.href === href);
@@ -269,13 +293,30 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href]:not([target], [download])");
   if (link?.origin !== location.origin || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  if (event.detail > 1) return; // as for a button
+  if (link.dataset.edit) return whenSaved(() => edit(JSON.parse(link.dataset.edit), new URL(link.href).searchParams.get("data")));
   const { href } = link;
   const here = { top: main().scrollTop, href, nth: linksTo(href).indexOf(link), y: link.getBoundingClientRect().top };
-  // Streamlit would drop a click that is still in its queue, so the next page waits until it is saved.
-  const saving = all("[aria-busy=true]").find((root) => root.waiting?.some(([, name]) => name !== "look"));
-  if (saving) saving.leave = () => follow(href, here);
-  else follow(href, here);
+  whenSaved(() => follow(href, here));
 });
+
+// Streamlit would drop a click that is still in its queue, so the next page waits until it is saved.
+function whenSaved(go) {
+  const saving = all("[aria-busy=true]").find((root) => root.waiting?.some(([, name]) => name !== "look"));
+  if (!saving) return go();
+  const earlier = saving.leave;
+  saving.leave = () => (earlier?.(), go());
+}
+
+// Changes one value of the address as it is now. The page and the keyboard stay where they are.
+function edit([name, value, on], data) {
+  const url = new URL(location), values = url.searchParams.getAll(name).filter((one) => one !== value);
+  url.searchParams.delete(name);
+  for (const one of on ? [...values, value] : values) url.searchParams.append(name, one);
+  if (data) url.searchParams.set("data", data);
+  history.pushState({ place: { top: main().scrollTop } }, "", url);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
 
 function follow(href, place) {
   if (href === location.href) {

@@ -26,16 +26,21 @@ def show(key: str, draw: Callable[[UserState, str], Regions]) -> None:
     Actions are resent until they are acknowledged, so that no quick click is lost. They carry the
     epoch of the page that showed them, so that none is replayed in another session or model.
     """
-    state, me = st.session_state, sessions.current().me
-    if state.shown != me.key:  # another tab has switched models
+    state, sent = st.session_state, st.session_state.get(key, {})
+    epoch, actions = state.setdefault("tab", token_hex(8)) + state.shown, sent.get("actions")
+    new = []
+    if actions and actions["epoch"] == epoch:
+        new = [one for one in actions["list"] if one[0] > state.get("handled", 0)]
+    # A search, or a return to the tab, catches up with the model's journal. A rating does not wait.
+    stale = not state.pop("refreshed", False) and all(one[1] == "look" for one in new)
+    me = sessions.current(refresh=stale).me
+    if (state.shown, state.loaded) != (me.key, me.loaded.key):
         st.rerun()
-    epoch, sent = state.setdefault("tab", token_hex(8)) + me.key, state.get(key, {})
     here, view = address.current(), sent.get("view") or {}
     state.view = view["view"] if view.get("address") == here else {}
     try:
         with me:
-            if (actions := sent.get("actions")) and actions["epoch"] == epoch:
-                _run(me, [one for one in actions["list"] if one[0] > state.get("handled", 0)])
+            _run(me, new)
             regions = draw(me, state.view.get("search", "").strip())
     except RecsysError as error:
         regions = {"frame": problem(error.worded(no_control))}
@@ -60,6 +65,11 @@ def length(name: str, first: int) -> int:
     return first * min(st.session_state.view.get(name, 1), _LONGEST)
 
 
+def chosen(name: str, usual: str) -> str:
+    """What the page's `markup.choice` buttons of this name were last set to."""
+    return str(st.session_state.view.get(name, usual))
+
+
 def no_control(option: str) -> None:
     """For `RecsysError.worded`, where the page offers no remedy."""
 
@@ -76,6 +86,14 @@ def confirm(change: Any, *extra: Html, text: str | None = None) -> None:
 def complain(text: str) -> None:
     close = button("Close", "dismiss")
     st.session_state.toast = tag("div.toast.problem", tag("span", text), close, role="alert")
+    st.session_state.complaint = st.session_state.toast
+
+
+def withdraw_complaint() -> None:
+    """Take down the last error, as the person has gone on to something else."""
+    state = st.session_state
+    if state.get("toast") is state.pop("complaint", None):
+        state.pop("toast", None)
 
 
 def _run(me: UserState, actions: list[list[Any]]) -> None:
@@ -84,14 +102,17 @@ def _run(me: UserState, actions: list[list[Any]]) -> None:
         "mark": partial(_mark, me),
         "settle": partial(_settle, me),
         "undo": lambda change: confirm(me.ledger.undo(change)),
+        "carry": lambda: confirm(me.ledger.carry_over()),
         "skip": lambda *items: me.skipped.update(items),
-        "leave": lambda friend: me.friends.pop(friend, None),
+        "forget": lambda friend: me.friends.pop(friend, None),
         "dismiss": lambda: state.pop("toast", None),
         "look": lambda: None,
     }
     problems = []
     for state.handled, name, *arguments in actions:
         try:
+            if name != "look":
+                withdraw_complaint()
             handlers[name](*arguments)
         except RecsysError as error:
             problems.append(error.worded(no_control))

@@ -1,6 +1,5 @@
 """Taking in exports: the form, the titles in doubt, and the report."""
 
-import re
 from collections.abc import Callable, Iterable
 from itertools import compress
 from typing import Any
@@ -63,6 +62,7 @@ def uploader(name: str, take_in: Callable[..., None], *, named: bool = False) ->
     if not ready:
         return
     state.imports = state.get("imports", 0) + 1
+    component.withdraw_complaint()
     try:
         with me:
             take_in(me, [Upload(file.name, file.getvalue()) for file in files], options, **whose)
@@ -86,8 +86,7 @@ def choices(me: UserState, items: Iterable[Row], key: str, friend: str | None = 
 
     def choice(item: Row) -> Html:
         scale = me.model.scale
-        known = item["ratings"] if scale else me.loaded.item(item["item"])["users"]
-        had = count(known, "rating" if scale else me.words.user)
+        had = count(item["ratings"], "rating") if scale else count(*me.had_by(item["item"]))
         authors = me.loaded.authors(item["item"])
         about = " · ".join([*authors[:2], *item["genres"][:4], had, f"id {item['item']}"])
         text = join([tag("b", markup.label(item, whole=True)), tag("span.about", about)])
@@ -146,8 +145,7 @@ def report(me: UserState, change: int) -> Html:
         )
         return [name, found, now, was]
 
-    notices = (re.sub("`(.+?)`", r"“\1”", x) for x in import_notices(rows, me.model.items))
-    parts = [markup.note(*notices)]
+    parts = [markup.note(*import_notices(rows, me.model.items))]
     for name, (test, lead) in groups.items():
         if len(group := rows.filter(test)):
             shown = [*map(cells, group.head(component.length(name, _ROWS)).to_dicts())]

@@ -12,11 +12,12 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from recsys import display_title
-from recsys.ui.address import stamped
+from recsys.ui import address
 
 Row = Mapping[str, Any]
 _TRACK = 6
 """The length of a taste's track, in standard deviations."""
+_MOST_SHARES, _NOTABLE_LIFT = 6, 1.5
 
 
 class Html(str):
@@ -49,11 +50,29 @@ def region(name: str, look: str = "div", **attributes: object) -> Html:
 
 def address_of(page: str, /, **query: object) -> str:
     """A page of the app, by the last part of its path."""
-    return f"./{page}?{urlencode(stamped(query), doseq=True)}".removesuffix("?")
+    return f"./{page}?{urlencode(address.stamped(query), doseq=True)}".removesuffix("?")
 
 
 def link(text: object, page: str, /, look: str = "a", **query: object) -> Html:
     return tag(look, text, href=address_of(page, **query))
+
+
+def toggle(text: object, page: str, name: str, value: str, on: bool, look: str = "a.chip") -> Html:
+    """A link to this address with one `value` put `on` or taken off.
+
+    The browser makes that change to the address as it then is, so quick clicks add up.
+    """
+    query = address.query()
+    values = [one for one in query.get(name, ()) if one != value] + [value] * on
+    href = address_of(page, **query | {name: values})
+    edit = None if address.is_foreign() else json.dumps([name, value, on])
+    return tag(look, text, href=href, data_edit=edit)
+
+
+def choice(text: str, name: str, value: str, chosen: str) -> Html:
+    """A button that sets how the page is viewed; see `component.chosen`."""
+    look, pressed = ("button.chip.on", "true") if value == chosen else ("button.chip", "false")
+    return tag(look, text, data_view=json.dumps({name: value}), aria_pressed=pressed)
 
 
 def button(text: object, *action: object, look: str = "quiet", **attributes: object) -> Html:
@@ -88,6 +107,11 @@ def _title(item: str, text: str, look: str, _data: str | None) -> Html:
 
 def user(noun: str, name: str, look: str = "a") -> Html:
     return link(f"{noun.title()} {name}", "users", look, user=name)
+
+
+def id_chip(user: str, typed: str) -> str:
+    """The look of a chip for someone whom a search found. Enter passes over a near miss."""
+    return "a.chip" if user.casefold() == typed.casefold() else "a.chip.near"
 
 
 def listing(parts: Sequence[object]) -> Html:
@@ -167,11 +191,28 @@ def leanings(rows: Sequence[Sequence[Any]], least: float) -> Html:
     """Named values as bars on either side of zero. A bar is full at no less than `least`."""
     reach = max([least, *(abs(value) for _, value in rows)])
 
-    def bar(name: str, value: float) -> Html:
+    def line(name: str, value: float) -> Html:
         fill = tag("i.up" if value > 0 else "i.down", style=f"width:{abs(value) / reach / 2:.1%}")
         return tag("li", tag("span", name), tag("span.axis", fill), tag("b", f"{value:+z.2f}"))
 
-    return tag("ul.leanings", *(bar(*row) for row in rows))
+    return tag("ul.leanings", *(line(*row) for row in rows))
+
+
+def bar(share: float) -> Html:
+    return tag("span.bar", tag("i", style=f"width:{share:.1%}"))
+
+
+def cliques(title: str, lead: str, rows: Sequence[Row]) -> Html:
+    """A panel of the largest shares of some cliques, with each one's `lift` if it has one."""
+
+    def line(row: Row) -> Html:
+        lift = f"{row['lift']:.1f}× usual · " if row.get("lift", 0) >= _NOTABLE_LIFT else ""
+        share = tag("span", lift, tag("b", f"{row['share']:.0%}"))
+        named = tag("p.between", link(worded(row["name"]), "cliques"), share)
+        return tag("li", named, bar(row["share"]))
+
+    shares = tag("ul.shares", *map(line, rows[:_MOST_SHARES]))
+    return tag("section", heading(title, lead), shares) if rows else Html()
 
 
 def sides(factors: Iterable[Row]) -> Html:

@@ -14,6 +14,7 @@ from recsys.ui.guard import is_private
 from recsys.ui.markup import join, link, tag
 from recsys.ui.pages import (
     basket,
+    cliques,
     for_you,
     items_page,
     model_page,
@@ -80,7 +81,8 @@ def _pages(session: sessions.Session) -> dict[str, tuple[str, ModuleType]]:
         "films": (f"{me.words.item.title()}s", items_page),
         "basket": ("Basket", basket),
         "users": (f"{me.words.user.title()}s", users),
-        "tastes": ("Tastes", tastes_page),
+        "tastes": ("Tastes", tastes_page if me.model.scale else cliques),
+        "cliques": ("Cliques", cliques),
         "model": ("Model", model_page),
         "production": ("Production", production),
         "your-data": ("Your data", your_data),
@@ -106,12 +108,15 @@ def _navigate(session: sessions.Session) -> None:
     st.set_page_config(page_title=page.title)
     if state.get("path") != page.url_path or state.get("shown") != me.key:
         state.pop("toast", None)
+        if session.news == "switched" and state.get("shown") == me.key:
+            session.news = ""
     state.path, state.shown, state.memo = page.url_path, me.key, {}
-    state.data = "" if me is session.home else me.loaded.key
+    state.data, state.loaded, state.refreshed = session.data, me.loaded.key, True
 
     links = (
         tag("a", title, href=f"./{path}", aria_current="page" if path == state.path else None)
         for path, (title, _) in titled.items()
+        if path != "tastes" or me.model.scale  # without ratings, its address leads to the cliques
     )
     component.menu(join([tag("nav.menu", *links), *_banners(session)]))
     with st.container(key="progress"):
@@ -127,15 +132,31 @@ def _banners(session: sessions.Session) -> list[markup.Html]:
     if st.session_state.path == "your-data":
         return banners
     if address.is_foreign():
-        banners.append(markup.note("This address was for other data than the app now shows."))
-    news = {
-        "ready": ("Your model is ready. ", "Open it"),
-        "cut off": ("Training was cut off when the app stopped. ", "Train again"),
-    }
-    if session.training and session.training.failure:
-        news["failed"] = ("Training failed. ", "See why")
-    exploring = f"You are exploring {me.loaded.name}. ", "Correct, leave or discard it"
-    if said := news.get(session.news, session.exploring and exploring):
-        banners.append(markup.note(join([said[0], link(said[1], "your-data")])))
+        meant = session.library.models.get(st.query_params.get("data", ""))
+        other = f"{meant.name}, which the app does not show now. " if meant else ""
+        said = [other, link("Switch to it", "your-data")] if meant else ["other data than these."]
+        banners.append(markup.note(join(["This address was for ", *said])))
+    banners += [markup.note(news)] if (news := _news(session)) else []
     has_cards = st.session_state.path in ("", "night", "films", "basket", "users")
     return [*banners, me.loaded.pictures.offer()] if has_cards else banners
+
+
+def _news(session: sessions.Session) -> markup.Html:
+    """Say how the last training ended, or else that an upload is being explored."""
+    me = session.me
+    news = {
+        "ready": ("Your model is ready. ", "Open it", "your-data"),
+        "cut off": ("Training was cut off when the app stopped. ", "Train again", "your-data"),
+    }
+    if session.training and session.training.failure:
+        news["failed"] = "Training failed. ", "See why", "your-data"
+    if session.news == "switched":
+        said = f"You now have the full catalogue, of {len(me.model.items):,} films. "
+        news["switched"] = said, "See your ratings", "ratings"
+    if session.news in news:
+        text, action, page = news[session.news]
+        return join([text, link(action, page)])
+    if session.shown and session.shown.key != sessions.FULL_CATALOGUE:
+        choices = link("Correct, leave or discard it", "your-data")
+        return join([f"You are exploring {me.loaded.name}. ", choices])
+    return markup.Html()

@@ -38,6 +38,8 @@ class Shelves:
     """The items that the person is asked about."""
     _basis: object = None
     _spare: list[Row] = field(default_factory=list)
+    _answered: dict[str, tuple[int, Row]] = field(default_factory=dict)
+    """The items that an answer took from the queue, with their places, for when it is undone."""
     _neighbours: dict[str, list[Row]] = field(default_factory=dict)
 
     def fill(
@@ -49,10 +51,11 @@ class Shelves:
             return
         doubtful = ledger.doubtful
         done = doubtful | ledger.marks.keys() | me.skipped
+        undone = self._put_back(done)
         # No item is in both. While the person works down the queue, its rows must not move under
         # the next click, so the picks give way. After any other change, the queue does.
         waiting = [row["item"] for row in self.queue if row["item"] not in done]
-        held = waiting if len(waiting) < len(self.queue) and not searching else []
+        held = waiting if (undone or len(waiting) < len(self.queue)) and not searching else []
         only: dict[str, Any]
         if only_saved:
             only = {"among": watchlist, "exclude": doubtful, "variety": 0}
@@ -67,6 +70,16 @@ class Shelves:
         taken = me.ledger.doubtful | me.ledger.marks.keys()
         taken.update(row["item"] for row in self.picks + self.queue)
         return [shelf for shelf in self._others(me, taken, saved) if shelf.items]
+
+    def _put_back(self, done: set[str]) -> bool:
+        """Return to the queue each item whose answer was undone, and say whether there was one."""
+        answered = ((at, row) for at, row in enumerate(self.queue) if row["item"] in done)
+        self._answered |= {row["item"]: (at, row) for at, row in answered}
+        undone = [item for item in reversed(self._answered) if item not in done]
+        for at, row in map(self._answered.pop, undone):
+            self._spare[:0] = self.queue[at : at + 1]
+            self.queue = [*self.queue[:at], row, *self.queue[at + 1 :]]
+        return bool(undone)
 
     def _refill_queue(self, me: UserState, gone: set[str]) -> None:
         """Only the places of items that are `gone`. The others stay where they are."""

@@ -17,16 +17,20 @@ def summary(me: UserState, taste: Taste, who: str) -> tuple[Html, list[Html]]:
     """A few sentences, and the panels behind them. `who` is "You" or "They"."""
     scale, words = me.model.scale, me.words
     span = (scale[1] - scale[0] or 1) if scale else _UNRATED_SPAN
-    genres, factors, average = taste.genres(), taste.factors(), f"the average {words.user}"
-    panels = []
+    genres, average = taste.genres(), f"the average {words.user}"
+    factors = taste.factors().to_dicts() if scale else []  # choices are better told by cliques
+    cliques = me.loaded.cliques_of(taste).to_dicts()
+    whose = "Your" if who == "You" else "Their"
+    lead = f"The share of what {who.lower()} like that goes with each group"
+    panels = [markup.cliques(f"{whose} cliques", lead, cliques)]
     if leaning := [row for row in genres.select("genre", "affinity").rows() if round(row[1], 2)]:
         ends = leaning if len(leaning) <= 16 else leaning[:8] + leaning[-8:]
         lead = f"Rating points against {average}" if scale else "+1 is twice the usual share"
         bars = markup.leanings(ends, span / 8)
         panels.append(tag("section", heading(words.genres.capitalize(), lead), bars))
-    if len(factors):
+    if factors:
         title = heading(f"Where {who.lower()} stand", f"The middle is {average}")
-        panels.append(tag("section", title, markup.sides(factors.to_dicts())))
+        panels.append(tag("section", title, markup.sides(factors)))
 
     lines: list[list[object]] = []
     usual = genres.filter(pl.col("items") > 1).sort("items", descending=True, maintain_order=True)
@@ -37,7 +41,10 @@ def summary(me: UserState, taste: Taste, who: str) -> tuple[Html, list[Html]]:
         leaning_so = genres[::sign].filter("notable", sign * pl.col("affinity") > 0)
         if len(leaning_so):
             lines.append([f"{who} {verb} ", _stressed(leaning_so), f" {way} than most people do."])
-    for factor in factors.filter("notable").sort(-pl.col("place").abs()).to_dicts():
+    if cliques and not scale:
+        name = tag("b", markup.worded(cliques[0]["name"]))
+        lines.append([f"{who} belong most to the clique ", name, "."])
+    for factor in sorted((x for x in factors if x["notable"]), key=lambda x: -abs(x["place"])):
         near, far = markup.poles(factor)[:: 1 if factor["place"] > 0 else -1]
         lines.append([f"{who} would take ", tag("b", near), f" over {far}."])
     if scale and abs(extra := taste.generosity or 0) > NOTABLE_POINTS * span:
@@ -52,7 +59,7 @@ def differences(me: UserState, taste: Taste, who: str) -> list[Html]:
     if (scale := me.model.scale) is None:
         had = map(me.loaded.item, chosen(me, taste)["item"].unique(maintain_order=True))
         rows = [
-            cards.row(me, item, tag("span.about", markup.count(item["users"], me.words.user)))
+            cards.row(me, item, tag("span.about", markup.count(*me.had_by(item["item"]))))
             for item in sorted(had, key=lambda item: item["users"])[:_SHOWN]
         ]
         lead = f"Those that the fewest others have {me.words.had}"

@@ -1,8 +1,7 @@
 """A model as the pages use it, and one person's state under it."""
 
-import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,16 +10,17 @@ from secrets import token_hex
 from threading import Lock, RLock
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
-from recsys import Ledger, LiveModel, ModelStore, Profile, Recommender, RecsysError
+from recsys import Ledger, LiveModel, ModelStore, Profile, Recommender, RecsysError, Taste
 from recsys.progress import Progress, silent
 from recsys.ui.jobs import Job
 from recsys.ui.markup import Row
 from recsys.ui.pictures import Pictures
 
-_EVENTS_SECONDS = 10
-"""While events keep being posted, the app takes them in this often."""
+_REST = 10
+"""After taking in posted events, the app waits this many times as long before it does so again."""
 
 
 @dataclass(eq=False)
@@ -35,6 +35,29 @@ class LoadedModel:
     spectrum: Any = None
     evaluation: Job | None = None
     key: str = field(default_factory=lambda: token_hex(4))
+    latest_users: Callable[[], pl.Series] | None = None
+    """Gives the users that the served model has by then, as someone may have been erased."""
+
+    @cached_property
+    def saved(self) -> Recommender:
+        """The model without its posted events, so that its cliques need be found only once."""
+        return self.model
+
+    def cliques_of(self, taste: Taste) -> pl.DataFrame:
+        same = self.saved.taste()
+        same.history = taste.history
+        return self.saved.cliques(same)
+
+    @property
+    def item_column(self) -> str | None:
+        """The column of the events' file from which the items' ids were read."""
+        return self.model.events.conventions.get("columns", {}).get("item")
+
+    def extends(self, other: "LoadedModel") -> bool:
+        """Whether most of another model's best-known items have the same ids and titles here."""
+        here = [row for row in other.best_known if row["item"] in self]
+        same = sum(self.item(row["item"])["title"] == row["title"] for row in here)
+        return 2 * same > len(other.best_known)
 
     @cached_property
     def best_known(self) -> Sequence[Row]:
@@ -45,6 +68,16 @@ class LoadedModel:
     def users(self) -> pl.Series:
         """Without the guests, who each stand for one basket."""
         return self.model.users.filter(~self.model.events.guests)
+
+    def guests_of(self, item: str) -> int:
+        """How many of the `users` in an item's row are guests' orders."""
+        return int(self._guests[self._rows[item]])
+
+    @cached_property
+    def _guests(self) -> np.ndarray:
+        events = self.model.events
+        had = events.interactions[events.guests].indices if events.guests.any() else []
+        return np.bincount(np.asarray(had, int), minlength=len(self._items))
 
     @cached_property
     def pictures(self) -> Pictures:
@@ -96,27 +129,32 @@ class ServedModel:
     """The saved model that the app serves, as its file and its journal have it now."""
 
     def __init__(self, path: Path) -> None:
-        self._live, self._lock, self._moved = LiveModel(ModelStore(path)), Lock(), -math.inf
-        self._snapshot = self._live.now()
-        self.loaded = LoadedModel(self._snapshot.recommender, path.name, path)
+        self._path, self._live, self._lock = path, LiveModel(ModelStore(path)), Lock()
+        self._snapshot, self._due = self._live.now(), 0.0
+        self.loaded = self._load()
         Job("Starting", self.loaded.warm)
 
     def current(self) -> LoadedModel:
-        """Erasures, items and a new file count at once. A stream of events would slow each page."""
+        """Erasures, items and a new file count at once. Events do unless they come in a stream."""
         with self._lock:
             self._live.refresh()
-            new, old = self._live.now(), self._snapshot
-            same_file = new.name == old.name
+            new, old, start = self._live.now(), self._snapshot, time.monotonic()
             only_events = new.model is old.model and new.erased == old.erased
-            if new is old or (only_events and time.monotonic() < self._moved + _EVENTS_SECONDS):
+            if new is old or (only_events and start < self._due):
                 return self.loaded
-            before, self._snapshot, self._moved = self.loaded, new, time.monotonic()
-            self.loaded = LoadedModel(new.recommender, before.name, before.path)
-            if same_file:
-                self.loaded.spectrum, self.loaded.evaluation = before.spectrum, before.evaluation
+            before, self._snapshot = self.loaded, new
+            loaded = self._load()
+            if new.name == old.name:
+                loaded.spectrum, loaded.evaluation = before.spectrum, before.evaluation
             if new.model is old.model:
-                self.loaded.pictures = before.pictures
-            return self.loaded
+                loaded.pictures = before.pictures
+            self.loaded, self._due = loaded, start + (1 + _REST) * (time.monotonic() - start)
+            return loaded
+
+    def _load(self) -> LoadedModel:
+        loaded = LoadedModel(self._snapshot.recommender, self._path.name, self._path)
+        loaded.saved, loaded.latest_users = self._snapshot.model, lambda: self.current().users
+        return loaded
 
 
 class UserState:
@@ -133,7 +171,7 @@ class UserState:
         try:
             self.ledger = Ledger(self.model, profile)
         except RecsysError as error:
-            self.ledger, self.problem = Ledger(self.model), str(error)
+            self.ledger, self.problem = Ledger(self.model), error.cause
         self.words = self.ledger.vocabulary
 
     def move_to(self, loaded: LoadedModel) -> None:
@@ -165,6 +203,17 @@ class UserState:
         counts["Guests' orders"] = summary["users"] - len(self.loaded.users)
         counts[f"{words.item.title()}s"] = summary["items"]
         return {name: f"{number:,}" for name, number in counts.items() if number}
+
+    @property
+    def is_shop(self) -> bool:
+        return not self.model.scale or self.words.had == "bought"
+
+    def had_by(self, item: str) -> tuple[int, str]:
+        """How many people have had an item, and their noun. With only guests, count the orders."""
+        everyone = self.loaded.item(item)["users"]
+        if not len(self.loaded.users):
+            return everyone, "order"
+        return everyone - self.loaded.guests_of(item), self.words.user
 
     @property
     def had(self) -> list[str]:

@@ -273,12 +273,12 @@ def test_threads_share_a_new_matcher(matcher):
     assert rows == [(2, 2)] * 16
 
 
-def test_notices_point_to_a_newer_set(matcher):
+def test_notices_count_the_films_that_are_too_new(matcher):
     rows = films({"title": "Batman"}, {"title": "Emma"}, {"title": "Dune", "year": 2021})
     matches = matcher.match(rows, STARS)
     counts, newer = import_notices(matches, matcher.items)
     assert counts == "1 matched, 1 ambiguous, 1 absent."
-    assert all(part in newer for part in ("2016", "recsys download ml-32m", "recsys train ml-32m"))
+    assert newer == "1 of the absent films is newer than this catalogue, which ends in 2016."
     assert len(import_notices(matches.head(2), matcher.items)) == 1
 
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from recsys.ui import address, cards, component, markup, shelves
-from recsys.ui.markup import Html, Row, heading, join, link, region, tag
+from recsys.ui.markup import Html, Row, heading, join, link, region, tag, toggle
 from recsys.ui.user_state import UserState
 
 PICKS = 10
@@ -22,13 +22,12 @@ def holding(text: object, items: list[str], look: str = "a.chip") -> Html:
 def _draw(me: UserState, text: str) -> component.Regions:
     basket = [item for item in dict.fromkeys(address.values("item")) if item in me.loaded]
     inside = (
-        holding(f"{name} ✕", [x for x in basket if x != item], "a.chip.on")
+        toggle(f"{name} ✕", "basket", "item", item, False, "a.chip.on")
         for item, name in markup.told_apart([*map(me.loaded.item, basket)])
     )
     found = me.model.search(text, 8).to_dicts() if text else []
     offered = (
-        holding(f"+ {name}", [*dict.fromkeys([*basket, item])])
-        for item, name in markup.told_apart(found)
+        toggle(f"+ {name}", "basket", "item", item, True) for item, name in markup.told_apart(found)
     )
     box = markup.search_box(f"Add any {me.words.item}")
     frame = [region("inside", "div.chips"), box, region("found", "div.chips.found")]
@@ -42,7 +41,7 @@ def _draw(me: UserState, text: str) -> component.Regions:
 
 def _picks(me: UserState, basket: list[str]) -> Html:
     def card(item: Row) -> Html:
-        add = holding("+ Add", [*basket, item["item"]])
+        add = toggle("+ Add", "basket", "item", item["item"], True)
         why = cards.reason(item) if basket else ""
         return cards.card(
             me, item, why, tag("div.controls.last", add, cards.not_interested(item, me))

@@ -8,7 +8,17 @@ import polars as pl
 import streamlit as st
 
 from recsys import RecsysError, csv_bytes
-from recsys.ui import address, cards, component, filters, imports, markup, sessions, shelves
+from recsys.ui import (
+    address,
+    cards,
+    component,
+    filters,
+    full_catalogue,
+    imports,
+    markup,
+    sessions,
+    shelves,
+)
 from recsys.ui.markup import Html, Row, button, count, heading, join, label, link, region, tag
 from recsys.ui.user_state import UserState
 
@@ -36,7 +46,10 @@ def show() -> None:
         st.download_button(
             "Download", table, "picks.csv", "text/csv", on_click="ignore", disabled=unknown
         )
-    component.show("for-you", partial(_draw, view, only, request))
+    with st.container(key="offer"):
+        full_catalogue.offer_if_wanted(sessions.current())
+    understood = _understood(me, request) if request else Html()
+    component.show("for-you", partial(_draw, view, only, understood))
 
 
 def _request(me: UserState) -> str:
@@ -49,11 +62,33 @@ def _request(me: UserState) -> str:
 
 
 def _understood(me: UserState, request: str) -> Html:
-    """What the request was taken to mean. If that is nothing, some words to try."""
+    """Show each part of the request as a chip, or if none is understood, some words to try."""
     meant = me.model.understand(request)
-    chips = [link(x, "", "a.chip", **address.query() | {"about": x}) for x in meant["suggestions"]]
-    chips.append(link("Clear the request", "", "a.chip", **address.query() | {"about": []}))
-    return tag("div.note.request", tag("p", meant["message"]), tag("div.chips", *chips))
+
+    def asking(text: str, look: str, shown: str, name: str | None = None) -> Html:
+        href = markup.address_of("", **address.query() | {"about": text or []})
+        return tag(look, shown, href=href, title=name, aria_label=name)
+
+    def chip(part: Row) -> Html:
+        term, wanted = part["term"], part["wanted"]
+        is_own = part["words"].casefold().rstrip("s") in term.casefold()
+        typed = "" if is_own else tag("span.about", f"for “{part['words']}”")
+        opposite = f"Leave out {term}" if wanted else f"Look for {term}"
+        return tag(
+            "span.chip.part.on" if wanted else "span.chip.part.off",
+            tag("b", term if wanted else f"Not {term}"),
+            typed,
+            asking(part["reversed"], "a", "⇄", opposite),
+            asking(part["removed"], "a", "✕", f"Remove {term}"),
+        )
+
+    chips = [*map(chip, meant["used"]), *(asking(x, "a.chip", x) for x in meant["suggestions"])]
+    chips.append(asking("", "a.quiet", "Clear the request"))
+    unknown = markup.listing([f"“{words}”" for words in meant["unknown"]])
+    said = [tag("p", "Not known in this catalogue: ", unknown, ".")] if unknown else []
+    if meant["suggestions"]:
+        chips.insert(0, tag("span.muted", "Try"))
+    return tag("div.note.request", *said, tag("div.chips", *chips))
 
 
 def _table(view: shelves.Shelves, empty: set[str]) -> bytes:
@@ -66,7 +101,7 @@ def _table(view: shelves.Shelves, empty: set[str]) -> bytes:
 
 
 def _draw(
-    view: shelves.Shelves, only: bool, request: str, me: UserState, search: str
+    view: shelves.Shelves, only: bool, request: Html, me: UserState, search: str
 ) -> component.Regions:
     n = component.length("picks", PICKS)
     view.fill(me, n, only, searching=bool(search))
@@ -81,7 +116,7 @@ def _draw(
         "frame": join([region("doubt"), tag("div.feed", panel, main)]),
         "doubt": imports.doubt(me),
         "queue": _found(me, search) if search else _queue(me, view.queue),
-        "request": _understood(me, request) if request else Html(),
+        "request": request,
         "picks": Html() if unknown else _picks(me, view, narrowed, n),
         **{name: _shelf(me, shelf) for name, shelf in zip_longest(_SHELVES, others)},
     }
@@ -95,7 +130,8 @@ def _found(me: UserState, search: str) -> Html:
         entry = me.ledger.lacking(search)
         mark = next((one.mark for one in me.ledger.absent if one.entry == entry), None)
         if search not in [label(item) for item in found] and search not in me.loaded:
-            whole = mark or search.endswith(")")  # with its year, it is no half-typed title
+            # With its year it is no half-typed title, but the catalogue may have one that is close.
+            whole = mark or (search.endswith(")") and not entry.rejected)
             lacking = "Not in this catalogue. " if whole or not found else "None of these? "
             lead = lacking + ("It is kept." if mark else "You can still keep it.")
             rows.insert(0 if whole else len(rows), cards.absent_row(me, entry.label, mark, lead))

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from recsys import charts, liked_threshold
-from recsys.ui import address, cards, component, drawing, markup, sessions, shelves
+from recsys.ui import address, audiences, cards, component, drawing, markup, sessions, shelves
 from recsys.ui.markup import Html, Row, count, figure, heading, join, label, region, tag
 from recsys.ui.pages import basket
 from recsys.ui.user_state import UserState
@@ -21,7 +21,9 @@ def show() -> None:
         st.set_page_config(page_title=label(item))
     component.show("films", partial(_draw, asked, item))
     if item and item["users"]:
-        _audience(me, item)
+        _fans(me, item)
+    if item and me.is_shop and len(me.loaded.users):
+        audiences.of_item(me, item["item"])
 
 
 def _draw(asked: str, item: Row | None, me: UserState, text: str) -> component.Regions:
@@ -48,14 +50,20 @@ def _card(me: UserState, item: Row, figure: str, text: str) -> Html:
 
 
 def _best_known(me: UserState) -> Html:
-    users = f"{me.words.user}s"
-    shown = [_card(me, row, f"{row['users']:,}", users) for row in shelves.best_known(me, SHOWN)]
+    def card(item: Row) -> Html:
+        number, noun = me.had_by(item["item"])
+        return _card(me, item, f"{number:,}", noun + "s" * (number != 1))
+
+    shown = [*map(card, shelves.best_known(me, SHOWN))]
     return join([heading("The best known"), cards.shelf(shown)])
 
 
 def _hero(me: UserState, item: Row) -> Html:
     scale, mark = me.model.scale, me.ledger.marks.get(item["item"])
-    facts = {f"{me.words.user.title()}s": f"{item['users']:,}"}
+    number, noun = me.had_by(item["item"])
+    facts = {f"{noun.title()}s": f"{number:,}"}
+    if guests := item["users"] - number:
+        facts["Guests' orders"] = f"{guests:,}"
     if scale:
         facts = {"Ratings": f"{item['ratings']:,}"}
         facts["Average rating"] = "None" if item["mean"] is None else figure(item["mean"], scale)
@@ -85,7 +93,7 @@ def _tags(name: str, tags: list[str], look: str) -> Html:
 
 def _related(me: UserState, item: Row) -> Html:
     if not me.model.has_baskets:
-        return _similar(me, item, me.disliked)
+        return _similar(me, item)
     rows = me.model.goes_with(item["item"], SHOWN // 2, exclude=me.disliked)
     shown = [
         _card(
@@ -94,14 +102,14 @@ def _related(me: UserState, item: Row) -> Html:
         for row in rows.to_dicts()
     ]
     lead = "In the same basket more often than by chance" if shown else ""
-    instead = _similar(me, item, [*me.disliked, *rows["item"]])
+    instead = _similar(me, item)
     return join([heading("Goes with", lead), cards.shelf(shown, "Nothing stands out."), instead])
 
 
-def _similar(me: UserState, item: Row, exclude: list[str]) -> Html:
+def _similar(me: UserState, item: Row) -> Html:
     shown = [
         _card(me, row, f"{row['similarity']:.0%}", "alike" + ", by its details" * row["by_details"])
-        for row in me.model.similar(item["item"], SHOWN, exclude=exclude).to_dicts()
+        for row in me.model.similar(item["item"], SHOWN, exclude=me.disliked).to_dicts()
     ]
     lead = "Chosen and liked by the same people" if me.model.scale else "Chosen by the same people"
     if me.model.has_baskets:
@@ -109,32 +117,35 @@ def _similar(me: UserState, item: Row, exclude: list[str]) -> Html:
     if not item["users"]:
         lead = f"Nobody here has {me.words.had} it, so these go by its details alone"
     elif item["users"] < 5:
-        lead = f"With only {count(item['users'], me.words.user)}, these go mostly by its details"
+        lead = f"With only {count(*me.had_by(item['item']))}, these go mostly by its details"
     title = heading(
         "Instead of this" if me.model.has_baskets else "More like this", lead * bool(shown)
     )
     return join([title, cards.shelf(shown, "Too little is known of it.")])
 
 
-def _audience(me: UserState, item: dict[str, Any]) -> None:
-    scale, factors, user = me.model.scale, item["factors"].to_dicts(), me.words.user
-    columns = iter(st.columns(1 + bool(item["ratings"]) + bool(factors), gap="large"))
-    if item["ratings"]:
-        with next(columns):
-            st.html(heading("How it was rated", count(item["ratings"], "rating")))
-            ends = [{"rating": end, "count": 0} for end in me.loaded.scale or ()]
-            drawing.chart(charts.histogram(ends + item["histogram"]))
+def _fans(me: UserState, item: dict[str, Any]) -> None:
+    """Show who likes it. Without ratings, cliques take the place of tastes."""
+    scale, user = me.model.scale, me.words.user
     fans = [
         [markup.user(user, fan), *([f"{rating:g}"] if scale else [])]
         for fan, rating, _ in item["fans"].rows()[:7]
         if not scale or (rating is not None and rating >= liked_threshold(scale))
     ]
-    also = ", ".join(map(markup.worded, item["fans_like"]))
-    table = markup.table([user.title(), "Rating"][: 1 + bool(scale)], fans)
-    next(columns).html(
-        heading("Who likes it", f"People who favour {also}" if also else f"Its keenest {user}s")
-        + (table if fans else tag("p.empty", "Nobody yet."))
+    also = ", ".join(map(markup.worded, item["fans_like"])) if scale else ""
+    keenest = heading(
+        "Who likes it", f"People who favour {also}" if also else f"Its keenest {user}s"
     )
-    for column in columns:
-        lead = f"The middle is the average {me.words.item}"
-        column.html(heading("Where it stands", lead) + markup.sides(factors))
+    table = markup.table([user.title(), "Rating"][: 1 + bool(scale)], fans)
+    panels = [tag("section", keenest, table)] if fans else []
+    if scale and (factors := item["factors"].to_dicts()):
+        stands = heading("Where it stands", f"The middle is the average {me.words.item}")
+        panels.append(tag("section", stands, markup.sides(factors)))
+    with st.spinner("Finding the cliques"):
+        cliques = me.loaded.saved.cliques(item=item["item"]).to_dicts()
+    panels.insert(0, markup.cliques("Its cliques", "Their shares of those who like it", cliques))
+    st.html(tag("div.panels", *panels))
+    if item["ratings"]:
+        st.html(heading("How it was rated", count(item["ratings"], "rating")))
+        ends = [{"rating": end, "count": 0} for end in me.loaded.scale or ()]
+        drawing.chart(charts.histogram(ends + item["histogram"]), 200)

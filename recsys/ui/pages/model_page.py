@@ -42,7 +42,7 @@ def show() -> None:
     if summary["cv"]:
         _validation(summary)
     else:
-        st.html(markup.note("This rank was not validated. “recsys evaluate” gives its error."))
+        st.html(markup.note("This rank was given, and not checked on held-out ratings."))
     left, right = st.columns(2, gap="large")
     with left:
         st.html(heading("The ratings", "How often each was given"))
@@ -116,7 +116,7 @@ def _validation(summary: dict[str, Any]) -> None:
     terms += "Neighbours are close items, such as sequels. " * ("neighbours" in parts)
     footnote = (
         f"RMSE is the typical miss, in rating points. {terms}These ratings also chose the rank, "
-        "so the figure is slightly hopeful; “recsys evaluate” tests on a separate split."
+        "so the figure is slightly hopeful."
     )
     weak = "This model predicts no better than the mean rating. It needs more ratings."
     right.html(

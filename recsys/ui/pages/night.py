@@ -8,7 +8,7 @@ import streamlit as st
 
 from recsys import Ledger, RecsysError, Taste, Upload, import_notices, list_profiles
 from recsys.ui import address, cards, component, filters, imports, markup, sessions, shelves
-from recsys.ui.markup import Html, Row, button, figure, heading, join, link, region, tag
+from recsys.ui.markup import Html, Row, button, figure, heading, join, region, tag
 from recsys.ui.user_state import UserState
 
 PICKS, SAVED, MOST_PEOPLE = 10, 5, 12
@@ -59,13 +59,16 @@ def _invite(me: UserState, files: list[Upload], options: dict[str, Any], name: s
 
 
 def _draw(options: dict[str, Any], saved: list[str], me: UserState, text: str) -> component.Regions:
-    """The address says who comes: each `user` and `profile`, and the person unless `me=no`."""
+    """The address says who comes: each `user` and `profile`, and the person unless `me=no`.
+
+    A friend comes unless they are named as `away`.
+    """
     model, query, noun = me.model, address.query(), me.words.user.title()
-    users, profiles = query.get("user", []), query.get("profile", [])
+    users, profiles, away = (query.get(kind, []) for kind in ("user", "profile", "away"))
     known = len(me.ledger.marks) > len(me.disliked)
     ledgers = [("You", me.ledger)] * (known and "me" not in query)
     ledgers += [(name, Ledger(model, name)) for name in profiles if name in saved]
-    ledgers += me.friends.items()
+    ledgers += [(name, one) for name, one in me.friends.items() if name not in away]
     people = [(name, ledger.taste) for name, ledger in ledgers]
     problems = [f"There is no profile {name} here." for name in profiles if name not in saved]
     for user in users:
@@ -74,23 +77,23 @@ def _draw(options: dict[str, Any], saved: list[str], me: UserState, text: str) -
         except RecsysError as error:
             problems.append(error.cause)
 
-    def toggle(name: str, kind: str, value: str) -> Html:
-        chosen = query.get(kind, [])
-        others = [x for x in chosen if x != value] if value in chosen else [*chosen, value]
-        coming = (value in chosen) != (kind == "me")
-        changed: dict[str, Any] = query | {kind: others}
-        text, look = (f"{name} ✕", "a.chip.on") if coming else (f"+ {name}", "a.chip")
-        return link(text, "night", look, **changed)
+    def toggle(name: str, kind: str, value: str, look: str = "a.chip") -> Html:
+        named = value in query.get(kind, [])
+        coming = named != (kind in ("me", "away"))
+        text, look = (f"{name} ✕", f"{look}.on") if coming else (f"+ {name}", look)
+        return markup.toggle(text, "night", kind, value, not named, look)
 
     chips = [toggle("You", "me", "no")] if known else []
     chips += [toggle(name, "profile", name) for name in saved]
     for name, friend in me.friends.items():
         found = f"{len(friend.marks):,} of {len(friend.profile.films()):,} matched"
-        chips.append(button(f"{name} ({found}) ✕", "leave", name, look="chip.on"))
+        chips.append(toggle(f"{name} ({found})", "away", name))
+        chips += [button(f"Forget {name}’s files", "forget", name)] * (name in away)
     chips += [toggle(f"{noun} {user}", "user", user) for user in users]
     near = model.search_users(text, 6) if text else me.loaded.users.head(6 * (len(people) < 2))
-    if text in users:  # or Enter would add the nearest other
-        near = []
+    others = (
+        toggle(f"{noun} {x}", "user", x, markup.id_chip(x, text)) for x in near if x not in users
+    )
     box = markup.search_box(f"Add one of the model's {me.words.user}s, by id")
     frame = [region("people", "div.chips"), box, region("found", "div.chips.found")]
     unwanted = {*me.disliked}.union(*(ledger.doubtful for _, ledger in ledgers))
@@ -98,7 +101,7 @@ def _draw(options: dict[str, Any], saved: list[str], me: UserState, text: str) -
     return {
         "frame": tag("div.night", *frame, region("doubt"), region("picks")),
         "people": join(chips),
-        "found": join(toggle(f"{noun} {x}", "user", x) for x in near if x not in users),
+        "found": join(others),
         "doubt": next(filter(None, (imports.doubt(me, name) for name in me.friends)), Html()),
         "picks": join([*map(markup.problem, problems), _picks(me, people, options)]),
     }

@@ -9,8 +9,10 @@ from recsys.ui.markup import Html, Row, count, heading, label, link, tag
 from recsys.ui.user_state import UserState
 
 MAPPED, MOST_GENRES = 400, 24
-LINES = 18
-"""The map has room for this many lines of names."""
+MOST_NAMES = 24
+_LINE, _MARGIN = 0.03, 0.012
+"""A name stays these shares of the map from the middle of any dot above it, and beside it."""
+_LEAST_ROOM, _ROOM_ON_A_PHONE, _MOST_ROOM = 0.13, 0.24, 0.45
 _NO_TASTES = (
     "These data show no differences of taste that hold up: only that some things are better liked "
     "than others. More data may reveal some."
@@ -65,7 +67,8 @@ def _map(me: UserState, factors: list[dict]) -> None:
     if had:
         points = np.vstack([points, own[axes]])
     spans = np.ptp(points, axis=0)
-    shares = 0.04 + 0.92 * (points - points.min(axis=0)) / np.where(spans, spans, 1)
+    shares = (points - points.min(axis=0)) / np.where(spans, spans, 1)
+    shares = 0.5 + (shares - 0.5) * [0.8, 0.92]  # the sides have room for names
     marks = _dots(items.select("item", "title", "users").to_dicts(), shares, had)
     if had:
         marks.append(tag("b.you", "You", style=_position(*shares[-1])))
@@ -76,20 +79,35 @@ def _map(me: UserState, factors: list[dict]) -> None:
 
 
 def _dots(items: list[dict], shares: np.ndarray, had: set[str]) -> list[Html]:
-    """A link for each item, and a name for the outermost of each line. Tab stops at the names."""
-    most, dots, names = max(item["users"] for item in items) or 1, [], dict[float, Html]()
-    for at in np.argsort(-np.hypot(*(shares[: len(items)] - 0.5).T)):
-        item, (x, y) = items[at], shares[at]
+    """Draw a link for each item, and then some names. Tab stops only at the names."""
+    most, dots = max(item["users"] for item in items) or 1, []
+    for item, (x, y) in zip(items, shares, strict=False):
         look = "a.dot.own" if item["item"] in had else "a.dot"
         style = f"{_position(x, y)};--size:{6 + 10 * (item['users'] / most) ** 0.5:.0f}px"
         href = markup.address_of("films", item=item["item"])
         dots.append(tag(look, href=href, title=label(item), style=style, tabindex=-1))
-        if all(abs(y - other) * LINES > 1 for other in names):
-            name = link(label(item), "films", item=item["item"])
-            names[y] = tag(
-                "span.name.left" if x > 0.5 else "span.name", name, style=_position(x, y)
-            )
-    return [*dots, *(names[y] for y in sorted(names, reverse=True))]
+    return [*dots, *_names(items, shares)]
+
+
+def _names(items: list[dict], shares: np.ndarray) -> list[Html]:
+    """Name the outermost items that have room beside them, so that no name lies over a dot."""
+    taken = np.column_stack([shares[:, 0], shares])  # left, right and height of dots and names
+    names = []
+    for at in np.argsort(-np.hypot(*(shares[: len(items)] - 0.5).T)):
+        x, y = shares[at]
+        in_line = (abs(taken[:, 2] - y) < _LINE) & (np.arange(len(taken)) != at)
+        left, right = taken[in_line, 0], taken[in_line, 1]
+        to_the_left = x - right[left <= x].max(initial=0)
+        to_the_right = left[right >= x].min(initial=1) - x
+        room = min(max(to_the_left, to_the_right) - _MARGIN, _MOST_ROOM)
+        if room < _LEAST_ROOM or len(names) == MOST_NAMES:
+            continue
+        leftwards = to_the_left > to_the_right
+        taken = np.vstack([taken, [x - room, x, y] if leftwards else [x, x + room, y]])
+        look = "span.name" + ".left" * bool(leftwards) + ".short" * bool(room < _ROOM_ON_A_PHONE)
+        name = link(label(items[at]), "films", item=items[at]["item"])
+        names.append((-y, tag(look, name, style=f"{_position(x, y)};max-width:{room:.1%}")))
+    return [name for _, name in sorted(names)]
 
 
 def _position(x: float, y: float) -> str:

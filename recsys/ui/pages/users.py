@@ -7,7 +7,7 @@ import polars as pl
 import streamlit as st
 
 from recsys import RecsysError, Taste
-from recsys.ui import address, cards, component, markup, shelves
+from recsys.ui import address, audiences, cards, component, markup, sessions, shelves
 from recsys.ui.markup import Html, Row, figure, heading, join, link, region, tag
 from recsys.ui.taste_panels import chosen, differences, summary
 from recsys.ui.user_state import UserState
@@ -16,7 +16,10 @@ CHOICES, HISTORY = 10, 100
 
 
 def show() -> None:
-    component.show("users", partial(_draw, address.first("user")))
+    me, user = sessions.current().me, address.first("user")
+    component.show("users", partial(_draw, user))
+    if me.is_shop and not user:
+        audiences.lapsing(me)
 
 
 def _draw(user: str, me: UserState, text: str) -> component.Regions:
@@ -30,10 +33,11 @@ def _draw(user: str, me: UserState, text: str) -> component.Regions:
             text = text or user
     st.set_page_config(page_title=title)
     near = model.search_users(text, CHOICES) if text else me.loaded.users.head(CHOICES * (not user))
-    chips = [markup.user(noun, one, "a.chip") for one in near]
+    chips = [markup.user(noun, one, markup.id_chip(one, text)) for one in near]
+    if text and not problem and text.casefold() not in map(str.casefold, near):
+        chips.insert(0, tag("span.muted", "Nobody has that id. The nearest:"))
     anyone = st.session_state.memo.setdefault("anyone", random.choice(me.loaded.users))
     surprise = link("Surprise me", "users", "a.chip", user=anyone)
-    nobody = tag("p.muted", "Nobody has such an id.")
     frame = [
         region("top"),
         markup.search_box(f"Find one of {len(me.loaded.users):,} {noun}s, by id"),
@@ -44,7 +48,7 @@ def _draw(user: str, me: UserState, text: str) -> component.Regions:
     return {
         "frame": join(frame),
         "top": join([top, problem]),
-        "found": (join(chips) or nobody) if text else join([*chips, surprise]),
+        "found": join(chips if text else [*chips, surprise]),
         "user": body,
     }
 
@@ -103,7 +107,7 @@ def _person(me: UserState, taste: Taste) -> Html:
             heading("Their picks"),
             cards.shelf(picks(10), f"They have {me.words.had} everything."),
             *([heading(f"Likely to be {me.words.had} again"), cards.shelf(again)] if again else []),
-            tag("div.panels", had, *panels),
-            tag("div.panels", *differences(me, taste, "They")),
+            tag("div.panels", *panels),
+            tag("div.panels", had, *differences(me, taste, "They")),
         ]
     )

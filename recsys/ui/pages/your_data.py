@@ -1,5 +1,6 @@
 """Upload events, confirm the columns, train in the background, and take the model away."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,13 +10,17 @@ from weakref import ref
 
 import streamlit as st
 
-from recsys import RecsysError, Upload, load_ratings, preview, preview_items
+from recsys import Events, RecsysError, Upload, load_ratings, preview, preview_items
 from recsys.errors import worded
-from recsys.ui import imports, markup, sessions
+from recsys.progress import Progress
+from recsys.ui import full_catalogue, imports, markup, sessions
+from recsys.ui.library import TrainedModel
 from recsys.ui.markup import heading, tag
 from recsys.ui.sessions import ChosenFile, Session
-from recsys.ui.user_state import LoadedModel, UserState
+from recsys.ui.user_state import LoadedModel
 
+READ_AHEAD_BYTES = 5_000_000
+"""Files up to this size are read at each change of the form, to tell the reading at once."""
 _FILES = {
     "events": "Events: a row for each user and item, with or without a rating",
     "items": "Titles, if you have them: item, title, and any other details",
@@ -49,6 +54,7 @@ _CONTROLS |= {
     "ratings": f"“{_NONE}” as the “Rating column”",
     "meaning": "“What the kinds of event mean”",
     "missing": "“Codes for no value”",
+    "where": "“Which items may be listed”",
     "items": "the titles file",
 }
 
@@ -59,21 +65,23 @@ def show() -> None:
     st.html(markup.header("Your data", lead))
     news, session.news = session.news, ""
     if news == "ready":
-        session.exploring = True
+        session.show(session.training_key)
         st.rerun()
     with st.container():
         _earlier(session)
     limit = st.get_option("server.maxUploadSize")
     kinds = f"CSV, TSV, JSON, Excel, Parquet, gzip or zip, up to {limit} MB"
-    first = "Correct it, or train on other files" if session.upload else "Choose files"
+    first = "Correct it, or train on other files" if _is_trained(session) else "Choose files"
     st.html(heading(first, kinds))
     for role, place in zip(_FILES, st.columns(2), strict=True):
-        with place:
+        with place.container(key=f"file-{role}"):
             _file(session, role)
     if events := session.files.get("events"):
         with st.container():  # the Train button floats only while the form is in view
             _form(session, events, session.files.get("items"))
     else:
+        if session.training_key != sessions.FULL_CATALOGUE:
+            full_catalogue.offer(session)
         example = [("ana", "Dune", 4.5), ("ana", "Emma", 3), ("ben", "Dune", 5)]
         st.html(
             heading("What such a file looks like", "Any scale will do, or no ratings at all")
@@ -81,17 +89,24 @@ def show() -> None:
         )
 
 
+def _is_trained(session: Session) -> bool:
+    """Whether the chosen file of events has a model, which training again would replace."""
+    events = session.files.get("events")
+    return bool(events and events.key in session.library.models)
+
+
 def _earlier(session: Session) -> None:
-    """What the last training left."""
+    """Show what earlier trainings left, the latest first."""
     if session.cut_off:
-        cut = f"Training on {session.cut_off} was cut off when the app stopped."
-        st.html(markup.problem(f"{cut} Choose the file again to start over."))
-    try:
-        session.recall()
-    except RecsysError as error:
-        st.html(markup.problem(f"{error.cause} Training again replaces it."))
-    if session.upload:
-        _result(session, session.upload)
+        cut = f"Training on {session.cut_off.get('name')} was cut off when the app stopped."
+        is_upload = session.training_key != sessions.FULL_CATALOGUE
+        how = "Choose the file again to start over." if is_upload else "You can go on below."
+        st.html(markup.problem(f"{cut} {how}"))
+    for trained in reversed(session.library.models.values()):
+        with st.container(border=True, key=f"model-{trained.key}"):
+            _result(session, trained)
+    if session.training_key == sessions.FULL_CATALOGUE:
+        full_catalogue.offer(session)
 
 
 def _file(session: Session, role: str) -> None:
@@ -101,6 +116,8 @@ def _file(session: Session, role: str) -> None:
 
     def change(keep: bool) -> None:
         session.files.pop(role, None)
+        if role == "events":  # other events need their own titles
+            session.files = {x: one for x, one in session.files.items() if not one.trained}
         if keep and (file := state[key]):
             session.files[role] = ChosenFile(Upload(file.name, file.getvalue()))
         state[f"{role}-uploads"] += 1
@@ -119,38 +136,82 @@ def _form(session: Session, events: ChosenFile, items: ChosenFile | None) -> Non
     st.html(heading("Only if the file needs it"))
     control = partial(_control, session, events)
     options = imports.scale_and_encoding(control)
-    hint = "Such as -1, 99 or not rated, separated by commas; or “none” if every value is real"
+    hint = "Such as “-1, not rated”; or “none” if every value is real"
     codes = control(st.text_input, "missing", "", "Codes for no value", placeholder=hint)
-    options |= {
-        "missing": [code for code in codes.split(",") if code.strip()],
-        "items": items and items.upload,
-    }
+    options |= {"missing": _codes(codes), "items": items and items.upload}
     hint = "Such as “saved=interest, sent back=undo”"
     meanings = "Each kind means had, interest, shown, dislike, undo or ignore"
     label = "What the kinds of event mean"
     stated = control(st.text_input, "meaning", "", label, placeholder=hint, help=meanings)
     options["meaning"] = [pair.strip() for pair in stated.split(",") if pair.strip()]
-    job = session.training
+    hint = "Such as “in_stock AND price > 0”; or “true” for all"
+    where = control(st.text_input, "where", "", "Which items may be listed", placeholder=hint)
+    options["where"] = where.strip() or None
+    job = session.training if session.training_key == events.key else None
     problem = job.failure if job else None
     try:
         with guesses:
             options |= _columns(session, events, "{}_column", options["encoding"])
             if items:
                 options |= _columns(session, items, "items_{}_column", options["encoding"])
+            if isinstance(reading := _reading(events, items, options), RecsysError):
+                problem = reading
+            elif reading:
+                st.html(heading("How it reads") + markup.note(*reading))
         ready = not session.busy
     except RecsysError as error:
         problem, ready = error, False
     with st.container(key="train"):
+        said = st.empty()
         if problem:
-            st.html(markup.problem(problem.worded(_CONTROLS.get)))
-        elif job and not (job.running or job.stopped) and session.exploring:
+            said.html(markup.problem(problem.worded(_CONTROLS.get)))
+        elif job and not (job.running or job.stopped) and session.data == events.key:
             # The result is at the top of the page, which may be out of view.
-            st.html(markup.note(markup.join(["It is trained. ", markup.link("See its lists", "")])))
-        if st.button(
-            "Train again" if session.upload else "Train", "go", type="primary", disabled=not ready
-        ):
-            session.train(events.upload.name, partial(load_ratings, events.upload, **options))
-            st.rerun()
+            said.html(
+                markup.note(markup.join(["It is trained. ", markup.link("See its lists", "")]))
+            )
+        label = "Train again" if _is_trained(session) else "Train"
+        if st.button(label, "go", type="primary", disabled=not ready):
+            try:
+                _train(session, events, options)
+            except RecsysError as error:
+                said.html(markup.problem(error.cause))
+            else:
+                st.rerun()
+
+
+def _codes(text: str) -> list[str]:
+    """Commas part the codes, and so do spaces between numbers."""
+    return [code for code in re.split(r",|(?<=\d)\s+(?=[-−]?\d)", text) if code.strip()]
+
+
+def _reading(
+    events: ChosenFile, items: ChosenFile | None, options: dict[str, Any]
+) -> list[str] | RecsysError:
+    """Return what the reader says of small files with these options, or why it refuses them."""
+    if sum(len(file.upload.content) for file in (events, items) if file) > READ_AHEAD_BYTES:
+        return []
+    asked = options | {"items": items and items.key}
+    if not events.reading or events.reading[0] != asked:
+        try:
+            notices = load_ratings(events.upload, **options).notices
+            events.reading = asked, [worded(notice, _CONTROLS.get) for notice in notices]
+        except RecsysError as error:
+            events.reading = asked, RecsysError(error.cause, **error.remedies)
+    return events.reading[1]
+
+
+def _train(session: Session, events: ChosenFile, options: dict[str, Any]) -> None:
+    files = [*session.files.values()]
+
+    def note_success() -> None:
+        for file in files:
+            file.trained = True
+
+    def load(_: Progress) -> Events:
+        return load_ratings(events.upload, **options)
+
+    session.train(events.key, events.upload.name, load, note_success, _CONTROLS.get)
 
 
 def _control(
@@ -177,7 +238,11 @@ def _control(
 def _columns(session: Session, file: ChosenFile, option: str, encoding: str | None) -> dict:
     """Options for the columns that differ from the guess. The reader checks its own guesses."""
     of_events = file is session.files["events"]
-    rows, guesses = (preview if of_events else preview_items)(file.upload, 3, encoding=encoding)
+    if of_events:
+        items = session.files.get("items")
+        rows, guesses = preview(file.upload, 3, items=items and items.upload, encoding=encoding)
+    else:
+        rows, guesses = preview_items(file.upload, 3, encoding=encoding)
     st.html(tag("p.about", file.upload.name) + markup.table(rows.columns, rows.rows()))
     chosen, options = {}, dict[str, Any]()
     # Row by row, so that Tab and a phone take them in the order in which they read.
@@ -212,32 +277,40 @@ def _check(file: str, width: int, chosen: dict[str, str]) -> None:
             raise RecsysError(f"The column “{column}” is the {both}. It can be only one of them.")
 
 
-def _result(session: Session, upload: UserState) -> None:
-    loaded = upload.loaded
+def _result(session: Session, trained: TrainedModel) -> None:
+    key, is_shown = trained.key, trained is session.shown
     kept = (
         "It is kept on this computer until you discard it."
         if session.profile
         else f"It goes {sessions.KEPT_MINUTES} minutes after your last click, unless you save it."
     )
-    state = "Every page now shows it." if session.exploring else "The pages do not show it now."
-    st.html(
-        heading("Your model is ready", f"Trained on {loaded.name}. {state} {kept}")
-        + markup.facts(upload.sizes)
-    )
+    state = "Every page now shows it." if is_shown else "The pages do not show it now."
+    title = heading(f"Your model of {trained.name}", f"Trained {trained.date} UTC. {state} {kept}")
+    st.html(tag("div.pitch", title, markup.facts(trained.state.sizes) if trained.state else ""))
     with st.container(horizontal=True):
-        explore = st.button("Explore it", type="primary")
-        if explore or (session.exploring and st.button("Leave it for now")):
-            session.exploring = explore
-            st.switch_page(st.session_state.pages[""])
-        saved = partial(_saved, ref(loaded))
-        st.download_button("Download the model", saved, "model.recsys", on_click="ignore")
-        with st.popover("Discard it"):
+        explore = st.button("Explore it", f"explore-{key}", type="primary")
+        leave = is_shown and st.button("Leave it for now", f"leave-{key}")
+        if trained.state:
+            saved = partial(_saved, ref(trained.state.loaded))
+        else:
+            saved = partial(Path.read_bytes, session.library.path(key))
+        st.download_button(
+            "Download the model", saved, "model.recsys", key=f"save-{key}", on_click="ignore"
+        )
+        with st.popover("Discard it", key=f"discard-{key}"):
             st.text("This deletes the model and forgets its files. Your own marks stay.")
-            if st.button("Yes, discard it", type="primary"):
-                session.discard()
+            if st.button("Yes, discard it", f"yes-{key}", type="primary"):
+                session.discard(key)
                 st.rerun()
-    inside = "The model file contains your data. Any recsys command can open it."
-    st.html(markup.note(*(worded(x, _CONTROLS.get) for x in session.notices), inside))
+    if explore or leave:
+        try:
+            session.show(key if explore else "")
+        except RecsysError as error:
+            st.html(markup.problem(error.cause))
+        else:
+            st.switch_page(st.session_state.pages[""])
+    said = markup.note(*trained.notices, "The model file contains the data it was trained on.")
+    st.html(tag("details", tag("summary.about", "How its files were read"), said))
 
 
 def _saved(loaded: "ref[LoadedModel]") -> bytes:
