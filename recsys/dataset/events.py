@@ -377,10 +377,8 @@ class Events:
         )
         both = self.merged(newer)
         users = np.unique(both.user_ids.rows(newer.users))
-        users, rows = users[users >= 0], np.arange(len(both.user_ids), dtype=np.int32)
-        trained = ~np.isin(rows, users)
-        rows[len(self.user_ids) :] = -1
-        histories = replace(both.histories, users=rows, trained=trained)
+        users = users[users >= 0]
+        histories = replace(both.histories, trained=~np.isin(both.histories.users, users))
         return replace(both, catalogue=self.catalogue, histories=histories), users
 
 

@@ -228,11 +228,24 @@ class Histories:
 
     @cached_property
     def _standing(self) -> Standing:
-        rows = self.events
-        pairs = self.owners.astype(np.int64) << 32 | rows.items
-        return standing(
-            Acts(pairs, rows.ratings, rows.times, rows.weights, rows.meanings, rows.baskets)
-        )
+        """Where few people have an undo or a dislike, only their events are worked through."""
+        rows, concerned = self.events, np.arange(len(self))
+        if len(rows) >= _SORTED_AT_ONCE:
+            verdicts = np.flatnonzero(rows.meanings >= Meaning.DISLIKE)
+            concerned = np.unique(self.starts.searchsorted(verdicts, "right") - 1)
+        if 2 * len(concerned) >= len(self):
+            pairs = self.owners.astype(np.int64) << 32 | rows.items
+            return standing(
+                Acts(pairs, rows.ratings, rows.times, rows.weights, rows.meanings, rows.baskets)
+            )
+        some, places = self.people(concerned), self._places(concerned)[1]
+        counted, disliked = rows.meanings <= Meaning.INTEREST, np.zeros(len(rows), bool)
+        counted[places], own_weights, disliked[places] = some._standing
+        weights = rows.weights
+        if (own_weights != some.events.weights).any():
+            weights = weights.copy()
+            weights[places] = own_weights
+        return Standing(counted, weights, disliked)
 
     @cached_property
     def _counted(self) -> "Histories | None":
@@ -250,10 +263,14 @@ class Histories:
 
     def people(self, which: np.ndarray | slice) -> "Histories":
         """Return some people's whole histories."""
+        starts, places = self._places(which)
+        return Histories(starts, self.events.take(places), self.users[which], self.trained[which])
+
+    def _places(self, which: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """Return the `starts` of some people's histories, and the positions of their events."""
         firsts, counts = self.starts[:-1][which], self.counts[which]
         starts = np.append(0, counts.cumsum()).astype(np.int32)
-        places = np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(counts)
-        return Histories(starts, self.events.take(places), self.users[which], self.trained[which])
+        return starts, np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(counts)
 
     def take(self, keep: np.ndarray) -> "Histories":
         """Return the same people, with only the events under a mask."""

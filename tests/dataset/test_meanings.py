@@ -174,6 +174,14 @@ def test_undos_agree_with_a_count_of_single_units():
     )
 
 
+def test_large_data_is_settled_for_the_people_concerned_alone(monkeypatch):
+    lines = "u a buy 1 3", "u a return 2", "u b buy 3", "u b hide 4", "v a view 1", "w c shown 1"
+    expected = left(made(*lines)), barred(made(*lines).histories, again=True)
+    monkeypatch.setattr("recsys.dataset.history._SORTED_AT_ONCE", 5)
+    assert (left(made(*lines)), barred(made(*lines).histories, again=True)) == expected
+    assert expected == ([("a", 2), ("a", 1)], {"b"})
+
+
 def test_a_cancelled_order_takes_back_no_other_order():
     events = made("u a - 1 1 o1", "u b - 1 1 o1", "u a cancelled 2 1 o2", "u b cancelled 3 1 o1")
     void = np.where(events.rows.meanings == Meaning.UNDO, Meaning.VOID, Meaning.HAD)
