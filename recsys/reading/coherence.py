@@ -40,6 +40,7 @@ class Coherence:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._ids, self._figures = cache(self._fit_of_ids), cache(self._fit_of_figures)
+        self._may_be_people = cache(self._shows_people)
         self._is_coarser, self._likeness = cache(self._groups_other_ids), cache(self._user_likeness)
 
     def __call__(self, reading: Reading) -> float:
@@ -84,6 +85,8 @@ class Coherence:
             points += MISFIT * (
                 self._is_coarser(user, basket, time) or bool(is_one_visit or is_detail)
             )
+            if not (basket or evidence.places or self._may_be_people(user, time)):
+                points += LACKING
             if basket:
                 points += _fit_of_owner(
                     user, basket, self._is_named(basket, "basket") or bool(time)
@@ -104,6 +107,13 @@ class Coherence:
             and not (basket and other.is_alias(basket))
             for other in self._evidence.judged
         )
+
+    def _shows_people(self, column: Column, time: Column | None) -> bool:
+        """That no other column is left for the users is too little. Something must speak for it."""
+        if column.form == "id" or column.is_like_codes or column.is_in_runs:
+            return True
+        others = (other for other in self._evidence.judged if other is not column)
+        return self._likeness(column, time) > TIE or any(map(column.determines, others))
 
     def _user_likeness(self, column: Column, time: Column | None) -> float:
         """Return how much more a column is like users than like items."""
@@ -134,7 +144,7 @@ class Coherence:
         if named >= LIKELY_NAME:
             return points
         if role == "weight":  # counts under an unknown name are quantities, if in an order
-            is_alone = column is evidence.lone_figures
+            is_alone = column is evidence.lone_figures or not evidence.names_ids
             return points if basket else points - (HINT - TIE if is_alone else LIKELY_NAME)
         if is_unrated or (basket and not named):
             # Beside these, only what looks just like ratings is worth asking about.

@@ -158,7 +158,8 @@ def _likely_layout(table: Table, guess: Guess, for_training: bool) -> str:
             " If each row is a basket, write only 0 and 1 under each item, and remove any other "
             "column but those of the basket, the user and the date."
         )
-    if sum(map(shapes.is_numeric, columns)) > 5:
+    is_lacking = any(not found or None in found for found in guess.doubts.values())
+    if is_lacking and sum(map(shapes.is_numeric, columns)) > 5:
         return " If it is a wide table, with a column for each item, give it a row for each event."
     is_personal = for_training and "rating" in guess.columns and [*guess.doubts] == ["user"]
     return " One person's own ratings are imported, and not trained on." * is_personal

@@ -111,9 +111,13 @@ class Evidence:
         spare = [
             c for c in self.judged if not (self._named[c.name] or c.is_empty or c.never_recurs)
         ]
-        if not any(self._named[c.name].keys() & {"user", "item"} for c in self.judged):
-            spare = [column for column in spare if column.is_small and column.distinct < 22]
-        return spare[0] if len(spare) == 1 else None
+        return spare[0] if len(spare) == 1 and spare[0].is_small else None
+
+    @cached_property
+    def names_ids(self) -> bool:
+        """The names or the places of the columns tell the items, and the users or the baskets."""
+        roles = {role for named in self._named.values() for role in named}
+        return bool(self.places) or ("item" in roles and not roles.isdisjoint(("user", "basket")))
 
     def _by_usual_name(self, role: str) -> Points:
         if role not in self.roles or role in self.fixed:
@@ -177,7 +181,7 @@ class Evidence:
         is_an_id = column.form == "id" and plain(column.name) not in names.BARE_IDS
         if is_an_id and role == "item":
             return VAGUE_NAME + TIE + misfit
-        if not column.is_long:
+        if not (column.is_long or column.is_in_runs):
             return LACKING - TIE  # it is possible, but nothing can show it
         is_figure = column.is_like_marks or column.is_like_counts or column.is_epoch
         return misfit + fineness + HINT * (is_an_id - is_figure - (column.distinct <= 5))
@@ -197,8 +201,9 @@ class Evidence:
             return NEVER
         if column.is_like_marks:
             return HINT * (column.is_long and column.numbers.max() >= 5)
-        is_vague = column.is_small and not column.is_like_counts
-        return 0 if is_vague and column is self.lone_figures else NEVER
+        if not self.names_ids:  # then any mark or answer that nothing explains is asked about
+            return 0 if (column.is_small or column.is_flag) and not column.is_like_counts else NEVER
+        return 0 if column is self.lone_figures and not column.is_like_counts else NEVER
 
     def _as_times(self, column: Column, named: float, is_placed: bool) -> float:
         if column.is_clock or names.is_ruled_out(column.name, "time"):

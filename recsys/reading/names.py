@@ -1,6 +1,7 @@
 """What a column's name says of its role. It is a prior, which the values may overturn."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from recsys.reading.formats.header import words
@@ -68,7 +69,7 @@ _LIKELY = {
         r"due(date)?|deadline|expir\w+|(date)?(cancel|refund|return|void)\w*|"
         r"(watch|play|dwell|run|read) time",
     ),
-    "weight": (r"\b(quantity|qty)\b", r"stock|inventory|available|(return|refund|cancel)\w*"),
+    "weight": (r"quantity|qty", r"\w*(stock|inventory|available|return|refund|cancel)\w*"),
     "rating": (
         r"\b(rating|stars|score)\b",
         "avg|average|mean|count|num|number|total|id|imdb|credit|content|age",
@@ -91,6 +92,9 @@ _NOUNS = {
 _SUBJECTS = {noun: subject for subject, nouns in _NOUNS.items() for noun in nouns.split()}
 _ID_WORDS = {*_NUMBERED.split(), "uuid", "guid", "hash", "idx", "fk", "pk", "identifier"} - {"name"}
 _TITLE_WORDS = {"name", "title", "description"}
+_KNOWN_WORD = re.compile(
+    "|".join(sorted({*_SUBJECTS, *_ID_WORDS, *_TITLE_WORDS, "ids"}, key=len)[::-1])
+)
 
 
 def is_likely(name: str, role: str) -> bool:
@@ -110,9 +114,7 @@ def subject(name: str) -> tuple[str | None, str | None]:
     The last noun decides, so `customer_order_ids` is a basket's id and `item_price` a detail.
     """
     about, form = None, None
-    for word in re.sub(
-        r"(?<=\w{3})(id|ids)\b", _parted, words(name).replace("e mail", "email")
-    ).split():
+    for word in _parted(words(name).replace("e mail", "email")):
         stem = word if word in _SUBJECTS else word.removesuffix("s")
         if stem in _SUBJECTS:
             if not (about == "other" and stem in ("email", "mail")):  # such as a seller's
@@ -132,7 +134,8 @@ def person_in(name: str) -> str:
     return next((word for word in people if re.search("(er|or|nt|on)$", word)), "user")
 
 
-def _parted(ending: re.Match[str]) -> str:
-    """`voterid` is two words, and `valid` is one."""
-    before = ending.string[: ending.start()].split()[-1]
-    return f" {ending[0]}" if before in _SUBJECTS else ending[0]
+def _parted(name: str) -> Iterator[str]:
+    """Part the words of a name, and also those that run together, as in ORDERLINENUMBER."""
+    for word in name.split():
+        parts = _KNOWN_WORD.findall(word)
+        yield from parts if "".join(parts) == word else [word]

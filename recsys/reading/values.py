@@ -129,6 +129,13 @@ class Column:
         return not (self.is_empty or self.is_written_date or self.is_clock or is_measured)
 
     @cached_property
+    def is_like_codes(self) -> bool:
+        """Words may be towns or colours, and numbers that are small or lean low may be amounts."""
+        if not len(numbers := self.numbers):
+            return self.is_mostly(r"\d|@")
+        return not self.is_small and np.median(numbers) - numbers.min() > np.ptp(numbers) / 6
+
+    @cached_property
     def is_like_marks(self) -> bool:
         """Marks come in whole or half steps up to 4, 5 or 10, and lean to the top."""
         marks = self.numbers
@@ -163,7 +170,8 @@ class Column:
     @cached_property
     def is_in_runs(self) -> bool:
         """The rows of each value stand together, as an order's lines do."""
-        return np.count_nonzero(np.diff(self.codes[self.codes > 0])) < 1.1 * self.distinct
+        changes = np.count_nonzero(np.diff(self.codes[self.codes > 0]))
+        return len(self.filled) - _TELLING_REPEATS > changes and changes < 1.1 * self.distinct
 
     def determines(self, other: "Column") -> bool:
         """Say whether rows that share a value here also share one in the `other` column.
