@@ -10,6 +10,7 @@ from recsys.completion.rating_model import RatingModel
 from recsys.dataset.catalogue import Catalogue, lasting
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
+from recsys.dataset.history import occurrences
 from recsys.dataset.ids import as_id, as_ids
 from recsys.dataset.panel import Panel
 from recsys.errors import RecsysError
@@ -84,7 +85,7 @@ class Model:
     @lasting
     def event_counts(self) -> np.ndarray:
         """How many events that count each item has."""
-        return np.bincount(self.events.counted.rows.items, minlength=len(self.catalogue))
+        return occurrences(self.events.counted.rows.items, len(self.catalogue))
 
     @lasting
     def max_impressions(self) -> int:
@@ -160,7 +161,7 @@ class Model:
     def with_events(self, newer: Events) -> "Model":
         """Give people further events, and work out their own factors. Nothing else is fitted."""
         events, users = self.events.with_newer(newer)
-        ratings = self.ratings and _with_users(self.ratings, events, users)
+        ratings = self.ratings and self.ratings.with_users(events.histories, users)
         return replace(self, events=events, ratings=ratings)
 
     kinship = property(lambda self: self.groups)
@@ -232,28 +233,6 @@ class Model:
         """Titles, or ids where there are none."""
         titles, ids = self.catalogue.titles, self.catalogue.ids
         return [titles[item] or ids[item] for item in items]
-
-
-def _with_users(ratings: RatingModel, events: Events, changed: np.ndarray) -> RatingModel:
-    """Solve the factors of the `changed` users again, giving any new one a newcomer's prior."""
-    old, new = ratings.factors, ratings.factors.newcomer
-
-    def grown(rows: np.ndarray, value: np.ndarray | float) -> np.ndarray:
-        more = np.full((events.shape[0] - len(rows), *rows.shape[1:]), value, rows.dtype)
-        return np.concatenate([rows, more])
-
-    users = replace(
-        old.users,
-        means=grown(old.users.means, new.mean),
-        variances=grown(old.users.variances, np.linalg.pinv(new.precision).diagonal()),
-        noise=grown(old.users.noise, new.noise),
-        novelty=grown(old.users.novelty, 1),
-    )
-    priors = None if old.prior_means is None else grown(old.prior_means, new.mean)
-    factors = replace(old, users=users, prior_means=priors)
-    solved = replace(ratings, factors=factors).fold_in(events.histories.people(changed))
-    users.means[changed] = solved.means
-    return replace(ratings, factors=factors)
 
 
 _PARTS = {name: kind for name, kind in get_type_hints(Model).items() if name != "events"}

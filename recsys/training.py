@@ -130,7 +130,9 @@ def _patched(model: Model, events: Events, newer: list[Events], settings: Settin
     with using_threads(settings.threads):
         if (interactions := patched_interactions(model.interactions, change)) is None:
             return None
-        ratings = model.ratings and patched_ratings(model.ratings, change)
+        rows = np.arange(events.shape[1])
+        embeddings = [each.directions(rows) for each in (model.interactions, interactions)]
+        ratings = model.ratings and patched_ratings(model.ratings, change, embeddings)
     counts = model.events.rating_counts + change.after.rating_counts - change.before.rating_counts
     events.histories.knowing(counts)
     return Model(events, ratings, interactions, model.training | {"waiting": waiting}, model.cart)

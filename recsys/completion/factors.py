@@ -77,17 +77,13 @@ class Factors:
     def rank(self) -> int:
         return self.items.shape[1] - 1
 
-    @property
-    def obscure(self) -> np.ndarray:
-        """A mask of the least rated quarter of the items, which is where an unknown item is."""
-        counts = self.item_counts
-        rated = np.sort(counts[counts > 0])
-        return (counts > 0) & (counts <= rated[(len(rated) - 1) // 4])
-
     @cached_property
     def obscure_items(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """The mean, covariance and noise of the `obscure` items."""
-        rows = self.items[obscure := self.obscure].astype(np.float64)
+        """The mean, covariance and noise of the least rated quarter, where an unknown item is."""
+        counts = self.item_counts
+        rated = np.sort(counts[counts > 0])
+        obscure = (counts > 0) & (counts <= rated[(len(rated) - 1) // 4])
+        rows = self.items[obscure].astype(np.float64)
         mean = rows.sum(axis=0) / (len(rows) + self.obscure_damping)
         return mean, covariance_of(rows), float(self.item_noise[obscure].mean())
 

@@ -14,15 +14,25 @@ from recsys.completion.finish import anchored
 from recsys.completion.rating_model import RatingModel
 from recsys.dataset.change import Change, grew_notably
 
+_RIDGE = 1.0
 
-def patched_ratings(model: RatingModel, change: Change) -> RatingModel:
-    """The `model`, which has rows for all the items already, after a `change`."""
+
+def patched_ratings(
+    model: RatingModel, change: Change, embeddings: list[np.ndarray]
+) -> RatingModel:
+    """The `model`, which has rows for all the items already, after a `change`.
+
+    The `embeddings` tell who has each item, before the change and after it.
+    """
     model = model.with_users(change.events.histories, change.users)
     old, added = model.factors, change.after.rating_counts - change.before.rating_counts
     moved = grew_notably(old.item_counts, added)
     if old.item_variances is None or not old.spread or not moved.any():
         return model
-    factors = _with_evidence(old, change, np.flatnonzero(moved))
+    items = np.flatnonzero(moved)
+    factors = _with_evidence(
+        _with_shifted_priors(old, items, added[items], embeddings), change, items
+    )
     factors = replace(factors, item_counts=old.item_counts + added * moved)
 
     # The rows of those items' raters stay as they are, and so their priors must shift.
@@ -32,13 +42,33 @@ def patched_ratings(model: RatingModel, change: Change) -> RatingModel:
     return replace(model, factors=replace(factors, prior_means=priors))
 
 
+def _with_shifted_priors(
+    old: Factors, items: np.ndarray, added: np.ndarray, embeddings: list[np.ndarray]
+) -> Factors:
+    """An item's prior follows from who rated it and how many did, which `added` ratings change."""
+    assert old.item_variances is not None
+
+    def features(embedding: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.ones(len(counts)), np.log1p(counts), embedding])
+
+    counts, known = old.item_counts[items], old.item_counts > 0
+    given = features(embeddings[0][known], old.item_counts[known])
+    normal = given.T @ given + _RIDGE * np.eye(given.shape[1])
+    weights = np.linalg.solve(normal, given.T @ old.items[known])
+    before = features(embeddings[0][items], counts) @ weights
+    after = features(embeddings[1][items], counts + added) @ weights
+    means, variances = old.items.copy(), old.item_variances.copy()
+    means[items] = np.where(counts[:, None] > 0, means[items] - before, 0) + after
+    unexplained = np.mean(np.square(old.items[known] - given @ weights), axis=0)
+    variances[items] += np.square(added / (added + counts))[:, None] * unexplained
+    return replace(old, items=means, item_variances=variances)
+
+
 def _with_evidence(old: Factors, change: Change, items: np.ndarray) -> Factors:
     """Take each of some items' posterior for its prior, and add the ratings that are new."""
     assert old.item_variances is not None
     own, fresh = old.users, _new_ratings(change)[:, items].tocsc()
     means, variances, noise = old.items.copy(), old.item_variances.copy(), old.item_noise.copy()
-    unrated = items[old.item_counts[items] == 0]
-    variances[unrated] = np.maximum(variances[unrated], variances[old.obscure].mean(axis=0))
     typical = np.append(1, np.mean(np.square(own.means[:, 1:]) + own.variances[:, 1:], axis=0))
     for item, first, stop in zip(items, fresh.indptr, fresh.indptr[1:], strict=False):
         users = change.users[fresh.indices[first:stop]]

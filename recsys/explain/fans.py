@@ -1,5 +1,6 @@
 """How one item was rated, and by whom."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ FANS = 10
 def fans_of(model: Model, summary: FactorSummary, item: int) -> dict[str, Any]:
     """Its tags, ratings, places and keenest users, and what else its kind of user likes."""
     events, loadings = model.events, summary.loadings[item]
-    matrix = events.matrix if model.ratings else events.interactions
+    on_item = events.counted.rows.items == item
+    theirs = replace(events, histories=events.counted.histories.take(on_item))
+    matrix = theirs.matrix if model.ratings else theirs.interactions
     cells = np.flatnonzero(matrix.indices == item)
     users = matrix.indptr.searchsorted(cells, side="right") - 1
     ratings = matrix.data[cells] if model.ratings else np.full(len(cells), np.nan)
