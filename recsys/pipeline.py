@@ -117,12 +117,15 @@ class Lists:
         query, items = self._query, len(self._model.catalogue)
         wanted = min(query.offset + query.n, items)
         picks = self._passing(rerank.pinned(query, self._shaping.pins, self._shaping.allowed))
+        allowed = items if self._weights is None else int(np.count_nonzero(self._weights))
+        reached = -1  # once every item that is allowed has been scored, no round finds more
         for length, count in _rounds(query, max(wanted, min(depth, ROUNDS[0][0])), items):
-            scored = self._passing(self.scored(self.candidates(count)))
+            if reached < allowed:
+                scored, reached = self._passing(self.scored(self.candidates(count))), count or items
             picks = self.reranked(picks, scored, length, plain=count is None)
             if picks.items.shape[1] >= wanted and picks.items[:, :wanted].min(initial=0) >= 0:
                 break
-        if depth > scored.items.shape[1]:
+        if reached < min(depth, allowed):
             scored = self._passing(self.scored(self.candidates(depth)))
         return rerank.plainly(picks, scored, depth) if depth else picks
 

@@ -13,7 +13,7 @@ from recsys.audiences.forecast import Forecast, sets_of
 from recsys.compute.threads import Result, parallel, using_threads
 from recsys.dataset.panel import MOST_EVENTS, sampled
 from recsys.errors import RecsysError
-from recsys.lists.filters import allowed_by
+from recsys.lists.filters import allowed_by, listable
 from recsys.lists.user_items import UserFilters
 from recsys.model import Model
 from recsys.options.audiences import AudienceOptions
@@ -114,8 +114,11 @@ class Audiences:
             if own:
                 raise RecsysError("Name the items to find an audience for, or filter them.")
             return None
-        items = np.flatnonzero(allowed_by(common, self._model.catalogue))
-        if not len(items := items if named is None else np.intersect1d(items, named)):
+        if named is None:
+            items = np.flatnonzero(listable(self._model.events, common))
+        else:
+            items = named[allowed_by(common, self._model.catalogue)[named]]
+        if not len(items):
             raise RecsysError("No item passes the filters, so there is no audience. Loosen them.")
         return items
 

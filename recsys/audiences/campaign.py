@@ -21,7 +21,7 @@ from recsys.pipeline import Lists, Shaping, blocks_of
 
 FEW_CELLS, MOST_CELLS = 1_000_000, 16_000_000
 """Of people × items that they may bid for. With few, they bid for the whole catalogue."""
-_BLOCKS_A_BATCH = 64
+_BLOCKS_A_BATCH, _FEWEST_A_TURN = 64, 32
 
 
 class Campaign:
@@ -30,7 +30,11 @@ class Campaign:
     def __init__(self, model: Model, query: Query, users: np.ndarray, threads: int | None) -> None:
         self._model, self._query, self._users, self._threads = model, query, users, threads
         self._shaping = Shaping.of(model, query)
-        self._n = min(query.n, len(model.catalogue))
+        items = len(model.catalogue)
+        self._n = min(query.n, items)
+        depth = max(4 * self._n, min(n_candidates(items), MOST_CELLS // max(1, len(users))))
+        self._depth = items if len(users) * items <= FEW_CELLS else min(depth, items)
+        """How many items each person bids for at a time."""
 
     def tables(self) -> Iterator[pl.DataFrame]:
         """Everybody's own list, a batch of people at a time."""
@@ -55,29 +59,37 @@ class Campaign:
     def _allotted(self, stock: np.ndarray) -> Scored:
         """Everybody bids at once. Then those who are left short bid for what is still in stock."""
         shaping = self._shaping.within(stock > 0)
+        if shaping.weights is not None:
+            stock[(shaping.weights == 0) & ~np.isin(np.arange(len(stock)), shaping.pins)] = 0
         batches = self._batches(lambda block: self._wishes(block, shaping))
         parts = (part for batch in batches for part in batch)
         wishes = Scored(*map(np.concatenate, zip(*parts, strict=True)))
         shape = len(self._users), self._n
         picks = Scored(np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32))
         self._sell(picks, np.arange(len(self._users)), wishes, stock)
-        short = np.flatnonzero((picks.items[:, -1] < 0) & (wishes.items[:, -1] >= 0))
+        # Those whose last wishes are the strongest will make most of what is left.
+        waiting = np.argsort(-wishes.scores[:, -1], kind="stable")
+        waiting = waiting[(picks.items[waiting, -1] < 0) & (wishes.items[waiting, -1] >= 0)]
         with using_threads(self._threads):
-            for block in blocks_of(self._query, len(short), len(stock)):
-                people = short[block]
-                while len(people) and stock.any():
-                    wishes = self._wishes(people, self._shaping.within(stock > 0))
-                    served = self._sell(picks, people, wishes, stock)
-                    if not served:
-                        break
-                    people = people[(picks.items[people, -1] < 0) & (wishes.items[:, -1] >= 0)]
+            while len(waiting) and stock.any():
+                # One turn sells about a list's depth of items, so it takes only so many people.
+                served = self._depth * np.median(stock[stock > 0]) / self._n
+                turn = min(
+                    max(int(2 * served), _FEWEST_A_TURN),
+                    blocks_of(self._query, len(waiting), len(stock))[0].stop,
+                )
+                people, wishes = (
+                    waiting[:turn],
+                    self._wishes(waiting[:turn], self._shaping.within(stock > 0)),
+                )
+                sold = self._sell(picks, people, wishes, stock)
+                short = (picks.items[people, -1] < 0) & (wishes.items[:, -1] >= 0) & sold
+                waiting = np.append(people[short], waiting[turn:])
         return picks
 
     def _wishes(self, people: slice | np.ndarray, shaping: Shaping) -> Scored:
         """A long list for each of some `people`, all of one width."""
-        everyone, items = max(1, len(self._users)), len(self._model.catalogue)
-        depth = max(4 * self._n, min(n_candidates(items), MOST_CELLS // everyone))
-        depth = items if everyone * items <= FEW_CELLS else min(depth, items)
+        depth = self._depth
         page = Page.of(self._lists(people, shaping).picks(depth), 0, depth)
         shape = len(self._users[people]), depth
         wishes = Scored(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))

@@ -124,8 +124,9 @@ class Cliques:
 
     @cached_property
     def _listed(self) -> np.ndarray:
-        """A mask of the panel's items that may stand for a clique."""
-        return listable(self._model.events)[self.panel.items]
+        """A mask of the panel's items that may stand for a clique: all, if none is listed."""
+        listed = listable(self._model.events)[self.panel.items]
+        return listed | ~listed.any()
 
     @property
     def _items(self) -> np.ndarray:
