@@ -12,18 +12,14 @@ Names = Annotated[list[str] | None, typer.Argument()]
 
 
 @app.command()
-def release(
-    data: Path, parts: Names = None, keep: Path | None = None, repeats: int = 3, shrink: int = 1
-) -> None:
-    """This checkout against 0.2.0, in one run, from the folder of public data.
+def release(data: Path, parts: Names = None, keep: Path | None = None, repeats: int = 3) -> None:
+    """This checkout's timings against those of 0.3.0, in one run, from the folder of public data.
 
-    The parts are order, trains, first, lists, picks, http, update, beauty, million and large.
-    --keep names a folder for the generated sets and the kernels, which the part `prepare` fills.
-    --shrink divides the size of the generated sets.
+    The parts are trains, first, lists, http and update. --keep names a folder for the kernels.
     """
     from benchmarks.release import run
 
-    run(data, parts or [], keep, repeats, shrink)
+    run(data, parts or [], keep, repeats)
 
 
 @app.command()
@@ -98,27 +94,34 @@ def similar(data: Path) -> None:
 
 
 @app.command()
-def trains(sets: list[str], repeats: int = 3) -> None:
-    """A whole `train` on each DATA[,ITEMS] or generated shape, against the first."""
-    from benchmarks.scale import compare
+def scale(parts: Names = None, keep: Path | None = None, shape: str = "full") -> None:
+    """Time and memory on 32 million generated ratings. --keep names a folder for the files.
 
-    compare(sets, repeats)
-
-
-@app.command()
-def scale(keep: Path | None = None, shapes: str = "tenth,full") -> None:
-    """Train on generated sets of up to 32 million ratings; --keep names a folder for them."""
+    The parts are train, implicit, update, erase, recommend, workers and hundred. The shapes are
+    tenth, full, and million (items).
+    """
     from benchmarks.scale import run
 
-    run(keep, shapes.split(","))
+    run(keep, shape, parts or [])
 
 
 @app.command()
-def cluster(shape: str = "tenth") -> None:
-    """Bytes moved and worker memory on a loopback cluster."""
+def catalogue(keep: Path | None = None, shape: str = "films") -> None:
+    """Commands on 87,000 generated films with two million tags.
+
+    They have 3 million ratings, or with --shape all-films 32 million.
+    """
+    from benchmarks.scale import run_catalogue
+
+    run_catalogue(keep, shape)
+
+
+@app.command()
+def cluster() -> None:
+    """Bytes moved and worker memory on a loopback cluster, as the users grow in number."""
     from benchmarks.cluster import run
 
-    run(shape)
+    run()
 
 
 @app.command()

@@ -33,7 +33,7 @@ SHAPES = {
     "full": Shape(32_000_000, 200_000, 85_000, 500),
     "hundred": Shape(100_000_000, 625_000, 85_000, 500),
     "films": Shape(3_200_000, 20_000, 87_000, 500),
-    "sparse": Shape(1_000_000, 100_000, 300_000, 20_000),
+    "all-films": Shape(32_000_000, 200_000, 87_000, 500),
     "million": Shape(4_000_000, 200_000, 1_000_000, 20_000),
 }
 
@@ -71,6 +71,19 @@ def generate(shape: Shape, path: Path) -> None:
     with replacing(path) as file, using_threads():
         for some in spans(len(pieces), 16):
             file.writelines(parallel(rows_of, pieces[some]))
+
+
+def generate_newer(shape: Shape, path: Path, count: int) -> None:
+    """Write a `count` of later ratings, nearly all by different users, of whom a few are new."""
+    rng = np.random.default_rng(0)
+    by_popularity = rng.permutation(shape.items)  # as in `generate`
+    rows = {
+        "userId": rng.integers(shape.users * 1.02, size=count),
+        "movieId": by_popularity[_long_tailed(rng, shape, count)],
+        "rating": rng.integers(4, 11, count) / 2,
+        "timestamp": 1_700_000_000 + np.arange(count),
+    }
+    pl.DataFrame(rows).write_csv(path)
 
 
 def generate_folder(shape: Shape, folder: Path) -> None:

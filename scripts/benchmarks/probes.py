@@ -1,6 +1,6 @@
 """Measurements inside one process, for `release.py` to run under each version of recsys.
 
-So this module, and what it imports, may use only what 0.2.0 has.
+Each version runs its own copy of this module, so the probes must keep their names and arguments.
 
     python -m benchmarks.probes NAME ARGUMENTS    # a JSON list in, and a line of JSON out
 """
@@ -12,31 +12,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 import recsys
-from benchmarks import figures, peers
-from benchmarks.measure import in_turns, timed, timer
-from recsys import Recommender, load_ratings
-from recsys.evaluation.judging import judge
+from benchmarks import peers
+from benchmarks.measure import in_turns, timer
+from recsys import Recommender
 
 CALLS = 300
 
 
 def location() -> str:
     return str(Path(recsys.__file__).parent.parent)
-
-
-def next_event(model: str, test: str, options: dict[str, Any]) -> float:
-    """NDCG@10, where each user has one test event."""
-    trained = Recommender.load(model)
-    wanted = load_ratings(test, like=trained.events).frame()["user", "item"]
-    lists = pl.concat(trained.recommend_all(**options))["user", "rank", "item"]
-    return judge(trained, lists, wanted, 10).ndcg.mean()
-
-
-def second_last_as_input(folder: str, options: dict[str, Any]) -> float:
-    return figures.second_last_as_input(Path(folder), [options])[0]
 
 
 def one_list(model: str, other: str | None, repeats: int) -> tuple[float, float]:
@@ -56,26 +42,6 @@ def every_list(model: str, repeats: int) -> float:
     return float(
         np.median([timer(lambda: list(trained.recommend_all()))() for _ in range(repeats)])
     )
-
-
-def list_seconds(model: str) -> float:
-    listing = _listing(Recommender.load(model))
-    return timed(listing, 2)[1]
-
-
-def shared_picks(model: str) -> float:
-    """The share of the top ten that stays when every item is a candidate. Not for 0.2.0."""
-    from recsys import pipeline
-
-    trained = Recommender.load(model)
-    users = trained.users.gather(np.unique(_some(len(trained.users))))
-
-    def picks() -> pl.DataFrame:
-        return pl.concat(trained.recommend(user)["user", "item"] for user in users)
-
-    usual = picks()
-    pipeline.ROUNDS = ((pipeline.ROUNDS[0][0], len(trained.items)),)  # type: ignore[assignment]
-    return len(usual.join(picks(), on=["user", "item"])) / len(usual)
 
 
 def _some(users: int) -> np.ndarray:

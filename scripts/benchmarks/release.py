@@ -19,11 +19,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.figures import FILES
-from benchmarks.measure import alone, command, print_markdown, timed
-from benchmarks.scale import SHAPES, Shape, generate
+from benchmarks.measure import command, print_markdown, timed
 
 ROOT = Path(__file__).resolve().parents[2]
-EARLIER, COMMIT = "0.2.0", "f0fb05f"
+EARLIER, COMMIT = "0.3.0", "90fdf47"
 REQUESTS = 10_000
 Row = tuple[str, str, str, str]
 """What was measured, the earlier release's figure, this checkout's, and their ratio."""
@@ -34,14 +33,12 @@ class Version:
     tree: Path
     folder: Path
     """For its models and its compiled kernels."""
-    plain: dict[str, Any]
-    """The options that give the plain order of scores."""
     models: set[str] = field(default_factory=set)
 
-    def python(self, *words: object, scripts: Path = ROOT, cache: Path | None = None) -> Any:
+    def python(self, *words: object, cache: Path | None = None) -> Any:
         """The seconds, the output and the peak gigabytes of a process that has this version."""
         environment = {
-            "PYTHONPATH": f"{self.tree}:{scripts / 'scripts'}",
+            "PYTHONPATH": f"{self.tree}:{self.tree / 'scripts'}",
             "NUMBA_CACHE_DIR": str(cache or self.folder / "compiled"),
         }
         seconds, found = timed(partial(command, sys.executable, "-P", *words, **environment), 1)
@@ -66,17 +63,9 @@ class Contest:
     work: Path
     versions: tuple[Version, Version]
     repeats: int
-    shrink: int
-
-    def order(self) -> Iterator[Row]:
-        yield self._trains("ml-1m-order")
-        test = self.data / str(FILES["ml-1m-order"][1])
-        yield _row(
-            "NDCG@10 on ml-1m-order, variety 0", self._next_event("ml-1m-order", test), ".4f"
-        )
 
     def trains(self) -> Iterator[Row]:
-        yield from map(self._trains, ("sample", "beauty", "ml-1m"))
+        yield from map(self._trains, ("sample", "beauty", "ml-1m", "ml-1m-order", "groceries"))
 
     def first(self) -> Iterator[Row]:
         def extra(version: Version) -> float:
@@ -102,17 +91,13 @@ class Contest:
         )
         yield _row("Every grocery list, seconds", seconds, ".2f")
 
-    def picks(self) -> Iterator[Row]:
-        yield from map(self._shared_picks, ("ml-1m", "ml-1m-order", "beauty", "groceries"))
-
     def http(self) -> Iterator[Row]:
         train, _, items = self._files("ml-1m")
 
         def share(version: Version) -> float:
             output = version.python(
                 *(version.tree / "scripts/benchmark.py", "serving", train, "--items", items),
-                *("--requests", REQUESTS // self.shrink, "--repeats", 0),
-                scripts=version.tree,
+                *("--requests", REQUESTS, "--repeats", 0),
             )[1]
             rows = (line.strip("| ").split(" | ") for line in output.splitlines())
             return next(float(row[2]) for row in rows if row[0] == "`GET /recommend`")
@@ -131,60 +116,14 @@ class Contest:
                 model = shutil.copy(version.folder / "older.recsys", folder)
                 return version.python("-m", "recsys", "update", newer, "--model", model)[0]
 
-        for share in (0.01, 0.1):
+        for share in (0.001, 0.01, 0.1):
             rows.filter(draws < share).write_csv(newer := self.work / "newer.csv")
             ratios = np.divide(self._medians(updating), whole).tolist()
-            yield _row(f"`update` with {share:.0%} of ml-1m, over `train`", ratios, ".2f")
-
-    def beauty(self) -> Iterator[Row]:
-        test = self.data / str(FILES["beauty"][1])
-        figures = self._next_event("beauty", test)
-        yield _row("Beauty's NDCG@10, trained on all but the last event", figures, ".4f")
-        figures = self._each(lambda v: v.probe("second_last_as_input", self.data, v.plain))
-        yield _row("The same, the second-last as input only", figures, ".4f")
-
-    def million(self) -> Iterator[Row]:
-        yield from self._generated("million", "a million generated items")
-        seconds = self._each(lambda v: v.probe("list_seconds", v.folder / "million.recsys"))
-        yield _row("One list there, ms", [1000 * each for each in seconds], ".2f")
-        yield self._shared_picks("million")
-
-    def large(self) -> Iterator[Row]:
-        yield from self._generated("full", "32 million generated, dated ratings")
-
-    def prepare(self) -> Iterator[Row]:
-        """Generate the large sets ahead of time, into a folder that is kept."""
-        for name in ("million", "full"):
-            self._generated_file(name)
-        yield from ()
-
-    def _generated(self, name: str, words: str) -> Iterator[Row]:
-        path = self._generated_file(name)
-        seconds, _, memory = zip(*self._each(lambda v: v.train(name, [path])), strict=True)
-        words += f", shrunk {self.shrink} times" * (self.shrink > 1)
-        yield _row(f"`train` on {words}, seconds", seconds, ".1f")
-        yield _row("Its peak memory, GB", memory, ".2f")
-        sizes = self._each(lambda v: (v.folder / f"{name}.recsys").stat().st_size / 1e6)
-        yield _row("Its model, MB", sizes, ".0f")
-
-    def _generated_file(self, name: str) -> Path:
-        if not (path := self.work / f"{name}-{self.shrink}.csv").exists():
-            partial_file = path.with_suffix(".partial")
-            alone(generate, Shape(*(size // self.shrink for size in SHAPES[name])), partial_file)
-            partial_file.rename(path)
-        return path
+            yield _row(f"`update` with {share:.1%} of ml-1m, over `train`", ratios, ".2f")
 
     def _trains(self, name: str) -> Row:
         seconds = self._medians(lambda v: v.train(name, self._arguments(name))[0])
         return _row(f"`train` on {name}, seconds", seconds, ".1f")
-
-    def _next_event(self, name: str, test: Path) -> list[float]:
-        return self._each(lambda v: v.probe("next_event", self._model(v, name), test, v.plain))
-
-    def _shared_picks(self, name: str) -> Row:
-        ours = self.versions[1]
-        share = ours.probe("shared_picks", self._model(ours, name))
-        return f"Picks shared with scoring everything, on {name}", "", f"{share:.1%}", ""
 
     def _model(self, version: Version, name: str) -> Path:
         if name not in version.models:
@@ -211,20 +150,20 @@ class Contest:
 PARTS = [name for name in vars(Contest) if callable(getattr(Contest, name)) and name[0] != "_"]
 
 
-def run(data: Path, parts: list[str], keep: Path | None, repeats: int, shrink: int) -> None:
+def run(data: Path, parts: list[str], keep: Path | None, repeats: int) -> None:
     if unknown := set(parts) - set(PARTS):
         raise SystemExit(f"There is no part {min(unknown)!r}. Choose from {', '.join(PARTS)}.")
     with tempfile.TemporaryDirectory() as folder:
         work = (keep or Path(folder)).resolve()
         versions = (
-            Version(_checked_out(work / COMMIT), work / "earlier", {}),
-            Version(ROOT, work / "now", {"variety": 0}),
+            Version(_checked_out(work / COMMIT), work / "earlier"),
+            Version(ROOT, work / "now"),
         )
         for version in versions:
             version.folder.mkdir(exist_ok=True)
             assert Path(version.probe("location")) == version.tree
             _warm_up(version)
-        contest = Contest(data.resolve(), work, versions, repeats, shrink)
+        contest = Contest(data.resolve(), work, versions, repeats)
         rows = (row for part in parts or PARTS for row in getattr(contest, part)())
         print_markdown(["", EARLIER, "Now", "Ratio"], rows)
 

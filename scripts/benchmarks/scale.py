@@ -1,107 +1,179 @@
-"""Time and memory on generated ratings in the shape of MovieLens 32M."""
+"""Time and memory on generated data in the shape of MovieLens 32M. It needs Linux."""
 
-import json
+import http.client
+import re
+import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import psutil
 
-from benchmarks.measure import RECSYS, Timer, alone, command, in_turns, print_markdown, timed, timer
-from recsys.compute.threads import spans
+from benchmarks.generated import SHAPES, generate, generate_folder, generate_newer
+from benchmarks.measure import RECSYS, alone, command, print_markdown, timed
 
-PLANTED_RANK = 48
+PARTS = "train", "implicit", "update", "erase", "recommend", "workers", "hundred"
+NEW_EVENTS, REQUESTS, OWN_RATINGS = 5000, 4000, 3000
+Row = tuple[str, str, str, str]
+"""What was run, its seconds, its gigabytes, and how it compares."""
 
-
-class Shape(NamedTuple):
-    ratings: int
-    users: int
-    items: int
-    head: int
-    """The item at this place in popularity is drawn a quarter as often as the first."""
-
-
-SHAPES = {
-    "tenth": Shape(3_200_000, 20_000, 8_500, 500),
-    "full": Shape(32_000_000, 200_000, 85_000, 500),
-    "sparse": Shape(1_000_000, 100_000, 300_000, 20_000),
-    "million": Shape(4_000_000, 200_000, 1_000_000, 20_000),
-}
-
-
-def generate(shape: Shape, path: Path) -> None:
-    """Half stars from a planted low rank, with long-tailed counts on both sides."""
-    rng = np.random.default_rng(0)
-    activity = np.minimum(0.12 + rng.lognormal(-0.9, 1.25, shape.users), 40)
-    fame = rng.permutation((1 + np.arange(shape.items) / shape.head) ** -2)
-    draws = int(1.5 * shape.ratings)
-    users = np.arange(shape.users).repeat(rng.multinomial(draws, activity / activity.sum()))
-    cells = np.unique(users * shape.items + rng.choice(shape.items, draws, p=fame / fame.sum()))
-    every_item = rng.choice(users, shape.items) * shape.items + np.arange(shape.items)
-    cells = np.union1d(rng.permutation(cells)[: shape.ratings - shape.items], every_item)
-    users, items = np.divmod(cells, shape.items)
-
-    sizes = 0.27 / np.arange(1, PLANTED_RANK + 1) ** 0.5
-    left = rng.normal(size=(shape.users, PLANTED_RANK)) * sizes
-    right = rng.normal(size=(shape.items, PLANTED_RANK))
-    values = 3.5 + rng.normal(0, 0.4, shape.users)[users] + rng.normal(0, 0.45, shape.items)[items]
-    for span in spans(len(cells), 100_000):
-        values[span] += np.einsum("nk,nk->n", left[users[span]], right[items[span]])
-    stars = np.clip(np.round(2 * rng.normal(values, 0.7)) / 2, 0.5, 5)
-    times = rng.integers(900_000_000, 1_700_000_000, len(cells))
-    pl.DataFrame(
-        {"userId": users, "movieId": items, "rating": stars, "timestamp": times}
-    ).write_csv(path)
+_IMPLICIT = """
+import sys, numpy, polars, scipy.sparse, threadpoolctl
+from implicit.als import AlternatingLeastSquares
+types = {"userId": polars.Int32, "movieId": polars.Int32}
+rows = polars.read_csv(sys.argv[1], columns=[*types], schema_overrides=types)
+cells = numpy.ones(len(rows), "f"), (rows["userId"].to_numpy(), rows["movieId"].to_numpy())
+with threadpoolctl.threadpool_limits(1, "blas"):
+    model = AlternatingLeastSquares(64, num_threads=polars.thread_pool_size(), use_gpu=False)
+    model.fit(scipy.sparse.csr_matrix(cells), show_progress=False)
+"""
+"""Reads the ratings and fits them once, with nothing tuned or saved."""
 
 
-def run(keep: Path | None, shapes: list[str]) -> None:
+@dataclass
+class Trials:
+    """Each of `PARTS` is a method. A model that an earlier run left in the folder is used again."""
+
+    folder: Path
+    shape: str
+    train_seconds: float = field(default=np.nan, init=False)
+
+    def train(self) -> Iterator[Row]:
+        self.train_seconds, memory = self._trained(self.shape)
+        yield _row("The whole tuned `train`", self.train_seconds, memory)
+
+    def implicit(self) -> Iterator[Row]:
+        seconds, memory = _cost(
+            sys.executable, "-c", _IMPLICIT, ratings_of(self.shape, self.folder)
+        )
+        share = f"`train` takes {self.train_seconds / seconds:.2f} of it"
+        yield _row("One fit of `implicit`'s ALS, at 64 factors", seconds, memory, share)
+
+    def update(self) -> Iterator[Row]:
+        generate_newer(SHAPES[self.shape], newer := self.folder / "newer.csv", NEW_EVENTS)
+        yield self._changing(f"`update` with {NEW_EVENTS:,} events", "update", newer)
+
+    def erase(self) -> Iterator[Row]:
+        yield self._changing("`erase` of one user", "erase", 1)
+
+    def recommend(self) -> Iterator[Row]:
+        words = *RECSYS, "recommend", "--user", 1, "--model", self._model()
+        yield _row("`recommend --user`", *_cost(*words, repeats=2))
+
+    def workers(self) -> Iterator[Row]:
+        one, four = (_served_memory(self._model(), n, SHAPES[self.shape].users) for n in (1, 4))
+        yield "`serve` with one worker, proportional set size", "", f"{one:.2f}", ""
+        yield "With four", "", f"{four:.2f}", f"{four / one:.2f} of one's"
+
+    def hundred(self) -> Iterator[Row]:
+        yield _row("`train` on 100 million ratings", *self._trained("hundred"))
+
+    def _trained(self, shape: str) -> tuple[float, float]:
+        data, model = ratings_of(shape, self.folder), self.folder / f"{shape}.recsys"
+        return _cost(*RECSYS, "train", data, "--model", model)
+
+    def _model(self) -> Path:
+        if not (path := self.folder / f"{self.shape}.recsys").exists():
+            self._trained(self.shape)
+        return path
+
+    def _changing(self, name: str, *words: object) -> Row:
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            copy = shutil.copy(self._model(), folder)
+            seconds, memory = _cost(*RECSYS, *words, "--model", copy)
+        return _row(name, seconds, memory, f"{seconds / self.train_seconds:.2f} of `train`")
+
+
+def run(keep: Path | None, shape: str, parts: list[str]) -> None:
+    if unknown := set(parts) - set(PARTS):
+        raise SystemExit(f"There is no part {min(unknown)!r}. Choose from {', '.join(PARTS)}.")
     with tempfile.TemporaryDirectory() as folder:
-        header = ["Generated set", "Command", "Rank", "Seconds", "Peak GB"]
-        print_markdown(header, _rows(keep or Path(folder), shapes))
+        _compile(Path(folder))
+        trials = Trials(keep or Path(folder), shape)
+        rows = (row for part in parts or PARTS for row in getattr(trials, part)())
+        header = [f"{SHAPES[shape].ratings:,} generated ratings", "Seconds", "Peak GB", ""]
+        print_markdown(header, rows)
 
 
-def compare(sets: list[str], repeats: int) -> None:
-    """A whole `train` on each of DATA or DATA,ITEMS, in turns with the first of them."""
+def run_catalogue(keep: Path | None, shape: str) -> None:
+    """Time whole commands on 87,000 films with two million tags."""
     with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder, "model.recsys")
+        _compile(work := Path(folder))
+        data, model = (keep or work) / f"ml-{shape}", (keep or work) / f"ml-{shape}.recsys"
+        if not (data / "ratings.csv").exists():
+            alone(generate_folder, SHAPES[shape], data)
+        titles = pl.read_csv(data / "movies.csv")["title"].sample(OWN_RATINGS, seed=0)
+        own = titles.str.extract_groups(r"(?<Name>.*) \((?<Year>\d+)\)").struct.unnest()
+        own.with_columns(Rating=pl.row_index() % 10 / 2 + 0.5).write_csv(mine := work / "mine.csv")
+        misspelt = max(own["Name"], key=len)[:-1]
+        jobs: dict[str, list[object]] = {
+            "`train`": ["train", data],
+            "`recommend --user`": ["recommend", "--user", 1],
+            "The same with `--explain`": ["recommend", "--user", 1, "--explain"],
+            "`recommend --about`": ["recommend", "--about", "a funny heist, not horror"],
+            "`similar` to a misspelt title": ["similar", misspelt],
+            f"`import` of {OWN_RATINGS:,} ratings": ["import", mine, "--profile", "me"],
+            "`recommend --profile`": ["recommend", "--profile", "me"],
+            "`suggest`": ["suggest", "--profile", "me"],
+            "`factors`": ["factors"],
+            "`cliques`": ["cliques"],
+            "`audience`": ["audience", titles[0]],
+        }
+        rows = (
+            _row(name, *_cost(*RECSYS, *words, "--model", model, RECSYS_HOME=folder))[:3]
+            for name, words in jobs.items()
+        )
+        print_markdown(["On 87,000 films with two million tags", "Seconds", "Peak GB"], rows)
 
-        def training(given: str) -> Timer:
-            data, _, items = given.partition(",")
-            if data in SHAPES:
-                alone(generate, SHAPES[data], path := Path(folder, f"{data}.csv"))
-                data = str(path)
-            return timer(
-                command, *RECSYS, "train", data, "--model", model, *["--items", items] * bool(items)
-            )
 
-        def row(given: str) -> tuple[str, ...]:
-            first, own = in_turns(training(sets[0]), training(given), repeats)
-            return (
-                given,
-                f"{own:.1f}",
-                f"{first:.1f}",
-                f"{own / first:.2f}",
-                f"{model.stat().st_size / 1e6:.0f}",
-            )
-
-        print_markdown(["Data", "Seconds", "The first's", "Ratio", "Model MB"], map(row, sets[1:]))
+def ratings_of(shape: str, folder: Path) -> Path:
+    """The file of a shape's ratings, which is generated unless the `folder` has it."""
+    if not (path := folder / f"{shape}.csv").exists():
+        alone(generate, SHAPES[shape], path)
+    return path
 
 
-def _rows(folder: Path, shapes: list[str]) -> Iterator[tuple[object, ...]]:
-    for name in shapes:
-        data, model = folder / f"{name}.csv", folder / f"{name}.recsys"
-        if not data.exists():
-            alone(generate, SHAPES[name], data)
-        jobs = ["train"]
-        if name == "full":
-            jobs += ["recommend --all", "recommend --user 1"]
-        for job in jobs:
-            words: list[object] = [*RECSYS, *job.split(), "--model", model]
-            training = job.startswith("train")
-            words += [data, "--json"] if training else ["--output", folder / "lists.parquet"]
-            seconds, (output, memory) = timed(partial(command, *words), 1)
-            rank = json.loads(output[output.index("{") :])["rank"] if training else ""
-            yield name, f"`{job}`", rank, f"{seconds:.1f}", f"{memory:.2f}"
+def _compile(folder: Path) -> None:
+    """Fill the kernels' cache, so that no timing includes the compiler."""
+    command(*RECSYS, "train", "--model", folder / "sample.recsys")
+    command(*RECSYS, "cliques", "--model", folder / "sample.recsys")
+
+
+def _cost(*words: object, repeats: int = 1, **environment: str) -> tuple[float, float]:
+    seconds, (_, memory) = timed(partial(command, *words, **environment), repeats)
+    return seconds, memory
+
+
+def _row(name: str, seconds: float, memory: float, comparison: str = "") -> Row:
+    return name, f"{seconds:.1f}", f"{memory:.2f}", "" if "nan" in comparison else comparison
+
+
+def _served_memory(model: Path, workers: int, users: int) -> float:
+    """The gigabytes of all a service's processes, once they have listed for random users."""
+    words = [*RECSYS, "serve", "--model", str(model), "--port", "0", "--workers", str(workers)]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stderr
+            ports = (re.search(r"127\.0\.0\.1:(\d+)", line) for line in server.stderr)
+            port = int(next(filter(None, ports))[1])
+
+            def ask(user: int) -> None:
+                connection = http.client.HTTPConnection("127.0.0.1", port)
+                connection.request("GET", f"/recommend?user={user}")
+                assert connection.getresponse().status == 200
+                connection.close()
+
+            with ThreadPoolExecutor(8) as clients:
+                list(clients.map(ask, np.random.default_rng(0).choice(users, REQUESTS)))
+            parent = psutil.Process(server.pid)
+            family = [parent, *parent.children(recursive=True)]
+            return sum(process.memory_full_info().pss for process in family) / 1e9
+        finally:
+            server.terminate()
