@@ -98,10 +98,16 @@ class _Canvas:
         words = words.encode(text="text:N")
         if not emphatic:
             return [words.mark_text(fontSize=size, color=_INK, opacity=0.8)]
-        halo = {"stroke": "white", "strokeWidth": 4, "strokeJoin": "round", "aria": False}
         return [
             self.lines(points[placed], edges).mark_rule(color=_INK, strokeDash=[1, 2]),
-            words.mark_text(fontSize=size, fontWeight="bold", **halo),
+            words.mark_text(
+                fontSize=size,
+                fontWeight="bold",
+                stroke="white",
+                strokeWidth=4,
+                strokeJoin="round",
+                aria=False,
+            ),
             words.mark_text(fontSize=size, fontWeight="bold", color=_INK),
         ]
 

@@ -12,7 +12,7 @@ from recsys.options.fitting import SOLVER_NAMES, Settings
 from recsys.progress import Progress
 from recsys.tables.components import column_moments
 from recsys.tables.gaussian import Gaussian, is_affordable
-from recsys.tables.holdout import Holdout, holdouts_of, ranges, within
+from recsys.tables.holdout import HiddenCells, holdouts_of, ranges, within
 from recsys.tables.low_rank import LowRank
 from recsys.tables.methods import Fit, Method, gaussian_method, solver_method
 from recsys.tables.trees import Corrected
@@ -109,7 +109,7 @@ def _candidates(solver: str, rows: np.ndarray) -> list[str]:
     return [solver]
 
 
-def _held_out(method: Method, holdouts: list[Holdout]) -> pl.DataFrame:
+def _held_out(method: Method, holdouts: list[HiddenCells]) -> pl.DataFrame:
     schema = {"column": int, "error": float, "deviation": float, "of_mean": float}
     parts = [
         [

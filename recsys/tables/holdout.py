@@ -17,7 +17,7 @@ HELD_PER_COLUMN = 30
 
 
 @dataclass(frozen=True)
-class Holdout:
+class HiddenCells:
     rows: np.ndarray
     """The table without the hidden cells."""
     cells: tuple[np.ndarray, np.ndarray]
@@ -30,7 +30,7 @@ class Holdout:
         return (within(fills, *ranges(self.rows)) if self.clips else fills)[self.cells] - self.truth
 
 
-def holdouts_of(values: np.ndarray, seed: int, *, centred: bool, clips: bool) -> list[Holdout]:
+def holdouts_of(values: np.ndarray, seed: int, *, centred: bool, clips: bool) -> list[HiddenCells]:
     """Folds that each hide a fifth of every row, as many as it takes; none for a tiny table."""
     rows, columns = np.nonzero(~np.isnan(values))
     if len(rows) < FEWEST_CELLS:
@@ -42,7 +42,7 @@ def holdouts_of(values: np.ndarray, seed: int, *, centred: bool, clips: bool) ->
         cells, seen = (rows[held], columns[held]), values.copy()
         seen[cells] = np.nan
         centre = column_moments(seen)[0] * centred  # the hidden cells must not set it
-        holdouts.append(Holdout(seen - centre, cells, values[cells] - centre[cells[1]], clips))
+        holdouts.append(HiddenCells(seen - centre, cells, values[cells] - centre[cells[1]], clips))
     return holdouts
 
 

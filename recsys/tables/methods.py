@@ -15,7 +15,7 @@ from recsys.completion.solvers import SOLVERS
 from recsys.errors import RecsysError
 from recsys.progress import Progress
 from recsys.tables.gaussian import MOST_STEPS, Gaussian, fit_gaussian
-from recsys.tables.holdout import Holdout, stored_cells
+from recsys.tables.holdout import HiddenCells, stored_cells
 from recsys.tables.low_rank import LowRank
 from recsys.tables.trees import PILOT_TREES, Corrected, correct
 
@@ -57,7 +57,7 @@ class Method:
 
 
 def gaussian_method(
-    width: int, holdouts: list[Holdout], rank: int | None, seed: int, progress: Progress
+    width: int, holdouts: list[HiddenCells], rank: int | None, seed: int, progress: Progress
 ) -> Method:
     """With a stated rank, it is probabilistic PCA of that rank and no more."""
 
@@ -98,7 +98,7 @@ def gaussian_method(
 
 
 def solver_method(
-    name: str, holdouts: list[Holdout], rank: int | None, seed: int, progress: Progress
+    name: str, holdouts: list[HiddenCells], rank: int | None, seed: int, progress: Progress
 ) -> Method:
     """One of the ratings' solvers, with rows for users and columns for items."""
     printed = name == "impute"
