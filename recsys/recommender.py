@@ -22,11 +22,10 @@ from recsys.dataset.history import Histories
 from recsys.dataset.ids import as_id, as_ids, one_or_many
 from recsys.dataset.panel import Panel
 from recsys.errors import RecsysError
-from recsys.explain import parameters
 from recsys.explain.factor_summary import FactorSummary
 from recsys.explain.leaning import leaning
 from recsys.explain.related import related, related_to_each
-from recsys.explain.tastes import AXES
+from recsys.explain.tastes import AXES, bias_table, factor_table
 from recsys.lists.filters import listable
 from recsys.lists.query import Query
 from recsys.lists.user_items import UserFilters
@@ -238,20 +237,20 @@ class Recommender:
 
         The factors alone predict `mean` + both biases + the product of both rows of factors.
         """
-        return parameters.factors(self._summary().tastes, "user")
+        return factor_table(self._summary().tastes, "user")
 
     @property
     def item_factors(self) -> pl.DataFrame:
-        return parameters.factors(self._summary().tastes, "item")
+        return factor_table(self._summary().tastes, "item")
 
     @property
     def user_biases(self) -> pl.DataFrame:
         """`user` and `bias`, in rating points."""
-        return parameters.biases(self._summary().tastes, "user")
+        return bias_table(self._summary().tastes, "user")
 
     @property
     def item_biases(self) -> pl.DataFrame:
-        return parameters.biases(self._summary().tastes, "item")
+        return bias_table(self._summary().tastes, "item")
 
     @property
     def mean(self) -> float:

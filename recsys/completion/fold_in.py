@@ -33,7 +33,7 @@ class Predictions(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Terms:
+class Summands:
     """For each of some pairs, `baseline + drift + effects.sum(1)` is the unclipped prediction."""
 
     baseline: np.ndarray
@@ -81,7 +81,7 @@ class FoldIn:
 
     def terms(
         self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
-    ) -> Terms:
+    ) -> Summands:
         distinct, positions = np.unique(people, return_inverse=True)
         solved, (n_items, size) = self._with_roots(distinct), self._scorer.items.shape
         counts = solved.starts[1:] - solved.starts[:-1]
@@ -97,7 +97,7 @@ class FoldIn:
         found = self.predict(people, items, times)
         baseline = found.mean - found.drift - np.bincount(pair, effects, len(items))
         matrix = csr_array((effects, solved.items[cells], starts), (len(items), n_items))
-        return Terms(baseline, found.drift, matrix, solved.ratings[cells])
+        return Summands(baseline, found.drift, matrix, solved.ratings[cells])
 
     def information_gain(self, person: int, items: np.ndarray) -> np.ndarray:
         """How much a rating of each of some items would tell about this person, in nats."""

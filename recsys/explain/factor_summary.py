@@ -121,8 +121,8 @@ class FactorSummary:
         namer = Namer(self.model.catalogue, self._known)
         # Of two items that lie equally far out, the better known is surer, and a better example.
         counts = self.model.item_counts[self._known, None]
-        fame = np.sqrt(counts / (counts + np.median(counts)))
-        places = (self.loadings[self._known] * fame).T[: self.tastes.count]
+        shrinkage = np.sqrt(counts / (counts + np.median(counts)))
+        places = (self.loadings[self._known] * shrinkage).T[: self.tastes.count]
         return [{end: namer.end(sign * axis) for end, sign in _SIGNS.items()} for axis in places]
 
     @cached_property

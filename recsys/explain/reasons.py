@@ -69,8 +69,8 @@ def reasons(
         else _repeat(model, people[person], item) if again
         else sentence if has_source
         else model.words.reason(query.about, item) or _NEAR_REQUEST if query.about
-        else _otherwise(model, item, famous, people.counts[person])
-        for sentence, person, item, pinned, again, has_source, famous
+        else _otherwise(model, item, well_known, people.counts[person])
+        for sentence, person, item, pinned, again, has_source, well_known
         in zip(by_source, *(column.tolist() for column in columns), strict=True)
     ]  # fmt: skip
     return [

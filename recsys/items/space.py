@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.compute.threads import spans
+
 if TYPE_CHECKING:
     from recsys.items.kernels import SpaceArrays
 
@@ -19,6 +21,7 @@ HALF_SHRINKAGE_USERS = 5.0
 """The factors of an item with this many users are shortened by half."""
 LEAST_TERMS_LENGTH = 0.5
 """The terms of an item that nobody has had keep this length, as they are all that it has."""
+_BLOCK_ITEMS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class ItemSpace:
         # Scoring every item is quicker than copying the vectors of most of them.
         few = others is not None and len(others) < len(self.ranks) / 4
         if few:
-            factors, terms = factors[others], terms[others]
+            factors, terms = factors.take(others, axis=0), terms[others]
         found = own_factors @ factors.T
         found += (terms @ own_terms.T.toarray(order="C")).T
         if self.has_types:
@@ -124,7 +127,10 @@ class ItemSpace:
     def _vectors(self) -> tuple[np.ndarray, csr_array]:
         """Every item's vector. Only dense products need this copy, and lists never make it."""
         items = np.arange(len(self.ranks))
-        return self.factors(items), self.weighted_terms(items)
+        factors = np.empty((len(items), self.factors(items[:0]).shape[1]), np.float32)
+        for block in spans(len(items), _BLOCK_ITEMS):
+            factors[block] = self.factors(items[block])
+        return factors, self.weighted_terms(items)
 
     @cached_property
     def _scales(self) -> np.ndarray:

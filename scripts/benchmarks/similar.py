@@ -1,4 +1,4 @@
-"""How often other people's ratings confirm the picks of `similar`.
+"""How often other people's ratings confirm the picks of `similar`, and what variety changes.
 
 The model learns from ml-latest-small. The judge is ml-1m, whose people are others, and it uses
 neither factors nor the films' details.
@@ -23,6 +23,11 @@ def run(folder: Path) -> None:
         ("Films asked about", f"{len(shares):,}"),
         (f"Picks among {PICKS} that ml-1m confirms", f"{np.mean([*shares.values()]):.1%}"),
     ]
+    plain = pl.concat(model.recommend_all(PICKS, variety=0))
+    for variety in (0.5, 0.75, 1):
+        picks = pl.concat(model.recommend_all(PICKS, variety=variety))
+        changed = len(picks.join(plain, on=["user", "item"], how="anti")) / len(model.users)
+        rows.append((f"Picks that variety {variety} changes", f"{changed:.1f}"))
     print_markdown(["Figure", "recsys"], rows)
 
 

@@ -56,7 +56,8 @@ class Alternatives:
         own = own[allowed[own]]
         if len(types) == 1 and len(np.unique(self._titles[own])) >= count:
             return own
-        return np.union1d(own, self._leaders[allowed[self._leaders]][: max(_OTHERS, 4 * count)])
+        others = self._leaders[allowed.take(self._leaders)][: max(_OTHERS, 4 * count)]
+        return np.sort(np.append(own, others[~np.isin(self._types[others], types)]))
 
     @cached_property
     def _of_type(self) -> list[np.ndarray]:
