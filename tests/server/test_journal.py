@@ -3,7 +3,7 @@ import sqlite3
 import stat
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -223,3 +223,33 @@ def test_another_programs_file_is_left_alone(journal):
     with pytest.raises(RecsysError, match="another program"):
         journal.create()
     assert journal.path.read_bytes() == content
+
+
+def test_the_service_never_checkpoints_while_another_could_write(connect, monkeypatch, model_path):
+    """Before 3.51.3, SQLite can lose commits in that race."""
+    real, blocked, connections = sqlite3.connect, [], []
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            with closing(real(f"{model_path}.journal", timeout=0)) as rival:
+                try:
+                    rival.execute("BEGIN IMMEDIATE")
+                    blocked.append(False)
+                except sqlite3.OperationalError:
+                    blocked.append(True)
+
+    def traced(*given, **named):
+        connections.append(real(*given, **named))
+        connections[-1].set_trace_callback(try_to_write)
+        return connections[-1]
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    client = connect(measure=True)
+    client.post("/events", json=[{"user": "u1", "item": "i1"}]).raise_for_status()
+    client.service.tend()
+    assert blocked == [True]
+    automatic = set()
+    for connection in connections:
+        with suppress(sqlite3.ProgrammingError):  # it has been closed
+            automatic |= {*connection.execute("PRAGMA wal_autocheckpoint").fetchone()}
+    assert automatic == {0}
