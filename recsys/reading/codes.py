@@ -30,8 +30,7 @@ class Coded:
         if codes.dtype.kind in "iu" and 0 <= codes.min() <= codes.max() < len(cells) + 2**20:
             lookup = np.full(int(codes.max()) + 2, -1, np.int32)
             lookup[codes] = places
-            rows = cells.to_physical()
-            rows = rows.cast(pl.UInt32).fill_null(len(lookup) - 1)
+            rows = cells.to_physical().cast(pl.UInt32, strict=False).fill_null(len(lookup) - 1)
             return cls(ids, pl.Series(lookup).gather(rows).to_numpy())
         rows = cells.replace_strict(distinct, places, default=-1, return_dtype=pl.Int32)
         return cls(ids, rows.to_numpy())

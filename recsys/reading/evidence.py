@@ -216,7 +216,8 @@ class Evidence:
         is_timely = re.search(r"time|day|when|created|stamp", column.words)
         if column.is_written_date or (is_timely and shapes.is_epoch(column.some)):
             return VAGUE_NAME + leaning
-        return HINT if column.is_epoch and not (column.subject or column.form) else NEVER
+        is_counted = column.is_epoch or column.is_like_day_numbers
+        return HINT if is_counted and not (column.subject or column.form) else NEVER
 
     def _as_weights(self, column: Column, named: float) -> float:
         if not named:

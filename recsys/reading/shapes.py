@@ -44,7 +44,8 @@ def share(cells: pl.Series, pattern: str) -> float:
 
 def figures(cells: pl.Series) -> pl.Series:
     """The numbers among the cells."""
-    return cells.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().drop_nans()
+    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return numbers.filter(numbers.is_finite())
 
 
 def is_numeric(cells: pl.Series) -> bool:

@@ -119,6 +119,11 @@ class Column:
         return shapes.is_epoch(self.some) and bool(np.ptp(self.numbers) > 10 * self.distinct)
 
     @cached_property
+    def is_like_day_numbers(self) -> bool:
+        """A spreadsheet counts the days of this century so, with the time of day as a fraction."""
+        return self.has_fractions and 36_526 < self.numbers.min() < self.numbers.max() < 55_000
+
+    @cached_property
     def has_fractions(self) -> bool:
         return bool((self.numbers % 1).any())
 
@@ -180,7 +185,7 @@ class Column:
         be chance.
         """
         repeats, differing = self._repeats(other)
-        return repeats * (1 - other.chance) >= _TELLING_REPEATS and differing <= 0.02 * repeats
+        return repeats * (1 - other.chance) >= _TELLING_REPEATS and differing <= _slips(repeats)
 
     def agrees(self, other: "Column") -> bool:
         """Say whether no value here stands beside two in the `other` column, however few rows."""
@@ -200,7 +205,7 @@ class Column:
     def is_alias(self, other: "Column") -> bool:
         """Say whether the two name the same things, as a product's code and its title do."""
         return all(
-            one._repeats(another)[1] <= 0.02 * one._repeats(another)[0]
+            one._repeats(another)[1] <= _slips(one._repeats(another)[0])
             for one, another in ((self, other), (other, self))
         )
 
@@ -215,3 +220,8 @@ class Column:
         order = np.lexsort((np.random.default_rng(0).random(len(times)), times))
         again = (np.diff(self.codes[order]) == 0) & (np.diff(times[order]) < _SESSION_SECONDS)
         return max(float(again.mean()) - self.chance, 0)
+
+
+def _slips(repeats: int) -> float:
+    """Return how many of some repeated rows may be mistyped or corrected."""
+    return max(0.02 * repeats, repeats >= _ENOUGH_ROWS)

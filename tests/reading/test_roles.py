@@ -151,3 +151,7 @@ def test_a_phrase_may_be_a_code_and_a_notice_keeps_its_remedy_apart():
     assert load("user,item,rating\na,x,Not  Rated\na,y,4\n", missing="not rated").rating_count == 1
     notice = load("user,item,event\na,x,buy\n").notices[-1]
     assert notice.endswith("with meaning=.") and "KIND" not in worded(notice, lambda _: None)
+
+
+def test_a_row_with_neither_a_user_nor_a_basket_is_left_out():
+    assert len(load("order_id,item\n1,x\n,y\n1,z\n")) == 2
