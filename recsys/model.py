@@ -164,10 +164,6 @@ class Model:
         ratings = self.ratings and self.ratings.with_users(events.histories, users)
         return replace(self, events=events, ratings=ratings)
 
-    kinship = property(lambda self: self.groups)
-    fame = property(lambda self: self.popularity)
-    patience = property(lambda self: self.max_impressions)
-
     def without_users(self, gone: Erasures) -> "Model":
         """Drop these people's ids, events and own factors. What they did afterwards stays."""
         old, rows = self.events, gone.rows(self.events.user_ids)

@@ -167,7 +167,7 @@ class Lists:
             return rerank.plainly(picks, scored, length)
         both = Scored(picks.items, picks.scores + np.inf).plus(scored)
         length = max(length, picks.items.shape[1])
-        variety = rerank.Variety(self._model.space, self._model.kinship, self._query.variety)
+        variety = rerank.Variety(self._model.space, self._model.groups, self._query.variety)
         chosen = variety.chosen(both, length, self._favourites())
         if picks.items.size:
             earlier = (chosen.scores == np.inf) & (chosen.items >= 0)
@@ -191,11 +191,11 @@ class Lists:
         if any(query.shown) or query.people.counted is not query.people:
             row = model.catalogue.ids.row
             also = [dict(zip(map(row, own), own.values(), strict=True)) for own in query.shown]
-            chances *= rerank.fatigue(query.people, items, also, model.patience)
+            chances *= rerank.fatigue(query.people, items, also, model.max_impressions)
         if self._weights is not None:
             chances *= self._weights[items]
-        if (shortness := self.scoring.shortness()) is not None:
-            chances *= rerank.popularity_discount(model.fame[items], shortness)
+        if (short_shares := self.scoring.short_shares()) is not None:
+            chances *= rerank.popularity_discount(model.popularity[items], short_shares)
         return chances
 
     def _favourites(self) -> np.ndarray | None:

@@ -164,8 +164,8 @@ class HistoryScoring(Scoring):
         super().__init__(model.scorer, people, use, HORIZON, model.has_evidence, given)
         self.model, self._lengths, self._shortest = model, lengths, min(lengths.tolist() or [0])
 
-    def shortness(self) -> np.ndarray | None:
-        """Of each history, as the blend has it; 0 for one that tells nothing. None if all are 0."""
+    def short_shares(self) -> np.ndarray | None:
+        """Give each history's `short_share`, and 0 for an empty one; or None if none is short."""
         if self._shortest >= (usual := self.model.norms.usual_length):
             return None
         return short_share(self._lengths, usual) * (self._lengths > 0)

@@ -110,7 +110,7 @@ class Cart:
 class CartScoring(Scoring):
     """The scoring of a cart, whose chances are of being the one item that it lacks."""
 
-    def shortness(self) -> None:
+    def short_shares(self) -> None:
         """A cart's blend is learned on carts, so a short history needs no allowance."""
 
     def favourites(self, longest: int) -> None:
