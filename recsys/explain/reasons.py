@@ -44,7 +44,7 @@ def reasons(
 ) -> list[pl.Series]:
     """For each pick, `baseline`, the effects in `because` and `others` add up to its prediction."""
     named, often = np.full((len(page.items), SOURCES), -1), np.zeros(len(page.items), bool)
-    people, suits = query.people.counted, np.zeros(len(page.items), bool)
+    people, related = query.people.counted, np.full(len(page.items), -1)
     if isinstance(scoring, CartScoring):
         assert query.basket is not None
         people = people.take(~np.isin(people.events.items, query.basket))
@@ -54,23 +54,23 @@ def reasons(
         cells = page.people, page.ranks - page.ranks.min()
         picks = np.zeros((len(people), cells[1].max() + 1), np.int32)
         picks[cells] = page.items
-        named, suits = (found[cells] for found in _sources(model, scoring, picks))
+        named, related = (found[cells] for found in _sources(model, scoring, picks))
     own = (people.tally(slice(None), page.people, page.items) > 0) & ~often
     named[own, 0], named[own, 1:] = page.items[own], -1
     popular = model.popularity[page.items] >= WELL_KNOWN
-    popular &= (named[:, 0] < 0) & ~suits & ~page.pinned & (not query.about)
+    popular &= (named[:, 0] < 0) & (related < 0) & ~page.pinned & (not query.about)
     if isinstance(scoring, CartScoring):
         by_source = _beside(model, named[:, 0], often)
     else:
         by_source = _like(model, people, page, named[:, :2])
-    columns = page.people, page.items, page.pinned, own, named[:, 0] >= 0, popular
+    columns = page.people, page.items, page.pinned, own, named[:, 0] >= 0, popular, related
     sentences = [
         "Pinned" if pinned
         else _repeat(model, people[person], item) if again
         else sentence if has_source
         else model.words.reason(query.about, item) or _NEAR_REQUEST if query.about
-        else _otherwise(model, item, well_known, people.counts[person])
-        for sentence, person, item, pinned, again, has_source, well_known
+        else _otherwise(model, item, well_known, near, people.counts[person])
+        for sentence, person, item, pinned, again, has_source, well_known, near
         in zip(by_source, *(column.tolist() for column in columns), strict=True)
     ]  # fmt: skip
     return [
@@ -82,7 +82,7 @@ def reasons(
 
 
 def _sources(model: Model, scoring: Scoring, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For people × picks, the best of their own items to name, or -1; and whether any is related.
+    """For people × picks, find their own items to name, and the nearest related one; -1 is none.
 
     An item is named only if it raised the pick's score, is close to it, and was liked if rated.
     """
@@ -97,8 +97,9 @@ def _sources(model: Model, scoring: Scoring, picks: np.ndarray) -> tuple[np.ndar
     firsts = starts[:-1] + len(own) * np.arange(picks.shape[1])[:, None]
     runs = np.append(firsts, worth.size)
     best = largest(runs, worth.T.ravel(), SOURCES).reshape(*firsts.shape, SOURCES).swapaxes(0, 1)
-    related = largest(runs, (alike >= RELATED).T.ravel(), 1).reshape(firsts.shape).T
-    return np.append(np.tile(own[:, 0], picks.shape[1]), -1)[best], related >= 0
+    related = largest(runs, (alike * (alike >= RELATED)).T.ravel(), 1).reshape(firsts.shape).T
+    items = np.append(np.tile(own[:, 0], picks.shape[1]), -1)
+    return items[best], items[related]
 
 
 def _like(model: Model, people: Histories, page: Page, two: np.ndarray) -> list[str]:
@@ -147,11 +148,14 @@ def _repeat(model: Model, history: History, item: int) -> str:
     return f"You have {past} this " + {1: "before", 2: "twice"}.get(times, f"{times:,} times")
 
 
-def _otherwise(model: Model, item: int, popular: bool, events: int) -> str:
+def _otherwise(model: Model, item: int, popular: bool, related: int, events: int) -> str:
+    """Say less, where no item of the person's own is close enough to name."""
     if popular:
         return "Popular with everyone"
     if not model.item_counts[item]:
         return "New, and not yet chosen by anyone"
+    if related >= 0 and (genre := model.groups.rarest_shared_genre(item, related)):
+        return f"Suits your taste for {genre}"
     return "Suits your history as a whole" if events else "Chosen by other people"
 
 

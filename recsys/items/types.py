@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from recsys.dataset.catalogue import CATEGORY_NAME, Catalogue
+from recsys.items.words.english import FORMATS
 
 _SHARED = 0.7
 """Where fewer of the items share their label with another, it is a name and not a category."""
@@ -52,10 +53,19 @@ class ItemGroups:
     def genres(self) -> np.ndarray:
         """An item has a bit for each of its genres. The largest genre's is the lowest of 64."""
         bits = np.zeros(len(self.catalogue), np.uint64)
-        largest = sorted(self.catalogue.genre_rows.values(), key=len, reverse=True)[:64]
-        for bit, rows in enumerate(largest):
-            bits[rows] |= np.uint64(1 << bit)
+        for bit, genre in enumerate(self._genre_names):
+            bits[self.catalogue.genre_rows[genre]] |= np.uint64(1 << bit)
         return bits
+
+    @cached_property
+    def _genre_names(self) -> list[str]:
+        rows = self.catalogue.genre_rows
+        names = [name for name in rows if name.lower() not in FORMATS]
+        return sorted(names, key=lambda name: -len(rows[name]))[:64]
+
+    def rarest_shared_genre(self, item: int, other: int) -> str | None:
+        both = int(self.genres[item] & self.genres[other])
+        return self._genre_names[both.bit_length() - 1] if both else None
 
     def shared_genres(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The share of each pair's genres that both have, or ½ where either item has none.

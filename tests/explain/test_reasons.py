@@ -3,6 +3,7 @@ import pytest
 
 from recsys import display_title
 from recsys.dataset.catalogue import Catalogue
+from recsys.explain import reasons
 
 DAY = 86_400
 
@@ -31,8 +32,8 @@ def test_a_reason_names_only_liked_films_of_the_same_kind(film_model, film_ratin
     liked = film_ratings.frame().filter(pl.col("rating") >= 4).join(film_model.items, on="item")
     for user in ("u0", "u1", "u2"):
         titles = {display_title(title) for title in liked.filter(user=user)["title"]}
-        reasons = film_model.recommend(user, explain=True)["reason"]
-        named = [r.removeprefix("Because you liked ") for r in reasons if r.startswith("Because")]
+        given = film_model.recommend(user, explain=True)["reason"]
+        named = [r.removeprefix("Because you liked ") for r in given if r.startswith("Because")]
         assert len(named) >= 5
         assert {title for reason in named for title in reason.split(" and ")} <= titles
 
@@ -65,3 +66,9 @@ def test_what_is_named_is_close_and_is_the_same_alone_as_in_a_batch(film_model):
     for pick, named in picks["item", "watched"].rows():
         close = film_model.similar(pick, 90).filter(pl.col("similarity") >= 0.3)["item"]
         assert {source["item"] for source in named} <= {*close}
+
+
+def test_where_no_item_is_close_enough_a_shared_genre_is_named(film_model, monkeypatch):
+    monkeypatch.setattr(reasons, "CLOSE", 9)
+    picks = film_model.recommend(ratings={"i0": 5, "i2": 5}, n=3, explain=True)
+    assert {*picks["reason"]} == {"Suits your taste for Comedy"}
