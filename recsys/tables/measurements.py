@@ -27,8 +27,8 @@ _CASE_NAME = re.compile(
 _PAPERWORK = {"status", "progress", "finished", "durationinseconds"}
 _PAPERWORK |= {"locationlatitude", "locationlongitude", "qrecaptchascore"}
 """What survey tools record about a response, beside its answers."""
-_FEWEST_IDS = 8
-"""With fewer rows, measurements too often look like ids."""
+_FEWEST_COUNTED, _FEWEST_IDS = 5, 8
+"""With fewer rows, measurements too often look like a running number, or like other ids."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _id_columns(names: list[str], values: np.ndarray) -> list[int]:
         for at, name in enumerate(names)
         if _CASE_NAME.fullmatch(name) and not np.nansum(values[:, at] % 1)
     ]
-    if len(values) < _FEWEST_IDS or len(names) < 3:
+    if len(values) < _FEWEST_COUNTED or len(names) < 3:
         return ids
     doubtful = np.flatnonzero((values[1] - values[0] == 1) & (values[0] % 1 == 0))
     counting = doubtful[(np.diff(values[:, doubtful], axis=0) == 1).all(axis=0)].tolist()
@@ -154,7 +154,7 @@ def _id_columns(names: list[str], values: np.ndarray) -> list[int]:
 def _leads_as_an_id(values: np.ndarray) -> bool:
     """Whether the first column's whole numbers all differ, and the table shows why."""
     first, count = values[:, 0], len(values)
-    if (first % 1 != 0).any() or len(np.unique(first)) < count:
+    if count < _FEWEST_IDS or (first % 1 != 0).any() or len(np.unique(first)) < count:
         return False
     levels = max(len(np.unique(column)) for column in values[:, 1:20].T)
     if levels == count and not (values[:, 1:20] % 1).any():
