@@ -619,7 +619,7 @@ class Recommender:
 
         return Audiences(self._model)
 
-    @lasting
+    @cached_property
     def _cliques(self) -> "Cliques":
         from recsys.explain.cliques import Cliques
 

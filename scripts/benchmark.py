@@ -86,6 +86,14 @@ def baskets(data: Path, parts: Names = None, validation: bool = False) -> None:
 
 
 @app.command()
+def audiences(data: Path, parts: Names = None, validation: bool = False) -> None:
+    """The parts `cliques`, `audiences` and `campaign`. --validation scores audiences earlier."""
+    from benchmarks.audiences import run
+
+    run(data, parts or [], validation)
+
+
+@app.command()
 def similar(data: Path) -> None:
     """How often ml-1m's people confirm the picks of `similar` on ml-latest-small."""
     from benchmarks.similar import run

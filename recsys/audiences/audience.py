@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from recsys.audiences.features import DAY, Likeness, Past, Targets
 from recsys.audiences.forecast import Forecast, sets_of
-from recsys.compute.threads import Result, parallel, using_threads
+from recsys.compute.threads import parallel, using_threads
 from recsys.dataset.panel import MOST_EVENTS, sampled
 from recsys.errors import RecsysError
 from recsys.lists.filters import allowed_by, listable
@@ -21,8 +21,8 @@ from recsys.options.lists import Filters
 
 LOOK_ALIKES, MOST_NEW_ITEMS = 10, 50
 """New items are judged by their look-alikes, and a large set of them by a few of its items."""
-LAPSE = 0.5
-"""Someone is lapsing once their chance is this share of what it was at their last event."""
+REGULAR_VISITS, RARE_SILENCE = 3, 0.1
+"""Someone with so many visits is lapsing if their silence, at their pace, is rarer than this."""
 _STRAY_SHARE, _STRAY_DAYS = 0.001, 7
 """So few of the events, dated this long after all the others, do not move the present."""
 
@@ -55,37 +55,20 @@ class Audiences:
         own, common = UserFilters.split(asked, self._model.catalogue)
         items = self._asked(named, common, own)
         forecast = self.forecast(asked.days)
-        if asked.lapsing and forecast.why_no_chances:
+        if asked.lapsing and np.isnan(self.now):
             raise RecsysError(f"Nobody can be called lapsing, as {forecast.why_no_chances}.")
         if asked.new and items is None:
             raise RecsysError("Everybody has had something. Name the items that they are new to.")
-        with using_threads():
-            members = None if items is None else sets_of([items], self._items)
-            chances = self._chances(forecast, items)
-
-            def rows(past: Past) -> pl.DataFrame:
-                had = {} if members is None else {"had": (past.had @ members).toarray()[:, 0] > 0}
-                dated = {"visits": past.visits, "days_away": past.away.astype(np.int64)}
-                return pl.DataFrame({"chance": chances(past), **had, **dated})
-
-            chances(self._present)  # so that the threads do not each fit the regressions
-            found = pl.concat(self._each(rows))
-            order, kept = (
-                pl.col("chance"),
-                [pl.lit(True) if items is None else pl.Series(self._open_to(items, own))],
-            )
-            if asked.lapsing:
-                earlier = np.concatenate(self._each(chances, at_last_event=True))
-                found = found.insert_column(1, pl.Series("earlier", earlier))
-                order = pl.col("earlier") - pl.col("chance")
-                kept.append(pl.col("chance") <= LAPSE * pl.col("earlier"))
-        if asked.new:
-            kept.append(~pl.col("had"))
-        found = found.insert_column(0, self._model.events.users.gather(self.users))
-        found = found.filter(*kept).sort(order, descending=True, maintain_order=True)
+        users = self._model.events.users.gather(self.users)
+        found = self._rows(forecast, items).insert_column(0, users)
+        if items is not None:
+            found = found.filter(self._open_to(items, own), ~(pl.col("had") & asked.new))
+        found = found.sort("chance", descending=True, maintain_order=True)
         if forecast.why_no_chances:
             found = found.with_columns(chance=pl.lit(None, pl.Float64))
-        return found.drop("visits", "days_away") if np.isnan(self.now) else found
+        if np.isnan(self.now):
+            return found.drop("visits", "days_away", "span")
+        return (_lapsing(found) if asked.lapsing else found).drop("span")
 
     def of_sample(self, items: np.ndarray, days: int) -> tuple[np.ndarray, np.ndarray]:
         """The `sample`'s chances of having each of some `items`, and of coming back at all."""
@@ -94,18 +77,24 @@ class Audiences:
             targets = self._likeness.targets(sets_of([*items[:, None]], self._items))
             return forecast.of_choosing(past, targets), forecast.of_returning(past)[:, 0]
 
-    def _each(self, work: Callable[[Past], Result], at_last_event: bool = False) -> list[Result]:
-        """Some `work` on the past of all the `users`, a block at a time."""
-        if len(self._sample) == len(self.users) and not at_last_event:
-            return [work(self._present)]
+    def _rows(self, forecast: Forecast, items: np.ndarray | None) -> pl.DataFrame:
+        """A row for each of the `users`, who are taken a block at a time."""
 
-        def on_block(users: np.ndarray) -> Result:
-            people = self._histories.people(users)
-            last = np.fmax.reduceat(people.events.times, people.starts[:-1])
-            return work(Past(people, last if at_last_event else self.now, self._items))
+        def rows(past: Past) -> pl.DataFrame:
+            had = {} if items is None else {"had": past.had[:, items].sum(axis=1) > 0}
+            days = {"days_away": past.away.astype(np.int64), "span": past.span}
+            return pl.DataFrame({"chance": chances(past), **had, "visits": past.visits, **days})
 
-        blocks = 1 + len(self._histories.events) // (MOST_EVENTS // 4)
-        return parallel(on_block, np.array_split(self.users, min(blocks, len(self.users))))
+        def of_block(users: np.ndarray) -> pl.DataFrame:
+            return rows(Past(self._histories.people(users), self.now, self._items))
+
+        with using_threads():
+            chances = self._chances(forecast, items)
+            found = rows(self._present)  # first, so that the threads do not each fit the forecast
+            if len(found) == len(self.users):
+                return found
+            blocks = min(1 + len(self._histories.events) // (MOST_EVENTS // 4), len(self.users))
+            return pl.concat(parallel(of_block, np.array_split(self.users, blocks)))
 
     def _asked(
         self, named: np.ndarray | None, common: Filters, own: UserFilters
@@ -170,3 +159,16 @@ class Audiences:
     @cached_property
     def _likeness(self) -> Likeness:
         return Likeness(self._present, self._model.interactions.content)
+
+
+def _lapsing(rows: pl.DataFrame) -> pl.DataFrame:
+    """The regulars who have gone quiet, those with most visits first.
+
+    If visits come at a steady but unknown rate, the chance of a silence so long is the share of
+    the whole time that the visits span, to the power of their gaps.
+    """
+    span, gaps = pl.col("span"), pl.col("visits") - 1
+    silence = (span / (span + pl.col("days_away"))) ** gaps
+    rows = rows.filter(pl.col("visits") >= REGULAR_VISITS, silence < RARE_SILENCE)
+    rows = rows.with_columns(usual_gap=(span / gaps).ceil().cast(pl.Int64))
+    return rows.sort("visits", descending=True, maintain_order=True)

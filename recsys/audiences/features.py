@@ -20,12 +20,12 @@ _UNDATED_AGE = 365
 
 
 class Past:
-    """Some people's events before a moment, `now`, which may differ from one to the next."""
+    """Some people's events before a moment, `now`."""
 
-    def __init__(self, people: Histories, now: float | np.ndarray, items: int) -> None:
+    def __init__(self, people: Histories, now: float, items: int) -> None:
         people = people.counted
         events, owners, self.shape = people.events, people.owners, (len(people), items)
-        ages = (np.broadcast_to(now, len(people))[owners] - events.times) / DAY
+        ages = (now - events.times) / DAY
         ages = np.nan_to_num(ages.astype(np.float32), nan=_UNDATED_AGE).clip(0)
         weights = [np.exp2(ages / -half_life) for half_life in HALF_LIVES]
         self.had = chosen(people, items)
@@ -40,6 +40,8 @@ class Past:
         self.away, tenure = np.full((2, len(people)), _UNDATED_AGE, np.float32)
         self.away[known] = np.minimum.reduceat(ages, people.starts[:-1][known])
         tenure[known] = np.maximum.reduceat(ages, people.starts[:-1][known])
+        self.span = tenure - self.away
+        """The days from each one's first event to their last, since which they have been `away`."""
         counts = [matrix.sum(axis=1) + 0.3 for matrix in self.decayed]
         counts += [np.bincount(owners[new_day], w[new_day], len(people)) + 0.1 for w in weights]
         counts += [self.away + 1, tenure + 1, np.diff(self.decayed[0].indptr) + 1]

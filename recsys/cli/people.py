@@ -91,7 +91,7 @@ def audience(
     if named:
         deed = f"choose {' or '.join(map(label, named))}"
     if why := recommender.why_no_chances(asked.days):
-        notify(f"There are no chances, as {why}. The likeliest to {deed} come first.")
+        notify(f"There are no chances, as {why}. People are only put in order.")
     else:
         notify(*_expectations(everyone, rows, deed, asked))
     if not deliver([rows], as_json, output) and len(rows):
@@ -103,7 +103,9 @@ def _expectations(
 ) -> list[str]:
     def expected(people: pl.DataFrame) -> str:
         count = people["chance"].sum()
-        return f"{count:,.0f}" if count >= 10 else f"{count:.1f}"
+        return (
+            f"{count:,.0f}" if count >= 10 else f"{count:.2g}" if count >= 0.01 else "next to none"
+        )
 
     who = counted(len(everyone), "lapsing users" if asked.lapsing else "users")
     who += " who have never had it" * asked.new
@@ -117,17 +119,14 @@ def _expectations(
 
 
 def _print_audience(rows: pl.DataFrame) -> None:
-    def percent(chance: float | None) -> str:
-        return "" if chance is None else f"{chance:.1%}"
-
     lines = (
         (
-            *(row["user"], percent(row["chance"]), percent(row.get("earlier"))),
-            *("yes" * row.get("had", False), row.get("visits"), row.get("days_away")),
+            *(row["user"], "" if row["chance"] is None else f"{row['chance']:.1%}"),
+            *("yes" * row.get("had", False), *map(row.get, ("visits", "days_away", "usual_gap"))),
         )
         for row in rows.iter_rows(named=True)
     )
-    print_table(["user", "chance", "at their last event", "had it", "visits", "days away"], lines)
+    print_table(["user", "chance", "had it", "visits", "days away", "usual gap"], lines)
 
 
 def _print_cliques(rows: pl.DataFrame) -> None:

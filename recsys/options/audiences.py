@@ -13,5 +13,5 @@ class AudienceOptions(Filters):
     days: int = option(28, "How many days after the latest event count.", limits=(1, 3650))
     new: bool = option(False, "Leave out those who have had one of the items.")
     lapsing: bool = option(
-        False, "Only those whose chance has halved since their last event, the greatest fall first."
+        False, "Only regulars who have stayed away unusually long, those with most visits first."
     )

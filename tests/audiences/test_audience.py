@@ -74,8 +74,10 @@ def test_a_new_product_goes_to_its_aisle(model):
 
 def test_keen_customers_who_stay_away_are_lapsing(model):
     rows = model.audience(lapsing=True)
-    assert (rows[:55]["user"].cast(int) % 10 == 0).mean() > 0.9
-    assert (rows["chance"] <= rows["earlier"] / 2).all() and rows[:55]["days_away"].min() > 28
+    keen = rows.filter(pl.col("user").cast(int) % 10 == 0)
+    assert len(keen) == USERS // 10 and len(rows) - len(keen) < 0.1 * USERS
+    assert keen["usual_gap"].median() == 4 and keen["days_away"].min() >= 107
+    assert rows["visits"].is_sorted(descending=True)
 
 
 def test_blocks_of_users_get_the_same_chances(model, monkeypatch):

@@ -133,6 +133,7 @@ def test_the_command_prints_exports_and_draws(shop_model, tmp_path, monkeypatch)
     assert pl.read_csv("shares.csv")["user"].n_unique() == 150
 
 
-def test_items_that_are_never_listed_stand_for_no_clique(purchases):
-    model = fitted(purchases, where="price >= 10")
+def test_items_that_are_never_listed_stand_for_no_clique():
+    events, products = planted.shop()
+    model = fitted(load_ratings(events, items=products, where="price >= 10"))
     assert min(int(item[1:]) for items in model.cliques()["items"] for item in items) == 20
