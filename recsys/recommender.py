@@ -493,7 +493,7 @@ class Recommender:
         if report is not None:
             from recsys.charts.tastes import write_tastes
 
-            write_tastes(report, self.summary(), table, self.item_map(300, axes), axes != "tastes")
+            write_tastes(report, self.summary(), table, self.item_map(150, axes), axes != "tastes")
         return table
 
     def factors_all(self, axes: str = "tastes") -> pl.DataFrame:
