@@ -27,18 +27,17 @@ def table(
     page: Page,
     scoring: Scoring | CartScoring | None,
     posteriors: "FoldIn | None",
+    loose_items: np.ndarray | None,
 ) -> pl.DataFrame:
     """A group's prediction is their mean, and `people` has each one's own, with their reasons.
 
-    Reasons are given if there is a `scoring`.
+    Reasons are given if there is a `scoring`. `loose_items` masks the loose matches of a request.
     """
     count, size = len(page.items), len(names)
     each = page.for_each(size) if query.together else page
     guesses = _guesses(model, posteriors, each)
     why = reasons(model, query, each, scoring, posteriors) if scoring else []
-    loose = []
-    if query.about is not None:
-        loose.append(pl.Series("loose", model.words.match(query.about).loose[page.items]))
+    loose = [] if loose_items is None else [pl.Series("loose", loose_items[page.items])]
     if not query.together:
         return _users(names, page).hstack(_rows(model, page, guesses) + loose + why)
     own = _users(names, each).hstack([*_columns(guesses, _GUESSES, True), *why])

@@ -57,10 +57,12 @@ class Shaping:
     """What each one's score is multiplied by, where 0 rules it out; None for all ones."""
     pins: np.ndarray
     own: UserFilters
+    loose: np.ndarray | None
+    """A mask of those that only resemble a request in words; None without one."""
 
     @classmethod
     def of(cls, model: Model, query: Query) -> "Shaping":
-        catalogue, allowed, factors = model.catalogue, None, []
+        catalogue, allowed, loose, factors = model.catalogue, None, None, []
         own, query = UserFilters.split(query, catalogue)
         if query.order == "prediction":
             model.rated()
@@ -73,10 +75,11 @@ class Shaping:
             allowed[(doubtful := catalogue.ids.rows(query.doubtful))[doubtful >= 0]] = False
         if query.about is not None:
             factors.append(model.words.weights(query.about, graded=query.order != "prediction"))
+            loose = model.words.match(query.about).loose
         factors += [np.where(satisfying(catalogue, sql), by, 1) for by, sql in query.boosts]
         weights = np.prod(factors, axis=0, dtype=np.float32) if factors else None
         pins = _NO_PINS if query.pin is None else model.item_rows(dict.fromkeys(as_ids(query.pin)))
-        return cls(allowed, weights, pins, own)
+        return cls(allowed, weights, pins, own, loose)
 
     def within(self, kept: np.ndarray) -> "Shaping":
         """With only the items under a mask."""
@@ -110,7 +113,8 @@ class Lists:
 
     def table(self, page: rerank.Page) -> pl.DataFrame:
         scoring = self.scoring if self._query.explain else None
-        return answers.table(self._model, self._query, self._names, page, scoring, self.posteriors)
+        given = self._model, self._query, self._names, page
+        return answers.table(*given, scoring, self.posteriors, self._shaping.loose)
 
     def picks(self, depth: int = 0) -> Scored:
         """The lists, as far as the query asks. Reserves follow, up to any greater `depth`."""
@@ -182,7 +186,8 @@ class Lists:
         kept = self._shaping.own.passing(self._names, scored.items)
         if users_are_items:
             kept &= scored.items != self._model.catalogue.ids.rows(self._names)[:, None]
-        kept = kept.all(axis=0, keepdims=True) if self._query.together else kept
+        if self._query.together:
+            kept = np.logical_and.reduce(kept, keepdims=True)
         return Scored(np.where(kept, scored.items, -1), scored.scores)
 
     def _chances(self, items: np.ndarray) -> np.ndarray:

@@ -104,16 +104,20 @@ def _sources(model: Model, scoring: Scoring, picks: np.ndarray) -> tuple[np.ndar
 
 def _like(model: Model, people: Histories, page: Page, two: np.ndarray) -> list[str]:
     """Name each pick's `two` best sources, or only the first if they need different verbs."""
-    rated = people.tally(~np.isnan(people.events.ratings), page.people[:, None], two) > 0
-    seconds = np.where((two[:, 1] >= 0) & (rated[:, 0] == rated[:, 1]), two[:, 1], two[:, 0])
+    had, rated = (
+        people.tally(events, page.people[:, None], two) > 0
+        for events in (people.events.meanings == Meaning.HAD, ~np.isnan(people.events.ratings))
+    )
+    verbs = np.where(rated, "liked", np.where(had, "chose", "showed interest in"))
+    seconds = np.where((two[:, 1] >= 0) & (verbs[:, 0] == verbs[:, 1]), two[:, 1], two[:, 0])
     titles = (_titles(model, items) for items in (page.items, two[:, 0], seconds))
     return [
-        ("Because you liked " if liked else "Because you chose ") + (
+        f"Because you {verb} " + (
             "another item of this name" if first == own
             else first if second in (own, first)
             else f"{first} and {second}"
         )
-        for liked, own, first, second in zip(rated[:, 0].tolist(), *titles, strict=True)
+        for verb, own, first, second in zip(verbs[:, 0].tolist(), *titles, strict=True)
     ]  # fmt: skip
 
 

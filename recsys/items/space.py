@@ -53,16 +53,16 @@ class ItemSpace:
         own_factors, own_terms = factors[items] * to_unit[:, None], terms[items]
         own_terms.data *= to_unit.repeat(np.diff(own_terms.indptr))
         # Scoring every item is quicker than copying the vectors of most of them.
-        few = others is not None and len(others) < len(self.ranks) / 4
-        if few:
+        types, wanted = self.types, others
+        if others is not None and len(others) < len(self.ranks) / 4:
             factors, terms = factors.take(others, axis=0), terms[others]
+            types, wanted = types[others], None
         found = own_factors @ factors.T
         found += (terms @ own_terms.T.toarray(order="C")).T
         if self.has_types:
-            types = self.types[items, None]
-            same = (types == (self.types[others] if few else self.types)) & (types >= 0)
+            same = (self.types[items, None] == types) & (types >= 0)
             found = (np.maximum(found, 0) + same) / 2
-        return found if few or others is None else found[:, others]
+        return found if wanted is None else found[:, wanted]
 
     def mean_similarity(self, items: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """How like some `items` each item is on average, by their `weights`. Types do not count."""

@@ -48,7 +48,11 @@ def terms_of(catalogue: Catalogue, kinds: Collection[str] = KINDS) -> Terms:
             cells = cells.with_columns(pl.col("name").list.head(MOST_TERMS)).explode("name")
         cells = cells.cast({"name": pl.String}).filter(pl.col("name") != "")
         terms = cells.group_by("name").agg(pl.col("row").unique(maintain_order=True)).sort("name")
-        about = {"kind": pl.lit(kind), "weight": WEIGHTS[kind], "column": pl.lit(column.name)}
+        about = {
+            "kind": pl.lit(kind),
+            "weight": pl.lit(WEIGHTS[kind]),
+            "column": pl.lit(column.name),
+        }
         tables.append(terms.select("name", **about, items=pl.col("row").list.len()))
         rows.append(terms["row"].explode().drop_nulls().to_numpy())
     table, items = pl.concat(tables), np.concatenate(rows, dtype=np.int32)

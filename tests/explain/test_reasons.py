@@ -72,3 +72,10 @@ def test_where_no_item_is_close_enough_a_shared_genre_is_named(film_model, monke
     monkeypatch.setattr(reasons, "CLOSE", 9)
     picks = film_model.recommend(ratings={"i0": 5, "i2": 5}, n=3, explain=True)
     assert {*picks["reason"]} == {"Suits your taste for Comedy"}
+
+
+@pytest.mark.parametrize(("kind", "verb"), [(None, "chose"), ("view", "showed interest in")])
+def test_an_item_that_was_only_viewed_is_not_said_to_be_chosen(shop_model, kind, verb):
+    taste = shop_model.taste()
+    taste.add_events([{"item": "p1", "event": kind}])
+    assert f"Because you {verb} Product 1" in taste.recommend(explain=True)["reason"]
