@@ -395,10 +395,22 @@ def ordering(
     del places, cells
     cuts = starts[np.searchsorted(starts, np.arange(0, len(order), _SORTED_AT_ONCE))]
     for part in np.split(order, np.unique(cuts)[1:]):
-        keys = pl.DataFrame([key[part] for key in (owners, *by)], nan_to_null=True)
-        found = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True))
-        part[:] = part[found.to_series()]
+        part[:] = part[_sorting([key[part] for key in (owners, *by)])]
     return starts, order
+
+
+def _sorting(keys: list[np.ndarray]) -> np.ndarray:
+    """Return a stable order by several keys. Whole numbers that fit into one sort twice as fast."""
+    packed, room = np.zeros(len(keys[0]), np.int64), 2.0**62
+    for key in keys if len(packed) else ():
+        span = float(key.max()) - float(key.min()) + 1
+        if not span < room or not np.array_equal(
+            key, np.rint(key) if key.dtype.kind == "f" else key
+        ):
+            frame = pl.DataFrame(keys, nan_to_null=True)
+            return frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))[:, 0].to_numpy()
+        packed, room = packed * int(span) + (key - key.min()).astype(np.int64), room / span
+    return np.argsort(packed, kind="stable")
 
 
 def batches(sizes: np.ndarray, total: int) -> list[slice]:

@@ -23,8 +23,9 @@ class Coded:
 
     @classmethod
     def of(cls, cells: pl.Series, distinct: pl.Series, spelled: pl.Series) -> "Coded":
-        ids = IdMap.of(spelled)
         places = (spelled.rank("dense").cast(pl.Int32) - 1).fill_null(-1)
+        ranks, firsts = np.unique(places.to_numpy(), return_index=True)
+        ids = IdMap(spelled.alias("").cast(pl.String)[firsts[ranks >= 0]])
         codes = distinct.to_physical().to_numpy() if len(distinct) else np.array([-1])
         # A look-up in a table is quicker than a join.
         if codes.dtype.kind in "iu" and 0 <= codes.min() <= codes.max() < len(cells) + 2**20:
@@ -61,6 +62,8 @@ def read_ids(
     With `holes`, a word such as NULL among whole numbers is no id, and nor is "(not set)".
     """
     distinct = cells.unique().drop_nulls()
+    if cells.dtype.is_integer():
+        return Coded.of(cells, distinct, distinct.cast(pl.String))
     ids = spelled(distinct)
     if table.separator:
         ids = ids.str.replace(GUARD, "$1")

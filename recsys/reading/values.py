@@ -165,7 +165,8 @@ class Column:
     @cached_property
     def codes(self) -> np.ndarray:
         """Equal values have equal codes, counting from 1. An empty cell has 0."""
-        return self.cells.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        codes: dict[str | None, int] = {None: 0}
+        return np.array([codes.setdefault(cell, len(codes)) for cell in self.cells.to_list()], int)
 
     @cached_property
     def chance(self) -> float:
