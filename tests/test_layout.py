@@ -70,7 +70,6 @@ def test_no_imports_form_a_circle():
 
 def test_front_ends_use_only_the_public_api():
     public = {*FRONT_ENDS, "errors", "progress", "charts", "evaluation.wording", "options"}
-    public |= {"production.wording", "production.measuring"}
     inside = [
         (name, used)
         for name, path in SOURCES.items()

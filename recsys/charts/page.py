@@ -55,11 +55,12 @@ def check_page_path(path: str | Path) -> None:
 
 def write_page(path: str | Path, title: str, words: str, sections: Iterable[Section]) -> None:
     check_page_path(path)
+    opening = "".join(f"<p>{escape(line)}</p>" for line in words.split("\n"))
     page = (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>"
-        f"<p>{escape(words)}</p><main>{''.join(map(_section, sections))}</main></html>\n"
+        f"{opening}<main>{''.join(map(_section, sections))}</main></html>\n"
     )
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))

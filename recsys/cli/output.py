@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Control codes, and the marks that reorder a line or break it.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_FIGURE = re.compile(r"[-+]?[\d.,]+%?( ±\S+)?|")
+_FIGURE = re.compile(r"[-+]?[\d.,]+%?( ±\S+| \([\d.,]+\))?|")
 
 
 def printable(text: str) -> str:

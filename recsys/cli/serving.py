@@ -11,27 +11,10 @@ from recsys.cli import options as opt
 from recsys.cli import sources
 from recsys.cli.output import counted, notify, print_json, print_table, say, showing_progress
 from recsys.errors import RecsysError
+from recsys.options.serving import ServingOptions
 
 
-def _option(kind: Any, default: Any, meaning: str, *names: str, **more: Any) -> tuple[Any, Any]:
-    return Annotated[kind, Option(*names, help=meaning, **more)], default
-
-
-_SERVING: opt.Group = {
-    "port": _option(int, 8000, "0 takes a free one.", min=0, max=65535),
-    "host": _option(str, "127.0.0.1", "Any address but loopback needs a token."),
-    "where": _option(str | None, None, "A condition on the items of every list.", metavar="SQL"),
-    "workers": _option(int, 1, "How many processes answer. Each uses one core."),
-    "measure": _option(bool, False, "Note what is shown, for `recsys report`.", "--measure"),
-    "keep_days": _option(float, 30, "For how long those notes are kept."),
-    "against": _option(
-        str | None, None, "Give some users this instead, and measure.", metavar="MODEL|popular"
-    ),
-    "share": _option(float | None, None, "The share of the users who get it. Left out, half."),
-}
-
-
-@opt.with_groups(serving=_SERVING)
+@opt.with_groups(serving=opt.group(ServingOptions))
 def serve(
     model: opt.ModelPath = opt.MODEL,
     token_file: Annotated[
@@ -118,24 +101,23 @@ def erase(
 def report(
     model: opt.ModelPath = opt.MODEL,
     days: Annotated[float | None, Option(min=0, help="Only the last so many days.")] = None,
+    test: Annotated[int | None, Option(metavar="ID", help="An earlier test, by its id.")] = None,
     as_json: opt.Json = False,
     page: Annotated[
         Path | None, Option("--report", "--output", help="Write charts as one .html page.")
     ] = None,
 ) -> None:
-    """Show how the lists did, and which arm of a test is ahead."""
-    from recsys.production import wording as wording
-
-    with recsys.ModelStore(model) as store:
-        found = store.report(days)
+    """Show what the lists brought in, and whether the model wins its test."""
+    with recsys.ModelStore(model, notify) as store:
+        found = store.report(days, test)
     if page:
-        wording.write_page(found, page)
+        found.write_page(page)
         notify(f"Wrote {page}.")
     if as_json:
         return print_json(found)
-    say(*wording.headline(found))
-    for title, _, (header, rows) in wording.tables(found):
-        say("", title)
+    say(*found.sentences())
+    for title, words, (header, rows) in found.tables():
+        say("", title, words)
         print_table(header, rows)
 
 

@@ -104,7 +104,8 @@ class Journal:
         """Read the file afresh, and say what is wrong with it, if anything."""
         try:
             self.file.check()
-            return self.file.failure.cause if self.file.failure else self.loss()
+            shortage = self.file.shortage()
+            return self.file.failure.cause if self.file.failure else self.loss() or shortage
         except Journal.Unusable as error:
             return error.cause
 

@@ -1,10 +1,12 @@
 """The journal's SQLite file: where it is, how it is opened, and how damage to it is noticed."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from recsys.dataset.erasures import mark
 from recsys.dataset.meanings import DAY
@@ -70,6 +72,8 @@ _FROM_OTHER = f"""
     UPDATE about SET erasures = erasures + EXISTS (SELECT * FROM erased),
         loss = ifnull(loss, (SELECT loss FROM other.about));
     {DELETE_ERASED}"""
+_ROOM_BYTES = 8_000_000
+"""With less free space than this, the largest request may not fit."""
 _WRITTEN = "SELECT erasures + (SELECT ifnull(sum(seq), 0) FROM sqlite_sequence) FROM about"
 
 
@@ -143,7 +147,30 @@ class JournalFile(Database):
                 if verdict != "ok":
                     raise sqlite3.DatabaseError("some of its pages cannot be read")
             database.execute(f"PRAGMA user_version = {SCHEMA.version}")  # a write, of nothing new
-        self.failure = None
+        if not (self.failure and self._is_cramped()):
+            self.failure = None
+
+    def shortage(self) -> str | None:
+        """Say in a sentence that the journal's disk is nearly full, if it is."""
+        with suppress(OSError):
+            if (free := shutil.disk_usage(self.path.parent).free) < _ROOM_BYTES:
+                return (
+                    f"The disk of {self.path} has only {free / 1e6:.1f} MB free, so posts may be "
+                    "refused. Make room on it."
+                )
+        return None
+
+    def _is_cramped(self) -> bool:
+        """Say whether the file cannot grow. A small write may work still, and a quota is hidden."""
+        if self.shortage():
+            return True
+        try:
+            with TemporaryFile(dir=self.path.parent) as trial:
+                trial.seek(self.path.stat().st_size)
+                trial.write(bytes(_ROOM_BYTES // 8))
+        except OSError:
+            return True
+        return False
 
     def finish(self) -> None:
         """Close. After a clean end of the last user, there is no -wal file left to lose."""

@@ -1,71 +1,112 @@
-"""How lists did in production: the rates of events, and the lift of one arm of a test over another.
+"""The figures of the production report: what each place brought, and who is ahead in a test."""
 
-One person's lists are not independent, so every interval treats the user as the unit. It is a
-jackknife over users (Efron and Stein, 1981) of the logarithm of a rate, which holds up when a few
-heavy users have much of the traffic.
-"""
-
+import math
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
 
-from recsys.production.measurements import Measurements
+from recsys.dataset.meanings import DAY
+from recsys.errors import RecsysError
+from recsys.production import sequential
+from recsys.production.measurements import MAIN_ARM, Experiment, Measurements
+from recsys.production.outcomes import PURCHASE, REVENUE, Conventions, settled
+from recsys.production.sequential import Lift, Rate
 
-MAIN_ARM = Measurements.MAIN_ARM
-UNNAMED = "event"
-"""What events without a kind are called."""
-ENOUGH_USERS, ENOUGH_IN_AN_ARM = 40, 5
-"""A verdict needs this many users with the event. With fewer, the interval cannot be trusted."""
-_SPLIT_CHANCE = 0.001
 _POSITIONS = 20
-_TAIL = 0.025
-Report = dict[str, Any]
+_WORTH_FINDING = 0.1
+"""While a lift of this size could still hide in the interval, the forecast is for no smaller."""
+Figures = dict[str, Any]
 
 
-class Estimate(NamedTuple):
-    """A ratio of two sums over users."""
+def figures(
+    notes: Measurements, conventions: Conventions, usual: str, since: float, test: int | None
+) -> Figures:
+    """Report on the lists `since` a time, and on one whole `test`, or else on the latest.
 
-    events: int
-    rate: float
-    users: int
-    """Those with any of the events."""
-    variance: float
-    """Of the rate's logarithm."""
-    noise: float
-    """The variance of `variance`, from which come the degrees of freedom."""
-
-    @classmethod
-    def of(cls, events: np.ndarray, lists: np.ndarray) -> "Estimate":
-        """From each user's number of events, and of lists."""
-        count, total, users = int(events.sum()), lists.sum(), int(np.count_nonzero(events))
-        rate = float(count / total) if total else 0.0
-        if users < 2:
-            return cls(count, rate, users, np.inf, np.inf)
-        left_out = np.log((count - events) / (total - lists))
-        squares = (left_out - left_out.mean()) ** 2 * (1 - 1 / len(events))
-        return cls(count, rate, users, squares.sum(), (squares**2).sum())
-
-
-def report(lists: pl.DataFrame, events: pl.DataFrame) -> Report:
-    """From `Measurements.read`. The rate of a kind of event is its number for each list shown."""
-    events = events.with_columns(pl.col("event").fill_null(UNNAMED))
-    kinds = events["event"].value_counts().sort("count", "event", descending=True)["event"]
+    `usual` is the outcome of a test that has not settled its own.
+    """
+    (lists, events), tests = notes.read(), {each.id: each for each in notes.tests()}
+    if test is not None and test not in tests:
+        known = ", ".join(map(str, tests)) or "none"
+        raise RecsysError(f"There is no test {test}. Those on record are: {known}.")
+    chosen = tests.get(max(tests, default=0) if test is None else test)
     # A list for nobody in particular is a unit of its own.
     lists = lists.with_columns(unit=pl.col("user").fill_null(-1 - pl.int_range(pl.len())))
-    named = events.filter(pl.col("list").is_not_null())
-    led = named.drop_nulls("position").unique(["list", "item", "event"])
-    led = led.select("event", "position", id="list")
+    done = settled(events, conventions)
+    recent = lists.filter(pl.col("time") >= since)
+    found = _places(recent, done.filter(_after(pl.lit(recent["time"].min(), pl.Float64))))
+    if chosen and (later := events["happened"] > chosen.until).any():
+        done = settled(events.remove(later), conventions)
+    return found | {
+        "test": chosen and _test(chosen, chosen.outcome or usual, lists, done),
+        "tests": [_record(each) for each in tests.values()],
+    }
 
-    def rates(shown: pl.DataFrame, chosen: pl.DataFrame) -> Report:
-        counts = _by_user(shown, chosen)
+
+def _after(start: pl.Expr) -> pl.Expr:
+    """Select the events since a moment. One that is dated to the second may be of that second."""
+    return (pl.col("time") >= start) & (pl.col("happened") >= start.floor())
+
+
+def _amounts(events: pl.DataFrame) -> pl.DataFrame:
+    """Return a row with an `amount` for each thing that an event adds to: its kind, and revenue."""
+    money = events.filter(pl.col("revenue") > 0)
+    money = money.with_columns(outcome=pl.lit(REVENUE), amount=pl.col("revenue"))
+    counted = events.filter(pl.col("outcome") != REVENUE).with_columns(amount=1.0)
+    return pl.concat([money, counted]).select(
+        "user", "happened", "outcome", "amount", "item", "position", id="list"
+    )
+
+
+def _led(amounts: pl.DataFrame, lists: pl.DataFrame) -> pl.DataFrame:
+    """Keep what these `lists` led to. All but sales count once for each list and item."""
+    led = amounts.drop_nulls("position").join(lists, "id", "semi")
+    first = pl.struct("id", "item", "outcome").is_first_distinct()
+    return led.filter(first | pl.col("outcome").is_in([REVENUE, PURCHASE]))
+
+
+def _outcomes(amounts: pl.DataFrame, *first: str) -> list[str]:
+    """List the outcomes: money and purchases, and then the commonest."""
+    seen = amounts["outcome"].value_counts().sort("count", "outcome", descending=True)["outcome"]
+    sales = [name for name in (REVENUE, PURCHASE) if name in seen]
+    return [*dict.fromkeys([*first, *sales, *seen])]
+
+
+def _per_list(shown: pl.DataFrame, led: pl.DataFrame, outcomes: list[str]) -> dict[str, Figures]:
+    """Return each outcome's total from the lists that were `shown`, and its `Rate` for each."""
+    shown = shown.select("id", row=pl.col("unit").rank("dense") - 1)
+    lists, led = np.bincount(shown["row"].to_numpy()), led.join(shown, "id")
+    sums = {name: _sums(led.filter(outcome=name), len(lists)) for name in outcomes}
+    return {
+        name: {"count": _total(name, amounts), "rate": Rate.of(amounts, lists)}
+        for name, amounts in sums.items()
+    }
+
+
+def _sums(amounts: pl.DataFrame, users: int) -> np.ndarray:
+    rows, weights = amounts["row"].to_numpy(), amounts["amount"].to_numpy()
+    return np.bincount(rows, weights, users).astype(float)
+
+
+def _total(outcome: str, amounts: Any) -> float:
+    return round(float(amounts.sum()), 2) if outcome == REVENUE else int(amounts.sum())
+
+
+def _places(lists: pl.DataFrame, events: pl.DataFrame) -> Figures:
+    amounts = _amounts(events)
+    led, outcomes = _led(amounts, lists), _outcomes(amounts)
+
+    def rates(shown: pl.DataFrame, chosen: pl.DataFrame) -> Figures:
+        cells = _per_list(shown, chosen, outcomes)
+        for cell in cells.values():
+            cell["low"], cell["high"] = cell["rate"].interval()
+            cell["rate"] = cell["rate"].value
         users = shown["user"].drop_nulls().n_unique()
-        found = {kind: _rate(_estimate(counts, kind), len(shown)) for kind in kinds}
-        return {"lists": len(shown), "users": users, "events": found}
+        return {"lists": len(shown), "users": users, "events": cells}
 
-    def positions(kind: str, shown: pl.DataFrame) -> list[Report]:
+    def positions(kind: str, shown: pl.DataFrame) -> list[Figures]:
         first, last = pl.col("skipped") + 1, pl.col("skipped") + pl.col("length")
         parts = ((p, shown.filter(first <= p, last >= p)) for p in range(1, _POSITIONS + 1))
         return [
@@ -78,107 +119,95 @@ def report(lists: pl.DataFrame, events: pl.DataFrame) -> Report:
         parts = lists.partition_by(keys, as_dict=True).items()
         return sorted(parts, key=lambda part: (part[0][0], part[0][-1] != MAIN_ARM, part[0]))
 
-    times = [_moment(when) for when in (lists["time"].min(), lists["time"].max())]
+    unlisted = amounts.filter(pl.col("position").is_null())
     return {
-        "from": times[0],
-        "to": times[1],
+        "from": _moment(lists["time"].min()),
+        "to": _moment(lists["time"].max()),
         "lists": len(lists),
         "users": lists["user"].drop_nulls().n_unique(),
         "events": len(events),
-        "events_from_lists": len(led),
-        "unmatched_events": named["position"].null_count(),
+        "events_from_lists": int((led["outcome"] != REVENUE).sum()),
+        "unmatched_events": events.drop_nulls("list")["position"].null_count(),
         "rates": [{"arm": a, "kind": k} | rates(s, led) for (k, a), s in groups("kind", "arm")],
+        "from_no_list": {o: _total(o, unlisted.filter(outcome=o)["amount"]) for o in outcomes},
         "positions": [row for (kind,), s in groups("kind") for row in positions(kind, s)],
-        "test": _test(lists, led, events, kinds.to_list()),
     }
 
 
-def lift(ours: Estimate, theirs: Estimate) -> Report:
-    """By what share the first rate exceeds the second, with a 95% interval and a verdict."""
-    ratio = ours.rate / theirs.rate if theirs.rate else None
-    found = {"lift": None if ratio is None else ratio - 1, "low": None, "high": None}
-    users = ours.users, theirs.users
-    if ratio is None or sum(users) < ENOUGH_USERS or min(users) < ENOUGH_IN_AN_ARM:
-        return found | {"verdict": "too early"}
-    reach = _reach(ours.variance + theirs.variance, ours.noise + theirs.noise)
-    low, high = ratio / reach - 1, ratio * reach - 1
-    verdict = "higher" if low > 0 else "lower" if high < 0 else "unclear"
-    return found | {"low": low, "high": high, "verdict": verdict}
+def _test(test: Experiment, outcome: str, lists: pl.DataFrame, events: pl.DataFrame) -> Figures:
+    """Compare all that each arm's users did after their first list, whatever led to it."""
+    lists, is_ours = lists.filter(test=test.id), pl.col("arm") == MAIN_ARM
+    users = lists.group_by("user").agg(first=pl.min("time"), ours=is_ours.first()).sort("user")
+    events = events.join(users, "user").filter(_after(pl.col("first")))
+    amounts = _amounts(events).join(users.with_row_index("row"), "user")
+    outcomes, ours = _outcomes(amounts, outcome), users["ours"].to_numpy()
 
+    sums = {name: _sums(amounts.filter(outcome=name), len(users)) for name in outcomes}
+    arms = {name: (each[ours], each[~ours]) for name, each in sums.items()}
+    lifts = {name: sequential.compare(*both) for name, both in arms.items()}
+    details = [
+        _detail(name, "user", lifts[name], *(_total(name, arm) for arm in arms[name]))
+        for name in outcomes
+    ]
+    led = _led(amounts.drop("row"), lists)
+    a, b = (_per_list(lists.filter(arm), led, outcomes) for arm in (is_ours, ~is_ours))
+    for name in outcomes:
+        lift = Lift.of(a[name]["rate"], b[name]["rate"])
+        details.append(_detail(name, "list", lift, a[name]["count"], b[name]["count"]))
 
-def _test(
-    lists: pl.DataFrame, led: pl.DataFrame, events: pl.DataFrame, kinds: list[str]
-) -> Report | None:
-    """The latest test. Another share would mix the arms' weeks unevenly, so it is another test."""
-    if (tested := lists.drop_nulls("against")).is_empty():
-        return None
-    against, share = tested.sort("time").select("against", "share").row(-1)
-    tested = tested.filter(against=against, share=share)
-    arms = [tested.filter(arm=arm) for arm in (MAIN_ARM, against)]
-    counts = {
-        "list": [_by_user(arm, led) for arm in arms],
-        "user": [_since_first_list(arm, events) for arm in arms],
+    lift, sizes = lifts[outcome], [len(arm) for arm in arms[outcome]]
+    ceiling = sequential.ceiling(*arms[outcome])
+    expected = lift.theirs.value * sizes[0]
+    gains = [None if x is None else x * expected for x in (lift.value, lift.low, lift.high)]
+    purchases = events.filter(outcome=PURCHASE)
+    return _record(test) | {
+        "outcome": outcome,
+        "verdict": lift.verdict,
+        **{"lift": lift.value, "low": lift.low, "high": lift.high},
+        **dict(zip(("gained", "gained_low", "gained_high"), gains, strict=True)),
+        **_forecast(test, lift, amounts.filter(outcome=outcome)),
+        "users": sizes[0],
+        "against_users": sizes[1],
+        "users_with_outcome": int(np.count_nonzero(sums[outcome])),
+        "ceiling": None if math.isinf(ceiling) else ceiling,
+        "users_over_ceiling": int((sums[outcome] > ceiling).sum()),
+        "purchases_without_value": purchases["value"].null_count(),
+        "split_is_off": sequential.is_split_off(sizes[0], sizes[1], test.share),
+        "lifts": details,
     }
-    lifts = []
-    for kind in kinds:
-        for per, both in counts.items():
-            ours, theirs = (_estimate(arm, kind) for arm in both)
-            rates = {"rate": ours.rate, "against_rate": theirs.rate}
-            lifts.append({"event": kind, "per": per} | rates | lift(ours, theirs))
-    ours_users, their_users = (arm["user"].n_unique() for arm in arms)
-    users = ours_users + their_users
-    tails = special.bdtr(their_users, users, share), special.bdtr(ours_users, users, 1 - share)
+
+
+def _detail(outcome: str, per: str, lift: Lift, count: float, against_count: float) -> Figures:
+    counts = {"event": outcome, "per": per, "count": count, "against_count": against_count}
+    rates = {"rate": count and lift.ours.value, "against_rate": against_count and lift.theirs.value}
+    return counts | rates | {"lift": lift.value, "low": lift.low, "high": lift.high}
+
+
+def _forecast(test: Experiment, lift: Lift, amounts: pl.DataFrame) -> Figures:
+    """Say about how many more days an undecided test needs, and to show what lift."""
+    days, more, target = max(test.until - test.started, 1) / DAY, None, None
+    if test.ended or not lift.users:
+        pass
+    elif lift.value is None or lift.high is None:
+        more = max(1, math.ceil(days * (sequential.ENOUGH_USERS / lift.users - 1)))
+    elif lift.verdict == "unclear":
+        is_wide = (1 + lift.high) / (1 + lift.value) > 1 + _WORTH_FINDING
+        target = _WORTH_FINDING if is_wide and abs(lift.value) < _WORTH_FINDING else lift.value
+        early = amounts.filter(pl.col("happened") <= (test.started + test.until) / 2)
+        more = lift.days_to_show(target, days, early["user"].n_unique())
+    return {"more_days": more, "more_days_for_lift": target}
+
+
+def _record(test: Experiment) -> Figures:
     return {
-        "against": against,
-        "share": share,
-        "from": _moment(tested["time"].min()),
-        "users": ours_users,
-        "against_users": their_users,
-        "split_is_off": bool(2 * min(tails) < _SPLIT_CHANCE),
-        "lifts": lifts,
+        "id": test.id,
+        "against": test.against,
+        "share": test.share,
+        "from": _moment(test.started),
+        "to": _moment(test.until),
+        "days": (test.until - test.started) / DAY,
+        "ended": bool(test.ended),
     }
-
-
-class _Counts(NamedTuple):
-    lists: np.ndarray
-    """For each user."""
-    events: pl.DataFrame
-    """The `row` of the user, and the kind, of each `event`."""
-
-
-def _by_user(shown: pl.DataFrame, led: pl.DataFrame) -> _Counts:
-    shown = shown.select("id", row=pl.col("unit").rank("dense") - 1)
-    return _Counts(np.bincount(shown["row"].to_numpy()), led.join(shown, "id"))
-
-
-def _since_first_list(shown: pl.DataFrame, events: pl.DataFrame) -> _Counts:
-    """All that these users did, whether or not a list led to it."""
-    firsts = shown.group_by("user").agg(first=pl.min("time")).sort("user").with_row_index("row")
-    later = events.join(firsts, "user").filter(pl.col("time") >= pl.col("first"))
-    return _Counts(np.ones(len(firsts)), later)
-
-
-def _estimate(counts: _Counts, kind: str) -> Estimate:
-    rows = counts.events.filter(event=kind)["row"].to_numpy()
-    return Estimate.of(np.bincount(rows, minlength=len(counts.lists)), counts.lists)
-
-
-def _rate(found: Estimate, lists: int) -> Report:
-    if found.users < 2:  # the exact interval for so few users, each with as many events as this one
-        each = max(found.events, 1) / lists
-        low = found.rate * -np.log1p(-_TAIL)
-        high = each * special.gammaincinv(found.users + 1, 1 - _TAIL)
-    else:
-        reach = _reach(found.variance, found.noise)
-        low, high = found.rate / reach, found.rate * reach
-    return {"count": found.events, "rate": found.rate, "low": float(low), "high": float(high)}
-
-
-def _reach(variance: float, noise: float) -> float:
-    """The factor that a 95% interval spans each way: Student's t, with Satterthwaite's degrees."""
-    if not noise:
-        return 1.0
-    return float(np.exp(special.stdtrit(2 * variance**2 / noise, 1 - _TAIL) * variance**0.5))
 
 
 def _moment(seconds: Any) -> str | None:

@@ -18,10 +18,14 @@ from filelock import FileLock, Timeout
 
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
+from recsys.dataset.meanings import DAY
 from recsys.errors import RecsysError
 from recsys.production.journal import Journal
 from recsys.production.live import LiveModel
 from recsys.production.measurements import Measurements
+from recsys.production.outcomes import PURCHASE, usual_outcome
+from recsys.production.report import figures
+from recsys.production.wording import ProductionReport
 from recsys.progress import Progress, silent
 from recsys.recommender import Recommender
 
@@ -182,15 +186,24 @@ class ModelStore:
                 "the next update takes them in."
             )
 
-    def report(self, days: float | None = None) -> dict[str, Any]:
-        """How the lists did that the service measured, in the last `days` or in all of them."""
-        from recsys.production.report import report
+    def report(self, days: float | None = None, test: int | None = None) -> ProductionReport:
+        """Report how the measured lists did, in the last `days` or in all of them.
 
+        A test is always reported whole. It is the latest, unless `test` gives another's id.
+        """
         if not self.measurements.path.exists():
             raise RecsysError(
                 f"Nothing has been measured for {self.path}.", measure="Serve it for a while"
             )
-        return report(*self.measurements.read(days))
+        try:
+            like = Recommender.load(self.path).events
+            conventions, usual = like.conventions, usual_outcome(like)
+        except RecsysError as error:
+            self._notify(f"{error.cause} So each kind of event is taken in its usual meaning.")
+            conventions, usual = {}, None
+        since = 0 if days is None else time.time() - days * DAY
+        found = figures(self.measurements, conventions, usual or PURCHASE, since, test)
+        return ProductionReport(found)
 
     @contextmanager
     def _transaction(

@@ -17,9 +17,8 @@ from recsys.reading.item_roles import item_columns
 from recsys.reading.items import item_cells
 
 MOST_COLUMNS = 200
-"""A new column has a cell for every item, so rows may not add them without end."""
 _MISSPELT = 80
-"""A new column's name that is this like a known one, out of 100, is taken for a slip."""
+"""An unknown name that is this like a known one, out of 100, is taken for a slip."""
 
 
 def check_items(catalogue: Catalogue, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -55,15 +54,12 @@ def _refuse_strange(cells: pl.DataFrame, headings: dict[str, str], catalogue: Ca
     known = catalogue.frame.columns
     understood = {headings[name] for name in cells.columns if name in known}
     new = [column for column in cells if column.name not in known]
-    if new and len(known) + len(new) > MOST_COLUMNS:
-        raise RecsysError(f"Items may have up to {MOST_COLUMNS} fields, and these would add more.")
     for column in (column for column in new if headings[column.name] not in understood):
         near = process.extractOne(
             column.name, known, scorer=fuzz.ratio, processor=plain, score_cutoff=_MISSPELT
         )
-        if near or column.dtype == pl.Array:
-            raise RecsysError(
-                f"The items have no field {column.name!r}. "
-                + (f"Did you mean {near[0]!r}? " if near else "")
-                + "To add it, update the model with an items file that has it."
-            )
+        raise RecsysError(
+            f"The items have no field {column.name!r}. "
+            + (f"Did you mean {near[0]!r}? " if near else "")
+            + "To add it, update the model with an items file that has it."
+        )

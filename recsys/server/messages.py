@@ -103,7 +103,7 @@ class _Request(BaseModel):
 
 
 class _Parameters(_Request):
-    """Read from the address. FastAPI's own reader inspects every field at every request."""
+    """Fields that are read from the address, as FastAPI's own reader is slow at that."""
 
     @classmethod
     def described(cls) -> dict[str, Any]:
@@ -142,16 +142,16 @@ else:
     Filtered, _Shaped = _derived(lists.Filters), _derived(lists.ListOptions)
 
 
-class ListOptions(_Shaped):
+class ListFields(_Shaped):
     basket: Annotated[list[Id], _up_to(MOST_HISTORY, "The items in the cart.")] = []
     offset: Annotated[int, Field(ge=0, le=MOST_OFFSET, description="Picks to pass over.")] = 0
 
 
-class ListParameters(ListOptions, _Parameters):
+class ListParameters(ListFields, _Parameters):
     user: Annotated[list[Id], _up_to(MOST_USERS, "Several get one list together.")] = []
 
 
-class ListQuery(ListOptions):
+class ListQuery(ListFields):
     user: Ids = []
     ratings: Annotated[dict[Id, StrictFloat], _up_to(MOST_HISTORY, "By item id.")] = {}
 
@@ -225,14 +225,14 @@ class Picks(_List):
     about: dict[str, Any] | None = Field(None, description="The words `used`, and the `unknown`.")
 
 
-class Neighbour(Item):
+class RelatedItem(Item):
     similarity: float
     by_details: bool
     lift: float | None = Field(None, description="In `/goes-with`, how many times chance's share.")
 
 
-class Neighbours(_List):
-    items: list[Neighbour]
+class RelatedItems(_List):
+    items: list[RelatedItem]
     unknown_items: list[str]
 
 
@@ -264,8 +264,8 @@ class ErasureReceipt(BaseModel):
 
 class Health(BaseModel):
     status: Literal["ok", "stale", "degraded", "failing"] = Field(
-        description="Stale: the model's file is unusable. Degraded: the journal is, or has lost "
-        "events. Failing: no list can be made."
+        description="Stale: the model's file is unusable. Degraded: events or measurements "
+        "cannot be kept, or the disk is nearly full. Failing: no list can be made."
     )
     problem: str | None = None
     model: str | None = None

@@ -1,7 +1,9 @@
 """The endpoints, and how a failure reaches the client."""
 
-from collections.abc import Callable
-from functools import partial
+from asyncio import sleep
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
@@ -15,7 +17,6 @@ from starlette.types import ASGIApp
 
 from recsys import Journal, RecsysError, __version__
 from recsys.server import messages as m
-from recsys.server.batching import Batcher
 from recsys.server.gate import TOO_LARGE, Gate, refusal
 from recsys.server.metrics import Metrics
 from recsys.server.service import Answer, Service, UnknownItem
@@ -25,10 +26,41 @@ _THREADS = 4
 _QUICK_N, _QUICK_FIELDS = 100, {"user", "n", "again", "variety"}
 _ROWS = Body(max_length=m.MOST_ROWS)
 _UNAVAILABLE: Any = {503: {"model": m.Refusal, "description": "The journal cannot be used."}}
+Work = Callable[[list[Any]], list[Any]]
+
+
+@dataclass
+class _Batch:
+    work: Work
+    given: list[Any] = field(default_factory=list)
+
+    @cached_property
+    def results(self) -> list[Any] | None:
+        try:
+            return self.work(self.given)
+        except Exception:  # each then tries alone, so that one's failure is nobody else's
+            return None
+
+
+class Batcher:
+    """Answers together the requests that arrive in one turn of the event loop. Nobody waits."""
+
+    def __init__(self) -> None:
+        self._open: dict[Hashable, _Batch] = {}
+
+    async def result(self, key: Hashable, value: Any, work: Work) -> Any:
+        """Return `work([value])[0]`, from one call for all who bring this `key` in the turn."""
+        batch = self._open.setdefault(key, _Batch(work))
+        place = len(batch.given)
+        batch.given.append(value)
+        await sleep(0)
+        if self._open.get(key) is batch:
+            del self._open[key]
+        return batch.results[place] if batch.results else work([value])[0]
 
 
 def application(service: Service) -> tuple[ASGIApp, FastAPI]:
-    """The whole application, and the endpoints inside it."""
+    """Return the whole application, and the endpoints inside it."""
     metrics = Metrics(service)
     endpoints = _endpoints(service, metrics)
     return metrics.timing(Gate(endpoints, service.options.token)), endpoints
@@ -61,7 +93,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
         metrics.count_users(len(users), len(answer["unknown_users"]))
         return answer
 
-    def picks(users: list[str], query: m.ListOptions, ratings: dict[str, float]) -> Answer:
+    def picks(users: list[str], query: m.ListFields, ratings: dict[str, float]) -> Answer:
         return counted(users, service.recommend(users, query, ratings))
 
     @app.get("/recommend", response_model=m.Picks, openapi_extra=m.ListParameters.described())
@@ -93,7 +125,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
             return await aside(service.related, kind, query.item, query.user, query)
 
         name, fields = kind.replace("-", "_"), m.SimilarParameters.described()
-        add = partial(app.add_api_route, f"/{kind}", response_model=m.Neighbours)
+        add = partial(app.add_api_route, f"/{kind}", response_model=m.RelatedItems)
         add(by_address, name=name, description=description, openapi_extra=fields)
         add(by_query, name=f"{name}_by_query", methods=["POST"])
 
@@ -154,7 +186,7 @@ def _json(answer: Any, status: int = 200) -> Response:
 async def _unmet(request: Request, error: Any) -> Response:
     status = 503 if isinstance(error, Journal.Unusable) else 422
     status = 404 if isinstance(error, UnknownItem) else status
-    fields = m.ListOptions.model_fields
+    fields = m.ListFields.model_fields
     return refusal(status, error.worded(lambda name: f"`{name}`" if name in fields else None))
 
 

@@ -7,8 +7,8 @@ import os
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from multiprocessing.context import SpawnProcess
@@ -22,17 +22,18 @@ from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
 from recsys import ModelStore, RecsysError
+from recsys.options.serving import ServingOptions
 from recsys.server.messages import MOST_BYTES
-from recsys.server.options import Options
 from recsys.server.routes import application
 from recsys.server.service import Service
-from recsys.server.web import listener, url_of
+from recsys.server.web import is_loopback, listener, url_of
 
 _SWITCH_SECONDS = 0.0005
 """How long a busy thread keeps the interpreter. A list lets go of it dozens of times, and at
 Python's 5 ms would wait that long each time."""
 _GRACE_SECONDS = 30
 """How long the requests in flight may take once the service has been told to stop."""
+_LONGEST_PAUSE_SECONDS = 30
 _log = logging.getLogger("recsys.server")
 
 
@@ -43,12 +44,17 @@ def serve(
     set_up: Callable[[], None] = logging.basicConfig,
     **given: Any,
 ) -> None:
-    """Serve until interrupted. The other keywords are those of `Options`.
+    """Serve until interrupted. The other keywords are those of `ServingOptions`.
 
     `ready` is given the endpoints and the port, just before the first request is read. Several
     workers each have their own endpoints, so it is then given None, and each first calls `set_up`.
     """
-    options = Options(model, **given)
+    options = ServingOptions.of(given)
+    if options.token is None and not is_loopback(options.host):
+        raise RecsysError(
+            f"Other machines could reach {options.host!r}, so it needs a token.",
+            token_file="Give one",
+        )
     with listener(options.host, options.port) as listening:
         # Connections inherit this. Without it, an answer's body waits 40 ms behind its headers.
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -60,16 +66,19 @@ def serve(
             _log.info("Serving %s at %s (Ctrl-C stops it).", served, url_of(options.host, port))
 
         if options.workers == 1:
-            _work(options, listening, announce)
+            _work(model, options, listening, announce)
         else:
-            worker = partial(_worker, options, listening, set_up)
+            worker = partial(_worker, partial(_work, model, options, listening), set_up)
             _supervise(worker, options.workers, partial(announce, None))
 
 
 def _work(
-    options: Options, listening: socket.socket, ready: Callable[[FastAPI, str], None]
+    model: Path,
+    options: ServingOptions,
+    listening: socket.socket,
+    ready: Callable[[FastAPI, str], None],
 ) -> None:
-    with ModelStore(options.model) as store:
+    with ModelStore(model) as store:
         service = Service(store, options)
         app, api = application(service)
         config = uvicorn.Config(
@@ -96,9 +105,9 @@ def _work(
 
 
 def _worker(
-    options: Options, listening: socket.socket, set_up: Callable[[], None], parent: Connection
+    work: Callable[..., None], set_up: Callable[[], None], parent: Connection, pause: float
 ) -> None:
-    """It sends its parent what it serves or why it cannot, and stops when the pipe closes."""
+    """Send the parent what is served or why nothing can be, and stop when its pipe closes."""
 
     def stop_with_parent() -> None:
         wait([parent])
@@ -107,7 +116,8 @@ def _worker(
     set_up()
     Thread(target=stop_with_parent, daemon=True).start()
     try:
-        _work(options, listening, lambda api, served: parent.send(served))
+        time.sleep(pause)
+        work(lambda api, served: parent.send(served))
     except RecsysError as error:
         parent.send(error)
     except KeyboardInterrupt:
@@ -115,25 +125,56 @@ def _worker(
 
 
 def _supervise(
-    worker: Callable[[Connection], None], count: int, announce: Callable[[str], None]
+    worker: Callable[[Connection, float], None], count: int, announce: Callable[[str], None]
 ) -> None:
-    """Keep `count` workers running, as long as those that replace the dead can start."""
+    """Keep `count` workers running. One that cannot start is tried again while another serves.
+
+    Uvicorn's own supervisor would restart such a worker without a pause, would not pass on its
+    reason, and leaves the workers running if it is killed itself.
+    """
     context = multiprocessing.get_context("spawn")
     workers: dict[Any, SpawnProcess] = {}
+    serving: set[Any] = set()
 
-    def start() -> Connection:
+    def start(pause: float = 0) -> Connection:
         ours, theirs = context.Pipe()
-        workers[ours] = context.Process(target=worker, args=[theirs])
+        workers[ours] = context.Process(target=worker, args=[theirs, pause])
         workers[ours].start()
         theirs.close()
         return ours
 
-    def once_ready(pipe: Connection) -> str:
-        with suppress(EOFError):
-            if isinstance(served := pipe.recv(), str):
-                return served
+    def once_ready(pipe: Any) -> str:
+        try:
+            served = pipe.recv()
+        except (EOFError, ConnectionError):
+            served = RecsysError("A worker ended as it started. Check the free memory.")
+        if not isinstance(served, str):
             raise served
-        raise RecsysError("A worker ended as it started. Check the free memory.")
+        serving.add(pipe)
+        return served
+
+    def replace_the_dead() -> None:
+        pause = 0
+        while True:
+            pipe: Any = wait([*workers])[0]
+            if pipe in serving:
+                serving.remove(pipe)
+                _log.warning("A worker has ended. Starting another.")
+            else:
+                try:
+                    once_ready(pipe)
+                    _log.info("%d of %d workers are serving.", len(serving), count)
+                    pause = 0
+                    continue
+                except RecsysError as error:
+                    if not serving:
+                        raise
+                    if not pause:
+                        _log.warning("It cannot start yet, and the others go on. %s", error.cause)
+                    pause = min(2 * pause or 1, _LONGEST_PAUSE_SECONDS)
+            pipe.close()
+            workers.pop(pipe).join()
+            start(pause)
 
     with TemporaryDirectory(prefix="recsys-metrics-") as counts:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -141,11 +182,7 @@ def _supervise(
         try:
             served, *_ = map(once_ready, [start() for _ in range(count)])
             announce(served)
-            while True:
-                for ended in wait([*workers]):
-                    workers.pop(ended).join()
-                    _log.warning("A worker has ended. Starting another.")
-                    once_ready(start())
+            replace_the_dead()
         except KeyboardInterrupt:
             pass
         finally:

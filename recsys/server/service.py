@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from threading import Event as Signal
 from threading import Thread
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from recsys import (
     Journal,
@@ -22,27 +22,26 @@ from recsys import (
     Taste,
     check_items,
 )
-from recsys.production.measuring import Measurer, in_other_arm
-from recsys.server.messages import MOST_N, Event, Filtered, ListOptions, Pair
-from recsys.server.options import POPULAR, Options
+from recsys.options.serving import POPULAR, ServingOptions
+from recsys.server.messages import MOST_N, Event, Filtered, ListFields, Pair
 
 if TYPE_CHECKING:
     from recsys.production.measurements import Showing
 
-MAIN_ARM = Measurements.MAIN_ARM
 _UPKEEP_SECONDS = 0.2
-_PASSED_ON = ListOptions.model_fields.keys() - {"basket"}
+_PASSED_ON = ListFields.model_fields.keys() - {"basket"}
 """The fields of a request that are also keywords of the model's lists."""
 _RELATED = ("similar", "goes-with")
 _log = logging.getLogger("recsys.server")
 Answer = dict[str, Any]
+Result = TypeVar("Result")
 
 
 class UnknownItem(RecsysError):
     pass
 
 
-class _Order(NamedTuple):
+class _ListRequest(NamedTuple):
     """A request for a list, as its model is to be asked."""
 
     showing: "Showing"
@@ -54,28 +53,35 @@ class _Order(NamedTuple):
 
 
 class Service:
-    def __init__(self, store: ModelStore, options: Options) -> None:
+    """The models in use with their journal and measurements. Threads may share it."""
+
+    def __init__(self, store: ModelStore, options: ServingOptions) -> None:
         self.store, self.journal, self.options = store, store.journal, options
-        self._share, self._against = options.share or 0.5, _arm_name(options.against)
         self._told: set[str] = set()
+        rival = None if options.against == POPULAR else options.against
+        if rival and not Path(rival).is_file():
+            raise RecsysError(
+                f"There is no model at {rival}.", against=f"Give one, or {POPULAR!r},"
+            )
         self.main = LiveModel(store, self._warm_up)
-        self.rival: LiveModel | None = None
-        if options.against and options.against != POPULAR:
-            self.rival = LiveModel(ModelStore(options.against), self._warm_up, self.main)
+        self.rival = LiveModel(ModelStore(rival), self._warm_up, self.main) if rival else None
         with suppress(Journal.Damaged):  # the lists go on, and the upkeep says what is wrong
             self.journal.create()
-        measured = options.measure or options.against
-        self._measurer = Measurer(store, options.keep_days) if measured else None
+        self._notes = store.measurements if options.measure or options.against else None
+        if self._notes:
+            self._notes.start(options, self.main.now().model.events)
+        elif store.measurements.path.exists():
+            with suppress(RecsysError):  # it only ends a test that was running
+                store.measurements.start(options, self.main.now().model.events)
+            store.measurements.close()
 
-    def recommend(
-        self, users: list[str], options: ListOptions, ratings: dict[str, float]
-    ) -> Answer:
+    def recommend(self, users: list[str], options: ListFields, ratings: dict[str, float]) -> Answer:
         order = self._order(users, options, ratings, LiveModel.now)
         rows = order.snapshot.model.recommend(order.people, **order.asked).to_dicts()
         return self._listed(rows, order.showing, order.snapshot) | order.told
 
-    def recommend_each(self, users: list[str], options: ListOptions) -> list[Answer]:
-        """What `recommend` gives each of some users, for `options` without a basket."""
+    def recommend_each(self, users: list[str], options: ListFields) -> list[Answer]:
+        """Return what `recommend` gives each of some users, for `options` without a basket."""
         now, lists = cache(LiveModel.now), defaultdict(list)
         orders = [self._order([user], options, {}, now) for user in users]
         waiting = {order.people[0].name: order for order in orders}
@@ -94,7 +100,7 @@ class Service:
         ]
 
     def related(self, kind: str, items: list[str], users: list[str], options: Filtered) -> Answer:
-        """`kind` is "similar" or "goes-with"."""
+        """Answer a request of the `kind` "similar" or "goes-with"."""
         if not items:
             raise RecsysError("Give `item`, the id of an item.")
         showing, snapshot = self._route(users, kind, LiveModel.now)
@@ -111,9 +117,9 @@ class Service:
 
     def record(self, events: list[Event]) -> Answer:
         model = self.main.now().model
-        new = self.journal.record(map(vars, events), like=model.events)
-        if self._measurer:
-            self._measurer.notes.note_events(new)
+        new = self._written(lambda: self.journal.record(map(vars, events), like=model.events))
+        if self._notes:
+            self._notes.note_events(new, model.events)
         unknown = _unknown(model, (event.item for event in events))
         return {
             "recorded": len(new),
@@ -126,12 +132,13 @@ class Service:
         checked = check_items(model.events.catalogue, rows) if rows else []
         items = {row["item"] for row in checked}
         added = len(_unknown(model, items))
-        self.journal.change_items(checked)
+        self._written(lambda: self.journal.change_items(checked))
         self.main.now()  # so that no list has to wait for it
         return {"added": added, "changed": len(items) - added}
 
     def erase(self, users: list[str]) -> Answer:
-        known = self.journal.erase(users, like=self.main.now().model.events)
+        like = self.main.now().model.events
+        known = self._written(lambda: self.journal.erase(users, like=like))
         return {"erased": sum(known.values()), "unknown_users": [u for u in known if not known[u]]}
 
     def is_quick(self, users: list[str]) -> bool:
@@ -140,15 +147,15 @@ class Service:
         return not users or (len(users) == 1 and all(s.is_quick(users[0]) for s in snapshots))
 
     def backlog(self) -> int:
-        """How many of the journal's events the model has yet to take in."""
+        """Count the journal's events that the model has yet to take in."""
         return self.journal.count(after=self.main.now().held)
 
     def health(self) -> Answer:
-        """The worst of what is wrong. It makes a list, and reads the journal, to find out."""
+        """Say the worst of what is wrong. It makes a list, and reads the journal, to find out."""
         stale = self.main.problem or (self.rival and self.rival.problem)
         found = {
             "failing": self._list_problem(),
-            "degraded": self.journal.problem(),
+            "degraded": self.journal.problem() or (self._notes and self._notes.problem),
             "stale": stale,
         }
         status, problem = next(((s, p) for s, p in found.items() if p), ("ok", None))
@@ -161,11 +168,9 @@ class Service:
     def tend(self) -> None:
         """Keep the journal's and the measurements' files in order, and tell of any new problem."""
         problems = {self.journal.tend()}
-        try:
-            if self._measurer:
-                self._measurer.tend()
-        except RecsysError as error:
-            problems.add(error.cause)
+        if self._notes:
+            self._notes.tend(self.journal, self.options.keep_days)
+            problems.add(self._notes.problem)
         for problem in filter(None, problems - self._told):
             _log.warning("%s", problem)
         self._told = {*filter(None, problems)}
@@ -199,14 +204,24 @@ class Service:
             for thread in threads:
                 thread.join()
             self.tend()
+            if self._notes:
+                self._notes.flush()  # it notes until when the test ran
+
+    def _written(self, write: Callable[[], Result]) -> Result:
+        """Try a write twice. On a nearly full disk, the upkeep frees the journal's log for it."""
+        try:
+            return write()
+        except Journal.Unusable:
+            self.journal.tend()
+            return write()
 
     def _order(
         self,
         users: list[str],
-        options: ListOptions,
+        options: ListFields,
         ratings: dict[str, float],
         now: Callable[[LiveModel], Snapshot],
-    ) -> _Order:
+    ) -> _ListRequest:
         kind = "basket" if options.basket else "recommend" if options.about is None else "about"
         showing, snapshot = self._route(users, kind, now, options.offset)
         model, people = snapshot.model, {user: snapshot.taste(user) for user in users}
@@ -222,38 +237,36 @@ class Service:
             asked.setdefault("variety", 0)  # a shelf of bestsellers is in their plain order
             tastes = [model.taste(name=tastes[0].name)]
         else:
-            if self._measurer and showing.user and kind == "recommend":
-                tastes[0].shown = self._measurer.often_shown(showing.user, not options.offset)
+            if self._notes and showing.user and kind == "recommend":
+                tastes[0].shown = self._notes.often_shown(showing.user, not options.offset)
             asked |= {key: to for key, to in (("basket", basket), ("ratings", ratings)) if to}
         told: Answer = {} if options.about is None else {"about": model.understand(options.about)}
         told |= {"known_user": bool(people) and not strangers, "unknown_users": strangers}
-        return _Order(showing, snapshot, tastes, asked, told | {"unknown_items": [*unknown]})
+        return _ListRequest(showing, snapshot, tastes, asked, told | {"unknown_items": [*unknown]})
 
     def _route(
         self, users: list[str], kind: str, now: Callable[[LiveModel], Snapshot], offset: int = 0
     ) -> tuple["Showing", Snapshot]:
-        """How a list is shown, and by which model. Only one named person can be in a test."""
-        snapshot, against = now(self.main), self._against
-        user = snapshot.spelling(users[0]) if len(users) == 1 and self._measurer else None
-        showing = Measurements.Showing
+        """Say how a list is shown, and by which model. Only one named person can be in a test."""
+        snapshot, test = now(self.main), self._notes and self._notes.test
+        user = snapshot.spelling(users[0]) if len(users) == 1 and self._notes else None
         # The popular list has no answer to what is like an item, or goes with it.
-        if not user or not against or (against == POPULAR and kind in _RELATED):
-            return showing(user, kind, MAIN_ARM, skipped=offset), snapshot
-        other = in_other_arm(user, against, self._share)
-        arm = against if other else MAIN_ARM
-        snapshot = now(self.rival) if other and self.rival else snapshot
-        return showing(user, kind, arm, against, self._share, offset), snapshot
+        if not user or not test or (test.against == POPULAR and kind in _RELATED):
+            return Measurements.Showing(user, kind, skipped=offset), snapshot
+        if (arm := test.arm_of(user)) == test.arm and self.rival:
+            snapshot = now(self.rival)
+        return Measurements.Showing(user, kind, arm, test.id, offset), snapshot
 
     def _listed(self, rows: list[Answer], showing: "Showing", snapshot: Snapshot) -> Answer:
-        """What the answer to any list has."""
+        """Note a list, and return the fields that the answer to any list has."""
         name = os.urandom(10).hex()
-        if self._measurer:
-            self._measurer.notes.note_list(name, showing, [row["item"] for row in rows])
+        if self._notes:
+            self._notes.note_list(name, showing, [row["item"] for row in rows])
         model = POPULAR if showing.arm == POPULAR else snapshot.name
         return {"items": rows, "list_id": name, "model": model, "arm": showing.arm}
 
     def _asked(self, options: Filtered) -> dict[str, Any]:
-        """Only what was given, as a list without filters takes a quicker way."""
+        """Return only the options that were given, as a list without filters is quicker."""
         asked = {name: getattr(options, name) for name in options.model_fields_set & _PASSED_ON}
         if self.options.where is not None:
             asked["where"] = [c for c in (self.options.where, options.where) if c is not None]
@@ -288,14 +301,7 @@ class Service:
             active.predict(item)
 
 
-def _arm_name(against: str | None) -> str | None:
-    """A model's arm goes by its file's name, unless that is another arm's."""
-    if against is None or against == POPULAR:
-        return against
-    return f"./{name}" if (name := Path(against).name) in (MAIN_ARM, POPULAR) else name
-
-
 def _unknown(model: Recommender, items: Iterable[str]) -> dict[str, None]:
-    """Each once, in order."""
+    """Return the `items` that the model lacks, each once and in order."""
     ids = model.events.catalogue.ids
     return dict.fromkeys(item for item in items if ids.row(item) < 0)

@@ -271,16 +271,16 @@ def test_rows_change_only_the_cells_that_they_give():
     rows = [
         {"sku": 1, "price": 2.5, "added": None},
         {"sku": "7", "name": "Pie (1999)", "in_stock": 1, "category": ["Food", "Hot, Sweet"]},
-        {"sku": 2.0, "in_stock": "yes", "added": "1 March 2024", "look": [0, 1.5], "colour": "red"},
+        {"sku": 2.0, "in_stock": "yes", "added": "1 March 2024", "look": [0, 1.5]},
         {"sku": 1, "price": "$2.75"},
     ]
     checked = check_items(catalogue, rows)
     assert checked[0] == {"item": "1", "price": 2.5, "added": None}
     after = catalogue.patched(json.loads(json.dumps(checked)))
-    assert after.frame.select("item", "title", "price", "in_stock", "added", "colour").rows() == [
-        ("1", "Tea", 2.75, True, None, None),
-        ("2", "Jam", 4, True, date(2024, 3, 1), "red"),
-        ("7", "Pie (1999)", None, True, None, None),
+    assert after.frame.select("item", "title", "price", "in_stock", "added").rows() == [
+        ("1", "Tea", 2.75, True, None),
+        ("2", "Jam", 4, True, date(2024, 3, 1)),
+        ("7", "Pie (1999)", None, True, None),
     ]
     assert after.genres == ("Food", "Hot, Sweet") and after.frame["listed"].all()
     assert after.vectors["look"].tolist() == [[0.5, 1], [0, 1.5], [0, 0]]
@@ -296,6 +296,7 @@ def test_rows_change_only_the_cells_that_they_give():
         ({"item": 2, "in_stock": "preorder"}, "row 2: 'preorder' in column 'in_stock'"),
         ({"item": 2, "look": [1.5]}, r"row 2: '\[1.5\]' in column 'look'"),
         ({"item": 2, "prise": 1}, "no field 'prise'. Did you mean 'price'"),
+        ({"item": 2, "warehouse": "red"}, "no field 'warehouse'. To add it, update"),
         ({"price": 1}, "row 2: the item id is missing"),
     ],
 )

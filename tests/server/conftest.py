@@ -10,7 +10,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from recsys import ModelStore, Recommender
-from recsys.server.options import Options
+from recsys.options.serving import ServingOptions
 from recsys.server.routes import application
 from recsys.server.service import Service
 from tests import planted
@@ -50,7 +50,7 @@ def connect(model_path):
     with ExitStack() as stack:
 
         def connect(model=model_path, **options):
-            service = Service(stack.enter_context(ModelStore(model)), Options(model, **options))
+            service = Service(stack.enter_context(ModelStore(model)), ServingOptions(**options))
             client = TestClient(application(service)[0], base_url="http://127.0.0.1:8000")
             client.service = service
             return stack.enter_context(client)

@@ -11,8 +11,8 @@ import uvicorn
 from packaging.requirements import Requirement
 
 from recsys.cli import main
+from recsys.options.serving import ServingOptions
 from recsys.server import running
-from recsys.server.options import Options
 
 
 @pytest.mark.parametrize(("name", "too_old"), [("chardet", "7.1"), ("anyio", "4.1")])
@@ -46,5 +46,5 @@ def test_uvicorn_is_told_of_workers_as_it_picks_its_loop_on_windows_by_that(
     monkeypatch.setattr(
         uvicorn.Server, "run", lambda server, sockets: configs.append(server.config)
     )
-    running._work(Options(model_path, workers=2), None, lambda api, served: None)
+    running._work(model_path, ServingOptions(workers=2), None, lambda api, served: None)
     assert configs[0].use_subprocess

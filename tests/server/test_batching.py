@@ -1,6 +1,6 @@
 import asyncio
 
-from recsys.server.batching import Batcher
+from recsys.server.routes import Batcher
 
 
 def test_a_key_is_one_call_and_a_failure_reaches_only_its_own_request():

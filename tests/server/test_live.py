@@ -150,6 +150,27 @@ def test_workers_share_all_and_finish_their_requests_when_stopped(serve, model_p
     assert [file.name for file in tmp_path.glob("*.journal*")] == ["model.recsys.journal"]
 
 
+def test_a_worker_that_cannot_be_replaced_yet_stops_no_other(serve, model_path):
+    server, sound = serve("--workers", 2), model_path.read_bytes()
+
+    def told(words):
+        assert any(words in line for line in server.stderr)
+
+    def replace_model(content):
+        model_path.with_name("next").write_bytes(content)
+        model_path.with_name("next").replace(model_path)
+
+    replace_model(sound[:1000])
+    children = psutil.Process(server.pid).children()
+    next(child for child in children if "spawn_main" in " ".join(child.cmdline())).kill()
+    told("the others go on")
+    with httpx.Client(base_url=server.url, timeout=300, trust_env=False) as client:
+        assert client.get("/recommend?user=u1").json()["known_user"]
+        assert client.get("/health").json()["status"] == "stale"
+    replace_model(sound)
+    told("2 of 2 workers are serving")
+
+
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "shop.test"])
 def test_any_address_but_loopback_needs_a_token(tmp_path, host):
     with pytest.raises(RecsysError, match="needs a token"):

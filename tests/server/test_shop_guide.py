@@ -60,7 +60,7 @@ def test_the_guides_commands_run(run, serve, tmp_path):
     assert {len(answer["items"]) for answer in lists if answer is not complements} == {5}
     assert all(int(row["item"]) % 10 for answer in lists for row in answer["items"])
     assert f"showed {len(lists)} lists" in result.stdout
-    assert "too early to tell for 'purchase'" in result.stdout
+    assert "too early to compare" in result.stdout
     assert "<svg" in (tmp_path / "report.html").read_text()
     model = Recommender.load()
     assert "901" not in model.users

@@ -3,15 +3,14 @@
 import streamlit as st
 
 from recsys import ModelStore
-from recsys.production import wording
 from recsys.ui import address, drawing, markup, sessions
 from recsys.ui.user_state import LoadedModel
 
 _DAYS = {"All the time": None, "The last 30 days": 30, "The last 7 days": 7, "The last day": 1}
 _UNMEASURED = (
     "Nothing has been measured yet. Run “recsys serve --measure”, and send each "
-    "list's list_id with the events that it led to. This page then shows how often each kind of "
-    "list leads to a click or a purchase."
+    "list's list_id with the events that it led to. This page then shows what the lists in each "
+    "place bring in."
 )
 
 
@@ -32,8 +31,8 @@ def show() -> None:
         )
     with ModelStore(loaded.path) as store:
         report = store.report(_DAYS[days])
-    st.html(markup.note(*wording.headline(report)))
-    for section in wording.sections(report):
+    st.html(markup.note(*report.sentences()))
+    for section in report.sections():
         st.html(markup.heading(section.title, section.words))
         if isinstance(section.body, tuple):
             st.html(markup.table(*section.body))
