@@ -6,9 +6,13 @@ from pathlib import Path
 import polars as pl
 
 from recsys.errors import RecsysError
+from recsys.lists.packing import LargeArrays
 from recsys.model import Model, entries_of, model_of
-from recsys.storage import archive
+from recsys.storage import archive, schema
 from recsys.storage.atomic import check_writable, is_private, replacing
+
+_MANY_ITEMS, _MANY_EVENTS = 20_000, 2_000_000
+"""The file of so large a model also holds its signals as they are packed for scoring."""
 
 
 def check_model_path(path: str | Path) -> None:
@@ -21,8 +25,11 @@ def check_model_path(path: str | Path) -> None:
 
 def save(model: Model, path: str | Path) -> None:
     check_model_path(path)
+    entries = entries_of(model)
+    if len(model.catalogue) >= _MANY_ITEMS and len(model.events) >= _MANY_EVENTS:
+        entries |= schema.written(model.interactions.scorer.large_arrays, "packed")
     with replacing(path, model.events.private) as file:
-        archive.write(file, entries_of(model))
+        archive.write(file, entries)
 
 
 def load(path: str | Path) -> Model:
@@ -33,6 +40,8 @@ def load(path: str | Path) -> Model:
 
                 entries = STEPS[version](entries)
             model = model_of(entries)
+            if "packed.layout" in entries:
+                model.interactions.adopt(schema.read(LargeArrays, entries, "packed"))
         return replace(model, events=replace(model.events, private=is_private(Path(path))))
     except FileNotFoundError:
         raise RecsysError(

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from recsys.completion import fold_kernels, pair_kernels
 from recsys.completion.layouts import Folded, Priors, Scorer
-from recsys.dataset.history import Histories, is_blank
+from recsys.dataset.history import Histories
 
 _as = np.ascontiguousarray
 _UNDATED = np.empty(0)
@@ -124,12 +124,7 @@ class FoldIn:
         return int(np.maximum(starts[which + 1] - starts[which], 0).sum())
 
     def _fold(self, which: np.ndarray, room: int, roots: bool) -> Folded:
-        people = self._people
-        blank = is_blank(people.events.times) or is_blank(people.events.ratings)
-        if blank and room < len(people.events):  # spell out the blanks for these people alone
-            people = people.people(which[which >= 0])
-            which = np.where(which >= 0, np.cumsum(which >= 0) - 1, -1)
-        rows = people.events
+        people, rows = self._people, self._people.events
         out = Folded.empty(self._scorer, len(which), room, roots)
         histories = (
             *(_as(people.starts, np.int32), _as(people.users, np.int32)),

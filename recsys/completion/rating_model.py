@@ -11,7 +11,7 @@ from recsys.completion.drift import Drift
 from recsys.completion.factors import Factors, UserPosterior
 from recsys.completion.neighbours import Neighbours
 from recsys.compute.threads import parallel
-from recsys.dataset.history import Histories, batches
+from recsys.dataset.history import Histories, batches, is_blank
 
 if TYPE_CHECKING:
     from recsys.completion.fold_in import FoldIn
@@ -35,6 +35,13 @@ class RatingModel:
 
         Position -1 is someone of whom nothing is known. Only the events that count are read.
         """
+        rows = people.events
+        as_stored = is_blank(rows.meanings) and not (is_blank(rows.times) or is_blank(rows.ratings))
+        if which is not None and not as_stored:  # prepare only these people's events
+            people, which = (
+                people.people(which[which >= 0]),
+                np.where(which < 0, -1, (which >= 0).cumsum() - 1),
+            )
         return self._fold_in(people.counted, which)
 
     @cached_property

@@ -172,6 +172,12 @@ class Events:
     @cached_property
     def grouping(self) -> Grouping | None:
         """The counted events' baskets, with their owners and times; None if the data has none."""
+        rows = self.rows
+        if (
+            is_blank(rows.baskets)
+            and (rows.meanings[np.isnan(rows.ratings)] > Meaning.INTEREST).all()
+        ):
+            return None  # only unrated events make a basket by their time
         if self.counted is not self:
             return self.counted.grouping
         return grouping(self.histories, len(self.catalogue), self.dated)

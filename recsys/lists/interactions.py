@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from recsys.dataset.history import Histories
 from recsys.lists.blend import POPULARITY, USES, Blend, short_share
+from recsys.lists.packing import LargeArrays
 from recsys.lists.scorer import Scorer, Weighted
 from recsys.lists.scoring import Scoring, n_candidates
 from recsys.lists.signals.content import Content
@@ -62,7 +63,15 @@ class InteractionModel:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.signals, self.blend, self.weigher.rows, self.order)
+        saved = vars(self).get("_saved")
+        return Scorer(self.signals, self.blend, self.weigher.rows, self.order, saved=saved)
+
+    def adopt(self, saved: LargeArrays) -> None:
+        """Let the scorer use arrays that were saved with this very model. A copy will not."""
+        width = max(len(self.order), self.families.content.terms.shape[1])
+        if not 0 <= saved.columns.min(initial=0) <= saved.columns.max(initial=0) < width:
+            raise ValueError("its packed signals are for other items")
+        vars(self)["_saved"] = saved
 
     @cached_property
     def weigher(self) -> Weigher:

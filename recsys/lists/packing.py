@@ -1,6 +1,8 @@
 """Any signals' operators as a few flat arrays, so that one compiled call can score them all."""
 
+import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -58,6 +60,21 @@ class Packed(NamedTuple):
     """The number of items, or of an overlap's terms if those are more."""
 
 
+@dataclass(frozen=True, eq=False)
+class LargeArrays:
+    """Those of a `Packed`. A large model's file holds them, so that processes share one copy."""
+
+    layout: int
+    """A checksum of where each table lies. Under another layout they are made again."""
+    vectors: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, found: Packed) -> "LargeArrays":
+        return cls(_layout(found.signals, found.starts), found.vectors, found.columns, found.values)
+
+
 class _Stack:
     """Tables, one under another. One that several signals share is there once."""
 
@@ -76,7 +93,12 @@ class _Stack:
         return self._starts[id(table)], rows
 
 
-def packed(signals: Sequence[Signal], rows: Mapping[Weighting, int], items: int) -> Packed:
+def packed(
+    signals: Sequence[Signal],
+    rows: Mapping[Weighting, int],
+    items: int,
+    saved: LargeArrays | None = None,
+) -> Packed:
     """Pack `signals` over so many `items`. `rows` gives each weighting's row of `Pairs.weights`."""
     records = np.zeros(len(signals), PACKED_SIGNAL).view(np.recarray)
     dense, sparse, biases = _Stack(), _Stack(), _Stack()
@@ -110,15 +132,30 @@ def packed(signals: Sequence[Signal], rows: Mapping[Weighting, int], items: int)
                 if own_gates is not None:
                     gates[0, len(inputs) :][: len(own_gates), : sources.shape[1]] = own_gates
         inputs += [rows[weighting] for weighting in signal.weightings]
+    layout, links = np.array(records, PACKED_SIGNAL), [*map(_as_links, sparse.tables)]
+    starts = np.concatenate([[0], *(np.diff(each.starts) for each in links)]).cumsum()
+    shapes = (1, dense.rows, slabs.WIDTH), (starts[-1],), (starts[-1],)
+    large = saved and (saved.vectors, saved.columns, saved.values)
+    if (
+        not saved
+        or saved.layout != _layout(layout, starts)
+        or tuple(map(np.shape, large)) != shapes
+    ):
+        large = _slab(dense), *_cells(links)
+    vectors, columns, values = large
     return Packed(
-        np.array(records, PACKED_SIGNAL),
+        layout,
         np.array(inputs, np.int32),
         gates,
-        _slab(dense),
+        vectors,
         np.concatenate([[], *biases.tables], dtype=np.float32),
-        *_sparse(sparse),
+        *(starts, columns, values),
         width=max([items, *(table.shape[0] for table in postings.values())]),
     )
+
+
+def _layout(signals: np.ndarray, starts: np.ndarray) -> int:
+    return zlib.crc32(starts.tobytes(), zlib.crc32(repr(signals.tolist()).encode()))
 
 
 def _slab(stack: _Stack) -> np.ndarray:
@@ -129,18 +166,11 @@ def _slab(stack: _Stack) -> np.ndarray:
     return slab
 
 
-def _sparse(stack: _Stack) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    starts, columns, values = [np.zeros(1, np.int64)], [np.empty(0, np.int32)], [np.empty(0)]
-    for table in stack.tables:
-        links = (
-            table if isinstance(table, Links) else Links(table.indptr, table.indices, table.data)
-        )
-        if len(links.starts) > 1:
-            starts.append(starts[-1][-1] + links.starts[1:].astype(np.int64))
-            columns.append(links.targets[: links.starts[-1]])
-            values.append(links.weights[: links.starts[-1]])
-    return (
-        np.concatenate(starts),
-        np.concatenate(columns, dtype=np.int32),
-        np.concatenate(values, dtype=np.float32),
-    )
+def _as_links(table: Links | csr_array) -> Links:
+    return table if isinstance(table, Links) else Links(table.indptr, table.indices, table.data)
+
+
+def _cells(links: list[Links]) -> tuple[np.ndarray, np.ndarray]:
+    columns = [np.empty(0, np.int32), *(each.targets[: each.starts[-1]] for each in links)]
+    values = [np.empty(0), *(each.weights[: each.starts[-1]] for each in links)]
+    return np.concatenate(columns, dtype=np.int32), np.concatenate(values, dtype=np.float32)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys.lists.blend import Blend
-from recsys.lists.packing import packed
+from recsys.lists.packing import LargeArrays, packed
 from recsys.lists.signals.family import Signal, ranks_of
 from recsys.lists.signals.operators import Bias, Embedding, Links
 from recsys.lists.signals.weighting import Pairs, Weighting
@@ -49,6 +49,7 @@ class Scorer:
         weight_rows: Mapping[Weighting, int],
         order: np.ndarray,
         head: np.ndarray | None = None,
+        saved: LargeArrays | None = None,
     ) -> None:
         """`order` has the catalogue row at each rank, and `weight_rows` each weighting's row of
         `Pairs.weights`. The `head` is in every pool; left out, it is the first ranks."""
@@ -57,7 +58,7 @@ class Scorer:
         """The `order`, and then -1, so that no rank gives no row."""
         self.unlinked = np.repeat([not isinstance(each.operator, Links) for each in signals], 2)
         """A mask of the features whose part `candidates` does not give."""
-        self._packed = packed(signals, weight_rows, len(order))
+        self._packed = packed(signals, weight_rows, len(order), saved)
         embeddings = [each.operator for each in signals if isinstance(each.operator, Embedding)]
         scanned, self._n_embedded = (
             max(
@@ -70,6 +71,10 @@ class Scorer:
         self._head = first if head is None else head
         self._biases: dict[int, np.ndarray] = {}
         self._offered: dict[tuple[int, int], np.ndarray] = {}
+
+    @property
+    def large_arrays(self) -> LargeArrays:
+        return LargeArrays.of(self._packed)
 
     def with_blend(self, blend: Blend) -> "Scorer":
         """The same signals, under another `blend`."""

@@ -122,6 +122,20 @@ def test_a_loaded_model_outlives_its_file(film_model, tmp_path, mapped, fate):
     assert_frame_equal(loaded.events.frame(), film_model.events.frame())
 
 
+def test_a_large_models_packed_signals_are_read_from_its_file(film_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("recsys.model_file._MANY_ITEMS", 0)
+    monkeypatch.setattr("recsys.model_file._MANY_EVENTS", 0)
+    film_model.save(tmp_path / "m")
+    loaded, wanted = Recommender.load(tmp_path / "m"), film_model.recommend("u0")
+    assert not loaded._model.interactions.scorer.large_arrays.values.flags.writeable
+    assert_frame_equal(loaded.recommend("u0"), wanted)
+    with archive.opened(tmp_path / "m") as (_, entries), (tmp_path / "other").open("wb") as file:
+        archive.write(
+            file, entries | {"packed.layout": 0, "packed.values": -entries["packed.values"]}
+        )
+    assert_frame_equal(Recommender.load(tmp_path / "other").recommend("u0"), wanted)
+
+
 def test_a_file_that_is_open_for_writing_is_read_whole(film_model, tmp_path, mapped):
     film_model.save(path := tmp_path / "m")
     with path.open("r+b") as file:

@@ -54,7 +54,7 @@ class Als:
     def signals(self) -> list[Signal]:
         whitened, cosine = (
             Embedding(vectors, vectors, n_targets=self.n_targets)
-            for vectors in (self._table[0], self.directions)
+            for vectors in (self.whitened, self.directions)
         )
         return [
             Signal("als fitted", whitened, self._fitted, prior=0.5),
@@ -64,7 +64,7 @@ class Als:
 
     @property
     def factors(self) -> np.ndarray:
-        return self._table[0] * self.scales
+        return self.whitened * self.scales
 
     @cached_property
     def directions(self) -> np.ndarray:
