@@ -97,7 +97,7 @@ class Forecast:
         outcomes = (chosen(window.later, self._items) @ members).toarray() > 0
         back, found = window.later.counted.counts[:, None] > 0, []
         for cases in back & ~had, back & had:
-            rate = min(1, _EXAMPLES / max(1, np.count_nonzero(cases & ~outcomes)))
+            rate = min(1, _EXAMPLES / max(1, int((cases & ~outcomes).sum())))
             kept = np.nonzero(cases & (outcomes | (random.random(had.shape) < rate)))
             rows = np.column_stack([np.broadcast_to(each, had.shape)[kept] for each in features])
             found.append((rows, outcomes[kept], np.full(len(rows), -np.log(rate))))
