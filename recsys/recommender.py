@@ -66,7 +66,7 @@ class Recommender:
         return f"Recommender({len(self.events):,} events, {users:,} users, {items:,} items, {rank})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (entries_of(self._model), self.events.private)
+        return _restored, (entries_of(self._stored()), self.events.private)
 
     @classmethod
     @takes(Settings)
@@ -128,7 +128,7 @@ class Recommender:
         model = update(self._model, newer, settings, progress)
         if model is self._model:
             return self
-        return Recommender(replace(model, panel=self._model.panel or Panel.of(self.events)))
+        return Recommender(replace(model, panel=self._panel))
 
     def retrain(self, *, threads: int | None = None, progress: Progress = silent) -> "Recommender":
         """Train afresh on this model's events, with its settings, and choose the rank again.
@@ -162,7 +162,7 @@ class Recommender:
         """
         model = self._model.without_users(Erasures.of(users, self.events))
         if len(model.events) < len(self.events):
-            model = replace(model, panel=self._cliques.panel)
+            model = replace(model, panel=self._panel)
         return Recommender(model)
 
     def with_items(self, catalogue: Catalogue) -> "Recommender":
@@ -179,7 +179,7 @@ class Recommender:
 
     def save(self, path: str | Path = "model.recsys") -> None:
         """Write one file at a `path`, atomically. It contains the training events."""
-        model_file.save(self._model, path)
+        model_file.save(self._stored(), path)
 
     @property
     def rank(self) -> int | None:
@@ -618,6 +618,16 @@ class Recommender:
         from recsys.audiences.audience import Audiences
 
         return Audiences(self._model)
+
+    def _stored(self) -> Model:
+        """The model as it may be written. Its panel must not hold what erased people liked."""
+        if self._model.panel and self._model.panel.likes is not None and self.events.erased:
+            return replace(self._model, panel=self._cliques.panel)
+        return self._model
+
+    @lasting
+    def _panel(self) -> Panel:
+        return self._model.panel or Panel.of(self.events)
 
     @cached_property
     def _cliques(self) -> "Cliques":

@@ -35,7 +35,7 @@ class Audiences:
         self.users = np.flatnonzero(~model.events.guests)
         if not len(self.users):
             raise RecsysError(
-                "This model's baskets have no customers, so there is nobody to list.",
+                "This model has no known users, so there is nobody to list.",
                 user_column="If the events have customers, train again and name them",
             )
         self._items = len(model.catalogue)

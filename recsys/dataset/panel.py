@@ -19,7 +19,7 @@ class Panel:
     """Finding cliques would slow training, so it waits until they are asked for.
 
     They depend on the panel alone. A model keeps it from its first update on, and so its cliques
-    keep their numbers. An erasure trades the people's `likes` for the `basis` that they give.
+    keep their numbers. After an erasure, only the `basis` is saved, and not the people's `likes`.
     """
 
     items: np.ndarray
