@@ -21,8 +21,8 @@ from recsys.lists.signals.weighting import Pairs
 
 PACKED = types.NamedTuple(
     [
-        *(writes(from_dtype(PACKED_SIGNAL)), writes(int32), writes(float32, 3), writes(float32, 3)),
-        *(writes(float32), writes(int64), writes(int32), writes(float32), int64),
+        *(writes(from_dtype(PACKED_SIGNAL)), writes(int32), writes(float32, 3), reads(float32, 3)),
+        *(writes(float32), writes(int64), reads(int32), reads(float32), int64),
     ],
     Packed,
 )

@@ -142,6 +142,8 @@ def packed(
         or tuple(map(np.shape, large)) != shapes
     ):
         large = _slab(dense), *_cells(links)
+    for array in large:
+        array.flags.writeable = False
     vectors, columns, values = large
     return Packed(
         layout,
