@@ -18,7 +18,9 @@ from recsys.dataset.facts import Delivery, Route
 from recsys.dataset.history import COLUMNS, Histories, History, is_blank, ordering
 from recsys.dataset.ids import GUEST, IdMap, as_id, label
 from recsys.dataset.meanings import (
+    VOIDS,
     Meaning,
+    among,
     assumed_choices,
     event_meanings,
     kind_families,
@@ -399,7 +401,7 @@ def _with_meanings(rows: History, of_kinds: Mapping[str, Meaning]) -> History:
     if not of_kinds and rows.weights.min(initial=1) > 0:
         return rows
     usual = np.array([*of_kinds.values(), Meaning.HAD], np.uint8)[rows.kinds]
-    kept = (rows.kinds < 0) | ((rows.meanings == Meaning.VOID) & (usual == Meaning.UNDO))
+    kept = (rows.kinds < 0) | (among(rows.meanings, VOIDS) & (usual == Meaning.UNDO))
     meanings = event_meanings(np.where(kept, rows.meanings, usual), rows.ratings, rows.weights)
     return rows if np.array_equal(meanings, rows.meanings) else replace(rows, meanings=meanings)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from recsys.dataset.meanings import DAY, Meaning, among
+from recsys.dataset.meanings import DAY, STATUSES, Meaning, among
 
 if TYPE_CHECKING:
     from recsys.dataset.history import History
@@ -34,8 +34,8 @@ class Route(IntEnum):
 class Delivery(NamedTuple):
     """What must be known of some new events, beside their columns, to reconcile them."""
 
-    families: np.ndarray = np.zeros(1, np.int16)
-    """The `kind_families` of the model's kinds."""
+    families: np.ndarray = np.roll(np.arange(2**15, dtype=np.int16), -1)
+    """The `kind_families` of the model's kinds. Unless they are given, each kind is its own."""
     arrivals: np.ndarray | None = None
     """When each event was posted. Those of one request share a time. None for a file's events."""
     known_as_of: float = 0
@@ -80,6 +80,27 @@ def reconcile(owners: np.ndarray, events: "History", known: int, delivery: Deliv
     return Reconciled(events, kept, changed, bool(opinions.any()))
 
 
+def overlaps(
+    owners: np.ndarray, events: "History", files: np.ndarray, families: np.ndarray
+) -> np.ndarray:
+    """Return a mask of the events that a later one of their numbered `files` states again.
+
+    An event with neither a date nor an order cannot be told from another like it, and so stays.
+    """
+    pairs = owners.astype(np.int64) << 32 | events.items
+    outdated = _restate_lines(pairs, events, np.zeros(len(events), bool), files, families)[1]
+    rows = np.flatnonzero(~outdated & ((events.baskets >= 0) | ~np.isnan(events.times)))
+    keys = _hashed(pairs, *events.all_columns[1:-1])[rows]
+    order = np.lexsort((-files[rows], keys))
+    rows, keys = rows[order], keys[order]
+    # Equal events within a file each count, so the nth in one file is the nth in any other.
+    runs = np.unique(_hashed(keys, files[rows]), return_index=True, return_inverse=True)
+    copies = np.arange(len(rows)) - runs[1][runs[2]]
+    outdated[rows] = True
+    outdated[rows[np.unique(_hashed(keys, copies), return_index=True)[1]]] = False
+    return outdated
+
+
 def simply_follow(known: "History", newer: "History", posted: bool) -> bool:
     """Say quickly whether one person's `newer` events can be appended, as most requests' can."""
     times = [np.inf if math.isnan(when) else when for when in newer.times.tolist()]
@@ -115,7 +136,7 @@ def _restate_lines(
     pairs: np.ndarray, events: "History", new: np.ndarray, stated: np.ndarray, families: np.ndarray
 ) -> tuple["History", np.ndarray, np.ndarray]:
     """Return the events, a mask of the outdated lines, and a mask of the lines that replace one."""
-    void = among(events.meanings, [Meaning.VOID, Meaning.FAILED])
+    void = among(events.meanings, STATUSES)
     emptied = (events.meanings == Meaning.IGNORE) & (events.weights == 0)
     sold = ((events.meanings == Meaning.HAD) | emptied) & (families[events.kinds] == 0)
     named, (outdated, restating) = events.baskets >= 0, np.zeros((2, len(events)), bool)

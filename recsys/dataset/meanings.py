@@ -40,11 +40,18 @@ class Meaning(IntEnum):
     """An "unlike" or the like, which takes back only what came before it."""
     FAILED = 10
     """An order line that was never paid. It is a `VOID` that spares a payment at its own time."""
+    REFUNDED = 11
+    """A `VOID` whose goods came back. A return that names no order may tell of the same goods."""
 
     @property
     def word(self) -> str:
         """The name by which users know it."""
         return "undo" if self >= Meaning.VOID else self.name.lower()
+
+
+VOIDS = (Meaning.VOID, Meaning.REFUNDED)
+"""What a kind that means `UNDO` becomes as an order line's own status."""
+STATUSES = (*VOIDS, Meaning.FAILED)
 
 
 def _any_of(stems: str) -> str:
@@ -147,6 +154,12 @@ def kind_meaning(kind: str | None, conventions: Mapping[str, Any]) -> Meaning:
     return Meaning.INTEREST if known is None else known
 
 
+def status_meaning(kind: str) -> Meaning:
+    """Return which of the `VOIDS` a status is. A cancelled order has nothing to send back."""
+    sent_back = re.search(_any_of("return refund rma$"), spaced(kind))
+    return Meaning.REFUNDED if sent_back else Meaning.VOID
+
+
 def kind_families(meanings: Mapping[str, Meaning]) -> np.ndarray:
     """Number some kinds so that names for one thing share a number. The last is for no kind.
 
@@ -172,7 +185,7 @@ def event_meanings(of_kinds: np.ndarray, ratings: np.ndarray, weights: np.ndarra
         meanings[odd[(usual == Meaning.HAD) | (negative & (usual == Meaning.INTEREST))]] = (
             Meaning.IGNORE
         )
-        meanings[odd[negative & among(usual, [Meaning.HAD, Meaning.VOID])]] = Meaning.UNDO
+        meanings[odd[negative & among(usual, [Meaning.HAD, *VOIDS])]] = Meaning.UNDO
     return meanings
 
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recsys.dataset.meanings import DAY, FIRST_REAL_TIME, Meaning, among
+from recsys.dataset.meanings import DAY, FIRST_REAL_TIME, STATUSES, Meaning, among
 
 _ROUNDING = 1e-6
 """Of a quantity, what single precision may leave after all of it has been taken back."""
-_STATUSES = (Meaning.VOID, Meaning.FAILED)
+_RETURN_WINDOW = 60 * DAY
+"""Goods are seldom sent back later than this after their order."""
 
 
 class Standing(NamedTuple):
@@ -44,7 +45,7 @@ def standing(events: Acts) -> Standing:
     pairs, weights, meanings = events.pairs, events.weights, _with_retractions_settled(events)
     events = events._replace(meanings=meanings)
     counted, disliked = meanings <= Meaning.INTEREST, np.zeros(len(pairs), bool)
-    undos = among(meanings, [Meaning.UNDO, Meaning.WITHDRAW, *_STATUSES])
+    undos = among(meanings, [Meaning.UNDO, Meaning.WITHDRAW, *STATUSES])
     verdicts = np.flatnonzero(among(meanings, [Meaning.DISLIKE, Meaning.UNDISLIKE]))[::-1]
     if not undos.any() and not len(verdicts):
         return Standing(counted, weights, disliked)
@@ -113,25 +114,54 @@ class _Undoing:
         undos = [at for at in rows if meanings[at] not in (Meaning.HAD, Meaning.IGNORE)]
         # A return may name a credit note or a session, which is then no order that has the item.
         orders = {self._orders[at] for at in rows if meanings[at] != Meaning.UNDO} - {-1}
-        undos.sort(key=lambda at: (meanings[at] not in _STATUSES, self._orders[at] not in orders))
-        for undo in undos:
-            emptied = []
-            for place in self._purchases_of(undo, bought, self._orders[undo] in orders):
-                rest = left[bought[place]] - left[undo]
-                left[bought[place]] = rest if rest > _ROUNDING * left[undo] else 0
-                left[undo] = -rest
-                emptied += [place] * (not left[bought[place]])
-                if rest >= 0:
-                    break
-            for place in sorted(emptied, reverse=True):
-                del bought[place]
+        refunds = {at: left[at] for at in undos if meanings[at] == Meaning.REFUNDED}
+        for undo in (at for at in undos if meanings[at] in STATUSES):
+            self._take(undo, bought, self._purchases_of(undo, bought, True))
+        # The goods of a refunded order did come back, so a return may be theirs and no other's.
+        for at, units in refunds.items():
+            left[at] = units
+        refunded = [*refunds]
+        others = (at for at in undos if meanings[at] not in STATUSES)
+        for undo in sorted(others, key=lambda at: self._orders[at] not in orders):
+            names_order = self._orders[undo] in orders
+            if refunded and meanings[undo] == Meaning.UNDO:
+                self._take(undo, refunded, self._refunds_of(undo, refunded, bought, names_order))
+            if left[undo] > 0:
+                self._take(undo, bought, self._purchases_of(undo, bought, names_order))
+
+    def _take(self, undo: int, lines: list[int], places: Iterator[int]) -> None:
+        """Take an undo's quantity from some `places` in `lines`, and drop those that it empties."""
+        left, emptied = self.left, []
+        for place in places:
+            rest = left[lines[place]] - left[undo]
+            left[lines[place]] = rest if rest > _ROUNDING * left[undo] else 0
+            left[undo] = -rest
+            emptied += [place] * (not left[lines[place]])
+            if rest >= 0:
+                break
+        for place in sorted(emptied, reverse=True):
+            del lines[place]
+
+    def _refunds_of(
+        self, undo: int, refunded: list[int], bought: list[int], names_order: bool
+    ) -> Iterator[int]:
+        """Yield the places in `refunded` that a return may tell of.
+
+        Without its order's name, those are the recent ones, and any that no purchase has followed.
+        """
+        latest = bought[split - 1] if (split := bisect(bought, undo)) else -1
+        for place in self._purchases_of(undo, refunded, names_order):
+            is_old = self._times[undo] - self._times[refunded[place]] > _RETURN_WINDOW
+            if is_old and refunded[place] < latest and not names_order:
+                continue
+            yield place
 
     def _purchases_of(self, undo: int, bought: list[int], names_order: bool) -> Iterator[int]:
         """Yield the places in `bought` that an undo may take from, the likeliest first."""
         meaning, when, order = self._meanings[undo], self._times[undo], self._orders[undo]
         split = bisect(bought, undo)
         earlier, later = range(split - 1, -1, -1), range(split, len(bought))
-        if meaning in _STATUSES:
+        if meaning in STATUSES:
             yield from (place for place in earlier if self._same_order(bought[place], undo))
         elif meaning == Meaning.UNDO and names_order:
             yield from (p for p in (*earlier, *later) if self._orders[bought[p]] == order)

@@ -79,11 +79,15 @@ def with_a_row_for_each_item(table: Table) -> Table:
         )
     if frame.width == 1:
         frame = frame.with_columns(pl.Series(MADE_BASKETS, _basket_names(frame[column].to_list())))
+    lines = table.select(pl.col("line")).with_columns(frame[column].alias("cells")).explode("cells")
     frame = frame.explode(column)
     is_record = frame[column].dtype == pl.Struct
     frame = frame.unnest(column, separator=".") if is_record else frame.rename({column: "item"})
     notice = f"{table.name}: gave each item that {column!r} lists a row of its own."
-    return replace(read_table(frame), name=table.name, notices=(*table.notices, notice))
+    long = replace(read_table(frame), name=table.name, notices=(*table.notices, notice))
+    if not table.parts:
+        return long
+    return replace(long, rows=long.rows.with_columns(lines["line"]), parts=table.parts)
 
 
 def is_one_hot(table: Table) -> bool:

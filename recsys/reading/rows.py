@@ -3,19 +3,30 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from recsys.dataset.events import Events
+from recsys.dataset.facts import overlaps
+from recsys.dataset.history import History
 from recsys.dataset.ids import GUEST, IdMap, labels
-from recsys.dataset.meanings import Meaning, assumed_choices, event_meanings, kind_meaning
+from recsys.dataset.meanings import (
+    Meaning,
+    assumed_choices,
+    event_meanings,
+    kind_families,
+    kind_meaning,
+    status_meaning,
+)
 from recsys.dataset.scale import Scale
 from recsys.errors import RecsysError
 from recsys.reading.codes import Coded, read_ids, refuse_nameless
 from recsys.reading.columns import clock_column
 from recsys.reading.dates import Dates, read_dates, with_clock
+from recsys.reading.formats.cells import PART_LINES
 from recsys.reading.formats.header import words
 from recsys.reading.formats.table import Table
 from recsys.reading.kinds import Kinds, flag_meanings, read_kinds, read_statuses
@@ -122,9 +133,11 @@ def read_rows(table: Table, columns: Mapping[str, str], rules: Rules) -> Rows:
     rows.leave_out(rows.items.rows < 0, "with no item")
     _read_guests(rows, rules.like)
     rows.leave_out(rows.users.rows < 0, "with no user")
-    _settle_weights(rows, further=rules.like is not None)
     if "time" in columns:
         _read_times(rows, frame.drop_in_place("time"), rules.like)
+    if len(table.parts) > 1:
+        _leave_out_overlaps(rows)
+    _settle_weights(rows, further=rules.like is not None)
     return rows
 
 
@@ -206,11 +219,40 @@ def _read_meanings(rows: Rows, like: Events | None) -> None:
     taken_for = {name: kind_meaning(name, conventions) for name in names}
     usual = np.array([*taken_for.values(), Meaning.HAD], np.uint8)[kinds.rows]
     if rows.kinds:
-        usual[rows.kinds.void & (usual == Meaning.UNDO)] = Meaning.VOID
+        void = rows.kinds.void & (usual == Meaning.UNDO)
+        usual[void] = np.array([*map(status_meaning, names)], np.uint8)[kinds.rows[void]]
         rows.notices += rows.kinds.notices(taken_for, rows.stated)
     ratings = np.broadcast_to(np.nan, count) if rows.ratings is None else rows.ratings
     meanings = event_meanings(usual, ratings, weights)
     rows.meanings = meanings if meanings.any() else None
+
+
+def _leave_out_overlaps(rows: Rows) -> None:
+    """Files that are read together count as they would one by one, in the order of writing."""
+    if rows.baskets is None and rows.times is None:
+        return
+    pairs = rows.users.rows.astype(np.int64) << 32 | rows.items.rows
+    ordered = np.sort(pairs)
+    if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+        return
+    del ordered
+    some = np.flatnonzero(
+        rows.kept & pl.Series(pairs).is_in(pl.Series(repeated).implode()).to_numpy()
+    )
+    written = [path.stat().st_mtime if path.exists() else 0 for path in map(Path, rows.table.parts)]
+    parts = rows.table.select((pl.col("line") // PART_LINES).cast(pl.Int32)).to_series().to_numpy()
+    files = np.argsort(written, kind="stable").argsort()[parts[some]]
+    kinds, conventions = (
+        rows.kinds and rows.kinds.coded,
+        rows.conventions | {"meanings": rows.stated},
+    )
+    columns = rows.items.rows, rows.ratings, rows.times, rows.weights, kinds and kinds.rows
+    columns += rows.meanings, rows.baskets and rows.baskets.rows
+    events = History.of(*(None if column is None else column[some] for column in columns))
+    meanings = {name: kind_meaning(name, conventions) for name in (kinds.ids.ids if kinds else ())}
+    again = np.zeros(len(pairs), bool)
+    again[some] = overlaps(rows.users.rows[some], events, files, kind_families(meanings))
+    rows.leave_out(again, "that a later file states again")
 
 
 def _settle_weights(rows: Rows, further: bool) -> None:

@@ -1,6 +1,7 @@
 """No later event changes what earlier ones meant, and none counts twice."""
 
 import json
+import os
 import random
 import time
 from collections import Counter
@@ -60,6 +61,8 @@ class Shop:
     def __init__(self, store, chance):
         self.store, self.chance, self.serials = store, chance, count()
         self.log, self.posts, self.exported = [], [], {}
+        self.exports = store.path.with_name("exports")
+        self.exports.mkdir()
 
     def like(self):
         return Recommender.load(self.store.path).events
@@ -84,6 +87,25 @@ class Shop:
             self.posts.append(event | said | dated)
             self.store.journal.add(self.posts[-1:], like=self.like())
 
+    def send_back(self, user, item, order, units, when):
+        """A return that names no order is posted, and its order is exported as refunded."""
+        self.log.append(("line", user, item, order, units, "refunded", False))
+        row = self.exported["line", user, item, order] = user, item, order, units, "refunded", when
+        event = {"user": user, "item": item, "event": "return", "weight": units}
+        self.posts.append(event | {"time": when + 9 * DAY, "id": next(self.serials)})
+        for route in self.chance.sample("pf", 2):
+            if route == "f":
+                self.update([row])
+            else:
+                self.store.journal.add(self.posts[-1:], like=self.like())
+
+    def export(self):
+        """Add an export to a folder whose files overlap, and whose names are in no order."""
+        path = self.exports / f"{self.chance.random()}.csv"
+        table(OTHERS + self.everything()).write_csv(path)
+        os.utime(path, (time.time(),) * 2)
+        return self.chance.choice([self.exports, f"{self.exports}/*.csv"])
+
     def update(self, rows=None, **options):
         self.store.update(
             lambda like: [load_ratings(table(rows), like=like)] if rows else [], **options
@@ -103,9 +125,9 @@ class Shop:
             case "trim":
                 self.update(trim=True)
             case "export":
-                self.update(self.everything())
+                self.store.update(lambda like: [load_ratings(self.export(), like=like)])
             case "train":
-                events = self.store.admitted(load_ratings(table(OTHERS + self.everything())))
+                events = self.store.admitted(load_ratings(self.export()))
                 self.store.replace(Recommender.fit(events, ranking=False))
 
     def erase(self, user):
@@ -127,7 +149,10 @@ def test_a_shuffled_history_ends_as_the_oracle_says(seed, tmp_path):
             steps.append(("line", *line, *stated, when))
         if chance.random() < 0.5:  # dated by the day alone, so before its purchase
             steps.append(("return", *line, chance.randint(1, 2), "paid", when // DAY * DAY))
-    steps += [("chore",)] * 6 + [("erase", chance.choice(USERS))]
+    erased, returner = chance.sample(USERS, 2)
+    steps.append(("line", returner, "rye", "order-kept", 2, "paid", START + DAY))
+    steps.append(("back", returner, "rye", "order-back", 2, START + chance.choice([0, 2]) * DAY))
+    steps += [("chore",)] * 6 + [("erase", erased)]
     chance.shuffle(steps)
 
     Recommender.fit(table(OTHERS), ranking=False).save(tmp_path / "model.recsys")
@@ -136,6 +161,10 @@ def test_a_shuffled_history_ends_as_the_oracle_says(seed, tmp_path):
         for what, *facts in steps:
             if what == "chore":
                 shop.chore()
+            elif what == "back":
+                shop.deliver("line", *facts[:-1], "paid", facts[-1])
+                shop.export()
+                shop.send_back(*facts)
             elif what == "erase":
                 shop.erase(*facts)
                 shop.deliver("line", *facts, "rye", "order-new", 1, "paid", time.time() + 1)
@@ -150,6 +179,66 @@ def test_a_shuffled_history_ends_as_the_oracle_says(seed, tmp_path):
             known = {u: holdings(model.taste(u).history, model) for u in USERS if u in model.users}
             assert {user: known.get(user, {}) for user in USERS} == expected
         assert (done := store.update()).after is done.found
+        shop.export()
+        model = Recommender.fit(store.admitted(load_ratings(shop.export())), ranking=False)
+        known = {u: holdings(model.taste(u).history, model) for u in USERS if u in model.users}
+        assert {user: known.get(user, {}) for user in USERS} == expected
+
+
+def units_of_ann(source):
+    rows = load_ratings(source).counted.frame().filter(user="ann")
+    return rows["weight"].sum() if "weight" in rows.columns else len(rows)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "units"),
+    [([1, 1], [1, 1], 2), ([1, 1], [], 2), ([1, 1], [1], 1), ([2], [3], 3), ([2], [0], 0)],
+)
+def test_a_folders_latest_file_states_an_orders_lines(tmp_path, first, second, units):
+    (folder := tmp_path / "exports").mkdir()
+    for day, (name, lines) in enumerate({"mon.csv": first, "fri.csv": second}.items()):
+        rows = [("ann", "tea", "o-1", count, "paid", START) for count in lines]
+        table(OTHERS + rows).write_csv(folder / name)
+        os.utime(folder / name, (START + day * DAY,) * 2)
+    assert units_of_ann(folder) == units
+
+
+def test_overlapping_logs_and_nested_orders_count_once(tmp_path):
+    others = [{"user": f"u{n % 3}", "time": START + n} for n in range(9)]
+    for name, copies in (("a", 2), ("b", 3), ("c", 1)):
+        rows = others + [{"user": "ann", "time": START}] * copies
+        pl.DataFrame(rows).with_columns(item=pl.lit("tea")).write_csv(tmp_path / f"{name}.csv")
+        orders = [
+            row | {"order_id": f"o-{n}", "items": ["tea", "jam"]} for n, row in enumerate(rows)
+        ]
+        (tmp_path / f"{name}.json").write_text(json.dumps(orders))
+    assert units_of_ann(f"{tmp_path}/*.csv") == 3
+    assert units_of_ann(f"{tmp_path}/*.json") == 6
+
+
+@pytest.mark.parametrize(
+    ("status", "day", "returned", "units"),
+    [
+        ("refunded", -5, 1, 2),
+        ("refunded", 5, 1, 2),
+        ("refunded", -5, 2, 1),
+        ("refunded", -200, 1, 1),
+        ("cancelled", 5, 1, 1),
+    ],
+)
+def test_a_return_without_an_order_is_that_of_a_recent_refund(status, day, returned, units):
+    rows = [
+        ("ann", "tea", "kept", 2, "paid", START),
+        ("ann", "tea", "undone", 1, status, START + day * DAY),
+        ("ann", "tea", None, -returned, "paid", START + 9 * DAY),
+    ]
+    assert units_of_ann(table(OTHERS + rows)) == units
+
+
+def test_a_cart_may_hold_what_was_bought_before():
+    rows = [("ann", "tea", "o-1", 1, "shipped", START), ("ann", "jam", "o-2", 1, "failed", START)]
+    model = Recommender.fit(table(OTHERS + rows), ranking=False)
+    assert {*model.recommend("ann", basket=["tea"])["item"]} == {"jam", "rye"}
 
 
 @pytest.mark.parametrize("kind", ["like", "login"])
