@@ -80,22 +80,32 @@ class Coherence:
             is_fixed = any(owner.determines(item) for owner in (user, basket) if owner)
             points += MISFIT * (is_fixed + self._is_coarser(item, basket, time))
         if user and not evidence.named(user, "user"):
-            is_one_visit = time and not is_rated and user.determines(time)
-            is_detail = item and item.never_recurs and not evidence.places
-            points += MISFIT * (
-                self._is_coarser(user, basket, time) or bool(is_one_visit or is_detail)
-            )
-            if not (basket or evidence.places or self._may_be_people(user, time)):
-                points += LACKING
-            if basket:
-                points += _fit_of_owner(
-                    user, basket, self._is_named(basket, "basket") or bool(time)
-                )
+            points += self._fit_of_unnamed_user(user, item, basket, time, is_rated)
         if user and item and not (self._is_named(user, "user") or self._is_named(item, "item")):
             order = evidence.table.columns
             points += TIE * (order.index(user.name) < order.index(item.name))
             points += self._likeness(user, time) - self._likeness(item, time)
         return points
+
+    def _fit_of_unnamed_user(
+        self,
+        user: Column,
+        item: Column | None,
+        basket: Column | None,
+        time: Column | None,
+        is_rated: bool,
+    ) -> float:
+        is_placed = bool(self._evidence.places)
+        is_one_visit = time is not None and not is_rated and user.determines(time)
+        lists_items = item is not None and item.distinct == len(item.filled) and not is_placed
+        points = MISFIT * (is_one_visit or lists_items or self._is_coarser(user, basket, time))
+        if basket:
+            is_sure = self._is_named(basket, "basket") or time is not None
+            return points + _fit_of_owner(user, basket, is_sure)
+        # Where neither has a name, this must not decide which of the two is the user.
+        either = [user, item] if item and not self._is_named(item, "item") else [user]
+        is_shown = is_placed or any(self._may_be_people(column, time) for column in either)
+        return points + LACKING * (not is_shown)
 
     def _groups_other_ids(self, column: Column, basket: Column | None, time: Column | None) -> bool:
         """A postcode or a category only groups the ids of another column, which is no basket."""

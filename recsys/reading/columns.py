@@ -47,18 +47,7 @@ def guess_columns(
     table: Table, stated: Mapping[str, str | None], known_items: ItemPoints | None = None
 ) -> Guess:
     """Find the best reading of the roles in `stated`, and what is in doubt about it."""
-    declined = [role for role, name in stated.items() if name and str(name).lower() == "none"]
-    roles = [
-        r for r in ROLES if r in stated and (r not in declined or r == "item" or table.find("none"))
-    ]
-    fixed = {r: stated_column(table, f"{r}_column", stated[r]) for r in roles if stated[r]}
-    for column in fixed.values():
-        shared = [role for role in fixed if fixed[role] == column]
-        if len(shared) > 1 and shared != ["user", "basket"]:
-            raise RecsysError(
-                f"{table.name}: {table.called(column)} cannot be both the {shared[0]} and the "
-                f"{shared[1]}. Choose another column for one of them."
-            )
+    roles, fixed = _stated(table, stated)
     evidence = Evidence(table, roles, fixed)
     candidates = {role: evidence.candidates(role) for role in roles}
     possible = [evidence.columns[c] for c, p in candidates["item"].items() if c and p > NEVER]
@@ -89,6 +78,25 @@ def clock_column(table: Table, chosen: Mapping[str, str]) -> str | None:
         if is_named and not is_other and shapes.is_clock(table.first(column)):
             return column
     return None
+
+
+def _stated(table: Table, stated: Mapping[str, str | None]) -> tuple[list[str], Reading]:
+    """Return the roles that are wanted, and the columns that the caller gave for some of them."""
+
+    def is_declined(role: str) -> bool:
+        name = stated[role] or ""
+        return role != "item" and str(name).lower() == "none" and not table.find("none")
+
+    roles = [role for role in ROLES if role in stated and not is_declined(role)]
+    fixed = {r: stated_column(table, f"{r}_column", stated[r]) for r in roles if stated[r]}
+    for column in fixed.values():
+        shared = [role for role in fixed if fixed[role] == column]
+        if len(shared) > 1 and shared != ["user", "basket"]:
+            raise RecsysError(
+                f"{table.name}: {table.called(column)} cannot be both the {shared[0]} and the "
+                f"{shared[1]}. Choose another column for one of them."
+            )
+    return roles, fixed
 
 
 def _doubts(choice: Choice, evidence: Evidence) -> dict[str, list[str | None]]:

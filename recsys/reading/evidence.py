@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from recsys.dataset.meanings import known_meaning
+from recsys.dataset.scale import MOST_LEVELS
 from recsys.reading import names, shapes
 from recsys.reading.formats.header import plain
 from recsys.reading.formats.table import Table
@@ -14,7 +15,6 @@ from recsys.reading.roles import (
     LACKING,
     LIKELY_NAME,
     MARGIN,
-    MISFIT,
     NEVER,
     TIE,
     USUAL_NAME,
@@ -117,6 +117,8 @@ class Evidence:
     def names_ids(self) -> bool:
         """The names or the places of the columns tell the items, and the users or the baskets."""
         roles = {role for named in self._named.values() for role in named}
+        if any(column.form == "id" and not column.subject for column in self.judged):
+            roles.add("item")
         return bool(self.places) or ("item" in roles and not roles.isdisjoint(("user", "basket")))
 
     def _by_usual_name(self, role: str) -> Points:
@@ -143,6 +145,13 @@ class Evidence:
         if role in ID_ROLES:
             if name in names.ALL_USUAL or column.subject != role or not column.form:
                 return 0
+            if (
+                name.endswith("s")
+                and not name.endswith("ids")
+                and column.is_small
+                and column.distinct <= MOST_LEVELS
+            ):
+                return 0  # `items` may count them
             if "mail" in column.words and not column.is_mostly("@|^[0-9a-f]{16}"):
                 return 0
             return HINT if column.form == "title" else LIKELY_NAME + MARGIN * name.endswith("sku")
@@ -164,14 +173,13 @@ class Evidence:
             misfit = 0.0
         else:
             misfit = LACKING * column.never_recurs - VAGUE_NAME * column.is_constant
+        if named and role == "item" and column.is_long and column.counts_rows:
+            return TIE  # it is no likelier than a column whose name says nothing
         if named:
-            misfit = MISFIT if misfit and column.counts_rows else misfit
             return max(named + misfit, LACKING + MARGIN)
         if is_placed:
             return MARGIN + misfit
-        if column.subject not in (None, *ID_ROLES) or (column.subject and not column.form):
-            return NEVER
-        if not column.may_be_ids or column.is_flag or column.is_constant:
+        if column.subject or not column.may_be_ids or column.is_flag or column.is_constant:
             return NEVER
         fineness = column.distinct / len(column.filled) / 10  # it only ranks a long shortlist
         if role == "basket" and column.is_mostly(ORDER_NUMBER):
@@ -184,6 +192,7 @@ class Evidence:
         if not (column.is_long or column.is_in_runs):
             return LACKING - TIE  # it is possible, but nothing can show it
         is_figure = column.is_like_marks or column.is_like_counts or column.is_epoch
+        misfit -= TIE * (bool(self.places) and column not in self.places.values())
         return misfit + fineness + HINT * (is_an_id - is_figure - (column.distinct <= 5))
 
     def _as_ratings(self, column: Column, named: float, is_placed: bool) -> float:

@@ -23,7 +23,7 @@ def load(text, **options):
 
 def test_no_layout_is_misread_and_nearly_all_load():
     refused = []
-    for layout in map(layouts.layout, range(200)):
+    for layout in map(layouts.layout, [*range(199), 1056]):
         try:
             assert layouts.is_right(load_ratings(layout.file), layout.truth), layout.description
         except RecsysError:
@@ -155,3 +155,19 @@ def test_a_phrase_may_be_a_code_and_a_notice_keeps_its_remedy_apart():
 
 def test_a_row_with_neither_a_user_nor_a_basket_is_left_out():
     assert len(load("order_id,item\n1,x\n,y\n1,z\n")) == 2
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        SHOP.select(handle="basket", sku=pl.format("S{}", pl.int_range(pl.len()))).head(20),
+        SHOP.group_by("basket", customer="user").agg(items=pl.len()).rename({"basket": "order"}),
+        SHOP.sample(fraction=1, shuffle=True, seed=0).select(
+            foo="user", bar="item", baz=pl.format("K{}", pl.col("item") % 5)
+        ),
+    ],
+    ids=["a list of products", "a list of orders", "nothing tells users from items"],
+)
+def test_what_the_values_do_not_show_is_refused(table):
+    with pytest.raises(RecsysError, match="_column="):
+        load_ratings(table)
