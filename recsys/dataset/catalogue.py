@@ -166,6 +166,8 @@ class Catalogue:
             given = {column.name: listed for column in newer.frame if has_value(column).any()}
         columns = []
         for name in dict.fromkeys([*self.frame.columns, *newer.frame.columns]):
+            if not len(added) and name not in given and name in self.frame.columns:
+                continue
             taken = (places >= len(self)) | (name != "item" and given.get(name, False))
             if not len(added) and self._holds(newer._column(name).filter(taken), places[taken]):
                 continue
@@ -213,9 +215,9 @@ class Catalogue:
         return changed
 
     def _column(self, name: str) -> pl.Series:
-        return self.frame.get_column(
-            name, default=pl.Series(name, dtype=pl.String).clear(len(self))
-        )
+        if (column := self.frame.get_column(name, default=None)) is not None:
+            return column
+        return pl.Series(name, dtype=pl.String).clear(len(self))
 
     @cached_property
     def _shown(self) -> list[pl.Series]:

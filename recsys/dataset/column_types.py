@@ -34,9 +34,11 @@ def read_as(text: pl.Series, dtype: pl.DataType) -> pl.Series:
     if isinstance(dtype, pl.Array):
         return as_vectors(number_lists(text), dtype.size)
     if dtype.is_numeric():
-        odd = text.cast(pl.Float64, strict=False).is_null().arg_true()
-        bare, _ = with_points(text[odd].str.replace(CURRENCY, ""), ".")
-        bare = text.clone().scatter(odd, bare)
+        bare, plain = text, text.cast(pl.Float64, strict=False)
+        if plain.count() < text.count():
+            odd = plain.is_null().arg_true()
+            mended, _ = with_points(text[odd].str.replace(CURRENCY, ""), ".")
+            bare = text.clone().scatter(odd, mended)
         whole, numbers = bare.cast(pl.Int64, strict=False), bare.cast(pl.Float64, strict=False)
         numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
         return whole if whole.count() == numbers.count() else numbers

@@ -110,7 +110,7 @@ class ProductionReport(dict[str, Any]):
             ]
             if rows:
                 noun = _noun(outcome).capitalize()
-                chart = charts.intervals(rows, f"{noun} for 100 lists", ",")
+                chart = charts.intervals(rows, f"{noun} for 100 lists", ",~f")
                 yield charts.Section(f"{noun} by place", "Each bar is a 95% interval.", chart)
 
 
@@ -168,8 +168,8 @@ def _outlook(test: Figures) -> Iterator[str]:
 
 def _comparison(test: Figures) -> WordedTable:
     def cell(row: Figures, total: str, users: str) -> str:
-        each = f"{100 * row[total] / max(test[users], 1):,.1f}"
-        return f"{_amount(row['event'], row[total])} ({each})"
+        each, digits = row[total] / max(test[users], 1), 2 if row["event"] == REVENUE else 3
+        return f"{_amount(row['event'], row[total])} ({each:,.{digits}f})"
 
     rows = [
         [
@@ -181,12 +181,12 @@ def _comparison(test: Figures) -> WordedTable:
         if row["per"] == "user"
     ]
     words = (
-        "All that customers did after their first list, net of returns, and in brackets for 100 "
-        "customers. Only the first row decides the test."
+        "All that customers did after their first list, net of returns; in brackets, for each "
+        "customer. Only the first row decides the test."
     )
     if over := test["users_over_ceiling"]:
         ceiling = _amount(test["outcome"], test["ceiling"])
-        words += f" In its difference, {_some(over, 'customer')} above {ceiling} count as that."
+        words += f" Its difference counts no customer for over {ceiling}, which caps {over:,}."
     header = ["", MAIN_ARM, test["against"], "difference", "95% interval"]
     return f"The model against {_rival(test['against'])}", words, (header, rows)
 
@@ -206,7 +206,7 @@ def _rival(against: str) -> str:
 
 
 def _amount(outcome: str, amount: float) -> str:
-    return f"{amount:,.{2 if outcome == REVENUE and amount < 1000 else 0}f}"
+    return f"{amount:,.{2 if outcome == REVENUE else 0}f}"
 
 
 def _rough(number: float) -> int:

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 from rapidfuzz import fuzz, process
 
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.column_types import as_text
+from recsys.dataset.ids import IdMap
 from recsys.errors import RecsysError
 from recsys.reading.codes import read_item_ids
 from recsys.reading.formats.header import plain
@@ -34,15 +36,19 @@ def check_items(catalogue: Catalogue, rows: Sequence[Mapping[str, Any]]) -> list
         return []
     frame = pl.DataFrame([as_text(row.get(name) for row in rows).alias(name) for name in fields])
     table = replace(read_table(frame), name="The list of items")
-    columns = item_columns(table, used=catalogue.ids)
+    # Only the ids that these rows mention can tell which field holds them, and they are few.
+    known = catalogue.ids
+    places = known.rows([cell for column in frame for cell in column.drop_nulls().unique()])
+    columns = item_columns(table, used=IdMap.of(known.ids[np.append(places[places >= 0], 0)]))
     if "item" not in columns:
         raise RecsysError("These items have no ids. Give each a field called 'item'.")
-    items = read_item_ids(table, columns["item"], catalogue.ids)
+    items = table.text(columns["item"]).alias("item")
+    if items.has_nulls() or (known.rows(items) < 0).any():
+        items = read_item_ids(table, columns["item"], known)
     cells, headings = item_cells(table, columns, items, catalogue)
     _refuse_strange(cells, headings, catalogue)
     dates = pl.selectors.temporal().cast(pl.String)
     checked = cells.with_columns(dates).to_dicts()
-    known = catalogue.ids
     for given, row in zip(rows, checked, strict=True):
         row["item"] = known[place] if (place := known.row(row["item"])) >= 0 else row["item"]
         for name in [name for name in row if headings[name] not in given]:
