@@ -8,8 +8,15 @@ _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d*)?$"
 
 CLEAR_DAYS = ("%Y-%m-%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d %Y", "%d-%B-%Y", "%d-%B-%y")
 """The forms of a day that cannot be read in two ways."""
-_CLOCKS = ("", " %H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z")
-_CLOCKS += (" %I:%M:%S %p", " %I:%M %p")
+_CLOCKS = (
+    "",
+    " %H:%M:%S%.f",
+    " %H:%M:%S%.f%#z",
+    " %H:%M",
+    " %H:%M%#z",
+    " %I:%M:%S %p",
+    " %I:%M %p",
+)
 _RESPELLINGS = {
     r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
     r"^(\p{L}{3}) +(\d\d?) ([\d:]{8}) ?(\S*) (\d{4})$": "$1 $2 $5 $3$4",

@@ -66,7 +66,8 @@ def _sentence(rows: Rows, row: int, catalogue: Catalogue, names_baskets: bool) -
         return "" if coded is None or at < 0 else coded.ids.ids[at]
 
     heading = {role: words(column) for role, column in rows.columns.items()}
-    user, item, kind = text(rows.users), text(rows.items), text(rows.kinds and rows.kinds.coded)
+    user, item = text(rows.users), text(rows.items)
+    kind = text(rows.kinds.coded) if rows.kinds else ""
     person = names.person_in(heading.get("user", "")).capitalize()
     who = "A guest" if user.startswith(GUEST) else f"{person} {user[:_LONGEST_NAME]}"
     title = catalogue.frame["title"][catalogue.ids.ids.search_sorted(item)]

@@ -42,7 +42,7 @@ _FEWEST_ITEMS = 3
 def read_basket_lines(
     source: Source, encoding: str | None, stated: Mapping[str, str | None], expected: bool
 ) -> Table | None:
-    """A file with each basket's items along a line, or None if it is not one.
+    """Read a file with each basket's items along a line. Return None if it is not one.
 
     Its lines differ in length, and the same names come at any place in them. A file that is
     `expected` to be one need not show that. `stated` may give its first column a role.
@@ -65,7 +65,7 @@ def read_basket_lines(
 
 
 def with_a_row_for_each_item(table: Table) -> Table:
-    """The same table, unless its items come as a list in each row."""
+    """Give each item a row of its own, if the items come as a list in each row."""
     if table.find(*ITEM_IDS, *THINGS) or not (column := table.find(*LISTS)):
         return table
     frame = table.frame if table.typed is None else table.typed
@@ -91,7 +91,7 @@ def with_a_row_for_each_item(table: Table) -> Table:
 
 
 def is_one_hot(table: Table) -> bool:
-    """Whether each item has a column of 0 and 1. The first row names them, header or not."""
+    """Say whether each item has a column of 0 and 1. The first row names them, header or not."""
     names, top = table.header, table.top
     if not table.has_header and table.typed is None:
         names, top = [name or "" for name in top.row(0)], top.slice(1)
@@ -109,7 +109,7 @@ def is_one_hot(table: Table) -> bool:
 
 
 def from_one_hot(table: Table, stated: Mapping[str, str | None]) -> Table:
-    """A row for each 1. A first column of no known role is kept only for options to name."""
+    """Make a row for each 1. A first column of no known role is kept only for options to name."""
     items = [c for c in table.columns if plain(c) not in _OWNERS and _is_ticked(table.first(c))]
     is_label = table.first(table.columns[0]).is_unique().all() or len(table.top) < _FEWEST_ITEMS
     if plain(table.header[0]) in _ROW_NUMBERS or (
@@ -156,7 +156,7 @@ def _is_ticked(cells: pl.Series) -> bool:
 def _records(
     name: str, raw: bytes, encoding: str | None
 ) -> tuple[str | None, Iterator[Record], tuple[str, ...]]:
-    """The file's separator, its rows and any notices."""
+    """Return the file's separator, its rows and any notices."""
     if raw.startswith(ZIP):
         sheet, notices = frames.read_sheet(name, raw)
         rows = delimited.trimmed(sheet).fill_null("").collect().iter_rows()
@@ -255,7 +255,7 @@ def _is_led_by_labels(rows: list[list[str]], counts: Counter[str]) -> bool:
 
 
 def _basket_names(baskets: Iterable[object]) -> list[str]:
-    """Each name is the line's number and a checksum of the file up to it.
+    """Name each basket by its line's number and a checksum of the file up to it.
 
     So a file that comes again, perhaps with more lines, names its baskets as it did before, while
     the baskets of another file get other names.

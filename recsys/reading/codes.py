@@ -40,14 +40,14 @@ class Coded:
         return self.ids.ids.extend_constant(None, 1).gather(self.rows)
 
     def counts(self) -> np.ndarray:
-        """How many rows have each id."""
+        """Count the rows that have each id."""
         return np.bincount(self.rows + 1, minlength=len(self.ids) + 1)[1:]
 
     def tally(self) -> dict[str, int]:
         return {text: int(n) for text, n in zip(self.ids.ids, self.counts(), strict=True) if n}
 
     def take(self, keep: np.ndarray | slice) -> "Coded":
-        """The rows under a mask, with only the ids that they use."""
+        """Return the rows under a mask, with only the ids that they use."""
         rows = self.rows[keep]
         used = Coded(self.ids, rows).counts() > 0
         places = np.append(used.cumsum() - 1, -1).astype(np.int32)
@@ -57,7 +57,7 @@ class Coded:
 def read_ids(
     table: Table, cells: pl.Series, known: IdMap | None = None, *, holes: bool = False
 ) -> Coded:
-    """`cells` comes from `Table.scan`. `known` are a model's ids, which stay as they are.
+    """Number the ids in some `cells` from `Table.scan`. A model's `known` ids stay as they are.
 
     With `holes`, a word such as NULL among whole numbers is no id, and nor is "(not set)".
     """
@@ -88,7 +88,7 @@ def read_ids(
 
 
 def read_item_ids(table: Table, column: str, known: IdMap | None = None) -> pl.Series:
-    """A column of ids as text, named `item`. Refuses a row without one."""
+    """Read a column of ids as text, named `item`. A row without one is refused."""
     coded = read_ids(table, table.scan({"item": column}).to_series(), known)
     refuse_nameless(table, "item", coded.rows < 0)
     return coded.texts().alias("item")
@@ -101,7 +101,7 @@ def refuse_nameless(table: Table, role: str, nameless: np.ndarray) -> None:
 
 
 def spelled(values: pl.Series) -> pl.Series:
-    """`as_id` of each value, or null for none. Whole numbers and plain ASCII need no call."""
+    """Spell each value as `as_id` does. Whole numbers and plain ASCII need no call."""
     if values.dtype.is_float():
         texts = [None if value is None else as_id(value) for value in values.fill_nan(None)]
         return pl.Series(texts, dtype=pl.String)

@@ -10,7 +10,7 @@ from recsys.reading.coherence import Coherence
 from recsys.reading.evidence import Evidence
 from recsys.reading.formats.header import words
 from recsys.reading.formats.table import Table
-from recsys.reading.roles import HINT, NEVER, Choice, Reading, choose, listing, stated_column
+from recsys.reading.roles import HINT, NEVER, Reading, Verdict, choose, listing, stated_column
 from recsys.reading.values import Column
 
 ROLES = tuple(names.USUAL)
@@ -56,9 +56,9 @@ def guess_columns(
     if known_items and len(possible) > 1 and is_telling:
         for column, points in known_items(possible).items():
             candidates["item"][column] += points
-    choice = choose(candidates, Coherence(evidence))
-    doubts = _doubts(choice, evidence)
-    best = choice.best
+    verdict = choose(candidates, Coherence(evidence))
+    doubts = _doubts(verdict, evidence)
+    best = verdict.best
     if "item" not in fixed and "item" in best and "basket" in best:
         named = [evidence.columns[c] for c, p in candidates["item"].items() if c and p >= HINT - 1]
         if fuller := _fuller(evidence.columns[best["item"]], named):
@@ -99,7 +99,7 @@ def _stated(table: Table, stated: Mapping[str, str | None]) -> tuple[list[str], 
     return roles, fixed
 
 
-def _doubts(choice: Choice, evidence: Evidence) -> dict[str, list[str | None]]:
+def _doubts(verdict: Verdict, evidence: Evidence) -> dict[str, list[str | None]]:
     """An empty column is as good as none, and a second name for the same ids is no other choice."""
 
     def column_of(reading: Reading, role: str) -> Column | None:
@@ -108,8 +108,8 @@ def _doubts(choice: Choice, evidence: Evidence) -> dict[str, list[str | None]]:
 
     doubts: dict[str, list[str | None]] = {}
     for role in _ASKED_ABOUT:
-        found = [column_of(choice.best, role)]
-        for column in (column_of(rival, role) for rival in choice.rivals):
+        found = [column_of(verdict.best, role)]
+        for column in (column_of(rival, role) for rival in verdict.rivals):
             is_alias = role in ("user", "item") and any(
                 column and other and column.is_alias(other) and column.determines(other)
                 for other in found
@@ -117,7 +117,7 @@ def _doubts(choice: Choice, evidence: Evidence) -> dict[str, list[str | None]]:
             if column not in found and not is_alias:
                 found.append(column)
         if len(found) > 1:
-            doubts[role] = [column and column.name for column in found]
+            doubts[role] = [column.name if column else None for column in found]
     return doubts
 
 

@@ -28,7 +28,7 @@ _LONG_VECTOR = 8
 
 
 def standard(detail: str, text: pl.Series, spaced: bool = False) -> pl.Series:
-    """Text as that column of `ITEM_SCHEMA`. `spaced` says that spaces part a list's entries."""
+    """Read text as that column of `ITEM_SCHEMA`. `spaced` says that spaces part its lists."""
     match detail:
         case "genres" | "tags" | "authors":
             return _entries(text, people=detail == "authors", spaced=spaced)
@@ -47,7 +47,7 @@ def standard(detail: str, text: pl.Series, spaced: bool = False) -> pl.Series:
 
 
 def typed(table: Table, column: str) -> pl.Series:
-    """Vectors, booleans, numbers or dates if all the cells are, or else text.
+    """Read a column as vectors, booleans, numbers or dates if all its cells are, or else as text.
 
     A frame's own types stand.
     """
@@ -79,7 +79,7 @@ def typed(table: Table, column: str) -> pl.Series:
 
 
 def typed_as(table: Table, column: str, dtype: pl.DataType) -> pl.Series:
-    """A `column` in the `dtype` that a model has for it. A cell of another type is refused."""
+    """Read a `column` in the `dtype` that a model has for it. A cell of another type is refused."""
     if isinstance(dtype, pl.Array):
         return _of_size(table, column, _number_lists(table, column), dtype.size)
     if dtype in (pl.Date, pl.Datetime):
@@ -97,7 +97,7 @@ def typed_as(table: Table, column: str, dtype: pl.DataType) -> pl.Series:
 
 
 def why_text(table: Table, column: str, cells: pl.Series) -> str | None:
-    """A notice, if a few of a `column`'s `cells` keep it from being numbers or booleans."""
+    """Return a notice, if a few of a `column`'s `cells` keep it from being numbers or booleans."""
     if cells.dtype != pl.String or _is_wordy(cells):
         return None
     present = cells.set(is_hole(cells), None)
@@ -138,7 +138,7 @@ def _dates(table: Table, column: str) -> pl.Series:
 
 
 def _vectors(table: Table, column: str) -> pl.Series | None:
-    """A column in which most cells are lists of equally many floats. The rest must be so too."""
+    """Read a column in which most cells are lists of equally many floats. The rest must be too."""
     first = table.first(column).drop_nulls()
     if len(first) and not first.str.contains(r"^[\[{]\s*(?:[-+]?\.?\d|(?i:nan))").any():
         return None
@@ -155,7 +155,7 @@ def _vectors(table: Table, column: str) -> pl.Series | None:
 
 
 def _number_lists(table: Table, column: str) -> pl.Series:
-    """Null for an empty cell. A cell that is no list gives a list of one null."""
+    """Read lists of numbers. An empty cell gives null, and any other text a list of one null."""
     if table.typed is not None:
         own = table.typed[column].alias("")
         if isinstance(own.dtype, pl.List | pl.Array) and own.dtype.inner.is_numeric():
@@ -178,7 +178,7 @@ def _refuse_misfits(table: Table, column: str, wrong: pl.Series, dtype: pl.DataT
 
 
 def _without_html(text: pl.Series) -> pl.Series:
-    """What a reader sees, of the cells that are HTML."""
+    """Turn the cells that are HTML into the text that a reader would see."""
     if not len(rows := text.str.contains(_CLOSING_TAG).arg_true()):
         return text
     bare = text[rows].str.replace_all(_UNSEEN, "").str.replace_all(r"</?[a-zA-Z][^>]*>", " ")
@@ -187,7 +187,7 @@ def _without_html(text: pl.Series) -> pl.Series:
 
 
 def made_titles(columns: list[pl.Series]) -> tuple[pl.Expr, str]:
-    """Something to read in place of titles, and what it is made of.
+    """Return something to read in place of titles, and what it is made of.
 
     That is a column of names under some other heading, or else the narrowest kind of thing with
     its brand and size.
@@ -217,7 +217,7 @@ def made_titles(columns: list[pl.Series]) -> tuple[pl.Expr, str]:
 
 
 def _entries(text: pl.Series, *, people: bool, spaced: bool) -> pl.Series:
-    """From `a|b`, `a, b`, `['a', 'b']` `[{'name': 'a'}, ...]` or the path `a > b`."""
+    """Part `a|b`, `a, b`, `['a', 'b']`, `[{'name': 'a'}, ...]` or the path `a > b`."""
     text = text.fill_null("")
     names = text.str.extract_all(_NAME_IN_RECORD).list.join("|")
     text = names.str.replace_all(r"""['"]name['"]:""", "").zip_with(names != "", text)

@@ -28,7 +28,7 @@ _SCORES = ("score", "prediction", "relevance", "probability", "rating")
 def load_ids(
     source: "Source | Frame", *, encoding: str | None = None, like: Events | None = None
 ) -> list[str] | pl.DataFrame:
-    """What a table gives `among` or `exclude`: its distinct item ids, in order.
+    """Return what a table gives `among` or `exclude`: its distinct item ids, in order.
 
     If it has a column of users too, it gives rows of `user` and `item`, which hold for each alone.
     The header may be absent, and the file empty. Ids are spelled as the events `like` have them.
@@ -46,7 +46,7 @@ def load_ids(
 def load_users(
     source: "Source | Frame", *, encoding: str | None = None, like: Events | None = None
 ) -> list[str]:
-    """The distinct user ids of a table, in order: its column of users, or its only column.
+    """Return the distinct user ids of a table, in order: its column of users, or its only column.
 
     `source`, `encoding` and `like` are as for `load_ids`.
     """
@@ -61,7 +61,7 @@ def load_users(
 
 
 def _names(role: str, like: Events | None) -> tuple[str, ...]:
-    """What a column of a role may be called, first of all what it was in training."""
+    """Return what a column of a role may be called, first of all what it was in training."""
     trained = like.conventions.get("columns", {}).get(role) if like else None
     return (plain(trained), *_NAMES[role]) if trained else _NAMES[role]
 
@@ -69,7 +69,7 @@ def _names(role: str, like: Events | None) -> tuple[str, ...]:
 def _column(
     source: "Source | Frame", encoding: str | None, role: str, like: Events | None
 ) -> tuple[Table, str] | None:
-    """The table, and its column of a `role`'s ids or else its first. None if it is empty."""
+    """Return the table, and its column of a `role`'s ids or else its first. None if it is empty."""
     names = _names(role, like)
     try:
         table = read_table(source, encoding=encoding, names=(*names, "id", "ids"))
@@ -92,7 +92,7 @@ def _column(
 
 
 def _pair_columns(table: Table, item: str, like: Events | None) -> dict[str, str] | None:
-    """The columns of users and of items, if there are both. Where names fail, the ids tell."""
+    """Find the columns of users and of items, if there are both. Where names fail, ids tell."""
 
     def holds(column: str, known: IdMap) -> bool:
         cells = table.first(column)
@@ -115,7 +115,7 @@ def _pair_columns(table: Table, item: str, like: Events | None) -> dict[str, str
 def load_lists(
     source: "Source | Frame", *, encoding: str | None = None, like: Events | None = None
 ) -> pl.DataFrame:
-    """`user`, `item` and `rank`, from lists with a `rank` (lowest first) or a `score` (highest).
+    """Read lists with a `rank` (lowest first) or a `score` (highest) as `user`, `item`, `rank`.
 
     Each user's ranks count from 1. Ties keep the file's order, and an item its best place.
 

@@ -67,7 +67,7 @@ def item_columns(
     used: IdMap | None = None,
     details: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
-    """The column of `item` and of each standard detail, where there is one.
+    """Return the column of `item` and of each standard detail, where there is one.
 
     `ids`, `titles` and `details` are columns that the caller states. A detail's may be "none".
     """
@@ -138,7 +138,7 @@ def _as_ids(table: Table, item_column: str, used: IdMap | None) -> Points:
 
 
 def _as_pictures(table: Table) -> Points:
-    """The fullest column of image files, or of web addresses under a name such as `thumbnail`."""
+    """Score columns of image files, and of web addresses under a name such as `thumbnail`."""
     points: Points = {}
     for column in table.columns:
         if not (cells := table.first(column).drop_nulls()).str.contains(r"[./]\w").any():
@@ -147,7 +147,7 @@ def _as_pictures(table: Table) -> Points:
         named = re.search(_PICTURE_NAME, words(column))
         count = cells.str.contains(PICTURE_FILE + ("|^https?://" if named else "")).sum()
         if 2 * count > len(cells):
-            points[column] = count / len(table.top) / 2
+            points[column] = int(count) / len(table.top) / 2
     return points
 
 
@@ -174,5 +174,5 @@ def _by_shape(table: Table) -> dict[str, Points]:
 
 
 def has_genre_flags(table: Table) -> bool:
-    """Whether it is laid out as MovieLens's u.item: five columns, then one for each genre."""
+    """Say whether it is laid out as MovieLens's u.item: five columns, then one for each genre."""
     return not table.has_header and len(table.columns) == 5 + len(GENRE_FLAGS)

@@ -40,7 +40,7 @@ class Items:
     """For each column of `frame`, the heading in the table that it was read from."""
 
     def catalogue(self, used: IdMap | None = None) -> Catalogue:
-        """These items and those that have events, sorted by id."""
+        """Return these items and those that have events, sorted by id."""
         frame = self.frame
         if used is not None:
             how = "full" if "listed" in frame.columns else "left"
@@ -92,7 +92,7 @@ def read_items(
     used: IdMap | None = None,
     older: Catalogue | None = None,
 ) -> Items:
-    """`item_column` is what the events call their items, `events` their file and `used` the ids.
+    """Read a table of items for some `events`, which have the ids `used` in their `item_column`.
 
     `older` is the catalogue that this one will update, whose titles outrank any that are made up.
     """
@@ -112,7 +112,7 @@ def read_items(
 def items_of(
     table: Table, columns: dict[str, str], older: Catalogue | None, used: IdMap | None
 ) -> Items:
-    """The items of a `table`, whose `columns` are as `item_columns` gives them.
+    """Return the items of a `table`, whose `columns` are as `item_columns` gives them.
 
     A column that the `older` catalogue has keeps its name and its type.
     """
@@ -161,7 +161,7 @@ def items_of(
 def item_cells(
     table: Table, columns: dict[str, str], items: pl.Series, older: Catalogue | None
 ) -> tuple[pl.DataFrame, dict[str, str]]:
-    """A typed row for each row of a `table`, and the heading that each column was read from.
+    """Type each row of a `table`, and return the heading that each column was read from.
 
     `items` are its ids, and the other arguments are as for `items_of`.
     """
@@ -187,7 +187,7 @@ def _first_of_its_kind(frame: pl.DataFrame) -> pl.Series:
 def _other_columns(
     table: Table, columns: dict[str, str], older: Catalogue | None
 ) -> dict[str, str]:
-    """The name in the catalogue, and the heading, of each column that is kept as it is.
+    """Return the name in the catalogue, and the heading, of each column that is kept as it is.
 
     Those are all but the ids, and the ones that a standard column of the same name stands for.
     """
@@ -208,7 +208,7 @@ def _other_columns(
 def _cells(
     table: Table, column: str, name: str, items: pl.Series, older: Catalogue | None
 ) -> pl.Series:
-    """A column in the type that it has in the older catalogue, unless it mends one of text."""
+    """Read a column in its type in the older catalogue, unless it mends one of text."""
     if older is None or name not in older.frame.columns or not (old := older.frame[name]).count():
         return typed(table, column)
     if old.dtype == pl.String and (cells := typed(table, column)).dtype != pl.String:
@@ -219,7 +219,7 @@ def _cells(
 
 
 def _with_extras(items: Items, source: Source, encoding: str | None) -> Items:
-    """With MovieLens's links.csv, or its tags.csv, which has a row for each use of a tag."""
+    """Add MovieLens's links.csv, or its tags.csv, which has a row for each use of a tag."""
     items = replace(items, files=items.files + paths_of(source))
     try:
         table = read_table(source, encoding=encoding, names=ITEM_NAMES)

@@ -49,7 +49,7 @@ class Kinds:
     """By column, how many rows have each value."""
 
     def notices(self, meanings: Mapping[str, Meaning], stated: Mapping[str, str]) -> list[str]:
-        """What each value was taken for. `meanings` lacks those that are no row's kind."""
+        """Return what each value was taken for. `meanings` lacks those that are no row's kind."""
         notices: list[str] = []
         for column, tally in self.tallies.items():
             named: dict[Meaning, list[str]] = {}
@@ -65,7 +65,7 @@ class Kinds:
 
 
 def status_columns(table: Table, taken: Collection[str]) -> list[str]:
-    """Besides the kind of event, the columns that say whether a row came to anything."""
+    """Find the columns, besides the kind of event, that say whether a row came to anything."""
 
     def is_status(column: str) -> bool:
         name, cells = words(column), table.first(column)
@@ -83,7 +83,7 @@ def status_columns(table: Table, taken: Collection[str]) -> list[str]:
 
 
 def known_share(cells: pl.Series) -> float:
-    """How many of these cells are usual words for kinds."""
+    """Return the share of these cells that are usual words for kinds."""
     counts = Counter(filter(None, cells.to_list()))
     if not 0 < len(counts) <= MOST_KINDS:
         return 0
@@ -92,7 +92,7 @@ def known_share(cells: pl.Series) -> float:
 
 
 def flag_meanings(kinds: IdMap) -> dict[str, str]:
-    """If a column of kinds is a flag, what its values mean."""
+    """Return what the values of a column of kinds mean, if it is a flag."""
     if "-1" in kinds.ids and {*kinds.ids} <= {"1", "0", "-1"}:
         return {"1": "had", "0": "shown", "-1": "dislike"}
     if not is_flag(kinds.ids):
@@ -108,7 +108,7 @@ def read_kinds(
     rated: np.ndarray,
     stated: Mapping[str, str],
 ) -> Kinds | None:
-    """`coded` has the column of the role `event`, if any. A rating outranks any status."""
+    """Give each row a kind, from any `event` in `coded` and its statuses, unless it is rated."""
     if not statuses and "event" not in coded:
         return None
     said = {columns["event"]: coded["event"]} if "event" in coded else {}

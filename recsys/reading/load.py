@@ -115,7 +115,7 @@ def load_items(
     encoding: str | None = None,
     query: str | None = None,
 ) -> Catalogue:
-    """The items of a file, a database or a data frame, with all their details.
+    """Return the items of a file, a database or a data frame, with all their details.
 
     Args:
         source: A path, a database's URI, an `Upload` or a data frame.
@@ -137,7 +137,7 @@ def load_pairs(
     encoding: str | None = None,
     like: Events | None = None,
 ) -> pl.DataFrame:
-    """`user` and `item` for each row, in order. With dates, `time` has epoch seconds or NaN.
+    """Read `user` and `item` for each row, in order, and any `time` as epoch seconds or NaN.
 
     Args:
         source: A path, an `Upload` or a data frame.
@@ -202,7 +202,7 @@ def _details(
     like: Events | None,
     notices: list[str],
 ) -> Items | None:
-    """The table of items that was given, or else the one beside the events if it fits them."""
+    """Read the table of items that was given, or else one beside the events that fits them."""
     read = partial(
         read_items,
         encoding=options.encoding,

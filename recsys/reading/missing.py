@@ -21,7 +21,7 @@ _FEWEST_LEVELS = 3  # beside fewer other values, -1 is a thumb down
 
 
 def stated_codes(missing: Missing) -> tuple[list[float], list[str]]:
-    """The codes that are numbers, and in lower case those that are words."""
+    """Return the codes that are numbers, and in lower case those that are words."""
     one = isinstance(missing, str) or not isinstance(missing, Iterable)
     numbers, words = [], []
     for code in [] if missing is None else [missing] if one else missing:  # type: ignore[union-attr]
@@ -39,13 +39,13 @@ def all_real(missing: Missing) -> bool:
 
 
 def without_codes(values: np.ndarray, missing: Missing) -> np.ndarray:
-    """Floats of any shape, with NaN in place of each stated code."""
+    """Put NaN in place of each stated code, among floats of any shape."""
     numbers, _ = stated_codes(missing)
     return np.where(np.isin(values, numbers), np.nan, values) if numbers else values
 
 
 def suspect_code(values: np.ndarray) -> float | None:
-    """A column's lowest or highest value, if it is spelled like a code and lies apart.
+    """Return a column's lowest or highest value, if it is spelled like a code and lies apart.
 
     NaN is passed over. 0 is never suspect, as it is real in a column of amounts.
     """

@@ -60,7 +60,7 @@ _TITLES = {
 
 
 def ratings_file(source: Source) -> Source:
-    """The file of ratings that a file, folder, zip or set's name stands for."""
+    """Return the file of ratings that a file, folder, zip or set's name stands for."""
     if is_uri(source):
         return source
     if isinstance(source, str | Path):
@@ -90,7 +90,7 @@ def ratings_file(source: Source) -> Source:
 
 
 def titles_file(ratings: Source) -> Source | None:
-    """The file of items that by custom lies beside a file of events with this name."""
+    """Return the file of items that by custom lies beside a file of events with this name."""
     name = Path(name_of(ratings)).name.removesuffix(".gz")
     for pattern, titles in _TITLES.items():
         if match := re.fullmatch(pattern, name, re.IGNORECASE):
@@ -99,7 +99,7 @@ def titles_file(ratings: Source) -> Source | None:
 
 
 def extra_files(titles: Source | None, ratings: Source | None) -> list[Source]:
-    """MovieLens's files of other services' ids and of tags, beside the titles or the ratings."""
+    """Find MovieLens's links and tags, beside the titles or the ratings."""
     homes = [
         source
         for source, name in ((titles, "movies.csv"), (ratings, "ratings.csv"))

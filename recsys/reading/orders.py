@@ -15,7 +15,7 @@ _DWARFS = 5
 
 
 def by_order(filled: Sequence[np.ndarray], baskets: Coded) -> list[np.ndarray | slice]:
-    """For each of some columns, given as a mask of its filled cells, the row that each row reads.
+    """Return the row that each row reads, for some columns given as masks of their filled cells.
 
     Some exports write an order's details on one of its lines only. That shows when a column is
     filled just once in nearly every order. Any column that keeps to those lines is then shared.
@@ -40,7 +40,7 @@ def by_order(filled: Sequence[np.ndarray], baskets: Coded) -> list[np.ndarray | 
 
 
 def stand_ins(users: Coded, baskets: Coded, like: Events | None) -> list[str]:
-    """The ids that a shop writes where it has no customer.
+    """Return the ids that a shop writes where it has no customer.
 
     A 0 may be a real customer, unless it has many times the baskets of anyone else.
     """
@@ -58,7 +58,7 @@ def stand_ins(users: Coded, baskets: Coded, like: Events | None) -> list[str]:
 
 
 def with_guests(users: Coded, groups: Sequence[Coded]) -> Coded:
-    """A user for the rows that have none, but belong to one of `groups`: a session or an order.
+    """Give a user to the rows that have none but are in one of `groups`: a session or an order.
 
     It is the one user of the group's other rows, or else a guest who is named after the group.
     """

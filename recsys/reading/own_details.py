@@ -25,7 +25,7 @@ _LINE_TITLE = r"(.+ )?(line ?)?(item|product)s? (name|title|description)|descrip
 
 
 def items_within(table: Table, columns: Mapping[str, str], items: Coded, kept: np.ndarray) -> Items:
-    """The details in the rows under a mask, where they go with the item. The commonest holds."""
+    """Read the details that go with the item, from the rows under a mask. The commonest holds."""
     found = named_details(table, {"name", "class", "tag", "tags"})  # these may describe the event
     if "title" not in found:
         found.pop("year", None)

@@ -29,7 +29,7 @@ Reading = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Choice:
+class Verdict:
     best: Reading
     rivals: list[Reading]
     """The other readings that are nearly as good, the best first."""
@@ -37,7 +37,7 @@ class Choice:
 
 def choose(
     candidates: Mapping[str, Points], together: Callable[[Reading], float] = lambda _: 0
-) -> Choice:
+) -> Verdict:
     """Find the best reading. `together` scores the fit of a whole one. Ties go to the left."""
     shortlists = [(role, _shortlist(points)) for role, points in candidates.items()]
 
@@ -51,7 +51,7 @@ def choose(
             yield from readings(at + 1, total + points, more)
 
     (most, best), *others = sorted(readings(0, 0, {}), key=lambda scored: -scored[0])
-    return Choice(best, [reading for total, reading in others if total > most - MARGIN])
+    return Verdict(best, [reading for total, reading in others if total > most - MARGIN])
 
 
 def _shortlist(points: Points) -> list[tuple[str | None, float]]:

@@ -144,7 +144,7 @@ def read_rows(table: Table, columns: Mapping[str, str], rules: Rules) -> Rows:
 def read_times(
     table: Table, columns: Mapping[str, str], figures: pl.Series | None, like: Events | None
 ) -> Dates:
-    """The column of dates, with the time of day if another column has it."""
+    """Return the column of dates, with the time of day if another column has it."""
     dates = read_dates(table, columns["time"], figures, None if like is None else like.conventions)
     clock = clock_column(table, columns)
     return replace(dates, times=with_clock(dates.times, table.text(clock))) if clock else dates
@@ -153,7 +153,7 @@ def read_times(
 def _read_names(
     table: Table, columns: Mapping[str, str], frame: pl.DataFrame, like: Events | None
 ) -> dict[str, Coded]:
-    """The columns that name something, by role."""
+    """Return the columns that name something, by role."""
     known = {"user": like.user_ids, "item": like.catalogue.ids} if like is not None else {}
     coded = {}
     for role in (role for role in ("user", "item", "basket", "event") if role in columns):

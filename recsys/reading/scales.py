@@ -18,7 +18,7 @@ FAR = 2  # times the range of the bulk; eight standard deviations of a Gaussian
 
 
 def checked_scale(scale: object) -> Scale | None:
-    """A scale as a caller stated it."""
+    """Check a scale that a caller stated."""
     match scale:
         case None:
             return None
@@ -35,7 +35,7 @@ def find_scale(
     stated: Scale | None,
     trained: Scale | None,
 ) -> Scale:
-    """The stated scale, or a model's, or else the ratings' own. Refuses what does not fit it."""
+    """Return the stated scale, a model's or the ratings' own, and refuse what does not fit it."""
     tally = pl.Series("level", ratings).value_counts().drop_nans().sort("level")
     levels, counts = tally["level"].to_numpy(), tally["count"].to_numpy().astype(np.int64)
 
@@ -71,7 +71,7 @@ def find_scale(
 
 
 def _unrated_mark(levels: np.ndarray, counts: np.ndarray) -> float | None:
-    """-1 under a scale that starts at 0, or a 0 that dwarfs the next level. Counts just fall."""
+    """Find a -1 under a scale from 0, or a 0 that dwarfs the next level. Counts just fall."""
     if len(levels) < 5 or counts[0] < RARE * counts.sum():
         return None
     if levels[0] == -1 and levels[1] >= 0 and levels[-1] >= 5:
@@ -102,7 +102,7 @@ def _refuse_other_figures(levels: np.ndarray, median: float, where: str) -> None
 def _outliers(
     levels: np.ndarray, counts: np.ndarray, quantile: Callable[[float], float], real: bool
 ) -> np.ndarray:
-    """A mask of the rare levels that lie outside a scale which the rest fill, or far from them."""
+    """Mark the rare levels that lie outside a scale which the rest fill, or far from them."""
     low, high = quantile(RARE), quantile(1 - RARE)
     margin = FAR * max(high - low, abs(high), 2)
     wrong = (levels < low - margin) | (levels > high + margin)

@@ -35,7 +35,7 @@ def all_match(cells: pl.Series, pattern: str) -> bool:
 
 
 def share(cells: pl.Series, pattern: str) -> float:
-    """Of the cells that have a value. For so few, polars would take longer over the pattern."""
+    """Return the share of filled cells that match. For so few, polars would take longer."""
     counts = Counter(cells.to_list())
     values = {cell: n for cell, n in counts.items() if cell and cell.lower() not in HOLES}
     search = re.compile(pattern).search
@@ -43,7 +43,7 @@ def share(cells: pl.Series, pattern: str) -> float:
 
 
 def figures(cells: pl.Series) -> pl.Series:
-    """The numbers among the cells."""
+    """Return the numbers among the cells."""
     numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return numbers.filter(numbers.is_finite())
 
@@ -65,16 +65,16 @@ def is_clock(cells: pl.Series) -> bool:
 
 
 def is_written_date(cells: pl.Series) -> bool:
-    """Whether they are dates in a spelling that nothing else has."""
+    """Say whether they are dates in a spelling that nothing else has."""
     return most_match(cells, WRITTEN_DATE) and not is_clock(cells)
 
 
 def is_epoch(cells: pl.Series) -> bool:
-    """Whether all could be seconds or milliseconds from 2001 to 2033."""
+    """Say whether all could be seconds or milliseconds from 2001 to 2033."""
     return all_match(cells, r"^1\d{9}(?:\d{3})?(?:\.\d+)?$")
 
 
 def may_be_dates(cells: pl.Series, digits: int = 5) -> bool:
-    """For a column that should hold dates, where a number of so many digits passes for one."""
+    """Say whether a column may hold dates, where a number of so many `digits` passes for one."""
     dates = cells.str.contains(rf"^\d{{{digits}}}|{_SPELLED}")
     return 2 * dates.sum() > cells.count() or (digits == 5 and (cells == "0").all())

@@ -37,7 +37,7 @@ _NEARLY_ALL = 0.9
 
 
 def undoing_kind(name: str, cells: pl.Series) -> str | None:
-    """What a column says was done, if it has the dates of that. `name` is in words."""
+    """Return what a column says was done, if it has the dates of that. `name` is in words."""
     found = re.search(_UNDONE, name)
     if not found or re.search(_NOT_OF_THE_LINE, name):
         return None
@@ -57,7 +57,7 @@ def is_date(cells: pl.Series) -> pl.Series:
 
 
 def undone_units(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
-    """The columns that say how much of the quantity was undone, each with its kind of undoing."""
+    """Find the columns that say how much of the quantity was undone, and in what way."""
     is_gross = "weight" in columns and "net" not in words(columns["weight"]).split()
     return {
         column: _UNDONE_KINDS[named[1]]
@@ -72,7 +72,7 @@ def undone_units(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
 def with_quantities(
     table: Table, columns: Mapping[str, str], statuses: dict[str, Coded], missing: Missing
 ) -> dict[str, Coded]:
-    """The `statuses`, and one for each column of undone units, which undoes a line if it is all.
+    """Add a status for each column of undone units, which undoes a line if it has them all.
 
     A line of which some was kept is a purchase, whatever its other columns say was undone.
     """

@@ -176,7 +176,7 @@ class Column:
     @cached_property
     def is_in_runs(self) -> bool:
         """The rows of each value stand together, as an order's lines do."""
-        changes = np.count_nonzero(np.diff(self.codes[self.codes > 0]))
+        changes = int(np.count_nonzero(np.diff(self.codes[self.codes > 0])))
         return len(self.filled) - _TELLING_REPEATS > changes and changes < 1.1 * self.distinct
 
     def determines(self, other: "Column") -> bool:

@@ -14,7 +14,7 @@ IS_VARIANT, HAS_VARIANTS = "is_variant", "has_variants"
 
 
 def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:
-    """The `table` with a whole row for each item. `columns` are as `item_columns` gives them.
+    """Give each item a whole row. `columns` are as `item_columns` gives them.
 
     A variant takes its product's details where it has none. A row of a product that has no id of
     its own, such as one that only adds a picture, is passed over.
@@ -59,7 +59,7 @@ def with_variants_filled(table: Table, columns: dict[str, str]) -> Table:
 
 
 def _by_parent(table: Table, ids: str) -> np.ndarray | None:
-    """Each row's product, where a column such as `parent` names another row."""
+    """Return each row's product, where a column such as `parent` names another row."""
     for column in table.columns:
         if column != ids and "parent" in words(column).split():
             named = table.text(column).str.strip_prefix("id:")
@@ -74,7 +74,7 @@ def _by_parent(table: Table, ids: str) -> np.ndarray | None:
 
 
 def _by_group(table: Table, title: str) -> np.ndarray | None:
-    """Each row's product, where a column gathers the untitled rows round one with a title.
+    """Find each row's product, where a column gathers untitled rows round one with a title.
 
     Any column but the first may do so by chance, so there a product's rows must also be adjacent.
     """

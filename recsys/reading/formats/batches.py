@@ -32,7 +32,7 @@ def pieces_on_disk(path: Path) -> list[Piece]:
     try:
         if not path.is_file() or path.stat().st_size <= BATCH_BYTES:
             return []
-        pieces = _pieces(partial(path.open, "rb"))
+        pieces = _pieces(lambda: path.open("rb"))
         for piece in pieces:
             text = piece()
             delimited.check_line_lengths(path.name, text)

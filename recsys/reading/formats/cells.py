@@ -55,7 +55,7 @@ class Table:
         return replace(self, notices=(*self.notices, notice))
 
     def cell(self, column: str) -> pl.Expr:
-        """A column, for `select`."""
+        """Return a column, for `select`."""
         return pl.col(str(self.columns.index(column)))
 
     @cached_property
@@ -84,21 +84,21 @@ class Table:
         return (batch() for batch in self.batches) if self.batches else iter([self.rows])
 
     def first(self, column: str) -> pl.Series:
-        """A column of `top`, with no name that polars could take for a pattern."""
+        """Return a column of `top`, with no name that polars could take for a pattern."""
         return self.top[column].alias("")
 
     def called(self, column: str) -> str:
-        """A column's name in quotes, or its number, for a message."""
+        """Return a column's name in quotes, or its number, for a message."""
         return repr(column) if self.has_header else f"column {self.columns.index(column) + 1}"
 
     def sampled(self, column: str, values: pl.Series | None = None) -> str:
-        """A column's name with its first value, or the first of `values`, for a notice."""
+        """Return a column's name with its first value, or the first of `values`, for a notice."""
         name = self.called(column)
         values = (self.first(column) if values is None else values).drop_nulls()
         return f"{name} ({values[0].removesuffix('.000000')[:30]!r})" if len(values) else name
 
     def scan(self, ids: Mapping[str, str], figures: Mapping[str, str] = {}) -> pl.DataFrame:
-        """Some columns under new names, in one pass and never held as text.
+        """Read some columns under new names, in one pass and without holding them as text.
 
         Ids take four bytes each, or stay a frame's numbers. Figures are null unless plain numbers.
         """
@@ -134,7 +134,7 @@ class Table:
         return self.select(self.cell(column)).to_series()
 
     def line(self, row: int) -> int:
-        """The line of the file on which a row starts."""
+        """Return the line of the file on which a row starts."""
         return self.select(pl.col("line"))["line"][row]
 
     def place(self, row: int) -> str:
@@ -151,7 +151,7 @@ class Table:
             raise self.error(len(labels) - 1, f"{last!r} marks a row of totals. Delete the row.")
 
     def find(self, *usual_names: str) -> str | None:
-        """The column with the first of these names, in any case, spacing and punctuation."""
+        """Return the column with the first of these names, in any case, spacing and punctuation."""
         for name in usual_names if self.has_header else ():
             found = self._places.get(plain(name), [])
             if len(found) > 1:
@@ -178,7 +178,7 @@ class Table:
         *,
         accounts: bool = False,
     ) -> pl.Series:
-        """Float64, null where a cell is empty, says NA or the like, or is one of `missing`.
+        """Read a column as floats, with null for a cell that is empty, NA or one of `missing`.
 
         `figures` is the column from `scan`, if it is at hand. In `accounts`, (3) and 3- are -3.
         """
@@ -203,7 +203,7 @@ class Table:
         return figures.set(figures.is_in(codes).fill_null(False), None) if codes else figures
 
     def parse_numbers(self, column: str, typed: pl.Series) -> pl.Series:
-        """`numbers`, from the column's text."""
+        """Do what `numbers` does, from the column's text."""
         values = typed.cast(pl.Float64, strict=False)
         if values.is_finite().sum() == typed.count() and self._decimal_mark == ".":
             return values
@@ -238,7 +238,7 @@ class Table:
 
 
 def is_hole(text: pl.Series) -> pl.Series:
-    """Where a cell is empty or says that there is no value."""
+    """Mark the cells that are empty or say that there is no value."""
     return text.str.to_lowercase().is_in(HOLES).fill_null(True)
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 import polars as pl
 
 from recsys.dataset.ids import PADDING
-from recsys.errors import RecsysError
+from recsys.errors import Notice, RecsysError
 from recsys.reading.formats.header import (
     MAX_TITLE_ROWS,
     SAMPLE_ROWS,
@@ -28,7 +28,7 @@ ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1251", "cp1253", "cp932", "cp949", 
 
 
 def decode(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
-    """The text in UTF-8 with only LF between lines, and a notice if its encoding was a guess.
+    """Return the text in UTF-8 with LF between lines, and a notice if its encoding was a guess.
 
     This is how every reader turns bytes into text.
     """
@@ -53,10 +53,8 @@ def decode(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, tuple[st
             letter = re.search(r"[^\0-\x7f]", text)
             at = letter.start() if letter else 0
             sample = text[max(at - 20, text.rfind("\n", 0, at) + 1) : at + 20].splitlines()[:1]
-            notices = (
-                f"{name} is read as {found}, which gives {''.join(sample)!r}. "
-                "If that is garbled, name the encoding.",
-            )
+            guess = f"{name} is read as {found}, which gives {''.join(sample)!r}."
+            notices = (Notice(guess, encoding="If that is garbled, name the encoding"),)
         raw = text.encode(errors="replace").removeprefix("\ufeff".encode())
     if b"\0" in raw[:2] or raw[:64].count(0) > 8:
         raise RecsysError(
@@ -84,7 +82,7 @@ def check_line_lengths(name: str, data: bytes) -> None:
 def sample_records(
     data: bytes, separator: str | None, names: Collection[str] | None
 ) -> tuple[str, list[Record]]:
-    """The separator, as given, declared or found, and the first rows under it."""
+    """Return the separator, as given, declared or found, and the first rows under it."""
     end = data.find(b"\n", 2**16)
     head = data[: end if end > 0 else len(data)].decode()
     if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*\n', head, re.IGNORECASE):
@@ -128,7 +126,7 @@ def _likeliest(sample: Callable[[str], list[Record]], names: Collection[str] | N
 
 
 def split_records(text: str, separator: str) -> Iterator[Record]:
-    """Rows that are not blank. A quote that does not enclose a whole cell is an ordinary letter."""
+    """Give the rows that are not blank. A quote that encloses no whole cell is a letter."""
     mark = re.escape(separator) if separator != " " else r"[ \t]++(?!\n|\Z)"
     doubled, escaped = r'"((?:[^"]++|"")*+)" *?', r'"((?:[^"\\]++|\\.)*+)" *?'
     quoted = "(?!)()()" if separator == "::" else f"{doubled}|{escaped}"

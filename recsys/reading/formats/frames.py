@@ -76,7 +76,7 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def distinct(names: list[str]) -> list[str]:
-    """Column names, with a repeat marked by its position."""
+    """Return column names, with a repeat marked by its position."""
     seen: dict[str, None] = {}
     for at, name in enumerate(names, 1):
         while name in seen:
@@ -86,7 +86,7 @@ def distinct(names: list[str]) -> list[str]:
 
 
 def as_text(frame: pl.DataFrame) -> pl.LazyFrame:
-    """Columns `line`, `0`, `1`... A whole number has no point, so that 1.0 is the id 1."""
+    """Spell a frame as columns `line`, `0`, `1` and so on, in which 1.0 is the id 1."""
 
     def text(cell: pl.Expr, kind: Any) -> pl.Expr:
         if isinstance(kind, pl.BaseExtension):
@@ -121,7 +121,7 @@ def _spelled_out(cells: pl.Series) -> pl.Series:
 
 
 def as_floats(column: pl.Series) -> pl.Series:
-    """Float64, null for all that is not a number. A 4.1 in single precision stays 4.1."""
+    """Return floats, with null for what is no number. A 4.1 in single precision stays 4.1."""
     if not column.dtype.is_numeric() and column.dtype not in (pl.Boolean, pl.String):
         return pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
     floats = column.cast(pl.Float64, strict=False)
@@ -143,7 +143,7 @@ def read_parquet(name: str, raw: bytes) -> pl.DataFrame:
 
 
 def read_json(name: str, raw: bytes) -> pl.DataFrame:
-    """JSON Lines, or a list of records, bare or inside an object. Inner fields read `user.id`."""
+    """Read JSON Lines, or records that are bare or in an object. Inner fields read `user.id`."""
     try:
         if raw.lstrip().startswith(b"["):
             frame = pl.read_json(BytesIO(raw), infer_schema_length=None)
@@ -192,7 +192,7 @@ def _lists_by_user(whole: dict[str, Any]) -> bool:
 
 
 def read_sheet(name: str, raw: bytes) -> tuple[pl.LazyFrame, tuple[str, ...]]:
-    """The longest visible sheet of a workbook as text, and a notice if there was a choice."""
+    """Read a workbook's longest visible sheet as text, with a notice if there was a choice."""
     import fastexcel
 
     try:

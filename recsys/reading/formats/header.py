@@ -47,13 +47,13 @@ def plain(name: str) -> str:
 
 
 def words(name: str) -> str:
-    """A column's name as words in lower case: `InvoiceDate` is "invoice date"."""
+    """Return a column's name as words in lower case: `InvoiceDate` is "invoice date"."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", TYPE_SUFFIX.sub("", name))
     return parted.strip().casefold()
 
 
 def is_figure(cell: str) -> bool:
-    """Whether a cell looks like a number or a date in digits."""
+    """Say whether a cell looks like a number or a date in digits."""
     return re.fullmatch(r"[-+−]?[.,]?\d[-+\d.,:/ TZeE]*", cell) is not None
 
 
@@ -118,7 +118,7 @@ def _is_word(cell: str) -> bool:
 
 
 def _words_over_figures(cells: list[str], below: list[list[str]]) -> int:
-    """How many of a row's words stand above a column of figures."""
+    """Count the words of a row that stand above a column of figures."""
     columns = (
         [is_figure(row[at]) for row in below if at < len(row) and _is_word(row[at])]
         for at, cell in enumerate(cells)
@@ -141,7 +141,7 @@ def _is_unlike(cells: list[str], below: list[list[str]]) -> bool:
 
 
 def _are_units(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether the row under a header describes its columns, with cells such as `kg` or `(UTC)`.
+    """Say whether the row under a header describes its columns, with cells such as `kg` or `(UTC)`.
 
     One word among numbers may be a slip in a row of data, so such a row must show more than that.
     """

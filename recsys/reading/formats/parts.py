@@ -16,7 +16,7 @@ from recsys.reading.formats.unpack import read_bytes
 
 
 def parquet_frames(parts: list[Path]) -> list[pl.DataFrame | None]:
-    """The Parquet parts, read by a cluster's workers if one is in use.
+    """Return the Parquet parts, read by a cluster's workers if one is in use.
 
     A part is None if it is of another format, or if its reader cannot see it or make sense of it.
     """
@@ -32,7 +32,7 @@ def parquet_frames(parts: list[Path]) -> list[pl.DataFrame | None]:
 
 
 def joined(name: str, tables: list[Table]) -> Table:
-    """The parts must have the same columns, in any order."""
+    """Join the parts of a table, which must have the same columns in any order."""
     first = tables[0]
     for table in tables:
         if {*table.columns} != {*first.columns} or (table.typed is None) != (first.typed is None):

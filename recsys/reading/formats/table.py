@@ -95,7 +95,10 @@ def is_database(source: "Source | Frame") -> bool:
     """Say whether a source, or the first of its parts, runs its own queries."""
     if not isinstance(source, Source):
         return False
-    return is_uri(source) or bool(database.FILE.match(start_of((parts_of(source) or [source])[0])))
+    if is_uri(source):
+        return True
+    parts = parts_of(source)
+    return bool(database.FILE.match(start_of(parts[0] if parts else source)))
 
 
 def _from_workbook(

@@ -43,12 +43,12 @@ Source = str | Path | Upload | Member
 
 
 def is_uri(source: object) -> bool:
-    """Also with one slash, which is what a `Path` leaves of two."""
+    """Say whether a source is a URI, even with the one slash that a `Path` leaves of two."""
     return isinstance(source, str | Path) and bool(re.match(r"[A-Za-z][\w+:]+:[/\\]", str(source)))
 
 
 def name_of(source: Source) -> str:
-    """What messages call it. Of a URI, that is no more than its scheme, host and path."""
+    """Return what messages call a source. Of a URI, that is only its scheme, host and path."""
     if isinstance(source, Member):
         return f"{name_of(source.archive)}/{source.path}"
     if isinstance(source, Upload):
@@ -61,7 +61,7 @@ def name_of(source: Source) -> str:
 
 
 def parts_of(source: object) -> list[Path]:
-    """The tables in a folder, or the files that fit a pattern such as `logs/*.csv`."""
+    """Return the tables in a folder, or the files that fit a pattern such as `logs/*.csv`."""
     if not isinstance(source, str | Path) or Path(source).is_file():
         return []
     if Path(source).is_dir():
@@ -81,7 +81,7 @@ def parts_of(source: object) -> list[Path]:
 
 
 def paths_of(source: object) -> tuple[Path, ...]:
-    """The files on disk behind it."""
+    """Return the files on disk behind a source."""
     if isinstance(source, Member):
         return paths_of(source.archive)
     if not isinstance(source, str | Path):
@@ -110,7 +110,7 @@ def _can_reopen(source: Source) -> bool:
 
 
 def is_archive(source: Source) -> bool:
-    """Whether it is a zip of files, which a workbook is not."""
+    """Say whether it is a zip of files, which a workbook is not."""
     if isinstance(source, Member) or not _can_reopen(source):
         return False
     with _opened(source) as file:
@@ -118,7 +118,7 @@ def is_archive(source: Source) -> bool:
 
 
 def zip_members(source: Source) -> dict[str, Member]:
-    """A zip's visible files by their paths, less a folder that holds them all."""
+    """Return a zip's visible files by their paths, less a folder that holds them all."""
     with _opened(source) as file:
         paths = [
             path
@@ -131,7 +131,7 @@ def zip_members(source: Source) -> dict[str, Member]:
 
 
 def read_bytes(source: Source) -> bytes:
-    """The content, out of its gzip or its zip of one file. A workbook stays as it is."""
+    """Return the content, out of its gzip or its zip of one file. A workbook stays as it is."""
     if is_archive(source):
         members = zip_members(source)
         if len(members) != 1:
