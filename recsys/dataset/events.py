@@ -252,7 +252,7 @@ class Events:
             newer, arrivals = self._history_of(rows), None
             if posted:
                 arrivals = np.array([row["arrived"] for row in rows], np.float64)
-                newer = replace(newer, routes=routes_of(newer.times, arrivals))
+                newer = replace(newer, routes=routes_of(newer.times, arrivals)).stated_at(arrivals)
             history = history.plus(newer, Delivery(self._families, arrivals, self.stated_at))
         return history
 
@@ -362,7 +362,10 @@ class Events:
         if 2 * len(rows) >= len(self) and not (is_blank(rows.times) or self.dated):
             known = known.less_dated(owners, rows)
         delivery = Delivery(both._families, newer.arrivals, self.stated_at)
+        rows = rows.stated_at(newer.stated_at if newer.arrivals is None else newer.arrivals)
         histories = known.plus(owners, rows, len(both.user_ids), delivery)
+        if histories is not known and both.stated_at > self.stated_at:
+            histories = replace(histories, events=histories.events.stated_at(self.stated_at))
         if len(histories) < len(both.user_ids):  # the new users' rows all came to nothing
             return replace(both, user_ids=self.user_ids, histories=histories)
         return replace(both, histories=histories).without_users(

@@ -57,16 +57,24 @@ def reconcile(owners: np.ndarray, events: "History", known: int, delivery: Deliv
     """Reconcile the first `known` of some `events` with the rest, which are new."""
     new = np.arange(len(events)) >= known
     pairs = owners.astype(np.int64) << 32 | events.items
-    stated = np.full(len(events), np.nextafter(delivery.known_as_of, np.inf))
+    posted = delivery.arrivals is not None
+    stated = np.full(len(events), delivery.known_as_of, np.float64)
     stated[known:] = np.inf if delivery.arrivals is None else delivery.arrivals
+    stated = np.where(events.stated > 0, events.stated, stated)
+    # At one moment, a new file outranks what is known, and that outranks a new post.
+    stated[:known] = np.nextafter(stated[:known], np.inf if posted else -np.inf)
     events, outdated, restating = _restate_lines(pairs, events, new, stated, delivery.families)
-    kept, posted = ~outdated, delivery.arrivals is not None
+    kept = ~outdated
 
     # The journal has dropped the retries, so a posted event can only repeat one from a file.
     ours = ~new & (events.routes == Route.FILE) if posted else ~new
-    key = _hashed(pairs, *events.all_columns[1:-1])
+    key = _hashed(pairs, *events.all_columns[1:-2])
     old, again = equal_pairs(key, ours, new & kept)
     ours[old], kept[old], kept[again] = False, True, False
+    if events.stated[again].any():
+        confirmed = events.stated.copy()
+        confirmed[old] = events.stated[again]
+        events = replace(events, stated=confirmed)
     near = _near_pairs(pairs, events, ours & kept, new & kept & ~restating, stated, delivery)
     kept[near[1]] = False
     events, completed = _completed(
@@ -90,7 +98,7 @@ def overlaps(
     pairs = owners.astype(np.int64) << 32 | events.items
     outdated = _restate_lines(pairs, events, np.zeros(len(events), bool), files, families)[1]
     rows = np.flatnonzero(~outdated & ((events.baskets >= 0) | ~np.isnan(events.times)))
-    keys = _hashed(pairs, *events.all_columns[1:-1])[rows]
+    keys = _hashed(pairs, *events.all_columns[1:-2])[rows]
     order = np.lexsort((-files[rows], keys))
     rows, keys = rows[order], keys[order]
     # Equal events within a file each count, so the nth in one file is the nth in any other.

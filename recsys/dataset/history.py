@@ -23,6 +23,7 @@ COLUMNS = {
     "meanings": (np.uint8, Meaning.HAD),
     "baskets": (np.int64, -1),
     "routes": (np.uint8, Route.FILE),
+    "stated": (np.float64, 0),
 }
 """The type of each column of events, and what stands in it where nothing was given."""
 _BLANKS = {
@@ -53,6 +54,8 @@ class History:
     """The `label` of its order or session, or -1."""
     routes: np.ndarray
     """Each one's `Route`."""
+    stated: np.ndarray
+    """When an order's line was posted or its file written; 0 where `Events.stated_at` says that."""
     user: int = -1
     """The person's row in the model, or -1 for a stranger."""
     trained: bool = False
@@ -94,7 +97,7 @@ class History:
     @property
     def all_columns(self) -> tuple[np.ndarray, ...]:
         """Every column, in the order of `COLUMNS`."""
-        return *self.columns, self.meanings, self.baskets, self.routes
+        return *self.columns, self.meanings, self.baskets, self.routes, self.stated
 
     @property
     def counted(self) -> "History":
@@ -122,6 +125,13 @@ class History:
             if is_blank(column) or (np.isnan(column) if np.isnan(value) else column == value).all():
                 blanks[name] = _blank(name, len(self))
         return replace(self, **blanks)  # type: ignore[arg-type]
+
+    def stated_at(self, when: float | np.ndarray) -> "History":
+        """Note `when` the events were stated, for those that have an order and no such time yet."""
+        if is_blank(self.baskets):
+            return self
+        unknown = (self.stated == 0) & (self.baskets >= 0)
+        return replace(self, stated=np.where(unknown, when, self.stated)) if unknown.any() else self
 
     def without(self, items: np.ndarray) -> "History":
         gone = np.isin(self.items, items)

@@ -1,6 +1,7 @@
 """A table's rows as events, in the table's order."""
 
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -73,6 +74,8 @@ class Rows:
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
     meanings: np.ndarray | None = None
+    written: np.ndarray | None = None
+    """When each row's file was written, where several files hold orders."""
     scale: Scale | None = None
     conventions: dict[str, Any] = field(default_factory=dict)
     """Those of the dates, and the kinds that are `assumed` to be choices."""
@@ -91,7 +94,7 @@ class Rows:
         users, items = kept(self.users), kept(self.items)
         kinds = self.kinds and kept(self.kinds.coded)
         columns = {"ratings": self.ratings, "times": self.times, "weights": self.weights}
-        columns |= {"meanings": self.meanings}
+        columns |= {"meanings": self.meanings, "stated": self.written}
         if self.baskets:
             columns["baskets"] = np.append(labels(self.baskets.ids.ids), -1)[self.baskets.rows]
         given = {name: values[which] for name, values in columns.items() if values is not None}
@@ -231,6 +234,10 @@ def _leave_out_overlaps(rows: Rows) -> None:
     """Files that are read together count as they would one by one, in the order of writing."""
     if rows.baskets is None and rows.times is None:
         return
+    written = [path.stat().st_mtime if path.exists() else 0 for path in map(Path, rows.table.parts)]
+    parts = rows.table.select((pl.col("line") // PART_LINES).cast(pl.Int32)).to_series().to_numpy()
+    if rows.baskets:
+        rows.written = np.minimum(written, time.time())[parts]
     pairs = rows.users.rows.astype(np.int64) << 32 | rows.items.rows
     ordered = np.sort(pairs)
     if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
@@ -239,8 +246,6 @@ def _leave_out_overlaps(rows: Rows) -> None:
     some = np.flatnonzero(
         rows.kept & pl.Series(pairs).is_in(pl.Series(repeated).implode()).to_numpy()
     )
-    written = [path.stat().st_mtime if path.exists() else 0 for path in map(Path, rows.table.parts)]
-    parts = rows.table.select((pl.col("line") // PART_LINES).cast(pl.Int32)).to_series().to_numpy()
     files = np.argsort(written, kind="stable").argsort()[parts[some]]
     kinds, conventions = (
         rows.kinds and rows.kinds.coded,

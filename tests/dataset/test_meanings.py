@@ -259,7 +259,7 @@ def test_labels_are_the_same_one_by_one_and_together():
 
 def test_columns_in_which_nothing_was_given_take_no_memory():
     people = Histories.of([History.of([1, 2]), History.of([3])]).people(np.array([1, 0, 0]))
-    assert [column.strides for column in people.events.all_columns[5:]] == [(0,)] * 3
+    assert [column.strides for column in people.events.all_columns[5:]] == [(0,)] * 4
     assert people.counted is people
 
 

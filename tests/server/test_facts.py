@@ -118,7 +118,7 @@ class Shop:
         ]
 
     def chore(self):
-        match self.chance.choice(["retry", "retry", "trim", "export", "train"]):
+        match self.chance.choice(["retry", "retry", "trim", "export", "old", "train"]):
             case "retry":
                 for event in self.chance.sample(self.posts, min(3, len(self.posts))):
                     assert not self.store.journal.add([event], like=self.like())
@@ -126,6 +126,9 @@ class Shop:
                 self.update(trim=True)
             case "export":
                 self.store.update(lambda like: [load_ratings(self.export(), like=like)])
+            case "old" if files := sorted(self.exports.iterdir()):
+                path = self.chance.choice(files)
+                self.store.update(lambda like: [load_ratings(path, like=like)])
             case "train":
                 events = self.store.admitted(load_ratings(self.export()))
                 self.store.replace(Recommender.fit(events, ranking=False))
@@ -183,6 +186,30 @@ def test_a_shuffled_history_ends_as_the_oracle_says(seed, tmp_path):
         model = Recommender.fit(store.admitted(load_ratings(shop.export())), ranking=False)
         known = {u: holdings(model.taste(u).history, model) for u in USERS if u in model.users}
         assert {user: known.get(user, {}) for user in USERS} == expected
+
+
+def test_an_old_export_does_not_undo_what_was_said_since(tmp_path):
+    def export(name, age, *lines):
+        rows = [("ann", item, "o-1", 1, status, START) for item, status in lines]
+        table(OTHERS + rows).write_csv(tmp_path / name)
+        os.utime(tmp_path / name, (time.time() - age * DAY,) * 2)
+
+    def after(name):
+        model = store.update(lambda like: [load_ratings(tmp_path / name, like=like)]).after
+        return holdings(model.taste("ann").history, model)
+
+    export("1.csv", 4, ("tea", "paid"), ("jam", "paid"), ("rye", "failed"))
+    export("2.csv", 3, ("tea", "paid"), ("jam", "paid"), ("rye", "paid"))
+    export("3.csv", 2, ("rye", "cancelled"))
+    export("4.csv", 1, ("tea", "refunded"))
+    Recommender.fit(load_ratings(tmp_path / "2.csv"), ranking=False).save(tmp_path / "model.recsys")
+    with ModelStore(tmp_path / "model.recsys") as store:
+        edit = {"user": "ann", "item": "jam", "basket": "o-1", "weight": 5}
+        store.journal.add([edit], like=store.load().events)
+        assert after("4.csv") == after("1.csv") == after("2.csv") == {"jam": 5, "rye": 1}
+        export("5.csv", 0)
+        assert after("[15].csv") == {"jam": 5, "rye": 1}
+        assert after("3.csv") == {"jam": 5}  # it comes late, but nothing newer has that line
 
 
 def units_of_ann(source):
