@@ -30,7 +30,7 @@ from recsys.reading.opening import Opened, open_events
 from recsys.reading.own_details import items_within, told_apart
 from recsys.reading.rows import Rows, Rules, read_rows, read_times
 from recsys.reading.scales import checked_scale
-from recsys.reading.withheld import checked_condition, withheld
+from recsys.reading.withheld import withheld
 from recsys.storage.atomic import is_private
 
 if TYPE_CHECKING:
@@ -92,17 +92,16 @@ def load_ratings(
         "files": tuple(dict.fromkeys([*files, *known.files])),
         "private": any(map(is_private, files)) if files else isinstance(source, str),  # a database
     }
-    is_shop = not rows.scale and bool({"basket", "weight"} & opened.columns.keys())
     del opened, rows  # so that each column is freed as soon as it is sorted
     events = Events.of(users.ids, catalogue, users.rows, columns, **facts)
     del users
     notices += _repeated_ratings(events)
-    if like is None:
-        kept_off, told = withheld(events, options.where, is_shop)
+    if like is None or options.where is not None:
+        whole = (
+            events if like is None else replace(like, catalogue=like.catalogue.merged(catalogue))
+        )
+        kept_off, told = withheld(whole, options.where)
         events, notices = replace(events, conventions=events.conventions | kept_off), notices + told
-    elif options.where is not None:
-        checked_condition(like.catalogue.merged(catalogue), options.where)
-        events = replace(events, conventions=events.conventions | {"where": options.where})
     is_sample = bundled and items is None and options.where is None
     return replace(events, notices=(_SAMPLE_NOTICE,) if is_sample else (*notices,))
 

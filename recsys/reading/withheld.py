@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
 from recsys.errors import Notice, RecsysError
 from recsys.lists.conditions import satisfying
@@ -20,16 +19,19 @@ _CHARGE = (
 _MOST_CHARGES, _LONGEST_ID = 15, 50
 
 
-def withheld(events: Events, where: str | None, is_shop: bool) -> tuple[dict[str, Any], list[str]]:
-    """Return the conventions that keep items off a new model's lists, and notices of them.
+def withheld(events: Events, where: str | None) -> tuple[dict[str, Any], list[str]]:
+    """Return the conventions that keep items off a model's lists, and notices of them.
 
     A stated condition, `where`, takes the place of the default one.
     """
     conventions: dict[str, Any] = {}
-    defaults = _charges(events) * is_shop + _unsold_level(events)
+    has_orders = {"basket", "weight"} & events.conventions.get("columns", {}).keys()
+    is_shop = not events.scale and (has_orders or events.conventions.get("basket_lines"))
+    defaults = (_charges(events) if is_shop else []) + _unsold_level(events)
     notices: list[str] = []
     if where is not None:
-        allowed = checked_condition(events.catalogue, where)
+        if not (allowed := satisfying(events.catalogue, where)).any():
+            raise RecsysError(f"No item meets {where!r}.", where="Give another condition")
         notices.append(f"Lists hold only the {allowed.sum():,} item(s) that meet {where!r}.")
         for what, condition in defaults if not allowed.all() else ():
             if (allowed & ~satisfying(events.catalogue, condition)).any():
@@ -49,14 +51,6 @@ def withheld(events: Events, where: str | None, is_shop: bool) -> tuple[dict[str
         conventions["users_are_items"] = True
         notices.append("The users are also the items, so nobody is offered themselves.")
     return conventions, notices
-
-
-def checked_condition(catalogue: Catalogue, where: str) -> np.ndarray:
-    """Return a mask of the items that meet a condition for every list. Some must."""
-    allowed = satisfying(catalogue, where)
-    if not allowed.any():
-        raise RecsysError(f"No item meets {where!r}.", where="Give another condition")
-    return allowed
 
 
 def _charges(events: Events) -> list[tuple[str, str]]:

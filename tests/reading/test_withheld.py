@@ -53,6 +53,7 @@ def test_a_stated_condition_takes_the_place_of_the_default(shop):
     cheap = load_ratings(ORDERS, items=PRODUCTS, where="price < 6")
     assert "That lets in what look like charges" in cheap.notices[-1]
     assert offered(Recommender.fit(cheap)) == {"POST", "P0", "P1", "P2", "P3", "P4"}
+    assert "That lets in" in load_ratings(like=shop.events, where="price < 6").notices[-1]
     assert "POST" in offered(shop.update(load_ratings(like=shop.events, where="true")))
 
 
