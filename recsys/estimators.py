@@ -40,8 +40,8 @@ class PCA(_TakesHoles):
     """Principal components of rows in which NaN is a hole. `result_` is what `recsys.pca` gives.
 
     Args:
-        n_components: A number, None for all, or "auto" for those that are clear of noise.
-            "auto" keeps at least one, as the next step of a pipeline needs a column.
+        n_components: A number, a share of the variance to pass, None for all, or "auto" for those
+            that are clear of noise. "auto" keeps at least one, as a pipeline needs a column.
         scale: Whether to give every column a standard deviation of 1.
         rotate: None, "varimax" or "promax".
         seed: The same seed gives the same result.
@@ -49,7 +49,7 @@ class PCA(_TakesHoles):
 
     def __init__(
         self,
-        n_components: int | str | None = "auto",
+        n_components: float | str | None = "auto",
         *,
         scale: bool = True,
         rotate: str | None = None,
@@ -63,12 +63,20 @@ class PCA(_TakesHoles):
         find = partial(
             pca, _named(self, rows), scale=self.scale, rotate=self.rotate, seed=self.seed
         )
-        if not (found := find(self.n_components)).rank:
+        rank: Any = self.n_components
+        if isinstance(rank, float) and 0 < rank < 1:
+            shares = find(1).all_shares
+            rank = 1 + np.count_nonzero(shares.cumsum()[:-1] <= rank)
+        if not (found := find(rank)).rank:
             found = find(1)
         self.result_, self.n_components_ = found, found.rank
         self.mean_, self.scale_, self.components_ = found.centre, found.scale, found.loadings
         self.explained_variance_ = found.variances * len(rows) / (len(rows) - 1)
         self.explained_variance_ratio_ = found.variance_share
+        self.n_samples_, self.singular_values_ = len(rows), np.sqrt(found.variances * len(rows))
+        left = self.explained_variance_.sum() * (1 / found.variance_share.sum() - 1)
+        unkept = min(rows.shape) - found.rank
+        self.noise_variance_ = max(left, 0) / unkept if unkept else 0.0
         return self
 
     def transform(self, X: Any) -> np.ndarray:

@@ -75,10 +75,14 @@ class _Canvas:
             if len(common) > _MOST_GROUPS:
                 group = group.set(~group.is_in(common[: _MOST_GROUPS - 1].implode()), "(others)")
             legend = alt.Legend(orient="top", title=groups.name, labelLimit=160, symbolOpacity=1)
+        # The leftovers come last, so that the real groups get the theme's first colours.
+        order = sorted({*group}, key=lambda name: (name in ("(others)", "(empty)"), name))
+        colour = alt.Color("group:N", legend=legend, scale=alt.Scale(domain=order))
+        opacity = np.interp(len(points), [_MOST_LABELLED_ROWS, 2000], [0.85, 0.35])
         return (
             self._at(points, text=labels, group=group)
-            .mark_circle(size=40 if few else 20, opacity=0.85 if few else 0.35)
-            .encode(alt.Color("group:N", legend=legend), tooltip="text:N", description="text:N")
+            .mark_circle(size=40 if few else 20, opacity=float(opacity))
+            .encode(colour, tooltip="text:N", description="text:N")
         )
 
     def lines(self, starts: np.ndarray, ends: np.ndarray) -> alt.Chart:

@@ -12,6 +12,7 @@ from recsys.errors import RecsysError
 from recsys.options import takes
 from recsys.options.tables import TableOptions
 from recsys.progress import Progress, silent
+from recsys.reading.formats.table import Frame
 from recsys.storage.writing import write_table
 from recsys.tables.filler import Filler, Filling, fill_table, rms
 from recsys.tables.refill import filled_table
@@ -68,8 +69,8 @@ class Completion:
         """The table as it came, with its holes filled."""
         return filled_table(self.wide, self.values)
 
-    def transform(self, rows: np.ndarray) -> np.ndarray:
-        """An array of new `rows` of the same numeric columns, with each NaN filled."""
+    def transform(self, rows: "np.ndarray | Frame") -> np.ndarray:
+        """The numeric columns of new `rows`, as an array with each NaN filled."""
         return self.filler.fill(self.wide.new_rows(rows))
 
     def fills(self) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from recsys.errors import RecsysError
 from recsys.options import declared, require_flag, require_whole, takes
 from recsys.options.tables import PCAOptions, TableOptions
 from recsys.progress import Progress, silent
+from recsys.reading.formats.table import Frame
 from recsys.tables.component_count import ComponentCount, chance_shares, count_components
 from recsys.tables.components import Decomposition
 from recsys.tables.expected import Expected
@@ -76,8 +77,8 @@ class Components(Decomposition):
         """For each principal axis, the variance share that shuffled columns seldom pass."""
         return chance_shares(self.expected, self.options.scale, self.options.seed)
 
-    def transform(self, rows: np.ndarray) -> np.ndarray:
-        """The scores of new `rows`: an array of the numeric columns, in which NaN is a hole."""
+    def transform(self, rows: "np.ndarray | Frame") -> np.ndarray:
+        """The scores of new `rows`: a frame, or an array of the numeric columns. NaN is a hole."""
         rows = self.expected.fill(self.wide.new_rows(rows))
         scaled = (rows - self.centre) / self.scale
         if (holes := np.isnan(scaled)).any():
@@ -165,6 +166,9 @@ class Components(Decomposition):
         if self.rank > 1:
             words = "Rows at their scores, and columns along their loadings, stretched to fit."
             sections.append(Section("Biplot", words, self.biplot(), wide=True))
+        if self.wide.notices:
+            read = ["How it was read"], [[notice] for notice in self.wide.notices]
+            sections.append(Section("The table", "", read, wide=True))
         scaling = "standardised" if self.options.scale else "centred but unscaled"
         words = f"{len(self.labels):,} rows and {len(self.columns):,} {scaling} columns."
         write_page(path, "Principal components", " ".join([words, *self.notices]), sections)

@@ -13,7 +13,7 @@ from recsys.errors import RecsysError
 from recsys.options import takes
 from recsys.options.tables import TableOptions
 from recsys.reading.formats.header import HOLES, is_figure
-from recsys.reading.formats.table import Frame, Source
+from recsys.reading.formats.table import Frame, Source, is_hole
 from recsys.reading.missing import Missing, all_real, code_error, refuse_codes, without_codes
 from recsys.tables.answers import is_answer
 from recsys.tables.holdout import ranges
@@ -79,10 +79,22 @@ class Wide:
             raise RecsysError(
                 f"There is no column {column!r} to colour by, among {listed([*self.aside])}."
             )
-        return self.sheet.text(self.positions[column]).alias(column)
+        return _banded(self.sheet.text(self.positions[column])).alias(column)
 
-    def new_rows(self, rows: np.ndarray) -> np.ndarray:
-        """An array as floats, if it can be more rows of this table's numeric columns."""
+    def new_rows(self, rows: "np.ndarray | Frame") -> np.ndarray:
+        """More rows of the numeric columns, as floats. A frame's columns are found by name."""
+        if isinstance(rows, Source):
+            raise RecsysError("New rows must be an array or a data frame. Read the file first.")
+        if self.sheet and hasattr(rows, "columns"):
+            sheet = open_sheet(rows, None)
+            positions = {name: at for at, name in enumerate(sheet.table.columns)}
+            if absent := [name for name in self.columns if name not in positions]:
+                raise RecsysError(f"The rows lack {listed(absent)}. Name them as the table does.")
+            settled = sheet.settled()
+            for name in self.columns:
+                if not settled[positions[name]] and sheet.text(positions[name]).count():
+                    raise RecsysError(f"The rows' {name!r} must hold only numbers and holes.")
+            rows = sheet.figures[:, [positions[name] for name in self.columns]]
         values = load_wide(np.asanyarray(rows), missing="none").values
         if values.shape[1] != len(self.columns):
             raise RecsysError(f"The rows have {values.shape[1]} columns, not {len(self.columns)}.")
@@ -136,6 +148,20 @@ def checked(wide: Wide, rank: int | str | None) -> Wide:
             f"can have. Choose at most {min(rows, columns)}."
         )
     return wide
+
+
+def _banded(text: pl.Series) -> pl.Series:
+    """Numbers too many for a colour each become their quarters' ranges. Other text stays."""
+    present = text.set(is_hole(text).fill_null(False), None)
+    numbers = present.cast(pl.Float64, strict=False)
+    if numbers.count() < present.count() or numbers.drop_nulls().n_unique() <= MOST_GROUPS:
+        return text
+    number = pl.col("number")
+    quarter = (4 * (number.rank("min") - 1) // number.count()).alias("quarter")
+    low, high = (end.round_sig_figs(6).over("quarter") for end in (number.min(), number.max()))
+    frame = pl.DataFrame({"number": numbers}).with_columns(quarter)
+    bands = frame.select(pl.format("{}: {} to {}", pl.col("quarter") + 1, low, high))
+    return bands.to_series().str.replace_all(r"\.0\b", "")
 
 
 def _zero_stands_apart(column: np.ndarray) -> bool:

@@ -59,3 +59,12 @@ def test_a_pipeline_under_a_grid_search(wine):
     search.fit(with_holes(wine[0]), wine[1])
     assert search.best_params_ == {"pca__n_components": "auto"}
     assert search.best_score_ > 0.87  # one component gives 0.81
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (6, 8)])
+@pytest.mark.parametrize("count", [0.8, 2])
+def test_a_share_of_the_variance_and_the_attributes_are_scikit_learns(shape, count):
+    rows = np.random.default_rng(0).normal(size=shape) * np.arange(1, 9)
+    ours, theirs = PCA(count, scale=False).fit(rows), decomposition.PCA(count).fit(rows)
+    for name in ("n_components_", "n_samples_", "singular_values_", "noise_variance_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name))

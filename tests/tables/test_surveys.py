@@ -143,3 +143,32 @@ def test_columns_are_chosen_before_any_other_is_read(options, columns):
 def test_a_choice_that_cannot_be_met_is_refused(options, message):
     with pytest.raises(RecsysError, match=message):
         load("town,a,b", "p,1,2", "q,3,5", **options)
+
+
+@pytest.mark.parametrize("method", [pca, complete])
+def test_a_frame_of_new_rows_is_matched_by_name(method):
+    table = MEASURES.with_columns(group=pl.lit("x"))
+    found = method(table)
+    expected = found.transform(MEASURES.to_numpy())
+    for rows in (table, table["c", "a", "b"], pd.DataFrame(table["c", "a", "b"].to_dict())):
+        np.testing.assert_allclose(found.transform(rows), expected)
+    for rows, words in (
+        (table.rename({"a": "z"}), "lack 'a'"),
+        (table.with_columns(a=pl.lit("Agree")), "only numbers"),
+        ("new.csv", "Read the file"),
+    ):
+        with pytest.raises(RecsysError, match=words):
+            found.transform(rows)
+
+
+def test_many_numbers_colour_by_their_quarters_and_the_empty_come_last():
+    ages = pl.Series([None] * 4 + [*range(36, 0, -1)])
+    dots = pca(MEASURES.with_columns(age=ages), without="age").biplot("age").to_dict()["layer"][0]
+    bands = ["1: 1 to 9", "2: 10 to 18", "3: 19 to 27", "4: 28 to 36", "(empty)"]
+    assert dots["encoding"]["color"]["scale"]["domain"] == bands
+
+
+def test_the_report_says_how_the_answers_were_numbered(tmp_path):
+    words = np.array(["Never", "Rarely", "Sometimes", "Often", "Always"])
+    pca(pl.DataFrame(words[ANSWERS.to_numpy() - 1], [*"abc"])).write_report(tmp_path / "r.html")
+    assert "always&#x27; is 5" in (tmp_path / "r.html").read_text()
