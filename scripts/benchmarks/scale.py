@@ -105,26 +105,26 @@ def run(keep: Path | None, shape: str, parts: list[str]) -> None:
 def run_catalogue(keep: Path | None, shape: str) -> None:
     """Time whole commands on 87,000 films with two million tags."""
     with tempfile.TemporaryDirectory() as folder:
-        _compile(work := Path(folder))
+        _compile(work := Path(folder), RECSYS_HOME=folder)
         data, model = (keep or work) / f"ml-{shape}", (keep or work) / f"ml-{shape}.recsys"
         if not (data / "ratings.csv").exists():
             alone(generate_folder, SHAPES[shape], data)
         titles = pl.read_csv(data / "movies.csv")["title"].sample(OWN_RATINGS, seed=0)
         own = titles.str.extract_groups(r"(?<Name>.*) \((?<Year>\d+)\)").struct.unnest()
         own.with_columns(Rating=pl.row_index() % 10 / 2 + 0.5).write_csv(mine := work / "mine.csv")
-        misspelt = max(own["Name"], key=len)[:-1]
+        title = max(own["Name"], key=len).lower()
         jobs: dict[str, list[object]] = {
             "`train`": ["train", data],
             "`recommend --user`": ["recommend", "--user", 1],
             "The same with `--explain`": ["recommend", "--user", 1, "--explain"],
             "`recommend --about`": ["recommend", "--about", "a funny heist, not horror"],
-            "`similar` to a misspelt title": ["similar", misspelt],
+            "`similar`, by title": ["similar", title],
             f"`import` of {OWN_RATINGS:,} ratings": ["import", mine, "--profile", "me"],
             "`recommend --profile`": ["recommend", "--profile", "me"],
             "`suggest`": ["suggest", "--profile", "me"],
             "`factors`": ["factors"],
             "`cliques`": ["cliques"],
-            "`audience`": ["audience", titles[0]],
+            "`audience`": ["audience", title],
         }
         rows = (
             _row(name, *_cost(*RECSYS, *words, "--model", model, RECSYS_HOME=folder))[:3]
@@ -140,10 +140,10 @@ def ratings_of(shape: str, folder: Path) -> Path:
     return path
 
 
-def _compile(folder: Path) -> None:
+def _compile(folder: Path, **environment: str) -> None:
     """Fill the kernels' cache, so that no timing includes the compiler."""
-    command(*RECSYS, "train", "--model", folder / "sample.recsys")
-    command(*RECSYS, "cliques", "--model", folder / "sample.recsys")
+    for words in ("train", "recommend --user 1 --explain", "similar 1", "cliques", "audience 1"):
+        command(*RECSYS, *words.split(), "--model", folder / "sample.recsys", **environment)
 
 
 def _cost(*words: object, repeats: int = 1, **environment: str) -> tuple[float, float]:
