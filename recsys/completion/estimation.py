@@ -28,6 +28,8 @@ from recsys.progress import Progress
 Record = dict[str, Any]
 """How a fit went, as plain JSON values."""
 
+_MANY_RATINGS = 5_000_000
+"""With more, the sweeps need the memory of what can be sorted out again."""
 _UNVALIDATED: Record = {"cv": [], "cv_baselines": {}, "held_out": None, "beats_mean": None}
 
 
@@ -74,7 +76,10 @@ def _problem(events: Events, settings: Settings) -> Problem:
     values = events.rows.ratings.astype(np.float32)  # half the memory, where that is exact
     if not np.array_equal(values, events.rows.ratings, equal_nan=True):
         values = events.rows.ratings
-    ratings = csr_array((values[cells.data], cells.indices, cells.indptr), events.shape)
+    pairs = events.interactions if events.interactions.nnz == cells.nnz else cells
+    ratings = csr_array((values[cells.data], pairs.indices, pairs.indptr), events.shape)
+    if cells.nnz > _MANY_RATINGS:
+        events.histories.forget_rated()
     return Problem(ratings, tags, settings.features, settings.sweeps, settings.seed, engine=engine)
 
 

@@ -6,7 +6,10 @@ the cache where the whole table does not, and one row of a strip fits in vector 
 Packed: a symmetric matrix as its upper triangle, row after row.
 """
 
+import ctypes
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from math import isqrt
 
@@ -14,6 +17,7 @@ import numpy as np
 
 WIDTH = 64
 CACHE_LINE = 64
+_LARGE = 50_000_000
 
 
 def empty(rows: int, columns: int, allocate: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
@@ -26,6 +30,10 @@ def empty(rows: int, columns: int, allocate: Callable[..., np.ndarray] = np.empt
 
 
 def zeros(rows: int, columns: int) -> np.ndarray:
+    """Slabs of zeros. Large ones set the peak memory, so the heap first returns what is free."""
+    if sys.platform == "linux" and rows * columns > _LARGE:
+        with suppress(AttributeError):  # only glibc has this, and only glibc needs it
+            ctypes.CDLL(None).malloc_trim(0)
     return empty(rows, columns, np.zeros)
 
 

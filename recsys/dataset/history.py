@@ -369,6 +369,10 @@ class Histories:
         vars(self)["rating_counts"] = rating_counts
         return self
 
+    def forget_rated(self) -> None:
+        """Free the memory of `rated`, which is worked out again if it is asked for."""
+        vars(self).pop("rated", None)
+
     @cached_property
     def rated(self) -> csr_array:
         """People × items, holding the position in `events` of each pair's latest rating."""
