@@ -109,11 +109,11 @@ class Catalogue:
     @lasting
     def genre_rows(self) -> dict[str, np.ndarray]:
         """The rows that have each genre."""
-        rows = defaultdict(list)
-        for row, genres in enumerate(self.frame["genres"].to_list()):
-            for genre in genres:
-                rows[genre].append(row)
-        return {genre: np.array(members) for genre, members in rows.items()}
+        pairs = self.frame.select("genres").with_row_index("row").explode("genres").drop_nulls()
+        groups = pairs.group_by("genres", maintain_order=True).agg("row")
+        ends = groups["row"].list.len().to_numpy().cumsum()
+        rows = groups["row"].explode().to_numpy().astype(np.int64)
+        return dict(zip(groups["genres"], np.split(rows, ends), strict=False))
 
     @lasting
     def titles(self) -> list[str | None]:
@@ -176,7 +176,8 @@ class Catalogue:
             staying = pl.Series(rows[: len(self)] < len(self))
             parts = of_one_type(self._column(name), newer._column(name), staying, newer.ids.ids)
             both = pl.concat([part.to_frame() for part in parts], how="vertical_relaxed")
-            columns.append(both.to_series().gather(rows))
+            is_appended = np.array_equal(rows, np.arange(len(both)))
+            columns.append((both.rechunk() if is_appended else both[rows]).to_series())
         return Catalogue(pl.DataFrame(columns)) if len(added) else self._with_columns(columns)
 
     def patched(self, rows: Iterable[Mapping[str, Any]]) -> "Catalogue":

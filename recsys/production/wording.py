@@ -184,9 +184,9 @@ def _comparison(test: Figures) -> WordedTable:
         "All that customers did after their first list, net of returns; in brackets, for each "
         "customer. Only the first row decides the test."
     )
-    if over := test["users_over_ceiling"]:
+    if test["users_over_ceiling"]:
         ceiling = _amount(test["outcome"], test["ceiling"])
-        words += f" Its difference counts no customer for over {ceiling}, which caps {over:,}."
+        words += f" In its difference, no customer counts for more than {ceiling}."
     header = ["", MAIN_ARM, test["against"], "difference", "95% interval"]
     return f"The model against {_rival(test['against'])}", words, (header, rows)
 

@@ -23,15 +23,18 @@ class Shop(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def of(cls, seed: int, size: int, lift: float, share: float, dearer: bool) -> "Shop":
-        """Simulate `size` customers, whose `lift` is in how often they order or else how dearly.
+    def of(cls, seed: int, size: int, lift: float, share: float = 0.5, kind: str = "") -> "Shop":
+        """Simulate `size` customers, whose `lift` is in how often they order.
 
         Their rates of visits are log-normal, and so are their budgets and their orders' values.
         One visit in ten ends in an order, and one order in ten is returned within two weeks.
+        With the `kind` "dearer" the lift is in their orders' values. "regulars" come most days.
         """
         rng = np.random.default_rng(seed)
         rates = rng.lognormal(0, 1.2, size) / DAYS  # of visits after the first
-        firsts = np.sort(rng.random(size)) * DAYS
+        firsts, dearer = np.sort(rng.random(size)) * DAYS, kind == "dearer"
+        if kind == "regulars":
+            rates, firsts = rates * DAYS, firsts / DAYS
         ours = rng.random(size) < share
         factors = np.where(ours, 1 + lift, 1)
         chances = 0.1 * rng.gamma(4, 0.25, size) * (1 if dearer else factors)
@@ -59,23 +62,24 @@ class Shop(NamedTuple):
 
 def run(tests: int, sizes: list[int]) -> None:
     rows = []
-    for size, share, lift, dearer in [
-        (2000, 0.5, 0, False),
-        (20_000, 0.5, 0, False),
-        (20_000, 0.1, 0, False),
-        (20_000, 0.5, LIFT, False),
-        (20_000, 0.5, 3 * LIFT, True),
+    for name, size, lift, share, kind in [
+        ("No lift", 2000, 0, 0.5, ""),
+        ("No lift", 20_000, 0, 0.5, ""),
+        ("No lift, and a tenth get the model", 20_000, 0, 0.1, ""),
+        ("No lift, among regulars", 2000, 0, 0.5, "regulars"),
+        ("10% more orders", 20_000, LIFT, 0.5, ""),
+        ("10% more orders, among regulars", 2000, LIFT, 0.5, "regulars"),
+        ("30% dearer orders", 20_000, 3 * LIFT, 0.5, "dearer"),
     ]:
-        shops = (Shop.of(seed, size, lift, share, dearer) for seed in range(tests))
+        shops = (Shop.of(seed, size, lift, share, kind) for seed in range(tests))
         wrong = np.mean([_errors(shop, lift) for shop in shops], axis=0)
-        planted = f"{lift:.0%} {'dearer' if dearer else 'more'} orders" if lift else "None"
-        rows.append((planted, f"{size:,}", f"{share:.0%}", *(f"{x:.1%}" for x in wrong)))
-    header = ["Planted lift", "Customers", "With the model", "Ever wrong", "By one-look intervals"]
+        rows.append((name, f"{size:,}", *(f"{x:.1%}" for x in wrong)))
+    header = ["Truth", "Customers", "Ever outside the interval", "With one-look intervals"]
     print_markdown(header, rows)
 
     rows = []
     for size in sizes:
-        shops = (Shop.of(seed, size, LIFT, 0.5, False) for seed in range(tests // 4))
+        shops = (Shop.of(seed, size, LIFT) for seed in range(tests // 4))
         revenue, orders, buyers = np.mean([_findings(shop) for shop in shops], axis=0)
         rows.append((f"{size:,}", f"{round(buyers, -2):,.0f}", f"{revenue:.0%}", f"{orders:.0%}"))
     print_markdown(["Customers", "Who bought", "10% found in revenue", "In purchases"], rows)

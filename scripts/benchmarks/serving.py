@@ -27,7 +27,7 @@ KEPT_BACK, KEPT_WHOLE = 0.05, 0.01
 """The shares of the events, and of the users and items, that `update` is given."""
 A_NIGHT = 0.01
 """The share of the events that the `update` command is given."""
-_PATIENCE = 300
+_TIMEOUT_SECONDS = 300
 
 
 def run(split: Split, requests: int, repeats: int) -> None:
@@ -41,6 +41,28 @@ def run(split: Split, requests: int, repeats: int) -> None:
         if repeats:
             _measure_update(model, events, test, repeats)
             _measure_commands(events, Path(folder), repeats)
+
+
+def changes(path: Path, count: int) -> None:
+    """Time `POST /items` with one row, and the list that follows it, for one client."""
+    model, chance = Recommender.load(path), random.Random(0)
+    items, listing = model.items["item"].to_list(), f"/recommend?user={quote(model.users[0])}"
+    priced = model.events.catalogue.patched([{"item": item, "price": 1.5} for item in items])
+    rows: dict[str, Callable[[int], dict[str, Any]]] = {
+        "A price": lambda turn: {"item": chance.choice(items), "price": 2.5 + turn},
+        "A new item": lambda turn: {"item": f"new {turn}", "title": "Spelt bread", "price": 3.5},
+    }
+
+    def medians(port: int, row: Callable[[int], dict[str, Any]]) -> list[str]:
+        pairs = ((_request("/items", [row(turn)]), _request(listing)) for turn in range(count))
+        seconds = [[_load(port, [request])[0] for request in pair] for pair in pairs]
+        return [f"{1000 * median:.0f} ms" for median in np.median(seconds, axis=0)]
+
+    with TemporaryDirectory() as folder:
+        model.with_items(priced).save(copy := Path(folder, "model.recsys"))
+        with _served(copy) as (port, _):
+            found = [(name, *medians(port, row)) for name, row in rows.items()]
+    print_markdown([f"One of {len(items):,} items", "`POST /items`", "The next list"], found)
 
 
 def _measure_service(model: Recommender, port: int, server: psutil.Process, count: int) -> None:
@@ -184,9 +206,13 @@ def _load(port: int, requests: list[bytes]) -> tuple[float, list[float]]:
 
         began = time.perf_counter()
         for _ in range(min(CLIENTS, len(requests))):
-            ask(connections.enter_context(socket.create_connection((LOOPBACK, port), _PATIENCE)))
+            ask(
+                connections.enter_context(
+                    socket.create_connection((LOOPBACK, port), _TIMEOUT_SECONDS)
+                )
+            )
         while selector.get_map():
-            if not (ready := selector.select(_PATIENCE)):
+            if not (ready := selector.select(_TIMEOUT_SECONDS)):
                 raise TimeoutError("The service does not answer.")
             for key, _ in ready:
                 client: Any = key.fileobj
