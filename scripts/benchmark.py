@@ -147,6 +147,22 @@ def serving(
 
 
 @app.command()
+def changes(model: Path, count: int = 15) -> None:
+    """`POST /items` with one row, on a copy of a saved model."""
+    from benchmarks.serving import changes
+
+    changes(model, count)
+
+
+@app.command()
+def experiments(tests: int = 400, sizes: str = "20000,50000,100000,150000") -> None:
+    """Simulated A/B tests that are read every day: how often they err, and what they find."""
+    from benchmarks.experiments import run
+
+    run(tests, [*map(int, sizes.split(","))])
+
+
+@app.command()
 def tables(
     parts: Names = None,
     forest: bool = True,

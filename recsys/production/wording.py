@@ -101,17 +101,18 @@ class ProductionReport(dict[str, Any]):
             chart = charts.intervals(rows, f"The model over {_rival(test['against'])}", "+.0%")
             words = "A bar that crosses zero shows no clear difference."
             yield charts.Section("The difference for each customer", words, chart)
-        for outcome in self._outcomes()[:1]:
+        led = [o for o in self._outcomes() if any(r["events"][o]["count"] for r in self["rates"])]
+        for outcome in led[:1]:
             rows = [
                 {"name": f"{_PLACES[row['kind']]}, {row['arm']}", "value": 100 * cell["rate"]}
-                | {end: 100 * cell[end] for end in ("low", "high")}
+                | {end: 100 * (cell[end] or cell["rate"]) for end in ("low", "high")}
                 for row in self["rates"]
-                if (cell := row["events"][outcome])["low"] is not None
+                if (cell := row["events"][outcome])["count"]
             ]
-            if rows:
-                noun = _noun(outcome).capitalize()
-                chart = charts.intervals(rows, f"{noun} for 100 lists", ",~f")
-                yield charts.Section(f"{noun} by place", "Each bar is a 95% interval.", chart)
+            noun = _noun(outcome).capitalize()
+            chart = charts.intervals(rows, f"{noun} for 100 lists", ",~f")
+            words = f"A bar is a 95% interval. A dot alone rests on under {ENOUGH_USERS} customers."
+            yield charts.Section(f"{noun} by place", words, chart)
 
 
 def _verdict(test: Figures) -> Iterator[str]:
