@@ -247,13 +247,11 @@ def _leave_out_overlaps(rows: Rows) -> None:
         rows.kept & pl.Series(pairs).is_in(pl.Series(repeated).implode()).to_numpy()
     )
     files = np.argsort(written, kind="stable").argsort()[parts[some]]
-    kinds, conventions = (
-        rows.kinds and rows.kinds.coded,
-        rows.conventions | {"meanings": rows.stated},
-    )
-    columns = rows.items.rows, rows.ratings, rows.times, rows.weights, kinds and kinds.rows
-    columns += rows.meanings, rows.baskets and rows.baskets.rows
-    events = History.of(*(None if column is None else column[some] for column in columns))
+    kinds = rows.kinds.coded if rows.kinds else None
+    columns = [rows.ratings, rows.times, rows.weights, kinds.rows if kinds else None, rows.meanings]
+    columns.append(rows.baskets.rows if rows.baskets else None)
+    events = History.of(rows.items.rows[some], *(c if c is None else c[some] for c in columns))
+    conventions = rows.conventions | {"meanings": rows.stated}
     meanings = {name: kind_meaning(name, conventions) for name in (kinds.ids.ids if kinds else ())}
     again = np.zeros(len(pairs), bool)
     again[some] = overlaps(rows.users.rows[some], events, files, kind_families(meanings))
