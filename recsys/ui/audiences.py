@@ -14,7 +14,7 @@ from recsys.ui.user_state import UserState
 DAYS, SHOWN = 28, 10
 _COLUMNS = {
     "chance": "Chance",
-    "earlier": "At their last visit",
+    "earlier": "Chance at last visit",
     "had": "Had it",
     "visits": "Visits",
     "days_away": "Days away",
@@ -71,7 +71,7 @@ def _show(me: UserState, people: pl.DataFrame, said: str, button: str, file: str
         return
     names = [name for name in people.columns if name in _COLUMNS and people[name].count()]
     rows = (
-        [markup.user(me.words.user, user), *map(_cell, values)]
+        [markup.link(user, "users", user=user), *map(_cell, values)]
         for user, *values in people.head(SHOWN).select("user", *names).rows()
     )
     columns = _COLUMNS | {"had": f"{me.words.had.capitalize()} it"}

@@ -60,7 +60,7 @@ def differences(me: UserState, taste: Taste, who: str) -> list[Html]:
         had = map(me.loaded.item, chosen(me, taste)["item"].unique(maintain_order=True))
         rows = [
             cards.row(me, item, tag("span.about", markup.count(*me.had_by(item["item"]))))
-            for item in sorted(had, key=lambda item: item["users"])[:_SHOWN]
+            for item in sorted(had, key=lambda item: me.had_by(item["item"]))[:_SHOWN]
         ]
         lead = f"Those that the fewest others have {me.words.had}"
         return [_panel("Least usual choices", lead, rows)]

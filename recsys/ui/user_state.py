@@ -61,8 +61,11 @@ class LoadedModel:
 
     @cached_property
     def best_known(self) -> Sequence[Row]:
+        """The items that lists may hold and that the most people have had. Guests break ties."""
         offered = self.model.offered
-        return offered.sort("users", descending=True, maintain_order=True).head(24).to_dicts()
+        guests = self._guests[[self._rows[item] for item in offered["item"]]]
+        order = np.lexsort((-guests, guests - offered["users"].to_numpy()))
+        return offered[order[:24]].to_dicts()
 
     @cached_property
     def users(self) -> pl.Series:

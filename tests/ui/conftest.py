@@ -7,8 +7,11 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import product
 from pathlib import Path
+from threading import Thread
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,7 +22,7 @@ from playwright.sync_api import expect, sync_playwright
 from recsys import Recommender, load_ratings
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 """Seconds. A step may have to wait for a training that compiles its kernels."""
 LAPTOP = {"width": 1280, "height": 800}
 # Both of Streamlit's address look-ups are stubbed, and leave a trace.
@@ -52,7 +55,8 @@ def data():
     user, item = np.nonzero(rng.random(values.shape) < 0.5)
     awkward = ["M*A*S*H (1970)", "<b>Bold</b> (2001)", "$9.99 and $5", "[a](x) ![b](y) :smile:"]
     named = [*awkward, "Hamlet (1948)", "Hamlet (1996)", "Casablanca (1942)", "Thing, The (1982)"]
-    named += ["Léon (1994)", "WALL·E (2008)"]
+    named += ["Léon (1994)", "WALL·E (2008)", "Borat: Cultural Learnings of America (2006)"]
+    named += ["Birdman: Or (The Unexpected Virtue of Ignorance) (2014)"]
     parts = product(
         ["Black", "Gold", "Moon", "Rain", "Wind", "Fire"],
         [
@@ -70,7 +74,7 @@ def data():
         ],
     )
     names = zip(range(len(named), items), parts, strict=False)
-    titles = named + [f"The {first}{last} ({1960 + k})" for k, (first, last) in names]
+    titles = named + [f"The {first}{last} ({1940 + k})" for k, (first, last) in names]
     genres = [("Comedy", "Drama", "Horror")[k % 3] for k in range(items)]
     return SimpleNamespace(
         ratings=pl.DataFrame({"user": user, "item": item, "rating": values[user, item]}),
@@ -89,7 +93,23 @@ def model_path(data, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def serving(model_path, tmp_path_factory):
+def mirror(tmp_path_factory):
+    """A folder that is served on loopback, and which every app is given in place of GroupLens."""
+    folder, asked = tmp_path_factory.mktemp("mirror"), []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            asked.append(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        yield SimpleNamespace(folder=folder, asked=asked, url=url)
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def serving(model_path, mirror, tmp_path_factory):
     """Runs the app in another process, away from the checkout."""
 
     @contextmanager
@@ -98,6 +118,7 @@ def serving(model_path, tmp_path_factory):
         log = tmp_path_factory.mktemp("server") / "log"
         code = STUBS + FREE_PORT + setup + (STREAMLIT_RUN if by_streamlit else SERVE)
         environment |= {"RECSYS_HOME": str(home), "PYTHONPATH": str(ROOT)}
+        environment |= {"RECSYS_MIRROR": mirror.url}
         with log.open("w") as output:
             process = subprocess.Popen(
                 [sys.executable, "-c", code, model, str(port)],
@@ -107,7 +128,7 @@ def serving(model_path, tmp_path_factory):
                 stderr=output,
             )
         try:
-            deadline = time.monotonic() + PATIENCE
+            deadline = time.monotonic() + TIMEOUT_SECONDS
             while not (url := re.search(r"The app is at (\S+) ", log.read_text())):
                 assert process.poll() is None and time.monotonic() < deadline, log.read_text()
                 time.sleep(0.1)
@@ -132,7 +153,7 @@ def public_server(serving):
 def browser():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
-    expect.set_options(timeout=PATIENCE * 1000)
+    expect.set_options(timeout=TIMEOUT_SECONDS * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
@@ -159,6 +180,9 @@ class Tab:
 
     def rest(self):
         expect(self.page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+
+    def keeps_the_keyboard(self):
+        expect(self.page.locator("body :focus:not(:disabled)")).to_have_count(1)
 
     def scrolled(self):
         return self.page.get_by_test_id("stMain").evaluate("main => main.scrollTop")
@@ -211,7 +235,7 @@ def visit(browser):
             beside.page.context if beside else stack.enter_context(browser.new_context(**device))
         )
         page = context.new_page()
-        page.set_default_timeout(PATIENCE * 1000)
+        page.set_default_timeout(TIMEOUT_SECONDS * 1000)
         own = [server.url, "data:", "blob:"]
         page.on("request", lambda sent: sent.url.startswith((*own,)) or faults.append(sent.url))
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))

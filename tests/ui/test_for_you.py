@@ -71,6 +71,20 @@ def test_each_change_is_confirmed_in_view_and_can_be_undone(public_server, visit
     tab.sees("From your 2 ratings")
 
 
+def test_undo_puts_a_title_back_and_a_short_title_finds_its_film(public_server, visit):
+    tab = visit(public_server)
+    titles = tab.page.locator("aside .title")
+    before = titles.all_inner_texts()
+    tab.press("4 stars", tab.stars(before[1]))
+    expect(titles.nth(1)).not_to_have_text(before[1])
+    tab.press("Undo")
+    expect(titles).to_have_text(before)
+    for typed, title in [("Borat (2006)", "Borat: Cultural"), ("Birdman (2014)", "Birdman: Or")]:
+        tab.page.get_by_role("searchbox").fill(typed)
+        expect(titles.first).to_contain_text(title)
+        expect(tab.page.get_by_text("Not in this catalogue")).to_have_count(0)
+
+
 def test_a_key_rates_once_and_rows_and_focus_stay_put(public_server, visit):
     tab = visit(public_server)
     keys, queue = tab.page.keyboard, tab.page.locator("aside")
@@ -147,7 +161,11 @@ def test_several_files_are_one_import_and_any_title_can_be_kept_or_linked(public
     tab.rate("Dune (2021)", 4)
 
     tab.open("Your ratings")
-    for typed, title in ("leon", "Léon (1994)"), ("wall-e", "WALL·E (2008)"):
+    expect(tab.page.locator("[data-region=count] b")).to_have_text("2 ratings")
+    for order, first in ("Highest", "Léon"), ("Lowest", "WALL·E"), ("Title", "Léon"):
+        tab.press(order)
+        expect(tab.marks.first).to_contain_text(first)
+    for typed, title in ("leonn", "Léon (1994)"), ("wall-e", "WALL·E (2008)"):
         tab.page.get_by_role("searchbox").fill(typed)
         expect(tab.marks.locator(".title")).to_have_text([title])
     tab.page.get_by_role("searchbox").fill("chose")
@@ -161,6 +179,10 @@ def test_several_files_are_one_import_and_any_title_can_be_kept_or_linked(public
     tab.press("Undo", tab.page.locator("aside .row", has_text="Import of"))
     expect(tab.marks.locator(".on")).to_have_count(0)
     expect(tab.page.locator(".absent .title")).to_have_text(["Dune (2021)"])
+    imported = tab.page.locator("aside .row", has_text="Import of").first
+    expect(imported).to_contain_text("Undone")
+    imported.get_by_role("link").click()
+    tab.sees("This import has been undone")
 
 
 def test_tab_goes_to_the_report_of_an_import_that_changed_nothing(public_server, visit):
@@ -264,6 +286,16 @@ def test_a_request_in_words_shapes_the_picks_and_stays_text(public_server, visit
     box.fill("horrors")
     box.press("Enter")
     expect(tab.picks).to_have_text(listed(model_path, {}, about="horrors"))
+    box.fill("horror or comedy")
+    box.press("Enter")
+    tab.follow("Remove Comedy")
+    expect(tab.page.locator(".part b")).to_have_text(["Horror"])
+    tab.follow("Leave out Horror")
+    expect(tab.page.locator(".part b")).to_have_text(["Not Horror"])
+    expect(tab.picks).to_have_text(listed(model_path, {}, about="no horror"))
+    box.fill("horror from 1948")
+    box.press("Enter")
+    expect(tab.page.locator(".card").last).to_contain_text("Loose match")
     tab.follow("Clear the request")
     expect(tab.picks).to_have_text(listed(model_path, {}))
     expect(box).to_have_value("")

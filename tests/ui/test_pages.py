@@ -3,6 +3,14 @@ from playwright.sync_api import expect
 
 from recsys import Recommender
 
+COVERED_DOTS = """() => [...document.querySelectorAll(".dot")].filter((dot) => {
+    const box = dot.getBoundingClientRect(), x = box.x + box.width / 2, y = box.y + box.height / 2;
+    return [...document.querySelectorAll(".name a")].some((name) => {
+        const { left, right, top, bottom } = name.getBoundingClientRect();
+        return name.href !== dot.href && left < x && x < right && top < y && y < bottom;
+    });
+}).map((dot) => dot.title)"""
+
 
 def test_every_page_opens(public_server, visit):
     tab = visit(public_server)
@@ -12,12 +20,14 @@ def test_every_page_opens(public_server, visit):
         ("Users", "Surprise me", 0),
         ("Films", "The best known", 0),
         ("Tastes", "Tastes and genres", 1),
+        ("Cliques", "You: ", 1),
         ("Model", "NDCG@10", 4),
         ("Your data", "up to 200 MB", 0),
     ]:
         tab.open(name)
         tab.sees(last)
         expect(tab.page).to_have_title(name)
+        assert "“recsys" not in tab.page.inner_text("body")
         expect(tab.page.locator(".vega-embed svg.marks")).to_have_count(charts)
 
 
@@ -39,6 +49,7 @@ def test_addresses_can_be_shared_reloaded_and_gone_back_to(public_server, visit,
     fan.click()
     expect(page).to_have_title(user)
     tab.sees("Where they stand")
+    tab.sees("Their cliques")
     assert scrolled > 0 and tab.scrolled() == 0
     page.reload()
     expect(shown).to_have_text(user)
@@ -69,7 +80,11 @@ def test_on_a_phone_a_name_on_the_map_leads_to_its_film_and_half_stars_can_be_hi
 ):
     tab = visit(public_server, "tastes", viewport={"width": 390, "height": 800}, has_touch=True)
     assert tab.page.locator(".field").bounding_box()["width"] > 340
-    title = (name := tab.page.locator(".name a").last).inner_text()
+    tab.page.set_viewport_size({"width": 1280, "height": 800})
+    assert tab.page.locator(".name a").count() > 10 and tab.page.evaluate(COVERED_DOTS) == []
+    tab.page.set_viewport_size({"width": 390, "height": 800})
+    assert tab.page.evaluate(COVERED_DOTS) == []
+    title = (name := tab.page.locator(".name a:visible").last).inner_text()
     name.tap()
     expect(tab.page.locator(".hero h1")).to_have_text(title)
     expect(tab.page.locator(".hero h1")).to_be_in_viewport()
@@ -84,12 +99,20 @@ def test_film_night_gives_each_ones_prediction(public_server, visit, model_path)
     tab, model = visit(public_server, "night?user=3"), Recommender.load(model_path)
     tab.sees("Choose from 2 to")
     tab.press("Add a friend")
+    tab.upload("none.csv", "title,rating\nDune,5\n")
+    tab.press("Add")
+    expect(tab.toast).to_contain_text("Nothing in none.csv")
+    tab.press("Add a friend")
     tab.upload_all({"a.csv": "title,rating\nCasablanca,5\n", "b.csv": "title,rating\nHamlet,1\n"})
     tab.page.get_by_label("Name", exact=True).fill("ana")
     tab.press("Add")
     tab.sees("Which one is ana’s Hamlet?")
+    expect(tab.toast).to_have_count(0)
+    expect(tab.page.get_by_role("button", name="Add a friend")).to_be_focused()
     tab.page.locator(".choice", has_text="1996").click()
-    tab.sees("ana (2 of 2 matched)")
+    tab.page.get_by_text("ana (2 of 2 matched) ✕").click()
+    tab.sees("Choose from 2 to")
+    tab.follow("+ ana (2 of 2 matched)")
     (ana := model.taste()).rate_many({6: 5, 5: 1})
     first = model.recommend([ana, "3"], 1).row(0, named=True)
     card = tab.page.locator(".card").first

@@ -5,8 +5,9 @@ from threading import Event
 import polars as pl
 import pytest
 
-from recsys import Profile, Recommender, load_ratings
+from recsys import Profile, Recommender, RecsysError, load_ratings
 from recsys.ui import cards, jobs, markup, sessions
+from recsys.ui.library import TrainedModel
 from recsys.ui.shelves import QUEUE, Shelves
 from recsys.ui.user_state import LoadedModel, UserState
 
@@ -47,6 +48,20 @@ def test_only_an_answered_place_in_the_queue_is_refilled(loaded):
         view.fill(me, 8)
         assert len(view.queue) == QUEUE and view.queue[0] not in before
         assert view.queue[1:] == before[1:]
+
+
+def test_undoing_answers_puts_the_queue_back(loaded):
+    me, view = UserState(loaded), Shelves({})
+    view.fill(me, 8)
+    queues = []
+    for at in (2, 2, 0):
+        queues.append(view.queue)
+        me.mark(view.queue[at]["item"], "", 5)
+        view.fill(me, 8)
+    for before in reversed(queues):
+        me.ledger.undo()
+        view.fill(me, 8)
+        assert view.queue == before
 
 
 @pytest.mark.parametrize("rated_in", ["queue", "picks"])
@@ -109,19 +124,44 @@ def test_the_bar_only_advances():
 
 def test_a_stopped_training_leaves_nothing(loaded, data):
     session, stopped = sessions.Session(loaded, Profile("me")), Event()
-    session.train("a.csv", lambda: stopped.wait() and load_ratings(data.ratings))
+    session.train("a", "a.csv", lambda _: stopped.wait() and load_ratings(data.ratings))
     session.training.stopped = True
     stopped.set()
-    assert finished(session.training).failure is None and session.upload is None
+    assert finished(session.training).failure is None and not session.library.models
     assert not sessions.Session(loaded, Profile("me")).cut_off
+
+
+def test_the_one_upload_of_0_3_0_is_still_there(loaded, model_path):
+    old = Profile("me").path.parents[1] / "uploads" / "me.recsys"
+    old.parent.mkdir(parents=True)
+    old.write_bytes(model_path.read_bytes())
+    (trained,) = (session := sessions.Session(loaded, Profile("me"))).library.models.values()
+    session.show(trained.key)
+    assert session.me.loaded.name == "your earlier upload"
+    assert session.library.path(trained.key).read_bytes() == model_path.read_bytes()
+    assert sessions.Session(loaded, Profile("me")).shown.key == trained.key
+
+    other = LoadedModel(loaded.model, "another", model_path)
+    assert sessions.Session(other, Profile("me")).shown is None
+
+
+def test_a_stranger_has_only_a_few_models(loaded):
+    session = sessions.Session(loaded, None)
+    for key in "abc":
+        session.library.add(TrainedModel(key, key), loaded.model)
+    with pytest.raises(RecsysError, match="Discard one first"):
+        session.train("d", "d.csv", None)
 
 
 def test_an_idle_strangers_model_is_freed_but_not_the_local_users(loaded, model_path, monkeypatch):
     seats = {"": sessions.Session(loaded, Profile("me")), "far": sessions.Session(loaded, None)}
     monkeypatch.setattr(sessions, "_sessions", seats)
-    seats["far"].upload = UserState(LoadedModel(Recommender.load(model_path), "upload"))
-    seats["far"].upload.loaded.warm()
-    model, limit = weakref.ref(seats["far"].upload.model), 60 * sessions.KEPT_MINUTES
+    state = UserState(LoadedModel(Recommender.load(model_path), "upload"))
+    state.loaded.warm()
+    seats["far"].library.add(TrainedModel("a", "a.csv", state=state), state.model)
+    seats["far"].show("a")
+    model, limit = weakref.ref(state.model), 60 * sessions.KEPT_MINUTES
+    del state
     sessions.clear_idle(time.monotonic() + limit / 2)
     assert model()
     sessions.clear_idle(time.monotonic() + limit + 1)

@@ -1,5 +1,7 @@
+import hashlib
 import re
 import signal
+from zipfile import ZipFile
 
 import polars as pl
 from playwright.sync_api import expect
@@ -12,7 +14,8 @@ HELD = """
 import time, recsys.ui.jobs as jobs
 def report(self, stage, done, report=jobs.Job.report):
     report(self, stage, done)
-    while self.name.startswith("Training") and not pathlib.Path("go on").exists():
+    waits = self.name.startswith("Training") and stage == "Preparing the lists"
+    while waits and not pathlib.Path("go on").exists():
         report(self, stage, done)
         time.sleep(0.05)
 jobs.Job.report = report
@@ -27,6 +30,7 @@ def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data,
         tab.press("Train")
         expect(tab.page.get_by_role("progressbar", name="Training")).to_be_in_viewport()
         expect(tab.page.get_by_role("button", name="Train")).to_be_disabled()
+        tab.keeps_the_keyboard()
         tab.open("Films")
         tab.page.reload()
         tab.sees("Training on **mine**.csv")
@@ -36,9 +40,11 @@ def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data,
         assert Recommender.load(tab.download("Download the model")).summary()["ratings"] == 600
         tab.press("Explore it")
         tab.sees("Top picks")
+        tab.keeps_the_keyboard()
         tab.page.reload()
         tab.sees("You are exploring **mine**.csv")
         expect(tab.picks.first).to_contain_text("Item")
+        title, address = tab.picks.first.inner_text(), tab.picks.first.get_attribute("href")
         model_path.with_name("go on").unlink()
         tab.open("Your data")
         tab.press("Train again")
@@ -47,14 +53,15 @@ def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data,
         server.process.send_signal(signal.SIGINT)
         server.process.wait()
     with serving(home=server.home) as server:
-        tab = visit(server)
+        tab = visit(server, address.removeprefix("./"))
+        expect(tab.page.locator("h1")).to_have_text(title)
         tab.follow("Train again")
         tab.sees("**mine**.csv was cut off")
-        tab.sees("your earlier upload")
+        tab.sees("Your model of **mine**.csv")
         tab.press("Discard it")
         assert list(server.home.rglob("*.recsys"))
         tab.press("Yes, discard it")
-        tab.sees("Choose files")
+        expect(tab.page.get_by_text("Your model of")).to_have_count(0)
     assert not list(server.home.rglob("*.recsys"))
 
 
@@ -75,13 +82,14 @@ def test_purchases_work_on_every_page_and_stay_in_their_browser(public_server, v
     for name, last in [
         ("Your items", "✓ Had"),
         ("Your taste", "Least usual choices"),
-        ("Tastes", "The map"),
+        ("Cliques", "Cliques and categories"),
         ("Model", "NDCG@10"),
         ("Together", "Choose from 2 to"),
     ]:
         tab.open(name)
         tab.sees(last)
         assert not re.search("(?i)watch|genre|film", tab.page.inner_text("body"))
+    expect(tab.page.get_by_role("link", name="Tastes")).to_have_count(0)
     tab.page.locator(".found a").first.click()
     tab.sees("New to everyone")
     assert "till.csv" not in visit(public_server).page.inner_text("body")
@@ -110,6 +118,16 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     expect(problem).to_contain_text("“(none)” as the “Rating column”")
     expect(problem).to_be_in_viewport()
 
+    unrated = pl.when(pl.int_range(600) % 3 > 0).then("rating").otherwise(pl.lit("not rated"))
+    tab.upload("books.csv", ratings.with_columns(rating=unrated).write_csv())
+    expect(problem).to_contain_text("not rated")
+    (codes := tab.page.get_by_label("Codes for no value")).fill("-1 99, not rated")
+    codes.press("Enter")
+    tab.sees(re.compile(r"For example: User 0 gave item \d+ a rating of"))
+    expect(problem).to_have_count(0)
+    tab.upload("vague.csv", "a,b,c\n" + "".join(f"{k % 7},{k % 6},{k % 5}\n" for k in range(40)))
+    expect(problem).to_contain_text(re.compile("User column.*Item column.*Rating column"))
+
     tab.upload("books.csv", ratings.write_csv())
     expect(problem).to_have_count(0)
     names = {"title": pl.format("Wrong {}", "item"), "heading": pl.format("Book {}", "item")}
@@ -135,8 +153,7 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     tab.choose("Genre or category column", "shelf")
     tab.choose("IMDb id column", "(none)")
     tab.press("Train again")
-    tab.sees("titles.csv: item from 'item' (")
-    tab.sees("title from 'heading'")
+    expect(tab.page.locator(".note:visible", has_text="title from 'heading'")).to_be_visible()
     expect(tab.page.get_by_text("It is trained.")).to_be_in_viewport()
     tab.press("Explore it")
     tab.rate("Casablanca", 2)
@@ -157,10 +174,112 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
         )
         tab.page.goto(filtered)
     tab.page.goto(book)  # a film has the same id
-    tab.sees("This address was for other data")
+    tab.sees("This address was for books.csv")
     expect(tab.page.locator("h1")).to_have_text("Films")
     tab.open("Your ratings")
     expect(tab.stars("Casablanca")).to_have_accessible_name(re.compile("now rated 5"))
+
+
+def test_books_leave_films_alone_and_keep_their_ratings_and_their_model(serving, visit, data):
+    def train(button):
+        tab.press(button)
+        tab.sees("It is trained.")
+        tab.open("Your ratings")
+
+    def has(title, rating):
+        expect(tab.stars(title)).to_have_accessible_name(re.compile(f"now rated {rating}"))
+
+    ratings = data.ratings.head(600).rename({"item": "book_id"}).write_csv()
+    books = data.items.select(
+        book_id="item",
+        title=pl.format("Book {}", "item").replace("Book 30", "Casablanca (1942)"),
+        genre="genres",
+        year=pl.lit(2020),
+        written=1800 + pl.col("item"),
+        heading=pl.format("Volume {}", "item"),
+    )
+    with serving() as server:
+        tab = visit(server)
+        tab.rate("Casablanca", 5)
+        tab.open("Your data")
+        tab.upload("read.csv", ratings)
+        tab.upload("books.csv", books.write_csv(), 1)
+        tab.sees("Title column")
+        tab.press("Train")
+        tab.sees("It is trained.")
+        tab.open("For you")
+        expect(tab.page.locator("[data-region=picks] .section p")).to_have_text("Crowd favourites")
+        tab.open("Your ratings")
+        tab.sees("You marked titles like these under another catalogue: Casablanca")
+        tab.press("They are the same books: copy my marks")
+        has("Casablanca", 5)
+        tab.press("1 stars", tab.stars("Casablanca"))
+        has("Casablanca", 1)
+        for control, column, title in [
+            ("Year column", "written", "Casablanca"),
+            ("Title column", "heading", "Volume 30"),
+        ]:
+            tab.open("Your data")
+            tab.choose(control, column)
+            train("Train again")
+            has(title, 1)
+
+        tab.open("Your data")
+        tab.upload("other.csv", data.ratings.tail(600).write_csv())
+        expect(tab.page.locator("b.file")).to_have_text(["other.csv"])
+        tab.press("Train")
+        models = tab.page.locator("h2", has_text="Your model of")
+        expect(models).to_have_text(["Your model of other.csv", "Your model of read.csv"])
+        assert len([*server.home.rglob("*.recsys")]) == 2
+        tab.press("Leave it for now")
+        tab.sees("Top picks")
+        tab.open("Your ratings")
+        has("Casablanca", 5)
+        expect(tab.page.locator("aside .row")).to_have_text(["Casablanca (1942): rated 5Undo"])
+
+
+def test_the_full_catalogue_survives_a_stop_and_keeps_every_rating(serving, visit, data, mirror):
+    newer = ["Dune (2021)", "Parasite (2019)", "Aftersun (2022)"]
+    added = pl.DataFrame(
+        {"item": [70, 71, 72], "title": newer, "genres": "Drama", "imdb": [1, 2, 3]}
+    )
+    films = pl.concat([data.items, added]).rename({"item": "movieId"})
+    ratings = data.ratings.select(userId="user", movieId="item", rating="rating", timestamp=10**9)
+    with ZipFile(path := mirror.folder / "ml-32m.zip", "w") as archive:
+        archive.writestr("ml-32m/ratings.csv", ratings.write_csv())
+        archive.writestr("ml-32m/movies.csv", films.drop("imdb").write_csv())
+        archive.writestr("ml-32m/links.csv", films.select("movieId", imdbId="imdb").write_csv())
+    export = "title,rating\nLeon,5\n" + "".join(f"{title},4\n" for title in newer)
+
+    with serving(setup=HELD) as server:
+        tab = visit(server)
+        tab.rate("Casablanca", 2)
+        tab.press("Import")
+        tab.upload("mine.csv", export)
+        tab.follow("See the report")
+        tab.sees("3 of the absent films are newer")
+        assert "recsys" not in tab.page.inner_text("body")
+        for said in ("3 films of yours came out after", "239 MB", "Commercial use needs"):
+            tab.sees(said)
+        tab.press("Download and train")
+        expect(tab.page.locator(".st-key-full .problem")).to_contain_text("with “SHA-256”")
+        tab.page.get_by_label("SHA-256").fill(hashlib.sha256(path.read_bytes()).hexdigest())
+        tab.press("Download and train")
+        tab.sees("Training on MovieLens 32M: Preparing")
+        tab.page.close()
+        server.process.kill()
+    with serving(home=server.home) as server:
+        tab = visit(server, "films?item=6")
+        tab.follow("Train again")
+        tab.press("Train on what was downloaded")
+        tab.page.go_back()
+        tab.sees("You now have the full catalogue, of 73 films")
+        expect(tab.page.locator("h1")).to_have_text("Casablanca (1942)")
+        tab.follow("See your ratings")
+        tab.sees("5 ratings")
+        expect(tab.stars("Dune")).to_have_accessible_name(re.compile("now rated 4"))
+        expect(tab.page.locator(".absent, .st-key-full")).to_have_count(0)
+    assert mirror.asked == ["/ml-32m.zip"] * 2 and not [*server.home.rglob("*.csv")]
 
 
 def test_tab_takes_the_columns_in_the_order_in_which_they_read(public_server, visit, data):

@@ -36,16 +36,14 @@ def show() -> None:
 
 
 def _clique(me: UserState, clique: Row, largest: int, own: float | None) -> Html:
-    size = f"{count(clique['users'], me.words.user)}"
-    if not len(me.loaded.users):
-        size = count(clique["users"], "order")
+    size = count(clique["users"], me.words.user if len(me.loaded.users) else "order")
     you = tag("b.own", f"You: {own:.0%}") if own else ""
     titles = (tag("li", markup.title(me.loaded.item(item))) for item in clique["items"][:TITLES])
     return tag(
         "article",
-        tag("p.about.between", tag("span", f"Clique {clique['clique']} · {size}"), you),
+        tag("p.about.between", tag("span", size), you),
         markup.bar(clique["users"] / largest),
-        tag("h3", markup.worded(clique["name"])),
+        tag("h3", f"{clique['clique']}. ", markup.worded(clique["name"])),
         tag("p.about", " · ".join(clique["genres"])),
         tag("ul", *titles),
     )

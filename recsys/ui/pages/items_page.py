@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import polars as pl
 import streamlit as st
 
 from recsys import charts, liked_threshold
@@ -113,7 +114,7 @@ def _similar(me: UserState, item: Row) -> Html:
     ]
     lead = "Chosen and liked by the same people" if me.model.scale else "Chosen by the same people"
     if me.model.has_baskets:
-        lead = "The same kind of thing, which the same people choose at other times"
+        lead = "The same kind of thing, chosen by the same people"
     if not item["users"]:
         lead = f"Nobody here has {me.words.had} it, so these go by its details alone"
     elif item["users"] < 5:
@@ -125,22 +126,19 @@ def _similar(me: UserState, item: Row) -> Html:
 
 
 def _fans(me: UserState, item: dict[str, Any]) -> None:
-    """Show who likes it. Without ratings, cliques take the place of tastes."""
+    """Show who likes it. Without ratings, cliques and the audience say that."""
     scale, user = me.model.scale, me.words.user
-    fans = [
-        [markup.user(user, fan), *([f"{rating:g}"] if scale else [])]
-        for fan, rating, _ in item["fans"].rows()[:7]
-        if not scale or (rating is not None and rating >= liked_threshold(scale))
-    ]
-    also = ", ".join(map(markup.worded, item["fans_like"])) if scale else ""
-    keenest = heading(
-        "Who likes it", f"People who favour {also}" if also else f"Its keenest {user}s"
-    )
-    table = markup.table([user.title(), "Rating"][: 1 + bool(scale)], fans)
-    panels = [tag("section", keenest, table)] if fans else []
-    if scale and (factors := item["factors"].to_dicts()):
-        stands = heading("Where it stands", f"The middle is the average {me.words.item}")
-        panels.append(tag("section", stands, markup.sides(factors)))
+    panels = []
+    if scale:
+        liking = item["fans"].filter(pl.col("rating") >= liked_threshold(scale)).head(7)
+        fans = [[markup.user(user, fan), f"{rating:g}"] for fan, rating, _ in liking.rows()]
+        also = ", ".join(map(markup.worded, item["fans_like"]))
+        keenest = heading("Who likes it", f"People who favour {also}" if also else "The keenest")
+        table = markup.table([user.title(), "Rating"], fans)
+        panels += [tag("section", keenest, table)] if fans else []
+        if factors := item["factors"].to_dicts():
+            stands = heading("Where it stands", f"The middle is the average {me.words.item}")
+            panels.append(tag("section", stands, markup.sides(factors)))
     with st.spinner("Finding the cliques"):
         cliques = me.loaded.saved.cliques(item=item["item"]).to_dicts()
     panels.insert(0, markup.cliques("Its cliques", "Their shares of those who like it", cliques))

@@ -107,7 +107,6 @@ def _person(me: UserState, taste: Taste) -> Html:
             heading("Their picks"),
             cards.shelf(picks(10), f"They have {me.words.had} everything."),
             *([heading(f"Likely to be {me.words.had} again"), cards.shelf(again)] if again else []),
-            tag("div.panels", *panels),
-            tag("div.panels", had, *differences(me, taste, "They")),
+            tag("div.panels", *panels, had, *differences(me, taste, "They")),
         ]
     )
