@@ -14,10 +14,10 @@ from recsys.ui.user_state import UserState
 DAYS, SHOWN = 28, 10
 _COLUMNS = {
     "chance": "Chance",
-    "earlier": "Chance at last visit",
     "had": "Had it",
     "visits": "Visits",
     "days_away": "Days away",
+    "usual_gap": "Usual gap",
 }
 
 
@@ -41,12 +41,12 @@ def of_item(me: UserState, item: str) -> None:
 
 def lapsing(me: UserState) -> None:
     noun = me.words.user
-    lead = f"Their chance of coming back within {DAYS} days has halved since their last visit"
+    lead = "Regulars who have stayed away unusually long, for them"
     st.html(heading(f"Lapsing {noun}s", lead))
     if (people := _found(me, None, lapsing=True)) is not None:
         said = (
-            f"{len(people):,} of {count(len(me.loaded.users), noun)}, the greatest fall first. "
-            f"Expect {_expected(people)} to come back by themselves."
+            f"{len(people):,} of {count(len(me.loaded.users), noun)}, the most visits first. "
+            f"Expect {_expected(people)} to come back within {DAYS} days by themselves."
         )
         _show(me, people, said, f"Download the lapsing {noun}s", "lapsing.csv")
 
@@ -71,7 +71,7 @@ def _show(me: UserState, people: pl.DataFrame, said: str, button: str, file: str
         return
     names = [name for name in people.columns if name in _COLUMNS and people[name].count()]
     rows = (
-        [markup.link(user, "users", user=user), *map(_cell, values)]
+        [markup.link(user, "users", user=user), *map(_cell, names, values)]
         for user, *values in people.head(SHOWN).select("user", *names).rows()
     )
     columns = _COLUMNS | {"had": f"{me.words.had.capitalize()} it"}
@@ -81,12 +81,12 @@ def _show(me: UserState, people: pl.DataFrame, said: str, button: str, file: str
     st.download_button(button, table, file, "text/csv", on_click="ignore")
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
+def _cell(column: str, value: float) -> str:
+    if column == "had":
         return "Yes" if value else "No"
-    if isinstance(value, float):
+    if column == "chance":
         return "over 99%" if value > 0.99 else f"{value:.0%}" if value >= 0.1 else f"{value:.1%}"
-    return f"{value:,}"
+    return f"{value:,.0f}"
 
 
 def _table(people: pl.DataFrame, latest_users: Callable[[], pl.Series] | None) -> bytes:

@@ -65,6 +65,10 @@ def offer(session: Session, lead: str = "") -> None:
                     load = partial(_load, folder, source.strip() or None, sha256.strip() or None)
                     session.train(FULL_CATALOGUE, NAME, load, partial(shutil.rmtree, folder, True))
                     st.rerun()
+                if fetched and st.form_submit_button("Delete the download"):
+                    shutil.rmtree(folder, ignore_errors=True)
+                    session.forget_failure()
+                    st.rerun()
                 if lead and st.form_submit_button("Not now"):
                     session.library.write("declined", name=FULL_CATALOGUE)
                     st.rerun()

@@ -26,7 +26,7 @@ def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):
     events = orders().rename({"user": "customer_id", "item": "product_id"})
     (model := Recommender.fit(load_ratings(events, items=tmp_path / "products.csv"))).save(path)
     with ModelStore(path) as store:
-        showing = Measurements.Showing("c1", "recommend", "model", "popular", 0.5)
+        showing = Measurements.Showing("c1", "recommend")
         store.measurements.note_list("a", showing, ["tea-1"])
         store.measurements.flush()
 

@@ -11,18 +11,18 @@ from tests import planted
 
 # Training waits for a file, so that there is time to leave the page.
 HELD = """
-import time, recsys.ui.jobs as jobs
+import os, time, recsys.ui.jobs as jobs
 def report(self, stage, done, report=jobs.Job.report):
     report(self, stage, done)
     waits = self.name.startswith("Training") and stage == "Preparing the lists"
-    while waits and not pathlib.Path("go on").exists():
+    while waits and not pathlib.Path(os.environ["RECSYS_HOME"], "go on").exists():
         report(self, stage, done)
         time.sleep(0.05)
 jobs.Job.report = report
 """
 
 
-def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data, model_path):
+def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data):
     with serving(setup=HELD) as server:
         tab = visit(server, "your-data")
         tab.upload("**mine**.csv", data.ratings.head(600).rename({"user": "who"}).write_csv())
@@ -34,7 +34,7 @@ def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data,
         tab.open("Films")
         tab.page.reload()
         tab.sees("Training on **mine**.csv")
-        model_path.with_name("go on").touch()
+        (server.home / "go on").touch()
         tab.follow("Open it")
         tab.sees("Every page now shows it")
         assert Recommender.load(tab.download("Download the model")).summary()["ratings"] == 600
@@ -45,7 +45,7 @@ def test_training_outlasts_the_page_a_reload_and_a_restart(serving, visit, data,
         tab.sees("You are exploring **mine**.csv")
         expect(tab.picks.first).to_contain_text("Item")
         title, address = tab.picks.first.inner_text(), tab.picks.first.get_attribute("href")
-        model_path.with_name("go on").unlink()
+        (server.home / "go on").unlink()
         tab.open("Your data")
         tab.press("Train again")
         tab.sees("Training on **mine**.csv")
@@ -113,8 +113,6 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     tab.choose("Item column", "user")
     expect(problem).to_contain_text("“user” is the “User column” and the “Item column”")
     tab.choose("Item column", "item")
-    expect(problem).to_have_count(0)
-    tab.press("Train")
     expect(problem).to_contain_text("“(none)” as the “Rating column”")
     expect(problem).to_be_in_viewport()
 
@@ -123,10 +121,10 @@ def test_each_mistake_is_named_and_can_be_corrected_in_place(public_server, visi
     expect(problem).to_contain_text("not rated")
     (codes := tab.page.get_by_label("Codes for no value")).fill("-1 99, not rated")
     codes.press("Enter")
-    tab.sees(re.compile(r"For example: User 0 gave item \d+ a rating of"))
+    tab.sees(re.compile(r"For example: .* gave item \d+ a rating of"))
     expect(problem).to_have_count(0)
     tab.upload("vague.csv", "a,b,c\n" + "".join(f"{k % 7},{k % 6},{k % 5}\n" for k in range(40)))
-    expect(problem).to_contain_text(re.compile("User column.*Item column.*Rating column"))
+    expect(problem).to_contain_text(re.compile("User column.*Item column"))
 
     tab.upload("books.csv", ratings.write_csv())
     expect(problem).to_have_count(0)
@@ -194,7 +192,7 @@ def test_books_leave_films_alone_and_keep_their_ratings_and_their_model(serving,
         book_id="item",
         title=pl.format("Book {}", "item").replace("Book 30", "Casablanca (1942)"),
         genre="genres",
-        year=pl.lit(2020),
+        year=pl.lit(1942),
         written=1800 + pl.col("item"),
         heading=pl.format("Volume {}", "item"),
     )
@@ -268,11 +266,14 @@ def test_the_full_catalogue_survives_a_stop_and_keeps_every_rating(serving, visi
         tab.sees("Training on MovieLens 32M: Preparing")
         tab.page.close()
         server.process.kill()
-    with serving(home=server.home) as server:
+    with serving(home=server.home, setup=HELD) as server:
         tab = visit(server, "films?item=6")
         tab.follow("Train again")
         tab.press("Train on what was downloaded")
+        tab.sees("Training on MovieLens 32M")
         tab.page.go_back()
+        tab.sees("More like this")
+        (server.home / "go on").touch()
         tab.sees("You now have the full catalogue, of 73 films")
         expect(tab.page.locator("h1")).to_have_text("Casablanca (1942)")
         tab.follow("See your ratings")

@@ -9,7 +9,7 @@ import streamlit as st
 from recsys import RecsysError, Taste
 from recsys.ui import address, audiences, cards, component, markup, sessions, shelves
 from recsys.ui.markup import Html, Row, figure, heading, join, link, region, tag
-from recsys.ui.taste_panels import chosen, differences, summary
+from recsys.ui.pages.your_taste import chosen, differences, summary
 from recsys.ui.user_state import UserState
 
 CHOICES, HISTORY = 10, 100
