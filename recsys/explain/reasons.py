@@ -23,9 +23,13 @@ if TYPE_CHECKING:
 
 SOURCES = 3
 """The most items of a person's own that are given for a pick."""
-RELATED, CLOSE = 0.3, 0.54
+RELATED, CLOSE = 0.3, 0.48
 """From the first of these similarities, a pick is said to suit a history. An item is named from
 the second if it shares no genre with the pick, and nearer the first the more that it shares."""
+_SAME_GENRES = 2 / 3
+"""Two items with the same two genres share this much, and more counts no further."""
+_NEARLY = 0.85
+"""An item that is named has this share of the similarity of the person's nearest one."""
 RAISING, LOWERING = 3, 2
 """The most items that are named for raising a prediction, and for lowering it."""
 WELL_KNOWN = 0.2
@@ -90,14 +94,16 @@ def _sources(model: Model, scoring: Scoring, picks: np.ndarray) -> tuple[np.ndar
     own, theirs = model.interactions.order[ranks, None], picks.repeat(np.diff(starts), axis=0)
     alike = model.space.paired(theirs, own) * (weights[Plain.LIKED] > 0)[:, None]
     shared = model.groups.shared_genres(theirs, own)
-    close = alike >= CLOSE - shared * (CLOSE - RELATED)
-    worth = scoring.lifts(picks, close.any(axis=1)) * close * alike**2
+    close = alike >= CLOSE - np.minimum(shared / _SAME_GENRES, 1) * (CLOSE - RELATED)
 
     # Each pick's column is laid after the last, so that a run is one person's items for one pick.
     firsts = starts[:-1] + len(own) * np.arange(picks.shape[1])[:, None]
-    runs = np.append(firsts, worth.size)
-    best = largest(runs, worth.T.ravel(), SOURCES).reshape(*firsts.shape, SOURCES).swapaxes(0, 1)
+    runs = np.append(firsts, alike.size)
     related = largest(runs, (alike * (alike >= RELATED)).T.ravel(), 1).reshape(firsts.shape).T
+    nearest = np.append(alike.T.ravel(), 0)[related].repeat(np.diff(starts), axis=0)
+    close &= alike >= _NEARLY * nearest
+    worth = scoring.lifts(picks, close.any(axis=1)) * close * alike**2
+    best = largest(runs, worth.T.ravel(), SOURCES).reshape(*firsts.shape, SOURCES).swapaxes(0, 1)
     items = np.append(np.tile(own[:, 0], picks.shape[1]), -1)
     return items[best], items[related]
 

@@ -68,13 +68,13 @@ class ItemGroups:
         return self._genre_names[both.bit_length() - 1] if both else None
 
     def shared_genres(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """The share of each pair's genres that both have, or ½ where either item has none.
+        """The share of each pair's genres that both have, or ¼ where either item has none.
 
         One more is counted against them, as two items may both be dramas and yet be far apart.
         """
         mine, theirs = self.genres[items], self.genres[others]
         both, either = np.bitwise_count(mine & theirs), np.bitwise_count(mine | theirs)
-        return np.where((mine > 0) & (theirs > 0), both / (either + 1), 0.5)
+        return np.where((mine > 0) & (theirs > 0), both / (either + 1), 0.25)
 
 
 def item_types(catalogue: Catalogue) -> np.ndarray:

@@ -68,6 +68,18 @@ def test_what_is_named_is_close_and_is_the_same_alone_as_in_a_batch(film_model):
         assert {source["item"] for source in named} <= {*close}
 
 
+def test_a_far_item_is_not_named_beside_a_near_one(film_model):
+    pairs = 0
+    for user in ("u0", "u1", "u2"):
+        for pick, named in film_model.recommend(user, explain=True)["item", "watched"].rows():
+            ids = [source["item"] for source in named]
+            rows = film_model.similar(pick, 90).filter(pl.col("item").is_in(ids))
+            if len(rows) > 1:
+                pairs += 1
+                assert rows["similarity"].min() >= 0.8 * rows["similarity"].max()
+    assert pairs
+
+
 def test_where_no_item_is_close_enough_a_shared_genre_is_named(film_model, monkeypatch):
     monkeypatch.setattr(reasons, "CLOSE", 9)
     picks = film_model.recommend(ratings={"i0": 5, "i2": 5}, n=3, explain=True)

@@ -9,13 +9,14 @@ from spellchecker import SpellChecker
 FILLER = frozenset(
     """
     a about after all also am an and any anything are as at based be been best bit by can could
-    directed do else everything featuring feel feeling film films find flick flicks for from full
-    genre get give good great had has have he her his i id idea ideas if ill im in into is it item
-    items its just kind like little looking lot made make makes maybe me mood more most movie movies
-    much my need nice of on one ones or our pack please product products quite rather really
-    recommend released releases see set she should show similar so some someone something sort
-    starring stories story stuff than thanks that thats the their them there they thing things this
-    to tonight too us very want was watch we what when where which who with would you your
+    directed do else era everything featuring feel feeling film films find flick flicks for from
+    full genre get give good great had has have he her his i id idea ideally ideas if ill im in into
+    is it item items its just kind like little looking lot made make makes maybe me mood more
+    most movie movies much my need nice of on one ones or our pack please preferably product
+    products quite rather really recommend released releases see set she should show similar so some
+    someone something sort starring stories story stuff than thanks that thats the their them there
+    they thing things this to tonight too us very want was watch we what when where which who with
+    would you your
     """.split()  # noqa: SIM905
 )
 """Words that say nothing of what is wanted."""

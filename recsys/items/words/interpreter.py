@@ -10,7 +10,9 @@ import numpy as np
 from recsys.dataset.catalogue import Catalogue
 from recsys.errors import RecsysError
 from recsys.items.space import ItemSpace
+from recsys.items.titles import series_keys
 from recsys.items.words.english import SYNONYMS, stem, words_of
+from recsys.items.words.periods import period_at
 from recsys.items.words.phrases import LONGEST_TITLE, Phrases
 from recsys.items.words.request import Part, edited, parts_of
 from recsys.items.words.sentences import Paraphraser, installed_encoder
@@ -90,11 +92,21 @@ class Interpreter:
         return self._read(text)
 
     def _parts_of(self, text: str) -> list[Part]:
-        parts = parts_of(Phrases(text, self._vocabulary, self._like))
+        parts = self._dated(parts_of(Phrases(text, self._vocabulary, self._like)))
         unknown = [at for at, part in enumerate(parts) if not part.concept]
         for at in unknown[:MOST_PARAPHRASED]:
             if self._paraphraser:
                 parts[at] = replace(parts[at], concept=self._paraphraser.concept(parts[at].words))
+        return parts
+
+    def _dated(self, parts: list[Part]) -> list[Part]:
+        """Count "newer" and "older" from the year of X, in a request for what is like X."""
+        sources = [part.concept.source for part in parts if part.concept and part.wanted]
+        years = self._vocabulary.years[[row for row in sources if row is not None]]
+        for at, part in enumerate(parts):
+            if part.words.lower() in ("newer", "older") and np.isfinite(years).any():
+                period = f"{part.words.lower()} than {np.nanmean(years):.0f}"
+                parts[at] = replace(part, concept=period_at(period, self._vocabulary)[1])
         return parts
 
     def _like(self, text: str) -> Concept | None:
@@ -106,7 +118,10 @@ class Interpreter:
         similarity[row] = -np.inf
         nearest = np.argsort(-similarity, stable=True)[: min(NEAREST, len(similarity) // 4)]
         concept = Concept.of(f"like {title}", "item", nearest, 1 / (1 + np.arange(len(nearest))))
-        return replace(concept, source=row) if concept else None
+        rows = np.append(row, nearest)
+        series = series_keys(self._catalogue.frame["title"].gather(rows).fill_null("")).to_numpy()
+        itself = Concept.of(title, "title", rows[series == series[0]])
+        return replace(concept, source=row, itself=itself) if concept else None
 
     def _by_title(self, text: str) -> list[str]:
         """Return the requests that would find titles by a `text` that is no theme."""

@@ -27,6 +27,7 @@ _PATTERNS = {
         "after": rf"(?:after|post|(?:newer|later|more recent) than) {_PERIOD}",
         "since": rf"since {_PERIOD}|{_PERIOD} (?:onwards?|(?:or|and) (?:later|newer|after))",
         "within": _PERIOD,
+        "century": r"(this|21st|last|20th|19th) century",
         "last": rf"(?:last|past) {_NUMBER} years",
         "recent": "recent|recently|new|newer|newest|latest|modern",
         "old": "old|older|oldest|oldies?",
@@ -53,7 +54,10 @@ def period_at(text: str, vocabulary: Vocabulary) -> tuple[int, Concept | None]:
 
 def _bounds(kind: str, said: list[str], years: np.ndarray) -> tuple[str, float, float]:
     """Return the name of a period, and its first and last years."""
-    if kind == "last":
+    if kind == "century":
+        start = {"this": 2000, "21st": 2000, "19th": 1800}.get(said[0], 1900)
+        kind, said = ("since", ["2000"]) if start == 2000 else (kind, [f"{start}", f"{start + 99}"])
+    elif kind == "last":
         kind, said = "after", [f"{np.nanmax(years) - _number(said[0]):.0f}"]
     elif kind == "recent":
         kind, said = "since", [f"{np.nanquantile(years, 1 - EXTREME_SHARE):.0f}"]

@@ -17,22 +17,28 @@ _DISLIKE = (
     r"(?:dont|doesnt|didnt|(?:do|does|did) not) (?:really )?(?:like|love|enjoy|want)|hate[sd]?"
     r"|dislike[sd]?|loathes?|detests?|(?:cant|cannot) (?:stand|bear)"
 )
+_COMPANY = (
+    r"(?:my|our) (?:wife|husband|partner|(?:boy|girl)?friends?|mum|mom|mother|dad|father|parents)"
+)
 ROLES = {
     # The commas of "no war, horror or crime" do not end the "no".
     "or": r"(?:, )?or|,(?=(?: \w+(?: \w+)? ,)* \w+(?: ,)? n?or )",
-    "stop": r"[,;.!?]|but|yet|though|although|however",
+    "stop": r"[,;.!?]|but|yet|though|although|however|(?:as|so) long as|provided|providing",
     "and": r"and",
     "not": rf"{_DISLIKE}|not (?:a (?:big )?fan of|keen on|interested in)|no|not|none|never|nothing"
-    r"|neither|nor|zero|dont|doesnt|isnt|arent|wont|cant|cannot|avoid(?:ing)?|skip|exclude"
+    r"|(?:do|does|did|is|are|was|were|wo|ca|ai|has|have|had|would|could|should|must)nt|cannot"
+    r"|neither|nor|zero|avoid(?:ing)?|skip|exclude|too (?:many|much)|(?:im|am) over"
     r"|(?:leave|cut) out|(?:stay|keep) away from|rather than|instead of|fed up with|allergic to"
-    r"|(?:tired|sick|bored|scared|afraid|free|enough) (?:of|with|from)|had enough",
+    r"|(?:tired|sick|bored|scared|afraid|free|enough|done) (?:of|with|from)|had enough",
     "except": r"except|excluding|without|minus|sans|besides|barring|other than|(?:apart|aside) from"
     r"|(?:any|anything|everything|all|whatever)(?: else| at all| genre| kind| film| movie)*"
     r" but(?! without)",
     "less": r"non|less|least|fewer|low(?: in| on)?|(?:light|easy) on"
     r"|not (?:too|very|so|overly|that|as|at all)",
     "free": r"free",
-    "rejected": r"excluded|no thanks|no thank you|bores? me|sucks?|(?:is|are) (?:out|boring)"
+    "rejected": r"excluded|no thanks|no thank you|bores? me|sucks?|leaves? me cold"
+    r"|(?:is|are) (?:so |too |just )?(?:out|boring|dull|awful|terrible|overrated|overdone|a no)"
+    r"|(?:dont|doesnt|do not|does not) (?:do (?:it|much|anything) for|work for|appeal to|interest)"
     rf"|(?:isnt|arent|not) (?:my thing|for me)|i (?:{_DISLIKE})(?= [,;.!?]| but|$)",
     "resume": r"just|only|with|for|more|lots|plenty|want|need|prefer|i|give|show"
     r"|and (?:a|an|some|something)",
@@ -42,8 +48,16 @@ ROLES = {
     r"|love(?= a | an )",
     "than": r"than",
     "titles": r"in (?:the |its |their )?titles?",
-    "filler": r"not (?:just|only)|(?:dont|do not|wouldnt) (?:mind|hate)|why not|or not"
-    r"|cant get enough|nothing (?:else|more)(?= [,;.!?]|$)",
+    "allowing": r"(?:dont|doesnt|do not|does not) (?:mind|hate)|no (?:problem with|objection to)"
+    r"|nothing against|(?:fine|ok|okay) with",
+    "allowed": r"(?:is|are) (?:fine|ok|okay|alright|allowed|no problem)",
+    # These deny nothing and ask for nothing, whatever their words do elsewhere.
+    "filler": r"not (?:just|only)|wouldnt (?:mind|hate|say no)|why not|or not|nothing beats"
+    r"|(?:cant|cannot|never) (?:get enough|go wrong|beat|resist|wait|(?:get )?(?:tired?|bored) of)"
+    r"|(?:never|not|havent|hasnt)(?: really| yet| ever)? (?:seen|watched|read|tried)"
+    r"|(?:(?:dont|do not|cant|cannot) (?:know|decide|choose)|not sure|no idea)(?! about)"
+    rf"|with {_COMPANY}|{_COMPANY}(?= (?:\w+nt|hates?|likes?|loves?|wants?|is|are|does|and i)\b)"
+    r"|nothing like(?= an? good)|nothing (?:else|more)(?= [,;.!?]|$)",
 }
 """The words of grammar, by what they do. Of two roles that match, the longer counts, and then the
 earlier. Within a pattern the earlier counts, so a phrase comes before its first word."""
@@ -147,7 +161,8 @@ class Phrases:
         # The "night" of "pizza night" is an occasion, unlike that of "night light".
         if self._words[at] in _OCCASIONS and at > 0 and self._is_joint(at + 1):
             return 1, "occasion"
-        return (1, "filler") if self._words[at] in FILLER else (0, None)
+        uncontracted = re.split("['’]", self._tokens[at][0].lower())[0]  # as in "there's"
+        return (1, "filler") if FILLER & {self._words[at], uncontracted} else (0, None)
 
     def _is_joint(self, at: int) -> bool:
         return at >= len(self._words) or self._grammar(at)[0] > 0
@@ -170,7 +185,7 @@ class Phrases:
             both = first and second and first.narrowed(second, " ".join(words[:2]))
             if both and both.kind not in ("tag", "genre"):
                 return 2, both
-        return (0, None) if role else (1, concept(words[0]))
+        return (0, None) if role else (1, self._vocabulary.affirmed(words[0]))
 
     def _title(self, at: int, cue: str | None, otherwise: _Span) -> _Span | None:
         """Return the longest title that starts here and ends before a word of grammar.

@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from recsys.items.words.english import folded
 from recsys.items.words.phrases import Phrase
 from recsys.items.words.vocabulary import Concept
+
+_PLAIN_DENIALS = ("no", "not", "isnt", "arent")
+"""Before a title, these leave out that one, while a dislike also leaves out what is like it."""
 
 
 @dataclass(frozen=True)
@@ -29,16 +33,24 @@ class Part:
 def parts_of(phrases: Iterable[Phrase]) -> list[Part]:
     """Return the parts of a request, in order.
 
-    "No" reaches to the end of its clause, and "less" over one phrase.
+    "No" reaches to the end of its clause, and "less" over one phrase. What is merely allowed, as
+    in "zombies are fine", counts only if nothing else is wanted.
     """
     parts: list[Part] = []
     negation: str | None = None  # the role of the word that is in force, if any
     start, link = 0, None  # the first part that it reaches, and the link to the next part
+    allowed: set[int] = set()  # the places of the parts that are merely not minded
+    is_allowing = is_exception = False
     for phrase in phrases:
         role, has_reached = phrase.role, len(parts) > start
+        if role not in (None, "or", "and", "filler"):
+            is_allowing = role == "allowing"
+            is_exception = role == "except" or folded(phrase.words) in _PLAIN_DENIALS
         if role in ("or", "and"):
             link = role
-        elif role == "stop" or (role in ("resume", "fond") and has_reached and link != "or"):
+        elif role in ("stop", "allowing") or (
+            role in ("resume", "fond") and has_reached and link != "or"
+        ):
             negation, link = None, None
         elif role == "except" and negation and not has_reached:  # as in "nothing except horror"
             negation = None
@@ -47,7 +59,10 @@ def parts_of(phrases: Iterable[Phrase]) -> list[Part]:
             is_opening = phrase.words.lower() == "not" and not parts
             negation, start, link = "opening" if is_opening else role, len(parts), None
         elif role in ("free", "rejected") and parts:
-            _reject_last(parts, whole_list=role == "rejected")
+            first = _last_list(parts) if role == "rejected" else len(parts) - 1
+            parts[first:] = [replace(part, wanted=False) for part in parts[first:]]
+        elif role == "allowed":
+            allowed.update(range(_last_list(parts), len(parts)))
         elif role == "occasion" and parts:
             parts[-1] = replace(parts[-1], occasion=True)
         elif role and negation == "opening" and not has_reached:  # but "not a red bag" does not
@@ -58,12 +73,17 @@ def parts_of(phrases: Iterable[Phrase]) -> list[Part]:
             part = Part(phrase.words, phrase.concept, negation is None, link)
             if negation == "than" and part.kind == "item":  # as in "darker than Amelie"
                 part, negation = replace(part, wanted=True), None
+            if negation and is_exception and part.concept and part.concept.itself:
+                part = replace(part, concept=part.concept.itself)
+            if is_allowing:
+                allowed.add(len(parts))
             if negation and has_reached and not link and (both := _joined(parts[-1], part)):
                 parts[-1] = both
             else:
                 parts.append(part)
             link = None
-    return _consistent(parts)
+    asked = [part for at, part in enumerate(parts) if at not in allowed or not part.wanted]
+    return _consistent(asked if any(part.wanted for part in asked) else parts)
 
 
 def alternatives(parts: Iterable[Part]) -> list[list[Part]]:
@@ -83,9 +103,9 @@ def text_of(parts: Sequence[Part]) -> str:
     """Return a request that has these parts."""
 
     def said(part: Part) -> str:
-        return (
-            f"like {part.words}" if part.kind == "item" else part.words + " night" * part.occasion
-        )
+        if part.kind == "item" or (part.kind == "title" and part.wanted):
+            return f"like {part.words}"
+        return part.words + " night" * part.occasion
 
     wanted = [" or ".join(map(said, group)) for group in alternatives(parts)]
     unwanted = [
@@ -120,12 +140,9 @@ def _joined(first: Part, second: Part) -> Part | None:
     return replace(first, words=f"{first.words} {second.words}", concept=both) if both else None
 
 
-def _reject_last(parts: list[Part], whole_list: bool) -> None:
-    """Make the last part unwanted, and with `whole_list` those that are linked to it too."""
-    for at in reversed(range(len(parts))):
-        parts[at] = replace(parts[at], wanted=False)
-        if not (whole_list and parts[at].link):
-            return
+def _last_list(parts: list[Part]) -> int:
+    """Return the place of the first of the parts that are linked to the last."""
+    return max((at for at, part in enumerate(parts) if not part.link), default=0)
 
 
 def _consistent(parts: list[Part]) -> list[Part]:

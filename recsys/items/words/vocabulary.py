@@ -11,7 +11,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from recsys.dataset.catalogue import Catalogue
-from recsys.items.terms import MOST_TERMS, terms_of
+from recsys.items.terms import MOST_TERMS, describing_columns, terms_of
 from recsys.items.words import english
 from recsys.items.words.english import FILLER, QUALIFIERS, SPELLINGS, SYNONYMS, stem
 
@@ -34,7 +34,7 @@ class Concept:
 
     name: str
     kind: str
-    """It is a kind of term, or `name` for a word of works' titles, or `years`, or `item`."""
+    """It is a kind of term, `name` for a word of works' titles, `years`, `item` or `title`."""
     items: np.ndarray
     """The catalogue rows that are known to fit it, in order."""
     certainty: np.ndarray
@@ -43,6 +43,8 @@ class Concept:
     """Whether the words may as well belong to some other phrase, as "new" does to "new wave"."""
     source: int | None = None
     """For "like X" it is the row of X."""
+    itself: "Concept | None" = None
+    """For "like X" it is X and its sequels, which are all that "except X" leaves out."""
 
     @classmethod
     def of(
@@ -87,6 +89,7 @@ class Vocabulary:
             kind=pl.when(is_name).then(pl.lit("name")).otherwise(kind)
         ).with_row_index("term")
         self.years: np.ndarray = frame["year"].cast(float).to_numpy()
+        self._texts = [column for kind, column in describing_columns(catalogue) if kind == "word"]
 
         self._phrases = _words_of(self.table["name"])
         uses = self.table.select("term", "items", word=self._phrases).explode("word").drop_nulls()
@@ -104,6 +107,20 @@ class Vocabulary:
         """Return the concept of the works that have a folded word in their titles."""
         terms = self.table[sorted(self._terms_with(stem(word)))].filter(kind="name")
         return self.union(f"{word} in the title", terms.with_columns(sure=1.0))
+
+    def affirmed(self, word: str) -> Concept | None:
+        """Return a folded word's concept, without the items that only deny it, as "nut-free"."""
+        concept = self.concept(word)
+        if not concept or concept.kind != "word":
+            return concept
+        said = rf"\b(?:{word}|{stem(word)})(?:e?s)?\b"
+        denied = rf"{said}[ -]free\b|\b(?:non|no|without|free (?:of|from))[ -]{said}"
+        cells = [column.gather(concept.items) for column in self._texts]
+        texts = pl.select(pl.concat_str(cells, separator=". ", ignore_nulls=True)).to_series()
+        texts = texts.str.to_lowercase()
+        rest = texts.str.replace_all(denied, "")
+        kept = ((rest == texts) | rest.str.contains(said)).to_numpy()
+        return Concept.of(concept.name, "word", concept.items[kept], concept.certainty[kept])
 
     def respelt(self, word: str) -> str:
         """Return a folded word as the catalogue has it: itself, its root, or a slip away.

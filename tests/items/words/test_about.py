@@ -47,6 +47,11 @@ def test_like_a_title_gives_what_similar_gives_and_not_itself(cinema_model):
     assert 1 not in found
 
 
+def test_an_exception_leaves_out_that_title_alone(cinema_model):
+    found = films(cinema_model.recommend(n=160, about="anything except The Terminator"))
+    assert {*range(160)} - {*found} == {1}
+
+
 def test_those_that_fit_come_first_and_the_rest_are_loose(cinema_model):
     for user in ("u1", "u6", ["u1", "u6"]):
         picks = cinema_model.recommend(user, 30, about="funny zombies", again=True)
@@ -78,6 +83,8 @@ def test_a_shops_products_are_found_by_their_names(cinema):
 
     assert fitting("birthday party") == [0]
     assert fitting("sugar-free mints") == [1]
+    assert fitting("mints, no sugar") == [1]
+    assert fitting("sugar") == [2]
     assert fitting("not red bags") == [5]
     assert fitting("bags and mugs, no red bags") == [4, 5]
 

@@ -50,7 +50,22 @@ READINGS = {
     "no zombie comedies": "-zombies + Comedy",
     "not funny": "-Comedy",
     "horror, not too scary": "Horror|?scary",
+    "never seen a horror film": "Horror",
+    "can't go wrong with zombies": "zombies",
+    "nothing beats a comedy": "Comedy",
+    "not sure maybe horror": "Horror",
+    "anything as long as it's not horror": "-Horror",
+    "comedy, but zombies or horror are fine": "Comedy",
+    "I wouldn't watch horror": "-Horror",
+    "I'm done with zombies": "-zombies",
+    "too much horror": "-Horror",
+    "comedies don't do it for me": "-Comedy",
+    "horror is overrated": "-Horror",
+    "my wife hates it when there's horror": "-Horror",
+    "I don't mind zombies, just a comedy": "Comedy",
+    "no horror but zombies are ok": "-Horror|zombies",
     # Periods
+    "last century": "1900 to 1999",
     "70's horror": "1970s|Horror",
     "before 1980": "before 1980",
     "after the 80s": "after 1989",
@@ -113,6 +128,20 @@ def test_removing_an_alternative_joins_no_others(cinema_model):
     assert [part["removed"] for part in used] == [
         *("zombies or christmas", "80s, christmas", "80s, zombies")
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("like Amelie but newer", "like Amélie (1976)|after 1976"),
+        ("older than Amelie", "before 1976|like Amélie (1976)"),
+        ("horror other than Amelie or Ice Age", "Horror|-Amélie (1976)|-Ice Age (1973)"),
+        ("horror, not like Amelie", "Horror|-like Amélie (1976)"),
+        ("horror, I hated Amelie", "Horror|-like Amélie (1976)"),
+    ],
+)
+def test_a_title_is_a_date_an_exception_or_an_example(cinema_model, text, meant):
+    assert reading(cinema_model, text) == meant
 
 
 def test_a_title_or_its_word_is_offered_as_a_request(cinema_model):
