@@ -169,7 +169,7 @@ class Measurements:
                 ).fetchall()
         self.test = Experiment(*running[0]) if running else None
 
-    def note_list(self, name: str, showing: Showing, items: list[str]) -> None:
+    def note_list(self, name: str, showing: tuple, items: list[str]) -> None:
         """Note that a list of `items`, whose id is `name`, was shown as a `showing` describes."""
         user, *facts = showing
         row = time.time(), user and mark(user), name, *facts, len(items), _BETWEEN.join(items)
@@ -236,7 +236,8 @@ class Measurements:
         Only a first page counts afresh, and it uses no count that it could not save. So the later
         pages are cut from the same order, whichever process is asked for them.
         """
-        who, saved = mark(user), {}
+        who = mark(user)
+        saved: dict[str, int] = {}
         with self._lock:
             pages = self._first_pages.get(who, 0)
             self._first_pages[who] = pages + first_page

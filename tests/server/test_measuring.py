@@ -69,6 +69,15 @@ def test_a_large_order_decides_nothing_and_no_sales_at_all_lose():
     assert sequential.compare(spent[:39], 0 * spent).verdict == "too early"
 
 
+def test_the_forecast_of_days_comes_true():
+    rng = np.random.default_rng(0)
+    spent = (rng.random((2, 60_000)) < 0.2) * rng.lognormal(0, 0.7, (2, 60_000))
+    lifts = {day: sequential.compare(*spent[:, : 1000 * day]) for day in range(1, 61)}
+    narrow = next(day for day, lift in lifts.items() if (1 + lift.high) / (1 + lift.value) < 1.1)
+    assert 6 + lifts[6].days_to_show(0.1, 6, lifts[3].users) == pytest.approx(narrow, rel=0.2)
+    assert lifts[6].days_to_show(0.001, 6, lifts[3].users) is None
+
+
 def test_events_mean_what_they_do_in_training(connect):
     client = connect(against="popular")
     ours, theirs = split(client)
@@ -290,7 +299,8 @@ def test_a_full_disk_is_told_of_and_loses_no_note(connect):
     assert posts == [200] * 20
     assert health["status"] == "degraded"
     assert "free space" in health["problem"]
-    assert reported(client)["lists"] == 300
+    assert "showed 300 lists" in reported(client).sentences()[0]
+    assert [section.title for section in reported(client).sections()] == ["Each place"]
     assert client.get("/health").json()["status"] == "ok"
 
 
