@@ -118,7 +118,7 @@ class Cliques:
             # A film or a book, which has a year, is known by its title better than by its genre.
             catalogue = self._model.catalogue
             namer = Namer(catalogue, self._items, examples=catalogue.frame["year"].count() > 0)
-            names = [namer.end(telling).name for telling in self._telling]
+            names = [namer.end(telling, whole=True).name for telling in self._telling]
         numbers = np.arange(1, self._count + 1)
         return pl.DataFrame({"clique": numbers, "name": pl.Series(names, dtype=pl.String)})
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 import polars as pl
@@ -21,10 +21,14 @@ LEAST_GAIN = 0.06
 NEXT_GAIN = 0.3
 CLEAR = 0.3
 """A name that tells less than this is given an example."""
+FIT, SURE = 0.5, 0.6
+"""Terms must describe this share of a clique, or else tell so much. If not, two items name it."""
 ERA_SHARE, ERA_GAIN = 0.75, 0.4
 """An era holds this share of an end, and is named if it tells so much."""
 _COARSE_WORTH = 0.4
 """For categories that are broader than the genres, such as a shop's departments."""
+_SHORTHAND, _SHORTHAND_WORTH = r"(?i)\b[b-df-hj-np-tv-xz]{3,}\b", 0.5
+"""A word without vowels, as in "Sft Drnk", gives way to a term that is written out."""
 _COLOURS = {"red", "pink", "blue", "green", "white", "black", "ivory", "cream", "small", "large"}
 
 
@@ -73,11 +77,15 @@ class Namer:
         self._usual = terms.table["items"].to_numpy() / len(known)
         self._worth = table["worth"].to_numpy(writable=True)
         self._flags = table["flag"].to_numpy()
-        self._worth[self._flags & (self._usual > 0.5)] = 0  # the usual value says nothing
+        self._worth[table["name"].str.contains(_SHORTHAND).to_numpy()] *= _SHORTHAND_WORTH
+        self._worth[(self._kinds == "category") & (self._usual > 0.5)] = 0  # it says nothing
         self._titles = [_short(*row) for row in items.frame["item", "title", "year"].rows()]
 
-    def end(self, places: np.ndarray) -> End:
-        """The end at which the known items' `places` are highest."""
+    def end(self, places: np.ndarray, whole: bool = False) -> End:
+        """The end at which the known items' `places` are highest.
+
+        The name fits the items `shown`. With `whole` it must fit the rest too, as a clique's must.
+        """
         order = np.argsort(-places, kind="stable")
         size = max(1, min(NEAREST, len(order) // 4))
         near, far = order[:size], order[-size:]
@@ -87,7 +95,11 @@ class Namer:
         has = self._has[near].toarray() > 0
         elsewhere = np.maximum(self._usual, self._has[far].sum(axis=0) / size)
         varied = has[repeats == 0].sum(axis=0) >= min(3, size)
+        varied |= has[: 2 * SHOWN].mean(axis=0) >= FIT  # as with one product in many flavours
         gains = self._choose(has, weights, elsewhere, varied)
+        described = weights @ has[:, [*gains]].any(axis=1)
+        if whole and described < FIT and sum(gains.values()) < SURE:
+            gains = {}
         era, in_era = self._era(near, weights)
 
         fits = has[:, [*gains]].any(axis=1)
@@ -100,6 +112,8 @@ class Namer:
         if not clear or name in self._used:
             titles = [self._titles[at] for at in shown]
             titles.sort(key=lambda title: len(title) > LONGEST_EXAMPLE or title.startswith("Like "))
+            if whole and not terms:
+                titles = [*map(" and ".join, combinations(dict.fromkeys(titles), 2))] or titles
             names = [f"{name} like {title}" if name else f"Like {title}" for title in titles]
             name = next((name for name in names if name not in self._used), names[0])
         self._used.add(name)
@@ -107,10 +121,11 @@ class Namer:
         return End(name, tuple(self._names[term] for term in terms), self._known[shown])
 
     def _era(self, near: np.ndarray, weights: np.ndarray) -> tuple[str, np.ndarray]:
-        """The year or the fewest decades that hold most of an end, and which `near` items fit."""
+        """The year, two years or fewest decades that hold most of an end, and the `near` in it."""
         years = {*self._years[near].tolist()} - {-1}
         decades = sorted({year // 10 * 10 for year in years})
         eras = {str(year): (year, year) for year in years}
+        eras |= {f"{year}–{year + 1}": (year, year + 1) for year in years}
         for first, last in combinations_with_replacement(decades, 2):
             eras[f"{first}s" + f"–{last}s" * (last > first)] = first, last + 9
         found = []
@@ -176,12 +191,12 @@ def _short(item: str, title: str | None, year: int | None) -> str:
 
 def _phrase(word: str, titles: list[str]) -> str:
     """The longest run of words around this one that most of these titles share."""
-    runs = Counter[tuple[str, ...]]()
+    runs, sizes = Counter[tuple[str, ...]](), (2, 3, 4)
     for title in titles:
         words = re.findall(r"[\w'-]+", title.lower())
-        spans = (words[at : at + size] for size in (2, 3) for at in range(len(words) - size + 1))
+        spans = (words[at : at + size] for size in sizes for at in range(len(words) - size + 1))
         runs.update({tuple(run) for run in spans if word in run and not FILLER & {run[0], run[-1]}})
-    shared = [run for run, count in runs.items() if count > 0.6 * len(titles)]
+    shared = [run for run in runs if runs[run] > 0.6 * len(titles) and not run[0].isdigit()]
     longest = max([(word,), *sorted(shared)], key=len)
     return " ".join(longest)
 

@@ -113,9 +113,11 @@ def test_what_is_notable_of_a_person_never_contradicts_itself():
     assert told > 50
 
 
-def end_of(**columns):
+def end_of(whole=False, **columns):
     frame = pl.DataFrame({"item": [str(row) for row in range(60)], **columns})
-    return Namer(Catalogue.of(frame), np.arange(60)).end(-np.arange(60.0))
+    return Namer(Catalogue.of(frame), np.arange(60)).end(
+        60 - np.arange(60.0) if whole else -np.arange(60.0), whole
+    )
 
 
 def test_a_name_fits_the_items_shown_and_is_no_format():
@@ -136,6 +138,24 @@ def test_products_are_named_by_phrases_of_their_titles_and_shown_once_each():
     end = end_of(title=titles)
     assert (end.name, end.shown.tolist()) == ("Hot Water Bottle", [0, 2, 3, 4, 5])
     assert end_of(brand=["Private"] * 20 + ["National"] * 40).name == "Private brand"
+
+
+def test_a_mixed_clique_is_named_by_two_items_and_not_by_the_genre_of_a_few():
+    genres = [["Horror" if row in (3, 7, 11) else f"Kind {row}"] for row in range(60)]
+    titles = [f"{chr(65 + row % 26)}{chr(97 + row // 26)}ton" for row in range(60)]
+    assert "Horror" in end_of(genres=genres, title=titles).name
+    assert end_of(True, genres=genres, title=titles).name == "Like Aaton and Baton"
+    years = [1998, 1999] * 8 + [*range(1950, 1994)]
+    assert end_of(True, title=titles, year=years).name == "1998–1999 like Aaton and Baton"
+
+
+def test_one_product_in_many_flavours_names_a_clique_in_words_written_out():
+    columns = {
+        "title": [f"Drink powder, {row} oz" for row in range(16)] + [f"X{k}" for k in range(44)],
+        "genres": [["PWDR DRNK MX"]] * 16 + [["Bread"], ["Milk"]] * 22,
+        "category": ["Drink powder"] * 16 + ["Rolls", "Loaves", "Cream", "Whole"] * 11,
+    }
+    assert end_of(True, **columns).name == "Drink powder"
 
 
 def test_purchases_have_tastes_too(shop_model):
