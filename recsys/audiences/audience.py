@@ -67,8 +67,8 @@ class Audiences:
         if forecast.why_no_chances:
             found = found.with_columns(chance=pl.lit(None, pl.Float64))
         if np.isnan(self.now):
-            return found.drop("visits", "days_away", "span")
-        return (_lapsing(found) if asked.lapsing else found).drop("span")
+            return found.drop("visits", "days_away", "span", "silence")
+        return (_lapsing(found) if asked.lapsing else found).drop("span", "silence")
 
     def of_sample(self, items: np.ndarray, days: int) -> tuple[np.ndarray, np.ndarray]:
         """The `sample`'s chances of having each of some `items`, and of coming back at all."""
@@ -82,7 +82,8 @@ class Audiences:
 
         def rows(past: Past) -> pl.DataFrame:
             had = {} if items is None else {"had": past.had[:, items].sum(axis=1) > 0}
-            days = {"days_away": past.away.astype(np.int64), "span": past.span}
+            away = past.away.astype(np.int64)
+            days = {"days_away": away, "span": past.span, "silence": past.silence}
             return pl.DataFrame({"chance": chances(past), **had, "visits": past.visits, **days})
 
         def of_block(users: np.ndarray) -> pl.DataFrame:
@@ -162,13 +163,10 @@ class Audiences:
 
 
 def _lapsing(rows: pl.DataFrame) -> pl.DataFrame:
-    """The regulars who have gone quiet, those with most visits first.
-
-    If visits come at a steady but unknown rate, the chance of a silence so long is the share of
-    the whole time that the visits span, to the power of their gaps.
-    """
+    """The regulars who have gone quiet, those with most visits first."""
     span, gaps = pl.col("span"), pl.col("visits") - 1
-    silence = (span / (span + pl.col("days_away"))) ** gaps
-    rows = rows.filter(pl.col("visits") >= REGULAR_VISITS, silence < RARE_SILENCE)
+    rows = rows.filter(
+        pl.col("visits") >= REGULAR_VISITS, pl.col("silence") > -np.log(RARE_SILENCE)
+    )
     rows = rows.with_columns(usual_gap=(span / gaps).ceil().cast(pl.Int64))
     return rows.sort("visits", descending=True, maintain_order=True)

@@ -148,18 +148,31 @@ def rows_of(users: Any, events: Events) -> np.ndarray:
 def _stock(cap: object, catalogue: Catalogue, people: int) -> np.ndarray:
     """How many people may get each item: a number, or a column, whose empty cells set no limit."""
     others = catalogue.frame.drop(*ITEM_SCHEMA)
-    columns = {each.name: each for each in others if each.dtype.is_numeric()}
+    numeric = [each.name for each in others if each.dtype.is_numeric()]
     if isinstance(cap, Integral) and not isinstance(cap, bool) and int(cap) > 0:
         return np.full(len(catalogue), min(int(cap), people))
-    for name in sorted(columns, key=lambda name: name != cap):
+    for name in sorted(others.columns, key=lambda name: name != cap):
         if isinstance(cap, str) and name.casefold() == cap.casefold():
-            counts = columns[name].cast(pl.Float64).fill_nan(None).fill_null(people)
+            if name not in numeric:
+                raise _not_numbers(others[name])
+            counts = others[name].cast(pl.Float64).fill_nan(None).fill_null(people)
             return counts.clip(0, people).to_numpy().astype(np.int64)
     raise RecsysError(
         f"A cap is a whole number from 1 up, or a column of numbers of the items; not {cap!r}. "
         + (
-            f"The columns are {', '.join(columns)}."
-            if columns
+            f"The columns are {', '.join(numeric)}."
+            if numeric
             else "This model has no such column."
         )
+    )
+
+
+def _not_numbers(column: pl.Series) -> RecsysError:
+    example = ""
+    if column.dtype == pl.String:
+        odd = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()
+        example = f", but it holds {odd[0][:30]!r}" if len(odd) else ""
+    return RecsysError(
+        f"To be a cap, the column {column.name!r} must hold plain numbers{example}.",
+        items="Correct it, and update the model with the items",
     )

@@ -17,6 +17,8 @@ RANK, BROAD_RANK, MOST_ITEMS = 96, 32, 20_000
 many of the most had items."""
 _UNDATED_AGE = 365
 """In days, that of an event without a date."""
+_MOST_SILENCE = 20
+"""A longer `Past.silence` says no more, and would unsettle a regression."""
 
 
 class Past:
@@ -42,11 +44,16 @@ class Past:
         tenure[known] = np.maximum.reduceat(ages, people.starts[:-1][known])
         self.span = tenure - self.away
         """The days from each one's first event to their last, since which they have been `away`."""
+        self.silence = (self.visits - 1).clip(0) * np.log1p(self.away / (self.span + 1))
+        """Minus the log of the chance of being away so long, at a steady but unknown pace. That
+        chance is the share of the whole time that the visits span, to the power of their gaps."""
         counts = [matrix.sum(axis=1) + 0.3 for matrix in self.decayed]
         counts += [np.bincount(owners[new_day], w[new_day], len(people)) + 0.1 for w in weights]
         counts += [self.away + 1, tenure + 1, np.diff(self.decayed[0].indptr) + 1]
         self.activity = [np.log(count, dtype=np.float32)[:, None] for count in counts]
         """A column for each feature of how active the people are."""
+        self.habits = [*self.activity, self.silence.clip(max=_MOST_SILENCE).astype("f")[:, None]]
+        """Those that tell whether they will come back."""
 
     def affinities(self, likenesses: list[np.ndarray]) -> list[np.ndarray]:
         """People × targets for each likeness: what their items add up to, by its measure."""

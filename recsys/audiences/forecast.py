@@ -52,7 +52,7 @@ class Forecast:
 
     def of_returning(self, past: Past) -> np.ndarray:
         """A column of each person's chance of any event."""
-        return _chances(self._returning, past.activity)
+        return _chances(self._returning, past.habits)
 
     def of_choosing(self, past: Past, targets: Targets) -> np.ndarray:
         """People × targets: the chance of having any of its items, which coming back bounds."""
@@ -74,7 +74,7 @@ class Forecast:
 
     @cached_property
     def _returning(self) -> np.ndarray:
-        features = np.vstack([np.hstack(window.past.activity) for window in self._windows])
+        features = np.vstack([np.hstack(window.past.habits) for window in self._windows])
         back = np.concatenate([window.later.counted.counts > 0 for window in self._windows])
         return _regression(features, back, np.zeros(len(back)))
 

@@ -39,7 +39,9 @@ def group(declarations: type[options.Options], *only: str) -> Group:
 def _annotation(name: str, declared: options.Option) -> Any:
     kind, words = str if declared.kind is options.Id else declared.kind, declared.help
     names = [flag(name)] if declared.flag or declared.default is False else []
-    if declared.parse or declared.metavar == "FILE":
+    if name == "exclude":  # a file for each earlier mailing
+        kind, words = list[Path], f"{words} Repeatable."
+    elif declared.parse or declared.metavar == "FILE":
         kind = str if declared.parse else Path
     elif declared.most:
         kind, words = list[kind], f"{words} Repeatable."  # type: ignore[valid-type]

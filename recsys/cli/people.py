@@ -77,9 +77,9 @@ def audience(
 ) -> None:
     """List who will probably choose an item, or come back."""
     asked = AudienceOptions.of(options)
-    check_output(output, options["among"], options["exclude"], model)
+    check_output(output, options["among"], *options["exclude"] or (), model)
     recommender = sources.open_model(model)
-    named = [item_named(recommender, text) for text in items or ()]
+    named = [_item_not_genre(recommender, text) for text in items or ()]
     ids = [item["item"] for item in named] or None
     everyone = recommender.audience(ids, **filters_of(recommender, options))
     rows = everyone.head(n or (len(everyone) if as_json or output else _PRINTED_USERS))
@@ -96,6 +96,15 @@ def audience(
         notify(*_expectations(everyone, rows, deed, asked))
     if not deliver([rows], as_json, output) and len(rows):
         _print_audience(rows)
+
+
+def _item_not_genre(recommender: "recsys.Recommender", text: str) -> dict[str, Any]:
+    try:
+        return item_named(recommender, text)
+    except RecsysError:
+        if (recommender.items["genres"].explode().str.to_lowercase() == text.lower()).any():
+            raise RecsysError(f"{text!r} is a genre, not an item. Give it to --genre.") from None
+        raise
 
 
 def _expectations(

@@ -73,7 +73,7 @@ def _opened(
     """The model, the rows of the items that were named, and the filters as the API takes them."""
     if every == bool(items):
         raise RecsysError("Name one or more items, by title or id; or give --all.")
-    check_output(output, filters["among"], filters["exclude"], model)
+    check_output(output, filters["among"], *filters["exclude"] or (), model)
     recommender = sources.open_model(model)
     named = [item_named(recommender, text) for text in items or ()]
     return recommender, named, filters_of(recommender, filters)

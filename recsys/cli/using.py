@@ -91,7 +91,7 @@ def recommend(
         raise RecsysError("A cluster shares only the lists of --all. Leave out --cluster.")
     if (users or cap is not None) and not everyone:
         raise RecsysError("--users and --cap shape the lists of --all. Add it, or leave them out.")
-    check_output(output, *ratings or (), users, shaping["among"], shaping["exclude"], model)
+    check_output(output, *ratings or (), users, shaping["among"], *shaping["exclude"] or (), model)
     recommender = sources.open_model(model)
     asked = filters_of(recommender, shaping)
     if about is not None and (understood := recommender.understand(about))["used"]:
@@ -103,10 +103,7 @@ def recommend(
             raise RecsysError(
                 "No film of a watchlist is in this model. Import one with your ratings."
             )
-        if isinstance(among := asked["among"], pl.DataFrame):
-            asked["among"] = among.filter(pl.col("item").is_in(listed))
-        else:
-            asked["among"] = listed if among is None else listed & {*among}
+        asked["among"] = _narrowed(asked["among"], listed)
     frames: Iterable[pl.DataFrame]
     if everyone:
         asked["cap"] = int(cap) if cap and re.fullmatch(r"-?\d{1,18}", cap) else cap
@@ -172,11 +169,21 @@ def _shared(
 
 def filters_of(recommender: "recsys.Recommender", given: dict[str, Any]) -> dict[str, Any]:
     """The options as the API takes them: with the ids that their files hold."""
-    ids = {
-        name: given[name] and recsys.load_ids(given[name], like=recommender.events)
-        for name in ("among", "exclude")
-    }
-    return given | ids
+    among = given["among"] and recsys.load_ids(given["among"], like=recommender.events)
+    files = [recsys.load_ids(path, like=recommender.events) for path in given["exclude"] or ()]
+    common = [item for ids in files if isinstance(ids, list) for item in ids]
+    if not (own := [ids for ids in files if isinstance(ids, pl.DataFrame)]):
+        return given | {"among": among, "exclude": common if files else None}
+    if common:  # `exclude` holds each user's own, so what nobody may have comes out of `among`
+        among = _narrowed(among, {*recommender.items["item"]} - {*common})
+    return given | {"among": among, "exclude": pl.concat(own)}
+
+
+def _narrowed(among: Any, items: set[str]) -> Any:
+    """What is left of an `among`, of either kind or none, if only these `items` may be listed."""
+    if isinstance(among, pl.DataFrame):
+        return among.filter(pl.col("item").is_in(items))
+    return items if among is None else items & {*among}
 
 
 def _pair(row: dict[str, Any]) -> tuple[str, ...]:

@@ -103,7 +103,8 @@ def why_text(table: Table, column: str, cells: pl.Series) -> str | None:
     present = cells.set(is_hole(cells), None)
     for dtype in (pl.Float64(), pl.Boolean()):
         odd = present.is_not_null() & types.read_as(present, dtype).is_null()
-        odd &= present.str.contains(r"\p{L}").fill_null(False)
+        wordy = odd & present.str.contains(r"\p{L}").fill_null(False)
+        odd = wordy if wordy.any() else odd  # beside a word, "1,5" is not what is at fault
         if 0 < 2 * odd.sum() < types.read_as(present, dtype).count() + odd.sum():
             row = odd.arg_true()[0]
             return (

@@ -78,6 +78,7 @@ def test_keen_customers_who_stay_away_are_lapsing(model):
     assert len(keen) == USERS // 10 and len(rows) - len(keen) < 0.1 * USERS
     assert keen["usual_gap"].median() == 4 and keen["days_away"].min() >= 107
     assert rows["visits"].is_sorted(descending=True)
+    assert keen["chance"].mean() < 0.03  # none of them will come back
 
 
 def test_blocks_of_users_get_the_same_chances(model, monkeypatch):
@@ -148,6 +149,12 @@ def test_the_command_says_how_many_to_expect(model, tmp_path):
     assert json.loads(result.stdout) == rows[:5].to_dicts()
     assert f"expect {rows['chance'].sum():.0f} to choose" in result.stderr
     assert "no proof" in result.stderr
+
+
+def test_a_genre_given_as_an_item_is_pointed_to_its_option(model, tmp_path):
+    model.save(path := tmp_path / "model.recsys")
+    result = CliRunner().invoke(app, ["audience", "dairy", "--model", str(path)])
+    assert "Give it to --genre" in str(result.exception)
 
 
 def test_an_evaluation_by_date_scores_audiences(shop):

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from scipy.sparse import csr_array, vstack
 from typer.testing import CliRunner
 
-from recsys import RecsysError
+from recsys import Recommender, RecsysError
 from recsys.audiences.auction import INCREMENT, auction
 from recsys.cli.main import app
 from tests import planted
@@ -83,6 +83,34 @@ def test_a_column_caps_each_item_for_some_users(shop_model):
 def test_a_bad_cap_is_refused_at_once(shop_model, options):
     with pytest.raises(RecsysError, match=r"(?i)\bcap"):
         shop_model.recommend_all(**options)
+
+
+def test_a_cap_names_the_cell_that_is_no_number(shop_model, tmp_path):
+    (path := tmp_path / "stock.csv").write_text('item,Stock\np0,5\np3,"1,200"\np6,20\np9,0\n')
+    shop_model.save(model := tmp_path / "model.recsys")
+    said = CliRunner().invoke(app, ["update", "--items", str(path), "--model", str(model)]).output
+    assert "'1,200' is not a number" in said
+    with pytest.raises(RecsysError, match="'Stock' must hold plain numbers, but it holds '1,200'"):
+        Recommender.load(model).recommend_all(cap="stock")
+
+
+def test_every_file_of_exclusions_counts(shop_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shop_model.save("model.recsys")
+
+    def mailed(output, *files):
+        command = ["recommend", "--all", "-n", "2", "--again", "--output", output]
+        result = CliRunner().invoke(app, [*command, *(f"--exclude={file}" for file in files)])
+        assert result.exit_code == 0, result.exception
+        return {*pl.read_csv(output).select("user", "item").rows()}
+
+    first, second = mailed("1.csv"), mailed("2.csv", "1.csv")
+    third = mailed("3.csv", "1.csv", "2.csv")
+    assert len(third) == len(first) and not third & (first | second)
+    Path("gone.csv").write_text(f"item\n{(gone := min(third)[1])}\n")
+    other = mailed("4.csv", "1.csv", "gone.csv", "2.csv")
+    assert len(other) == len(first) and not other & (first | second)
+    assert gone not in {item for _, item in other}
 
 
 def test_the_guide_goes_from_orders_to_a_mailing_list(tmp_path, monkeypatch):
