@@ -13,7 +13,7 @@ from recsys.completion.rating_model import RatingModel
 from recsys.compute.compiling import compile_ahead
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.threads import side_by_side, thread_count, using_threads
-from recsys.dataset.change import Change
+from recsys.dataset.change import EventChange
 from recsys.dataset.events import Events
 from recsys.dataset.scale import histogram, off_scale
 from recsys.dataset.splits import SMALL
@@ -126,7 +126,7 @@ def _patched(model: Model, events: Events, newer: list[Events], settings: Settin
         return None
     users = np.unique(np.concatenate([[-1], *(events.user_ids.rows(e.users) for e in newer)]))[1:]
     model = model if same_items else model.with_items(events.catalogue)
-    change = Change.of(old, events, users)
+    change = EventChange.of(old, events, users)
     with using_threads(settings.threads):
         if (interactions := patched_interactions(model.interactions, change)) is None:
             return None

@@ -15,7 +15,7 @@ Names = Annotated[list[str] | None, typer.Argument()]
 def release(data: Path, parts: Names = None, keep: Path | None = None, repeats: int = 3) -> None:
     """This checkout's timings against those of 0.3.0, in one run, from the folder of public data.
 
-    The parts are trains, first, lists, http and update. --keep names a folder for the kernels.
+    The parts are trains, first, lists, picks, http and update. --keep names a folder for kernels.
     """
     from benchmarks.release import run
 

@@ -33,18 +33,18 @@ from recsys.dataset.splits import SMALL
 MOST_PRECISION = 1e4
 """Beyond this, noiseless ratings exhaust float32."""
 START_PRECISION = 10.0
-"""Of the first priors. Looser ones cost a sweep."""
+"""The first priors have this precision. Looser ones cost a sweep."""
 THIN_START_PRECISION = 4.0
 """With few ratings for each row, tighter ones prune real factors."""
 HELD_PRECISION = 10.0
-"""Of the noise, while it is held low so that weak factors can form."""
+"""The noise has this precision while it is held low, so that weak factors can form."""
 FEATURE_PENALTY = 10.0
 """Keeps a prior from fitting the rows of a small set by their features alone."""
 OVERSHOOT = 0.6
 """Steps go past their optimum by this share of their length, which saves most of the sweeps.
 Below 1, a step on a quadratic still lowers it."""
 PRECISION_OVERSHOOT = 0.95
-"""The same for a precision that rises, as spare factors die slowly."""
+"""A precision that rises goes further still, as spare factors die slowly."""
 TOLERANCE = 5e-4
 """Once a sweep lowers the free energy by less for each rating, held-out error has settled."""
 LARGE_SLACK = 3.0

@@ -14,7 +14,7 @@ PROCESSES = 3
 @dataclass(frozen=True)
 class Drift:
     variances: tuple[float, ...] = (0.07, 0.04, 0.05)
-    """As multiples of the person's noise. These are where the search on held-out ratings starts."""
+    """These are multiples of the person's noise. The search on held-out ratings starts here."""
     lifetimes: tuple[float, ...] = (120.0, 86_400.0, 31_557_600.0)
     """In seconds: a run of ratings, a day and a year."""
     pinning: float = 0.5

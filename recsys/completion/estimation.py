@@ -29,7 +29,7 @@ Record = dict[str, Any]
 """How a fit went, as plain JSON values."""
 
 _MANY_RATINGS = 5_000_000
-"""With more, the sweeps need the memory of what can be sorted out again."""
+"""Beyond this, the ratings' positions are dropped during the sweeps, and found again afterwards."""
 _UNVALIDATED: Record = {"cv": [], "cv_baselines": {}, "held_out": None, "beats_mean": None}
 
 
@@ -121,7 +121,7 @@ def _fit(
     doing: str,
     progress: Progress,
 ) -> tuple[RatingModel, Record]:
-    """Without `together`, the plan's neighbours keep their weights."""
+    """Fit all the ratings by a plan. Without `together`, its neighbours keep their weights."""
     assert events.scale
     problem = replace(problem, start=plan.start)
     report = partial(progress, f"{doing} at rank {plan.rank}")

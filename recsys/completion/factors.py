@@ -18,7 +18,7 @@ class UserPosterior:
     means: np.ndarray
     """(bias, factors)."""
     variances: np.ndarray
-    """Of each of those, given the rest. In principal axes this is nearly the whole covariance."""
+    """The variance of each, given the rest. In principal axes the covariances are small."""
     noise: np.ndarray
     """The variance of a rating about its prediction."""
     novelty: np.ndarray
@@ -64,7 +64,7 @@ class Factors:
     """What an item's posterior variance adds to the variance of its ratings."""
     item_counts: np.ndarray
     precision: np.ndarray
-    """Of a trained user's prior."""
+    """The precision of a trained user's prior."""
     newcomer: Newcomer
     prior_means: np.ndarray | None = None
     """Under these, the fold-in of each user's training ratings gives their row; see `anchored`."""

@@ -12,15 +12,15 @@ from recsys.dataset.splits import SMALL
 EMBEDDING_NORM = 2.0
 """An embedding's usual length, and so how freely a prior can lean on it."""
 TAG_WEIGHT = 0.8
-"""The same for a genre or a decade."""
+"""A genre or a decade has this length among the features."""
 TAG_PENALTY = 5.0
 """With this many items, what a tag says of an unrated item's embedding counts half."""
 MOST_TAGS = 200
 """Each one is a column for every item, and rarer ones add little."""
 ROUNDS = 3
-"""Of subspace iteration, for the embeddings and the start. More gain under 0.0005."""
+"""The embeddings and the start take so many rounds of subspace iteration. More gain little."""
 SMALL_ROUNDS = 6
-"""For the embeddings of small data, where singular values are closer and rounds are cheap."""
+"""Small data takes more, as its singular values are closer and its rounds are cheap."""
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def finish(
 
 
 def anchored(factors: Factors, ratings: csr_array) -> Factors:
-    """With the prior means under which each user's row is just what the fold-in finds.
+    """Find the prior means under which each user's row is just what the fold-in finds.
 
     They make up for the items' covariances, of which only the diagonals are kept, and for what a
     solver without priors did.

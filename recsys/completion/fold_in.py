@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.completion import fold_kernels, pair_kernels
-from recsys.completion.layouts import Folded, Priors, Scorer
+from recsys.completion.layouts import Folded, Predictor, Priors
 from recsys.dataset.history import Histories
 
 _as = np.ascontiguousarray
@@ -52,9 +52,9 @@ class FoldIn:
     """
 
     def __init__(
-        self, priors: Priors, scorer: Scorer, people: Histories, which: np.ndarray | None
+        self, priors: Priors, predictor: Predictor, people: Histories, which: np.ndarray | None
     ) -> None:
-        self._priors, self._scorer, self._people = priors, scorer, people
+        self._priors, self._predictor, self._people = priors, predictor, people
         self._which = np.arange(len(people)) if which is None else _as(which, np.int64)
         room = len(people.events) if which is None else self._events_of(which)
         self._folded = self._fold(self._which, room, roots=False)
@@ -76,14 +76,14 @@ class FoldIn:
         out = np.empty((len(Predictions._fields), len(items)))
         dates = _UNDATED if times is None else _as(times, np.float64)
         pairs = _as(people, np.int64), _as(items, np.int64), dates
-        pair_kernels.predict(self._scorer, self._folded, *pairs, self._marks(), out)
+        pair_kernels.predict(self._predictor, self._folded, *pairs, self._marks(), out)
         return Predictions(out[0], out[1], out[2], out[3])
 
     def terms(
         self, people: np.ndarray, items: np.ndarray, times: np.ndarray | None = None
     ) -> Summands:
         distinct, positions = np.unique(people, return_inverse=True)
-        solved, (n_items, size) = self._with_roots(distinct), self._scorer.items.shape
+        solved, (n_items, size) = self._with_roots(distinct), self._predictor.items.shape
         counts = solved.starts[1:] - solved.starts[:-1]
         owners = np.arange(len(counts)).repeat(counts)
         by_item = np.argsort(owners << 32 | solved.items[: len(owners)])
@@ -92,7 +92,7 @@ class FoldIn:
         cells = by_item[np.arange(len(pair)) + (solved.starts[positions] - starts[:-1])[pair]]
         effects, work = np.empty(len(cells)), (self._marks(), np.empty(size))
         pair_kernels.effects(
-            self._scorer, solved, positions, _as(items, np.int64), cells, work, effects
+            self._predictor, solved, positions, _as(items, np.int64), cells, work, effects
         )
         found = self.predict(people, items, times)
         baseline = found.mean - found.drift - np.bincount(pair, effects, len(items))
@@ -101,11 +101,11 @@ class FoldIn:
 
     def information_gain(self, person: int, items: np.ndarray) -> np.ndarray:
         """How much a rating of each of some items would tell about this person, in nats."""
-        solved, rows = self._with_roots(np.array([person])), self._scorer.items[items]
+        solved, rows = self._with_roots(np.array([person])), self._predictor.items[items]
         inverse = np.linalg.inv(np.tril(solved.roots[0])).T.astype(np.float32)
         whitened = inverse[0] + rows[:, 1:] @ inverse[1:]
         variance = np.einsum("ik,ik->i", whitened, whitened)
-        return np.log1p(variance / (solved.noise[0] + self._scorer.item_noise[items])) / 2
+        return np.log1p(variance / (solved.noise[0] + self._predictor.item_noise[items])) / 2
 
     def agreements(self, links: csr_array) -> np.ndarray:
         """For each link between two items: how many here rated both, and Σ error × error."""
@@ -125,17 +125,19 @@ class FoldIn:
 
     def _fold(self, which: np.ndarray, room: int, roots: bool) -> Folded:
         people, rows = self._people, self._people.events
-        out = Folded.empty(self._scorer, len(which), room, roots)
+        out = Folded.empty(self._predictor, len(which), room, roots)
         histories = (
             *(_as(people.starts, np.int32), _as(people.users, np.int32)),
             *(_as(rows.items, np.int32), _as(rows.ratings), _as(rows.times)),
         )
         trained = np.zeros(len(people), bool) if roots else _as(people.trained)
-        fold_kernels.fold(self._priors, self._scorer, histories, which, trained, self._marks(), out)
+        fold_kernels.fold(
+            self._priors, self._predictor, histories, which, trained, self._marks(), out
+        )
         return out
 
     def _marks(self) -> np.ndarray:
         """This thread's two zeros for each item. Every kernel leaves them as it found them."""
-        if len(getattr(_scratch, "marks", ())) < len(self._scorer.items):
-            _scratch.marks = np.zeros((len(self._scorer.items), 2), np.float32)
+        if len(getattr(_scratch, "marks", ())) < len(self._predictor.items):
+            _scratch.marks = np.zeros((len(self._predictor.items), 2), np.float32)
         return _scratch.marks

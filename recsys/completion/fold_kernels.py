@@ -9,7 +9,7 @@ import numpy as np
 from numba import boolean, float32, float64, int32, int64, types
 
 from recsys.completion.drift_kernels import smooth
-from recsys.completion.layouts import Folded, Priors, Scorer
+from recsys.completion.layouts import Folded, Predictor, Priors
 from recsys.compute.jit import bundle, inner, kernel, reads, writes
 
 _HISTORIES = types.Tuple((*[reads(int32)] * 3, *[reads(float64)] * 2))
@@ -49,15 +49,15 @@ def _cholesky(a: np.ndarray) -> None:
 
 
 @inner
-def _solve(priors: Priors, scorer: Scorer, out: Folded, person: int, user: int) -> None:
+def _solve(priors: Priors, predictor: Predictor, out: Folded, person: int, user: int) -> None:
     """Solve a person's row, given their noise.
 
     A stranger's equations are a mix of a newcomer's and a trained user's, with the weight
     `settled` on the latter.
     """
     first, last, noise = out.starts[person], out.starts[person + 1], out.noise[person]
-    rows, spreads, pull, work = scorer.items, priors.item_variances, priors.pull, out.work
-    size, unit = rows.shape[1], scorer.spread or 1.0
+    rows, spreads, pull, work = predictor.items, priors.item_variances, priors.pull, out.work
+    size, unit = rows.shape[1], predictor.spread or 1.0
     a, h, z = out.roots[person % len(out.roots)], work[0, :size], work[1]
     count = last - first
     settled = 1.0 if user >= 0 else min(count / priors.settled_count, 1.0) ** 2
@@ -83,8 +83,8 @@ def _solve(priors: Priors, scorer: Scorer, out: Folded, person: int, user: int) 
 
     for j in range(first, last):
         item = out.items[j]
-        weight = (1 - settled) / (noise + scorer.item_noise[item]) + settled / noise
-        out.pulls[j] = weight * ((out.ratings[j] - scorer.offset) / unit - rows[item, 0])
+        weight = (1 - settled) / (noise + predictor.item_noise[item]) + settled / noise
+        out.pulls[j] = weight * ((out.ratings[j] - predictor.offset) / unit - rows[item, 0])
         for k in range(size):
             z[k] = rows[item, k]
         z[0] = 1
@@ -106,13 +106,13 @@ def _solve(priors: Priors, scorer: Scorer, out: Folded, person: int, user: int) 
 
 
 @inner
-def _own_noise(priors: Priors, scorer: Scorer, out: Folded, person: int) -> float:
+def _own_noise(priors: Priors, predictor: Predictor, out: Folded, person: int) -> float:
     """What training would make of a stranger's noise, as far as they have settled."""
-    first, last, rows = out.starts[person], out.starts[person + 1], scorer.items
+    first, last, rows = out.starts[person], out.starts[person + 1], predictor.items
     squares = 0.0
     for j in range(first, last):
         item = out.items[j]
-        squares += out.errors[j] ** 2 + scorer.item_noise[item] + out.variances[person, 0]
+        squares += out.errors[j] ** 2 + predictor.item_noise[item] + out.variances[person, 0]
         for k in range(1, rows.shape[1]):
             squares += rows[item, k] ** 2 * out.variances[person, k]
     count, usual = last - first, priors.new_noise
@@ -121,12 +121,12 @@ def _own_noise(priors: Priors, scorer: Scorer, out: Folded, person: int) -> floa
 
 
 @kernel(
-    *(bundle(Priors), bundle(Scorer), _HISTORIES, reads(int64), reads(boolean)),
+    *(bundle(Priors), bundle(Predictor), _HISTORIES, reads(int64), reads(boolean)),
     *(writes(float32, 2), bundle(Folded)),
 )
 def fold(
     priors: Priors,
-    scorer: Scorer,
+    predictor: Predictor,
     histories: tuple[np.ndarray, ...],
     which: np.ndarray,
     trained: np.ndarray,
@@ -162,17 +162,17 @@ def fold(
         out.noise[person] = priors.noise[user] if user >= 0 else priors.new_noise
         for turn in range(2 if user < 0 and last - first > priors.settled_count / 4 else 1):
             if turn:
-                out.noise[person] = _own_noise(priors, scorer, out, person)
+                out.noise[person] = _own_noise(priors, predictor, out, person)
             if user >= 0 and trained[source]:
                 out.novelty[person] = 0
-                for k in range(scorer.items.shape[1]):
+                for k in range(predictor.items.shape[1]):
                     out.means[person, k] = priors.means[user, k]
                     out.variances[person, k] = priors.variances[user, k]
             else:
-                _solve(priors, scorer, out, person, user)
+                _solve(priors, predictor, out, person, user)
             for j in range(first, last):
-                value = (out.ratings[j] - scorer.offset) / (scorer.spread or 1.0)
-                out.errors[j] = value - estimate(scorer.items, out.items[j], out.means, person)
-        if len(scorer.drift_variances):
+                value = (out.ratings[j] - predictor.offset) / (predictor.spread or 1.0)
+                out.errors[j] = value - estimate(predictor.items, out.items[j], out.means, person)
+        if len(predictor.drift_variances):
             own = out.times[first:last], out.errors[first:last], out.drifts[first:last]
-            smooth(scorer.drift_variances, scorer.lifetimes, own[0], own[1], own[2], out.work)
+            smooth(predictor.drift_variances, predictor.lifetimes, own[0], own[1], own[2], out.work)

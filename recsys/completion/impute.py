@@ -1,4 +1,7 @@
-"""Algorithm 12.1 of James, Witten, Hastie, Tibshirani and Taylor: fill, approximate, refill."""
+"""The solvers that fill the holes and take a truncated SVD, once or until the fills settle.
+
+The latter is Algorithm 12.1 of James, Witten, Hastie, Tibshirani and Taylor.
+"""
 
 from dataclasses import replace
 
@@ -16,13 +19,13 @@ TOLERANCE = 1e-7
 
 
 def fit(problem: Problem, rank: int, unused: float, report: Report) -> Solution:
-    """For ratings: the algorithm runs on what the biases leave."""
+    """Run the algorithm on what the biases leave of some ratings."""
     user_bias, item_bias, rest = fit_biases(problem.standardised())
     return _solution((user_bias, item_bias), rest, rank, problem.most_sweeps, report)
 
 
 def fit_table(problem: Problem, rank: int, unused: float, report: Report) -> Solution:
-    """For a wide table: the algorithm as printed. At rank 0 the holes keep their column's mean."""
+    """Run the algorithm as printed on a table. At rank 0 the holes keep their column's mean."""
     values = problem.standardised()
     rows, columns = values.shape
     if rank == 0:
@@ -33,6 +36,19 @@ def fit_table(problem: Problem, rank: int, unused: float, report: Report) -> Sol
         )
     no_biases = np.zeros(rows), np.zeros(columns)
     return _solution(no_biases, values, rank, problem.most_sweeps, report)
+
+
+def fit_spectral(problem: Problem, rank: int, multiplier: float, report: Report) -> Solution:
+    """Low-rank denoising: one truncated SVD of what the biases leave, with zeros in the holes.
+
+    The zeros shrink the approximation, and `multiplier` makes up for that.
+    """
+    user_bias, item_bias, rest = fit_biases(problem.standardised())
+    left, sizes, right = truncated_svd(rest, rank)
+    left = left * sizes * multiplier
+    report(1.0)
+    error = float(np.mean(residuals(rest, left, right).data ** 2))
+    return with_biases((user_bias, item_bias), left, right, [error])
 
 
 def _solution(

@@ -69,7 +69,7 @@ class Priors(NamedTuple):
         )
 
 
-class Scorer(NamedTuple):
+class Predictor(NamedTuple):
     """What predicting for a solved person takes; see `Factors`, `Drift` and `Neighbours`."""
 
     offset: Number
@@ -94,7 +94,7 @@ class Scorer(NamedTuple):
     @classmethod
     def of(
         cls, factors: Factors, liked_cut: float, drift: Drift | None, neighbours: Neighbours | None
-    ) -> "Scorer":
+    ) -> "Predictor":
         mean, covariance, noise = factors.obscure_items
         drift = drift or Drift(variances=())
         neighbours = neighbours or Neighbours(csr_array((1, 1)))
@@ -133,7 +133,7 @@ class Folded(NamedTuple):
     errors: Annotated[np.ndarray, writes(float64)]
     """What the factors and the drift leave."""
     drifts: Annotated[np.ndarray, writes(float64, 3)]
-    """See `drift_kernels.py`."""
+    """The smoother's sums at each rating, which `drift_kernels.py` describes."""
     means: Annotated[np.ndarray, writes(float32, 2)]
     variances: Annotated[np.ndarray, writes(float32, 2)]
     noise: Annotated[np.ndarray, writes(float64)]
@@ -144,8 +144,8 @@ class Folded(NamedTuple):
     """Scratch space for one person's solve, and then for their smoother."""
 
     @classmethod
-    def empty(cls, scorer: Scorer, people: int, ratings: int, roots: bool) -> "Folded":
-        size = scorer.items.shape[1]
+    def empty(cls, predictor: Predictor, people: int, ratings: int, roots: bool) -> "Folded":
+        size = predictor.items.shape[1]
         return cls(
             starts=np.empty(people + 1, np.int32),
             items=np.empty(ratings, np.int32),
@@ -153,7 +153,7 @@ class Folded(NamedTuple):
             times=np.empty(ratings),
             pulls=np.empty(ratings),
             errors=np.empty(ratings),
-            drifts=np.empty((ratings if len(scorer.drift_variances) else 0, 2, PROCESSES)),
+            drifts=np.empty((ratings if len(predictor.drift_variances) else 0, 2, PROCESSES)),
             means=np.empty((people, size), np.float32),
             variances=np.empty((people, size), np.float32),
             noise=np.empty(people),

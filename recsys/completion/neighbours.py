@@ -32,7 +32,7 @@ class Neighbours:
     """One weak neighbour should move a prediction little."""
 
     def with_items(self, count: int) -> "Neighbours":
-        """For so many items, of which the new ones have no neighbours."""
+        """Extend the weights to a `count` of items. The new ones have no neighbours."""
         weights = self.weights.copy()
         weights.resize((count, count))
         return replace(self, weights=weights)

@@ -10,10 +10,10 @@ from numba import float32, float64, int32, int64, types
 
 from recsys.completion.drift_kernels import drift_at
 from recsys.completion.fold_kernels import estimate, substitute
-from recsys.completion.layouts import Folded, Scorer
+from recsys.completion.layouts import Folded, Predictor
 from recsys.compute.jit import bundle, inner, kernel, reads, writes
 
-_PAIRS = (bundle(Scorer), bundle(Folded), reads(int64), reads(int64))
+_PAIRS = (bundle(Predictor), bundle(Folded), reads(int64), reads(int64))
 
 
 @inner
@@ -25,7 +25,7 @@ def _mark(items: np.ndarray, errors: np.ndarray, marks: np.ndarray, value: float
 
 @kernel(*_PAIRS, reads(float64), writes(float32, 2), writes(float64, 2))
 def predict(
-    scorer: Scorer,
+    predictor: Predictor,
     folded: Folded,
     people: np.ndarray,
     items: np.ndarray,
@@ -34,8 +34,12 @@ def predict(
     out: np.ndarray,
 ) -> None:
     """The rows of `out` are those of `Predictions`. With `times` empty, no pair has a date."""
-    rows, means, variances = scorer.items, folded.means, folded.variances
-    starts, sources, weights = scorer.neighbour_starts, scorer.neighbours, scorer.neighbour_weights
+    rows, means, variances = predictor.items, folded.means, folded.variances
+    starts, sources, weights = (
+        predictor.neighbour_starts,
+        predictor.neighbours,
+        predictor.neighbour_weights,
+    )
     size, first, last = rows.shape[1], 0, 0
     drift = known = 0.0
     for pair in range(len(people)):
@@ -45,10 +49,10 @@ def predict(
             _mark(folded.items[first:last], folded.errors[first:last], marks, 0.0)
             first, last = folded.starts[person], folded.starts[person + 1]
             _mark(folded.items[first:last], folded.errors[first:last], marks, 1.0)
-        if len(scorer.drift_variances) and (another or len(times)):
+        if len(predictor.drift_variances) and (another or len(times)):
             drift, known = drift_at(
-                scorer.drift_variances,
-                scorer.lifetimes,
+                predictor.drift_variances,
+                predictor.lifetimes,
                 folded.times[first:last],
                 folded.drifts[first:last],
                 times[pair] if len(times) else np.nan,
@@ -56,35 +60,39 @@ def predict(
         variance, correction = np.float64(variances[person, 0]), 0.0
         if item >= 0:
             mean = estimate(rows, item, means, person)
-            mean += folded.novelty[person] * scorer.audience[item]
+            mean += folded.novelty[person] * predictor.audience[item]
             spread = np.float32(0)
             for k in range(1, size):
                 spread += rows[item, k] * rows[item, k] * variances[person, k]
-            variance += spread + scorer.item_noise[item]
+            variance += spread + predictor.item_noise[item]
             if len(sources):
                 total = error = np.float32(0)
                 for cell in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
                     total += weights[cell] * marks[np.uint32(sources[cell]), 0]
                     error += weights[cell] * marks[np.uint32(sources[cell]), 1]
-                correction = scorer.strength * float(error) / (scorer.damping + float(total))
+                correction = predictor.strength * float(error) / (predictor.damping + float(total))
         else:
-            mean, variance = np.float64(means[person, 0]), variance + scorer.obscure_noise
+            mean, variance = np.float64(means[person, 0]), variance + predictor.obscure_noise
             for i in range(size):
                 x = means[person, i] if i else 1.0
-                mean += x * scorer.obscure_mean[i]
+                mean += x * predictor.obscure_mean[i]
                 for k in range(size):
-                    variance += x * scorer.obscure_covariance[i, k] * (means[person, k] if k else 1)
-        variance += folded.noise[person] / (1 + scorer.pinning * known)
-        out[0, pair] = rating = scorer.offset + scorer.spread * (mean + drift + correction)
-        out[1, pair] = deviation = scorer.spread * sqrt(variance)
-        chance = erfc((scorer.liked_cut - rating) / (sqrt(2) * deviation)) / 2 if deviation else 1.0
-        out[2, pair], out[3, pair] = max(chance, 1e-12), scorer.spread * drift
+                    variance += (
+                        x * predictor.obscure_covariance[i, k] * (means[person, k] if k else 1)
+                    )
+        variance += folded.noise[person] / (1 + predictor.pinning * known)
+        out[0, pair] = rating = predictor.offset + predictor.spread * (mean + drift + correction)
+        out[1, pair] = deviation = predictor.spread * sqrt(variance)
+        chance = (
+            erfc((predictor.liked_cut - rating) / (sqrt(2) * deviation)) / 2 if deviation else 1.0
+        )
+        out[2, pair], out[3, pair] = max(chance, 1e-12), predictor.spread * drift
     _mark(folded.items[first:last], folded.errors[first:last], marks, 0.0)
 
 
 @kernel(*_PAIRS, reads(int64), types.Tuple((writes(float32, 2), writes(float64))), writes(float64))
 def effects(
-    scorer: Scorer,
+    predictor: Predictor,
     folded: Folded,
     people: np.ndarray,
     items: np.ndarray,
@@ -96,27 +104,31 @@ def effects(
 
     `work` is the marks, which here take the weights of the item's neighbours, and one spare row.
     """
-    (marks, along), rows, at = work, scorer.items, 0
-    starts, sources, weights = scorer.neighbour_starts, scorer.neighbours, scorer.neighbour_weights
+    (marks, along), rows, at = work, predictor.items, 0
+    starts, sources, weights = (
+        predictor.neighbour_starts,
+        predictor.neighbours,
+        predictor.neighbour_weights,
+    )
     for pair in range(len(people)):
         person, item = people[pair], items[pair]
         first, last = folded.starts[person], folded.starts[person + 1]
         for k in range(len(along)):
-            along[k] = rows[item, k] if item >= 0 else scorer.obscure_mean[k]
+            along[k] = rows[item, k] if item >= 0 else predictor.obscure_mean[k]
         along[0] = 1
         substitute(folded.roots[person], along)
         cells = range(starts[item], starts[item + 1]) if len(sources) and item >= 0 else range(0, 0)
         for cell in cells:
             marks[sources[cell], 0] = weights[cell]
-        total = scorer.damping
+        total = predictor.damping
         for j in range(first, last):
             total += marks[folded.items[j], 0]
         for j in order[at : at + last - first]:
             source, effect = folded.items[j], along[0]
             for k in range(1, len(along)):
                 effect += along[k] * rows[source, k]
-            as_neighbour = scorer.strength / total * marks[source, 0] * folded.errors[j]
-            out[at] = scorer.spread * (effect * folded.pulls[j] + as_neighbour)
+            as_neighbour = predictor.strength / total * marks[source, 0] * folded.errors[j]
+            out[at] = predictor.spread * (effect * folded.pulls[j] + as_neighbour)
             at += 1
         for cell in cells:
             marks[sources[cell], 0] = 0

@@ -12,13 +12,13 @@ from scipy.sparse import csr_array
 from recsys.completion.factors import Factors
 from recsys.completion.finish import anchored
 from recsys.completion.rating_model import RatingModel
-from recsys.dataset.change import Change, grew_notably
+from recsys.dataset.change import EventChange, grew_notably
 
 _RIDGE = 1.0
 
 
 def patched_ratings(
-    model: RatingModel, change: Change, embeddings: list[np.ndarray]
+    model: RatingModel, change: EventChange, embeddings: list[np.ndarray]
 ) -> RatingModel:
     """The `model`, which has rows for all the items already, after a `change`.
 
@@ -64,7 +64,7 @@ def _with_shifted_priors(
     return replace(old, items=means, item_variances=variances)
 
 
-def _with_evidence(old: Factors, change: Change, items: np.ndarray) -> Factors:
+def _with_evidence(old: Factors, change: EventChange, items: np.ndarray) -> Factors:
     """Take each of some items' posterior for its prior, and add the ratings that are new."""
     assert old.item_variances is not None
     own, fresh = old.users, _new_ratings(change)[:, items].tocsc()
@@ -84,7 +84,7 @@ def _with_evidence(old: Factors, change: Change, items: np.ndarray) -> Factors:
     return replace(old, items=means, item_variances=variances, item_noise=noise)
 
 
-def _new_ratings(change: Change) -> csr_array:
+def _new_ratings(change: EventChange) -> csr_array:
     """The people concerned × items, with the ratings of the pairs that had none."""
     before, after = change.before.matrix.tocoo(), change.after.matrix.tocoo()
     keys = [cells.row.astype(np.int64) << 32 | cells.col for cells in (before, after)]

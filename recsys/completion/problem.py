@@ -69,7 +69,7 @@ class Problem:
 
     @property
     def most_sweeps(self) -> int:
-        """For the solvers that converge slowly. Small problems can afford to go further."""
+        """The limit for solvers that converge slowly. Small problems can afford more."""
         return self.sweeps or int(np.clip(2e7 // self.ratings.nnz, 40, 300))
 
     @property
@@ -117,7 +117,7 @@ class Solution:
     users: np.ndarray
     items: np.ndarray
     precision: np.ndarray
-    """Of the users' prior; relative to the noise's, unless there is a `posterior`."""
+    """The precision of the users' prior, relative to the noise's unless there is a `posterior`."""
     objective: list[float]
     posterior: Posterior | None = None
     converged: bool = True

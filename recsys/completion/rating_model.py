@@ -47,10 +47,10 @@ class RatingModel:
     @cached_property
     def _fold_in(self) -> Callable[[Histories, np.ndarray | None], "FoldIn"]:
         from recsys.completion.fold_in import FoldIn  # Numba loads only when there is work
-        from recsys.completion.layouts import Priors, Scorer
+        from recsys.completion.layouts import Predictor, Priors
 
-        scorer = Scorer.of(self.factors, self.liked_cut, self.drift, self.neighbours)
-        return partial(FoldIn, Priors.of(self.factors), scorer)
+        predictor = Predictor.of(self.factors, self.liked_cut, self.drift, self.neighbours)
+        return partial(FoldIn, Priors.of(self.factors), predictor)
 
     def __getstate__(self) -> dict[str, object]:
         """Copies of the kernels' arrays would be writeable, which is another type to Numba."""
@@ -81,7 +81,7 @@ class RatingModel:
         return out[0], out[1]
 
     def with_items(self, count: int) -> "RatingModel":
-        """With so many items, of which the new ones are taken for obscure until the next fit."""
+        """Extend the model to a `count` of items. The new ones are obscure until the next fit."""
         old, (mean, covariance, noise) = self.factors, self.factors.obscure_items
         grown = partial(_grown, count)
         pull, variances = old.newcomer.pull, old.item_variances

@@ -29,7 +29,7 @@ RANK_TOLERANCE = 1e-4
 """The smallest rank whose error is this near the best is chosen."""
 REAL_GAIN = 5e-4
 """The search widens while the top sixth of its ranks gains this much."""
-PATIENCE = 2
+EARLY_STOPPING_ROUNDS = 2
 """A solver that is refitted at each rank goes this many steps past its best."""
 RESCUE_GAIN = 0.01
 """Holding the noise low overfits real ratings a little, so it must gain this share."""
@@ -72,7 +72,7 @@ def validation_masks(count: int, seed: int) -> list[np.ndarray]:
 
 def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progress) -> Choice:
     """The best rank, unless one is given, and the best setting at that rank."""
-    search = _Search(solver, folds, progress)
+    search = _RankSearch(solver, folds, progress)
     if rank is not None:
         setting = search.tune(rank, solver.first_guess)
         curve = search.curve(rank, setting, len(folds))[-1:]
@@ -87,7 +87,7 @@ def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progre
     return Choice(rank, setting, float(curve[best, 1]), _rows(curve), solutions)
 
 
-class _Search:
+class _RankSearch:
     def __init__(self, solver: Solver, folds: list[Fold], progress: Progress) -> None:
         self.solver, self.folds, self.progress = solver, folds, progress
         self.problem = folds[0].problem
@@ -131,7 +131,7 @@ class _Search:
         rows, rank, setting = [], 0, self.solver.first_guess
         while rank <= self.most and (not rank or self._fits(rank)):
             rows.append(self.curve(rank, setting, len(self.folds))[-1])
-            if len(rows) - self.smallest_as_good(np.array(rows)) > PATIENCE:
+            if len(rows) - self.smallest_as_good(np.array(rows)) > EARLY_STOPPING_ROUNDS:
                 break
             rank += max(1, rank // 6)
         return setting, np.array(rows)

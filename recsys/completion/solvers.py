@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from recsys.completion import als, bayes, cd, impute, spectral
+from recsys.completion import als, bayes, cd, impute
 from recsys.completion.problem import Problem, Report, Solution
 from recsys.dataset.splits import SMALL
 
@@ -34,7 +34,7 @@ SOLVERS = {
     "als": Solver(als.fit, "penalty", 8.0, keeps_tables=True),
     "cd": Solver(cd.fit, "penalty", 8.0),
     "impute": Solver(impute.fit, can_be_cut=False),
-    "spectral": Solver(spectral.fit, "multiplier", 2.0),
+    "spectral": Solver(impute.fit_spectral, "multiplier", 2.0),
 }
 BIASES = SOLVERS["spectral"]
 """At rank 0 this is the biases alone, with a fixed penalty: for ratings too few to learn one."""

@@ -9,7 +9,7 @@ from recsys.compute.blocks import Block
 from recsys.compute.svd import rough_right_vectors
 
 START_SIZE = 0.25
-"""Of the items' first factors: about what they end at."""
+"""The items' factors start at this size, which is about what they end at."""
 
 
 def starting_items(problem: Problem, rank: int) -> np.ndarray:

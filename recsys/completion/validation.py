@@ -61,7 +61,7 @@ def validate(
     together: Cooccurrence | None,
     progress: Progress,
 ) -> Plan:
-    """Without `together`, the model is the factors alone."""
+    """Choose the rank and the corrections. Without `together`, the model is the factors alone."""
     assert events.scale
     baselines, problem = _baselines(folds), folds[0].problem
     choice = choose(solver, folds, rank, progress)

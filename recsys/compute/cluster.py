@@ -66,7 +66,7 @@ def connect(
 
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[str]:
-    """Its address."""
+    """Start a cluster on loopback, and yield its address."""
     with ExitStack() as stack:
         cluster = stack.enter_context(
             LocalCluster(

@@ -18,7 +18,7 @@ MOST_ITEMS = 3000
 
 @dataclass(frozen=True, eq=False)
 class Cooccurrence:
-    """Of a 0/1 matrix B of users × items. Each part is worked out once, when first asked for."""
+    """The Gram matrix of a 0/1 matrix B of users × items, inverted when it is first asked for."""
 
     pattern: csr_array
     most_items: int = MOST_ITEMS

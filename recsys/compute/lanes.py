@@ -80,7 +80,7 @@ def prefetch(typing: Any, array: Any, i: Any, j: Any) -> Any:
 
 @intrinsic
 def prefetch_run(typing: Any, array: Any, first: Any) -> Any:
-    """The same for `WIDTH` entries of a flat view of an array. They may lie out of bounds."""
+    """Ask for `WIDTH` entries of an array, counted flat. They may lie out of bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         data = context.make_array(array)(context, builder, values[0]).data

@@ -76,8 +76,11 @@ def gradients(
     right: np.ndarray,
     variances: np.ndarray,
 ) -> np.ndarray:
-    """Of half the expected squared error in each row of `left`. Both sides are (bias, factors),
-    `right` has these variances, and `units` are the offset and spread that standardise a cell."""
+    """The gradient of half the expected squared error in each row of `left`.
+
+    Both sides are (bias, factors), `right` has these `variances`, and `units` are the offset and
+    spread that standardise a cell.
+    """
     whole, out = Block.of(matrix), np.zeros(left.shape)
     left, *other = (np.ascontiguousarray(part, np.float32) for part in (left, right, variances))
 

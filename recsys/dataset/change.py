@@ -12,7 +12,7 @@ _NOTABLE_GROWTH = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class EventChange:
     events: Events
     """All the events, as they are now."""
     users: np.ndarray
@@ -22,7 +22,7 @@ class Change:
     after: Events
 
     @classmethod
-    def of(cls, earlier: Events, events: Events, users: np.ndarray) -> "Change":
+    def of(cls, earlier: Events, events: Events, users: np.ndarray) -> "EventChange":
         starts = np.pad(earlier.histories.starts, (0, events.shape[0] - earlier.shape[0]), "edge")
         before = replace(events, histories=Histories.of_users(starts, earlier.rows))
         return cls(events, users, before.only_users(users), events.only_users(users))

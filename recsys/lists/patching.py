@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from recsys.compute.cooccurrence import MOST_ITEMS
-from recsys.dataset.change import Change, grew_notably
+from recsys.dataset.change import EventChange, grew_notably
 from recsys.dataset.events import Events
 from recsys.lists.interactions import InteractionModel
 from recsys.lists.signals.als import Als
@@ -20,7 +20,7 @@ _SAMPLED_USERS = 4000
 """So many stand for everyone in the equations of an item's implicit factors."""
 
 
-def patched_interactions(model: InteractionModel, change: Change) -> InteractionModel | None:
+def patched_interactions(model: InteractionModel, change: EventChange) -> InteractionModel | None:
     """The `model`, which has all the items already, after a `change`.
 
     It is None if an item that has no links has become one of the best known, and cannot wait.
@@ -45,7 +45,7 @@ def patched_interactions(model: InteractionModel, change: Change) -> Interaction
 def _solved_again(
     model: InteractionModel, events: Events, moved: np.ndarray, users: np.ndarray
 ) -> Als:
-    """With new factors for the ranks under the mask `moved`, given each rank's `users`."""
+    """Find new factors for the ranks under the mask `moved`, given each rank's `users`."""
     als, count, ranks = model.families.als, events.shape[0], np.flatnonzero(moved)
     assert als
     theirs = _telling(model, events.only_users(events.histories.having(moved[model.ranks])))

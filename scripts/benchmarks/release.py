@@ -91,6 +91,11 @@ class Contest:
         )
         yield _row("Every grocery list, seconds", seconds, ".2f")
 
+    def picks(self) -> Iterator[Row]:
+        for name in ("ml-1m", "beauty", "groceries"):
+            shares = [v.probe("shared_picks", self._model(v, name)) for v in self.versions]
+            yield _row(f"Picks shared with scoring everything, on {name}", shares, ".1%")
+
     def http(self) -> Iterator[Row]:
         train, _, items = self._files("ml-1m")
 
