@@ -21,12 +21,25 @@ _RESPELLINGS = {
     r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
     r"^(\p{L}{3}) +(\d\d?) ([\d:]{8}) ?(\S*) (\d{4})$": "$1 $2 $5 $3$4",
     r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d):?(\d\d)": "$1-$2-$3 $4:$5:$6",
-    r"^(\d{4})[/.](\d+)[/.]": "$1-$2-",
+    r"^(\d{4})[/.年] ?(\d+)[/.月] ?(\d+)[.日]?": "$1-$2-$3",
     r"^(\d\d?)-(\d\d?)-": "$1/$2/",
     r"(\d)(?:T|(?:st|nd|rd|th)?,? +)": "$1 ",
     r" ?(?:Z|UTC|GMT)$": "",
 }
 _YEAR_1800 = -5_364_662_400
+STARS = "^[★☆⭐½][★☆⭐½\ufe0f ]*$"
+_OUT_OF = r"(?i)^(\d+(?:[.,]\d+)?)((?: ?/ ?| out of )(?:5|10|20|100)(?: stars)?| stars?)$"
+MARK = f"{_OUT_OF}|{STARS}"
+"""A rating as a page shows it."""
+
+
+def bare_marks(text: pl.Series) -> pl.Series:
+    """Respell `★★★★☆`, `4 stars` and `4/5` as `4`, unless they are out of different numbers."""
+    parts = text.str.extract_groups(_OUT_OF).struct.unnest()
+    marks, tops = parts.to_series(0), parts.to_series(1).str.extract(r"(\d+)")
+    stars = text.str.count_matches("[★⭐]") + text.str.count_matches("½") / 2
+    text = stars.cast(pl.String).zip_with(text.str.contains(STARS).fill_null(False), text)
+    return marks.fill_null(text) if tops.drop_nulls().n_unique() < 2 else text
 
 
 def with_points(text: pl.Series, decimal_mark: str | None) -> tuple[pl.Series, pl.Series]:

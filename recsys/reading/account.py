@@ -49,18 +49,21 @@ def columns_told(table: Table, columns: Mapping[str, str], details: Items) -> li
     return notices
 
 
-def rows_told(rows: Rows, catalogue: Catalogue, names_baskets: bool) -> str:
-    """Tell the first event, and the next that differs in its meaning or else in its user."""
+def rows_told(rows: Rows, catalogues: list[Catalogue], names_baskets: bool) -> str:
+    """Tell the first event, and the next that differs in its meaning or else in its user.
+
+    An item has its title from the first of the `catalogues` that knows one.
+    """
     some = np.flatnonzero(rows.kept[: int(rows.kept.argmax()) + _LOOKED_AT])
     told = [some[0]]
     for values in (rows.meanings, rows.users.rows):
         if values is not None and len(told) == 1:
             told += [*some[values[some] != values[some[0]]][:1]]
-    sentences = (_sentence(rows, int(row), catalogue, names_baskets) for row in told)
+    sentences = (_sentence(rows, int(row), catalogues, names_baskets) for row in told)
     return f"For example: {' '.join(sentences)}"
 
 
-def _sentence(rows: Rows, row: int, catalogue: Catalogue, names_baskets: bool) -> str:
+def _sentence(rows: Rows, row: int, catalogues: list[Catalogue], names_baskets: bool) -> str:
     def text(coded: Coded | None) -> str:
         at = -1 if coded is None else int(coded.rows[row])
         return "" if coded is None or at < 0 else coded.ids.ids[at]
@@ -70,12 +73,12 @@ def _sentence(rows: Rows, row: int, catalogue: Catalogue, names_baskets: bool) -
     kind = text(rows.kinds.coded) if rows.kinds else ""
     person = names.person_in(heading.get("user", "")).capitalize()
     who = "A guest" if user.startswith(GUEST) else f"{person} {user[:_LONGEST_NAME]}"
-    title = catalogue.frame["title"][catalogue.ids.ids.search_sorted(item)]
+    titles = (t for c in catalogues for t in c.frame["title"].filter(c.frame["item"] == item))
+    title = next(filter(None, titles), None)
     what = (title or (item if re.match(r"[^\W\d]{3}", item) else f"item {item}"))[:_LONGEST_NAME]
     is_order = "basket" in heading and not re.search("session|visit", heading["basket"])
-    is_quantity = "weight" in heading and (
-        is_order or bool(re.search("quantity|qty|units", heading["weight"]))
-    )
+    is_counted = is_order or bool(re.search("quantity|qty|units", heading.get("weight", "")))
+    is_quantity = "weight" in heading and is_counted and not rows.rated[row]
     rest = f" ({kind[:_LONGEST_NAME]!r})" * bool(kind)
     if rows.weights is not None and is_quantity:
         what = f"{abs(rows.weights[row]):g} × {what}"

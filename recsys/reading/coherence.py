@@ -32,6 +32,7 @@ _SPELLINGS = {
 """The way in which ids are spelled may tell users from items."""
 _PRICE = r"^\D?\d+[.,]\d\d$"
 _BASKETS_OF_A_USER, _BASKETS_OF_A_BRANCH = 12, 40
+_FEW_WORDS = 20
 
 
 class Coherence:
@@ -110,9 +111,10 @@ class Coherence:
     def _groups_other_ids(self, column: Column, basket: Column | None, time: Column | None) -> bool:
         """A postcode or a category only groups the ids of another column, which is no basket."""
         return any(
-            other.distinct > 1.05 * column.distinct
+            other.distinct > column.distinct
             and other.may_be_ids
             and other.determines(column)
+            and not other.is_alias(column)
             and not (other.is_epoch or (time and other.agrees(time)))
             and not (basket and other.is_alias(basket))
             for other in self._evidence.judged
@@ -137,6 +139,7 @@ class Coherence:
                 for other in self._evidence.judged
             )
             points += sign * (max(spelled, default=0) + MARGIN * is_described)
+            points += sign * HINT * (column.subject == role)
         return points
 
     def _fit_of_figures(
@@ -148,8 +151,15 @@ class Coherence:
         items = [c for c in evidence.judged if evidence.named(c, "item") >= LIKELY_NAME]
         owners = [*filter(None, ids), *items]
         named = evidence.named(column, role) or VAGUE_NAME * column.is_signed_flag
+        is_detail = any(owner.determines(column) for owner in (user, item) if owner)
+        # It may be a product's average rating, the more so beside quantities or under an odd name.
+        signs = is_unrated + (named == LIKELY_NAME)
+        if role == "rating" and is_detail and named >= LIKELY_NAME and signs:
+            return NEVER if signs == 2 else -named
         # A column with a fitting name gives way to another, but is still better than none.
         misfit = max(MISFIT, MARGIN - named) if named else MISFIT
+        if column.words == "weight":  # if it is fixed, it is a mass
+            misfit = -2 * named
         points = misfit * any(owner.determines(column) for owner in owners)
         if named >= LIKELY_NAME:
             return points
@@ -183,4 +193,6 @@ def _fit_of_owner(user: Column, basket: Column, is_surely_basket: bool) -> float
         return MISFIT
     if not basket.determines(user) or basket.is_alias(user):
         return MISFIT
+    if user.distinct <= _FEW_WORDS and not user.is_like_codes:
+        return TIE  # they may as well be segments or towns
     return HINT * (baskets_each <= _BASKETS_OF_A_USER) if is_surely_basket else TIE

@@ -146,6 +146,8 @@ def _refusal(table: Table, guess: Guess, for_training: bool) -> RecsysError:
                 f"the {role} could be in {columns}" + ", as many rows have no id" * is_sparse
             )
         remedies[f"{role}_column"] = f"Give the {role} column's name or number"
+    if None in guess.doubts.get("user", ()) and "basket" in guess.columns:
+        remedies["user_column"] += ", or `none` if the baskets have no users,"
     if None in guess.doubts.get("rating", ()):
         remedies["weight_column"] = "If it holds counts, name it"
         if any(c and shapes.is_flag(table.first(c)) for c in guess.doubts["rating"]):

@@ -154,7 +154,10 @@ class Evidence:
                 return 0  # `items` may count them
             if "mail" in column.words and not column.is_mostly("@|^[0-9a-f]{16}"):
                 return 0
-            return HINT if column.form == "title" else LIKELY_NAME + MARGIN * name.endswith("sku")
+            is_qualified = role == "user" and names.subject(column.words.split()[0])[0] == "other"
+            if column.form == "title" or is_qualified:  # a `staff_user` is seldom the customer
+                return HINT
+            return LIKELY_NAME + MARGIN * name.endswith("sku")
         return LIKELY_NAME * (role != "event" and names.is_likely(column.name, role))
 
     def _is_misnamed(self, column: Column, role: str) -> bool:
@@ -179,9 +182,13 @@ class Evidence:
             return max(named + misfit, LACKING + MARGIN)
         if is_placed:
             return MARGIN + misfit
-        if column.subject or not column.may_be_ids or column.is_flag or column.is_constant:
+        # Under a name such as `customer_phone`, codes may still be the customers' ids.
+        is_about = column.subject == role != "basket" and not column.form and column.is_like_codes
+        is_of_another = column.subject and not is_about
+        if is_of_another or not column.may_be_ids or column.is_flag or column.is_constant:
             return NEVER
-        fineness = column.distinct / len(column.filled) / 10  # it only ranks a long shortlist
+        # This only ranks a long shortlist, and columns that name the same things.
+        fineness = column.distinct / len(column.filled) / 10 + column.seriality / 50
         if role == "basket" and column.is_mostly(ORDER_NUMBER):
             return USUAL_NAME + MARGIN if column.form else LIKELY_NAME
         if role == "basket":
@@ -205,7 +212,8 @@ class Evidence:
             is_flagged = any(self.columns[status].is_flag for status in self._statuses)
             return NEVER if is_flagged else named or VAGUE_NAME
         if is_placed:
-            return VAGUE_NAME * (column.is_numeric or column.is_thumbs)
+            is_rating = column.is_thumbs or (column.is_numeric and not column.is_like_counts)
+            return VAGUE_NAME * is_rating
         if column.subject or column.form or column.distinct < 2 or column.never_recurs:
             return NEVER
         if column.is_like_marks:
@@ -231,14 +239,7 @@ class Evidence:
     def _as_weights(self, column: Column, named: float) -> float:
         if not named:
             return HINT if column.is_like_counts and not (column.subject or column.form) else NEVER
-        is_mass = column.words == "weight" and any(
-            other is not column
-            and other.may_be_ids
-            and other.distinct > column.distinct
-            and other.determines(column)
-            for other in self.judged
-        )
-        return named if column.is_numeric and not is_mass else NEVER
+        return named if column.is_numeric else NEVER
 
     def _as_kinds(self, column: Column, named: float, is_placed: bool) -> float:
         """Kinds are few, and the surest sign is usual words that have several meanings."""

@@ -96,7 +96,7 @@ def _pair_columns(table: Table, item: str, like: Events | None) -> dict[str, str
 
     def holds(column: str, known: IdMap) -> bool:
         cells = table.first(column)
-        return np.count_nonzero(known.rows(cells.drop_nulls()) >= 0) > _KNOWN * len(cells)
+        return bool(np.count_nonzero(known.rows(cells.drop_nulls()) >= 0) > _KNOWN * len(cells))
 
     others = [each for each in table.columns if each != item and table.first(each).count()]
     if (user := table.find(*_names("user", like))) in others:
@@ -107,7 +107,7 @@ def _pair_columns(table: Table, item: str, like: Events | None) -> dict[str, str
         return {"user": item, "item": others[0]}
     for user in (each for each in others if holds(each, like.user_ids)):
         # A count, such as the stock, may look like users. But then each item has one row.
-        if table.first(item).is_duplicated().any() or not is_figure(table.first(user).max()):
+        if table.first(item).is_duplicated().any() or not is_figure(str(table.first(user).max())):
             return {"user": user, "item": item}
     return None
 

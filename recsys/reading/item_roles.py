@@ -124,14 +124,16 @@ def _as_ids(table: Table, item_column: str, used: IdMap | None) -> Points:
     if used is not None:
         is_worded = used.ids.str.contains(r"\p{L}").all()
         for name in (name for name in table.columns if name not in points):
-            if is_worded and table.first(name).is_in(used.ids.implode()).any():
+            cells, (about, form) = table.first(name), subject(name)
+            if is_worded and cells.is_in(used.ids.implode()).any():
                 points[name] = HINT - 1
-            elif subject(name) == (None, "id") and table.first(name).is_unique().all():
+            elif not about and (form == "id" or name == table.columns[0]):
                 is_known = 2 * used.ids.is_in(table.text(name).implode()).sum() > len(used)
-                points |= {name: 1} if is_known else {}
+                is_index = not words(name) and not form
+                points |= {name: 1} if is_known and cells.is_unique().all() and not is_index else {}
     if used is not None and len(points) > 1:
-        cells = {str(c): table.text(str(c)).str.replace(r"^'|\.0$", "") for c in points}
-        fits = {column: used.ids.is_in(ids.implode()).sum() for column, ids in cells.items()}
+        texts = {str(c): table.text(str(c)).str.replace(r"^'|\.0$", "") for c in points}
+        fits = {column: used.ids.is_in(ids.implode()).sum() for column, ids in texts.items()}
         poor = [column for column, fit in fits.items() if 2 * fit < max(fits.values())]
         points |= {column: points[column] + 2 * MISFIT for column in poor}
     return {column: USUAL_NAME * score for column, score in points.items()}  # no detail outbids

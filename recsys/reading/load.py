@@ -74,7 +74,8 @@ def load_ratings(
         opened.table, opened.columns, rows.items, rows.kept
     )
     catalogue = known.catalogue(used)
-    notices[:0] = [*opened.table.notices, *_account(opened, rows, known, catalogue)]
+    catalogues = [catalogue] if like is None else [catalogue, like.catalogue]
+    notices[:0] = [*opened.table.notices, *_account(opened, rows, known, catalogues)]
     notices += known.notices + ([] if like else known.unlisted(used))
     places = catalogue.ids.ids.search_sorted(used.ids).to_numpy().astype(np.int32)
     columns["items"] = places[columns["items"]]
@@ -235,15 +236,14 @@ def _require_choices(rows: Rows) -> None:
         raise RecsysError(f"No row of {rows.table.name} is {what}. {said}".strip(), **remedies)
 
 
-def _account(opened: Opened, rows: Rows, details: Items, catalogue: Catalogue) -> list[str]:
+def _account(opened: Opened, rows: Rows, details: Items, catalogues: list[Catalogue]) -> list[str]:
     is_table = not opened.conventions.get("basket_lines")
     if opened.table.top.is_empty():
         return []
     told = columns_told(opened.table, opened.columns, details) if is_table else []
     if rows.kept.any():  # the names that baskets are given here would mean nothing to a reader
-        told.insert(
-            1, rows_told(rows, catalogue, is_table and opened.columns.get("basket") != MADE_BASKETS)
-        )
+        names_baskets = is_table and opened.columns.get("basket") != MADE_BASKETS
+        told.insert(1, rows_told(rows, catalogues, names_baskets))
     return told
 
 

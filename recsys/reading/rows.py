@@ -323,7 +323,7 @@ def _read_ratings(rows: Rows, figures: pl.Series, rules: Rules) -> None:
         ratings = text.replace_strict(THUMBS, return_dtype=pl.Float64).to_numpy()
     else:
         try:
-            ratings = table.numbers(column, missing, figures).to_numpy()
+            ratings = table.numbers(column, missing, figures, marks=True).to_numpy()
         except RecsysError as error:
             if text is not None:  # no cell is a number, as in a column of PG and R
                 error.remedies |= {"rating_column": "If another column has the ratings, name it"}

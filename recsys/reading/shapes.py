@@ -18,10 +18,12 @@ ROUNDED = r"^\d[.,]\d{1,5}E\+[12]\d$"
 """What a spreadsheet makes of a long id."""
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 WRITTEN_DATE = (
-    r"(?i)^(?:[a-z]+,? )?(?:(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d"
+    r"(?i)^(?:[a-z]+,? )?(?:(?:19|20)\d\d[-/.年] ?\d\d?[-/.月] ?\d\d?[.日]?"
+    r"|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d"
     rf"|\d\d?/\d\d?/\d\d|\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?[a-z]*,? \d{{4}})(?:$|[ T,])"
     rf"|^\d{{8}}T\d{{6}}|^\w{{3}} {_MONTH} +\d\d? [\d:]{{8}} .*\d{{4}}$"
 )
+_PACKED_DATE = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])$"
 _SPELLED = r"(?:[,\s]\d{3}){3}|^\d\.\d+[eE]|\d[-/.]\d+[-/.]\d|\p{L}{3}.*\d\d"
 LIKE_A_DATE = rf"^\d{{5}}|{_SPELLED}"
 
@@ -66,7 +68,10 @@ def is_clock(cells: pl.Series) -> bool:
 
 def is_written_date(cells: pl.Series) -> bool:
     """Say whether they are dates in a spelling that nothing else has."""
-    return most_match(cells, WRITTEN_DATE) and not is_clock(cells)
+    if most_match(cells, WRITTEN_DATE):
+        return not is_clock(cells)
+    # Ids such as 20240101 to 20240131 would all be of one month.
+    return all_match(cells, _PACKED_DATE) and cells.str.head(6).drop_nulls().n_unique() > 1
 
 
 def is_epoch(cells: pl.Series) -> bool:

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from recsys.dataset.parsing import MARK, STARS, bare_marks
 from recsys.reading import names, shapes
 from recsys.reading.dates import read_dates
 from recsys.reading.formats.header import words
@@ -82,12 +83,13 @@ class Column:
 
     @cached_property
     def is_numeric(self) -> bool:
-        return shapes.is_numeric(self.some)
+        return shapes.is_numeric(self.some) or self.is_mostly(MARK)
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """Its numbers, or none if it mostly holds something else."""
-        return shapes.figures(self.filled).to_numpy() if self.is_numeric else np.empty(0)
+        cells = bare_marks(self.filled) if self.is_mostly(MARK) else self.filled
+        return shapes.figures(cells).to_numpy() if self.is_numeric else np.empty(0)
 
     @cached_property
     def is_small(self) -> bool:
@@ -141,8 +143,17 @@ class Column:
         return not self.is_small and np.median(numbers) - numbers.min() > np.ptp(numbers) / 6
 
     @cached_property
+    def seriality(self) -> float:
+        """From 0 to 1. Ids are given out in a row, as postcodes, prices and titles are not."""
+        if not len(self.numbers):
+            return self.is_like_codes / 2
+        return min(self.distinct / (float(np.ptp(self.numbers)) + 1), 1)
+
+    @cached_property
     def is_like_marks(self) -> bool:
         """Marks come in whole or half steps up to 4, 5 or 10, and lean to the top."""
+        if self.is_mostly(STARS):
+            return True
         marks = self.numbers
         levels = 3 if len(marks) >= _ENOUGH_ROWS else 2
         if len(np.unique(marks)) < levels or marks.min() < 0 or (2 * marks % 1).any():

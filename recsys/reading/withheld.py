@@ -17,6 +17,7 @@ _CHARGE = (
     r"|^(?:adjust|(?:shipping|delivery) (?:costs?|protection|insurance))\b"
 )
 _MOST_CHARGES, _LONGEST_ID = 15, 50
+_SHARE_OF_ORDERS, _TOO_MANY_FOR_CHANCE = 0.25, 8
 
 
 def withheld(events: Events, where: str | None) -> tuple[dict[str, Any], list[str]]:
@@ -57,7 +58,7 @@ def _charges(events: Events) -> list[tuple[str, str]]:
     """A shop bills postage and fees as if they were goods. Many such names are no charges."""
     found = events.items.select("item", "title").with_row_index()
     found = found.filter(
-        pl.coalesce("title", "item").str.contains(_CHARGE),
+        pl.coalesce("title", "item").str.contains(_CHARGE) | pl.Series(_billed_as_charges(events)),
         pl.col("item").str.len_chars() <= _LONGEST_ID,
     )
     if len(found):
@@ -69,6 +70,21 @@ def _charges(events: Events) -> list[tuple[str, str]]:
     titles = dict.fromkeys(repr(title or item) for item, title in found["item", "title"].rows())
     ids = ", ".join("'{}'".format(item.replace("'", "''")) for item in found["item"])
     return [(f"what look like charges ({', '.join(titles)})", f"item NOT IN ({ids})")]
+
+
+def _billed_as_charges(events: Events) -> np.ndarray:
+    """Mark what many orders have, but never alone, and only once where goods come in numbers."""
+    rows, size = events.rows, events.shape[1]
+    if rows.baskets is None or rows.weights is None:
+        return np.zeros(size, bool)
+    lines = np.bincount(rows.items, minlength=size)
+    several = np.bincount(rows.items[rows.weights > 1], minlength=size)
+    expected = lines * several.sum() / np.maximum(len(rows.items) - lines, 1)
+    if not (found := (several == 0) & (expected >= _TOO_MANY_FOR_CHANCE)).any():
+        return found
+    orders = pl.Series(rows.baskets)
+    found[rows.items[(orders.is_unique() | (orders < 0)).to_numpy()]] = False
+    return found & (lines >= _SHARE_OF_ORDERS * orders.n_unique())
 
 
 def _unsold_level(events: Events) -> list[tuple[str, str]]:

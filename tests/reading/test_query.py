@@ -47,3 +47,11 @@ def test_a_query_reads_its_own_file_and_does_nothing_else(query, tmp_path):
         with pytest.raises(RecsysError, match=r"Cannot run the query on odd.csv.*'Line Qty'"):
             load_ratings(ODD, query=query.format(path))
     assert [*tmp_path.iterdir()] == [secret]
+
+
+def test_overlapping_files_count_once_unless_the_query_combines_them(tmp_path):
+    for name, rows in {"1": "1,a,x\n2,b,y\n", "2": "9,test,x\n", "3": "2,b,y\n3,a,y\n"}.items():
+        (tmp_path / f"{name}.csv").write_text(f"order_id,user,item\n{rows}")
+    assert len(load_ratings(tmp_path, query="SELECT * FROM events WHERE user != 'test'")) == 3
+    counted = "SELECT user, item, count(*) OVER () AS plays FROM events"
+    assert {*load_ratings(tmp_path, query=counted).rows.weights} == {5}

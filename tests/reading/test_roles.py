@@ -77,6 +77,12 @@ def test_a_branch_is_no_customer_and_a_charge_no_rating():
     assert events.guests.all() and events.scale is None
 
 
+def test_a_few_words_that_own_orders_are_not_surely_the_customers():
+    segment = pl.lit(pl.Series([*"ABCDEFG"])).gather(pl.col("user") % 7)
+    with pytest.raises(RecsysError, match="no user column is clear"):
+        load_ratings(SHOP.head(200).select("basket", "item", segment=segment))
+
+
 def test_a_till_without_a_header_has_dated_baskets():
     when = pl.from_epoch("time")
     till = SHOP.select(when.dt.date(), when.dt.strftime("%T").alias("clock"), "basket", "item")
@@ -171,3 +177,65 @@ def test_a_row_with_neither_a_user_nor_a_basket_is_left_out():
 def test_what_the_values_do_not_show_is_refused(table):
     with pytest.raises(RecsysError, match="_column="):
         load_ratings(table)
+
+
+@pytest.mark.parametrize("form", ["{}/5", "{}.0 out of 5 stars", "{} stars", None])
+def test_ratings_as_a_page_shows_them(form):
+    shown = [form.format(r) if form else ("★" * r).ljust(5, "☆") for r in RATINGS["rating"]]
+    table = RATINGS.select("user", "item", verdict=pl.Series(shown))
+    assert load_ratings(upload(table)).rows.ratings.sum() == RATINGS["rating"].sum()
+    with pytest.raises(RecsysError, match="'4/5'"):
+        load("user,item,rating\na,x,4/5\na,y,4/10\n")
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d", "%Y.%m.%d.", "%Y. %m. %d.", "%Y年%m月%d日"])
+def test_dates_under_an_unknown_name_are_no_ids(form):
+    events = load_ratings(SHOP.select("user", "item", x=pl.from_epoch("time").dt.strftime(form)))
+    assert {*events.rows.times} == {*(SHOP["time"] // 86_400 * 86_400)}
+
+
+def test_a_rating_that_is_fixed_for_each_item_is_not_the_buyers():
+    orders = SHOP.select("user", "item", qty="weight", seller_rating=3 + pl.col("item") % 7 / 4)
+    assert load_ratings(orders).scale is None
+    for table in orders.drop("qty"), orders.rename({"seller_rating": "rating"}):
+        with pytest.raises(RecsysError, match="may or may not hold ratings"):
+            load_ratings(table)
+
+
+def test_quantities_in_the_place_of_ratings_are_asked_about():
+    with pytest.raises(RecsysError, match=r"column 3 .* may or may not hold ratings"):
+        load_ratings(upload(SHOP.select("user", "item", "weight"), header=False))
+
+
+def test_a_price_that_two_items_share_is_no_rival_for_the_item():
+    price = 500 + pl.col("item").clip(1) * 10
+    table = SHOP.select("user", "basket", kod=pl.format("K{}", "item"), cena=price)
+    assert load_ratings(table).conventions["columns"]["item"] == "kod"
+
+
+def test_of_two_columns_that_name_the_same_things_the_serial_numbers_are_the_ids():
+    user, item = pl.col("user"), pl.col("item")
+    table = SHOP.select(
+        "basket", a=10_007 + user * 991, b=user + 501, c=item * 37 + 250, d=item + 701
+    )
+    found = load_ratings(table).conventions["columns"]
+    assert (found["user"], found["item"]) == ("b", "d")
+
+
+def test_a_name_with_an_unknown_ending_may_still_hold_ids():
+    table = SHOP.select(
+        "basket", product_slug=pl.format("k{}", "item"), customer_phone=pl.col("user") + 7000
+    )
+    assert load_ratings(table).shape == (60, 45)
+
+
+def test_a_member_of_staff_is_not_taken_for_the_user_in_silence():
+    loans = SHOP.select("item", card_number=pl.col("user") + 900, staff_user=pl.col("basket") % 9)
+    with pytest.raises(RecsysError, match=r"user could be in .*'card_number'"):
+        load_ratings(loans)
+
+
+def test_numbers_under_an_unknown_name_are_the_ids_of_the_items_file():
+    items = Upload("p.csv", b"Nummer,title\n17,Mug\n24,Jar\n")
+    trained = load("user,item\na,17\nb,24\n", items=items)
+    assert "User c chose Jar." in load("user,item\nc,24\n", like=trained).notices[1]

@@ -86,3 +86,15 @@ def test_nobody_is_offered_themselves():
 def test_a_model_of_guests_says_that_it_has_no_users():
     with pytest.raises(RecsysError, match="has no users"):
         Recommender.fit(ORDERS.drop("customer")).recommend_all()
+
+
+def test_a_charge_shows_by_how_it_is_ordered_whatever_its_name():
+    is_charge = pl.col("sku") == "POST"
+    orders = ORDERS.with_columns(
+        sku=pl.col("sku").replace("POST", "Versand"),
+        qty=pl.when(is_charge).then(1).otherwise(1 + pl.col("order_id") % 3),
+    )
+    assert load_ratings(orders).conventions["where"] == "item NOT IN ('Versand')"
+    alone = orders.filter((pl.col("order_id") > 0) | (pl.col("sku") == "Versand"))
+    for goods in alone, orders.with_columns(qty=1):
+        assert "where" not in load_ratings(goods).conventions

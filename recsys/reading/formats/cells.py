@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from recsys.dataset.parsing import with_points
+from recsys.dataset.parsing import MARK, bare_marks, with_points
 from recsys.errors import RecsysError
 from recsys.reading.formats import delimited, frames
 from recsys.reading.formats.header import HOLES, SAMPLE_ROWS, plain
@@ -177,10 +177,12 @@ class Table:
         figures: pl.Series | None = None,
         *,
         accounts: bool = False,
+        marks: bool = False,
     ) -> pl.Series:
         """Read a column as floats, with null for a cell that is empty, NA or one of `missing`.
 
         `figures` is the column from `scan`, if it is at hand. In `accounts`, (3) and 3- are -3.
+        Among `marks`, 4/5 is 4.
         """
         codes, words = stated_codes(missing)
         if figures is None and self.typed is not None:
@@ -191,6 +193,8 @@ class Table:
             text = self.text(column)
             if accounts:
                 text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")
+            if marks and text.str.contains(MARK).any():
+                text = bare_marks(text)
             if words:
                 text = text.set(
                     text.str.to_lowercase()

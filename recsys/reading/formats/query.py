@@ -3,11 +3,12 @@
 import re
 import sqlite3
 from contextlib import closing, suppress
+from itertools import pairwise
 
 import polars as pl
 
 from recsys.errors import RecsysError
-from recsys.reading.formats.cells import Table, is_hole
+from recsys.reading.formats.cells import PART_LINES, Table, is_hole
 from recsys.reading.formats.database_servers import fetched
 
 _READING = (
@@ -26,8 +27,12 @@ def names_in(query: str) -> list[str]:
     return [quoted or bare for quoted, bare in re.findall(r"""'[^']*'|"([^"]*)"|(\w+)""", query)]
 
 
-def queried(table: Table, query: str) -> pl.DataFrame:
-    """Run one SELECT on a `table`, which it calls `events` or `items`."""
+def queried(table: Table, query: str) -> list[pl.DataFrame]:
+    """Run one SELECT on a `table`, which it calls `events` or `items`.
+
+    The result has a frame for each of the table's files, by which their overlaps can be found,
+    unless the query combines rows of several. Then it has one.
+    """
     names = _names(table)
     used: set[str] = set()
 
@@ -47,11 +52,24 @@ def queried(table: Table, query: str) -> pl.DataFrame:
                 connection.execute("SELECT 1 FROM json_each('[]'), json_tree('[]')")
             connection.set_authorizer(authorize)
             connection.execute(f"EXPLAIN {query}").close()
-            connection.set_authorizer(None)
-            _fill(connection, table, names, used)
-            connection.set_authorizer(authorize)
-            cursor = connection.execute(query)
-            return fetched(cursor.description, cursor.fetchmany)
+
+            def run(rows: pl.DataFrame) -> pl.DataFrame:
+                connection.set_authorizer(None)
+                _fill(connection, names, rows)
+                connection.set_authorizer(authorize)
+                cursor = connection.execute(query)
+                return fetched(cursor.description, cursor.fetchmany)
+
+            # Only the columns that the query reads are copied.
+            copied = [name for name in names if name in used] or [*names][:1]
+            cells = _cells(table, {name: names[name] for name in copied})
+            whole = run(cells)
+            if len(table.parts) < 2 or whole.is_empty():
+                return [whole]
+            files = table.select(pl.col("line") // PART_LINES).to_series()
+            ends = [files.search_sorted(at) for at in range(len(table.parts) + 1)]
+            apart = [run(cells[start:end]) for start, end in pairwise(ends)]
+            return apart if _same_rows(whole, apart) else [whole]
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
             raise KeyboardInterrupt from None
@@ -82,17 +100,23 @@ def _create(connection: sqlite3.Connection, types: dict[str, str]) -> None:
     connection.execute(f"CREATE TABLE events ({columns})")
 
 
-def _fill(
-    connection: sqlite3.Connection, table: Table, names: dict[str, str], used: set[str]
-) -> None:
-    """Only the columns that the query reads are copied."""
-    copied = [name for name in names if name in used] or [*names][:1]
-    texts = table.select(*(table.cell(names[name]) for name in copied))
-    cells = {n: _typed(table, names[n], text) for n, text in zip(copied, texts, strict=True)}
-    numeric = {name: "NUMERIC" for name in copied if cells[name].dtype.is_numeric()}
+def _same_rows(whole: pl.DataFrame, parts: list[pl.DataFrame]) -> bool:
+    joined = pl.concat([whole.clear(), *filter(len, parts)], how="vertical_relaxed")
+    return joined.hash_rows().sort().equals(whole.hash_rows().sort())
+
+
+def _cells(table: Table, names: dict[str, str]) -> pl.DataFrame:
+    texts = table.select(*map(table.cell, names.values()))
+    return pl.DataFrame(
+        {n: _typed(table, names[n], text) for n, text in zip(names, texts, strict=True)}
+    )
+
+
+def _fill(connection: sqlite3.Connection, names: dict[str, str], cells: pl.DataFrame) -> None:
+    numeric = {name: "NUMERIC" for name, kind in cells.schema.items() if kind.is_numeric()}
     _create(connection, dict.fromkeys(names, "TEXT") | numeric)
-    listed, marks = ", ".join(map(_quote, copied)), ", ".join("?" * len(copied))
-    rows = pl.DataFrame([*cells.values()]).iter_rows()
+    listed, marks = ", ".join(map(_quote, cells.columns)), ", ".join("?" * cells.width)
+    rows = cells.iter_rows()
     connection.execute("BEGIN")
     connection.executemany(f"INSERT INTO events ({listed}) VALUES ({marks})", rows)
     connection.execute("COMMIT")

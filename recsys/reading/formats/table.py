@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from recsys.reading.formats import batches, database, delimited, frames
-from recsys.reading.formats.cells import Batch, Table, is_hole
+from recsys.reading.formats.cells import PART_LINES, Batch, Table, is_hole
 from recsys.reading.formats.frames import Frame
 from recsys.reading.formats.header import SAMPLE_ROWS, EmptyTable, Layout, find_layout, plain
 from recsys.reading.formats.parts import joined, parquet_frames
@@ -53,7 +53,7 @@ def read_table(
     )
     if query and not is_database(source):
         table = read(source, names=names and {*names, *names_in(query)})
-        return replace(_from_frame(table.name, queried(table, query)), notices=table.notices)
+        return replace(_from_query(table, queried(table, query)), notices=table.notices)
     if not isinstance(source, Source):
         return _from_frame("the data frame", frames.to_polars(source))
     name = name_of(source)
@@ -125,6 +125,17 @@ def _from_batches(
     schema = parts[0]().collect_schema()
     rows = pl.defer(lambda: pl.concat(batch().collect() for batch in parts), schema=schema)
     return made(rows, separator, batches=tuple(parts))
+
+
+def _from_query(table: Table, results: list[pl.DataFrame]) -> Table:
+    if len(results) == 1:
+        return _from_frame(table.name, results[0])
+    whole = _from_frame(table.name, pl.concat(filter(len, results), how="vertical_relaxed"))
+    lines = pl.concat(
+        pl.int_range(1, len(rows) + 1, eager=True) + at * PART_LINES
+        for at, rows in enumerate(results)
+    )
+    return replace(whole, rows=whole.rows.with_columns(line=lines), parts=table.parts)
 
 
 def _from_frame(name: str, frame: pl.DataFrame) -> Table:
