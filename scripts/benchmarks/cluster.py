@@ -39,7 +39,7 @@ def _row(users: int) -> list[str]:
                 marks.append((sent + (1 + WORKERS) * written, max(client.run(_peak).values())))
 
         plain = {"ranking": False, "plain": True, "rank": RANK, "sweeps": SWEEPS}
-        Recommender.fit(ratings, cluster=cluster.scheduler_address, progress=mark, **plain)  # type: ignore[arg-type]
+        Recommender.fit(ratings, cluster=cluster.scheduler_address, progress=mark, **plain)
 
     row_bytes = 4 * sum_columns(RANK)
     figures = (

@@ -78,7 +78,7 @@ def generate_newer(shape: Shape, path: Path, count: int) -> None:
     rng = np.random.default_rng(0)
     by_popularity = rng.permutation(shape.items)  # as in `generate`
     rows = {
-        "userId": rng.integers(shape.users * 1.02, size=count),
+        "userId": rng.integers(shape.users * 51 // 50, size=count),
         "movieId": by_popularity[_long_tailed(rng, shape, count)],
         "rating": rng.integers(4, 11, count) / 2,
         "timestamp": 1_700_000_000 + np.arange(count),

@@ -6,6 +6,7 @@ from recsys.completion import als, cd, impute
 from recsys.completion.finish import finish
 from recsys.completion.problem import Problem
 from recsys.completion.solvers import SOLVERS
+from recsys.compute.threads import using_threads
 from recsys.options.fitting import SOLVER_NAMES
 from tests.planted import low_rank, observed
 
@@ -103,3 +104,13 @@ def test_bayes_in_blocks_of_users_ends_where_it_does_in_one(monkeypatch):
     assert (np.diff(cut.objective) < 1e-6).all()
     assert cut.objective[-1] == pytest.approx(whole.objective[-1], abs=1e-3)
     assert np.allclose(cut.posterior.noise_precision, whole.posterior.noise_precision, rtol=0.03)
+
+
+def test_bayes_gives_the_same_bits_on_any_number_of_threads(monkeypatch):
+    monkeypatch.setattr("recsys.compute.blocks.BLOCK_USERS", 150)
+    monkeypatch.setattr("recsys.compute.blocks._LEAST_WORK", 1)
+    matrix, found = observed(low_rank(400, 200, 2, 0), 0.2, 0.3, 0), []
+    for threads in (1, 3):
+        with using_threads(threads):
+            found.append(SOLVERS["bayes"].fit(Problem(matrix, sweeps=3), 20, 0, quiet).users)
+    assert np.array_equal(*found)
