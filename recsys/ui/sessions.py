@@ -53,7 +53,8 @@ class Session:
         self.profile, self._marks = profile, profile or Profile()
         self.me = self.home = UserState(loaded, self._marks)
         """`me` is the person under the model that is shown, and `home` under the app's own."""
-        self.library = Library(profile and profile.path.parents[1] / "uploads" / f"{profile.name}")
+        folder = profile.path.parents[1] / "uploads" / f"{profile.name}" if profile else None
+        self.library = Library(folder)
         self.shown: TrainedModel | None = None
         self.data = ""
         """The name that addresses give to the model that is shown. The app's own has none."""

@@ -1,7 +1,7 @@
 """Rate, import, and watch the shelves change."""
 
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import zip_longest
 
 import polars as pl
@@ -108,18 +108,22 @@ def _draw(
     unknown = bool(request) and "about" not in view.options
     others = [] if only or request else view.others(me, component.length("saved", shelves.WIDTH))
     narrowed = filters.in_words(view.options) + f" · only your {me.words.watchlist}" * only
-    box = markup.search_box(f"Search for any {me.words.item}")
-    panel = tag("aside", heading("Know these?"), box, region("queue"))
-    lists = region("picks", "section"), *(region(x, "section.shelf") for x in _SHELVES)
-    main = tag("div", region("request"), *lists)
     return {
-        "frame": join([region("doubt"), tag("div.feed", panel, main)]),
+        "frame": _frame(me.words.item),
         "doubt": imports.doubt(me),
         "queue": _found(me, search) if search else _queue(me, view.queue),
         "request": request,
         "picks": Html() if unknown else _picks(me, view, narrowed, n),
         **{name: _shelf(me, shelf) for name, shelf in zip_longest(_SHELVES, others)},
     }
+
+
+@lru_cache
+def _frame(noun: str) -> Html:
+    box = markup.search_box(f"Search for any {noun}")
+    panel = tag("aside", heading("Know these?"), box, region("queue"))
+    lists = region("picks", "section"), *(region(x, "section.shelf") for x in _SHELVES)
+    return join([region("doubt"), tag("div.feed", panel, tag("div", region("request"), *lists))])
 
 
 def _found(me: UserState, search: str) -> Html:

@@ -92,7 +92,7 @@ def _dots(items: list[dict], shares: np.ndarray, had: set[str]) -> list[Html]:
 def _names(items: list[dict], shares: np.ndarray) -> list[Html]:
     """Name the outermost items that have room beside them, so that no name lies over a dot."""
     taken = np.column_stack([shares[:, 0], shares])  # left, right and height of dots and names
-    names = []
+    names: list[tuple[float, Html]] = []
     for at in np.argsort(-np.hypot(*(shares[: len(items)] - 0.5).T)):
         x, y = shares[at]
         in_line = (abs(taken[:, 2] - y) < _LINE) & (np.arange(len(taken)) != at)

@@ -239,8 +239,8 @@ def _columns(session: Session, file: ChosenFile, option: str, encoding: str | No
     """Options for the columns that differ from the guess. The reader checks its own guesses."""
     of_events = file is session.files["events"]
     if of_events:
-        items = session.files.get("items")
-        rows, guesses = preview(file.upload, 3, items=items and items.upload, encoding=encoding)
+        items = titles.upload if (titles := session.files.get("items")) else None
+        rows, guesses = preview(file.upload, 3, items=items, encoding=encoding)
     else:
         rows, guesses = preview_items(file.upload, 3, encoding=encoding)
     st.html(tag("p.about", file.upload.name) + markup.table(rows.columns, rows.rows()))
