@@ -21,6 +21,7 @@ HALF_SHRINKAGE_USERS = 5.0
 """The factors of an item with this many users are shortened by half."""
 LEAST_TERMS_LENGTH = 0.5
 """The terms of an item that nobody has had keep this length, as they are all that it has."""
+_MANY_TYPES = 30
 _BLOCK_ITEMS = 4096
 
 
@@ -102,8 +103,12 @@ class ItemSpace:
 
     @cached_property
     def kinds_of_evidence(self) -> int:
-        """How many of the three parts any item has, and at least 1. Types count as much again."""
-        return max(1, int(self._scales[:, :3].any(axis=0).sum())) * (1 + self.has_types)
+        """How many of the three parts any item has, and at least 1.
+
+        Types count as much again, unless they are too few for one person to like many of them.
+        """
+        parts = max(1, int(self._scales[:, :3].any(axis=0).sum()))
+        return parts * 2 if self.types.max() >= _MANY_TYPES else parts
 
     @cached_property
     def arrays(self) -> "SpaceArrays":
