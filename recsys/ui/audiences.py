@@ -17,7 +17,7 @@ _COLUMNS = {
     "had": "Had it",
     "visits": "Visits",
     "days_away": "Days away",
-    "usual_gap": "Usual gap",
+    "usual_gap": "Usual gap in days",
 }
 
 
@@ -41,7 +41,7 @@ def of_item(me: UserState, item: str) -> None:
 
 def lapsing(me: UserState) -> None:
     noun = me.words.user
-    lead = "Regulars who have stayed away unusually long, for them"
+    lead = "Regulars who have stayed away far longer than they usually do"
     st.html(heading(f"Lapsing {noun}s", lead))
     if (people := _found(me, None, lapsing=True)) is not None:
         said = (

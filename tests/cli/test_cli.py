@@ -129,6 +129,7 @@ def test_a_download_is_then_found_by_name(run):
 
 def test_a_profiles_life(run):
     Path("mine.csv").write_text("title,rating\nFilm 1 (1981),5\nFilm 2 (1982),1\nDune (2021),4\n")
+    assert "`recsys download ml-32m`" in run("import", "mine.csv", told=True)
     found = run("import", "mine.csv", "--profile", "ann", "--json")
     assert [(row["status"], row["item"]) for row in found] == [
         ("matched", "i1"),

@@ -15,7 +15,8 @@ def test_a_shop_has_its_own_words_pages_and_pictures(serving, visit, tmp_path):
     path, remote = tmp_path / "shop.recsys", "http://127.0.0.1:9/tea.png"
     Image.new("RGB", (7, 5)).save(tmp_path / "pasta.png")
     pictures = {"pasta-1": "pasta.png", "pasta-2": "missing.png", "tea-1": remote}
-    tags = {f"{kind}-1": "organic" for kind in TYPES} | {"pasta-1": "bronze cut"}
+    organic = [*(f"{kind}-1" for kind in TYPES), "pasta-0", "pasta-2", "pasta-3", "pasta-new"]
+    tags = dict.fromkeys(organic, "organic") | {"pasta-1": "bronze cut"}
     products().select(
         "title",
         product_id="item",
