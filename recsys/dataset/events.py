@@ -25,6 +25,7 @@ from recsys.dataset.meanings import (
     event_meanings,
     kind_families,
     kind_meaning,
+    posted_meanings,
 )
 
 MOST_KINDS = 1000
@@ -267,8 +268,8 @@ class Events:
             self.kinds.rows(kinds),
             baskets=baskets if max(baskets) >= 0 else None,
         )
-        usual = np.array([*map(self.meaning_of, kinds)], np.uint8)
-        meanings = event_meanings(usual, history.ratings, history.weights)
+        columns = np.arange(len(kinds)), history.ratings, history.weights
+        meanings = posted_meanings(kinds, *columns, self.conventions)
         return replace(history, meanings=meanings) if meanings.any() else history
 
     def frame(self) -> pl.DataFrame:

@@ -189,6 +189,30 @@ def event_meanings(of_kinds: np.ndarray, ratings: np.ndarray, weights: np.ndarra
     return meanings
 
 
+def cancels(kind: str | None, conventions: Mapping[str, Any]) -> bool:
+    """Say whether a kind calls off an order, as against sending some of its goods back."""
+    is_undo = kind_meaning(kind, conventions) is Meaning.UNDO
+    return is_undo and bool(re.search(_any_of("cancel void"), spaced(kind)))
+
+
+def posted_meanings(
+    kinds: Sequence[str | None],
+    places: np.ndarray,
+    ratings: np.ndarray,
+    weights: np.ndarray,
+    conventions: Mapping[str, Any],
+) -> np.ndarray:
+    """Return the meanings of posted events, given each one's place among some `kinds`.
+
+    A cancellation with a quantity of 0 is its line's own status, as it would be in an export.
+    """
+    usual = np.array([kind_meaning(kind, conventions) for kind in kinds], np.uint8)[places]
+    if not weights.all():
+        cancelled = np.array([cancels(kind, conventions) for kind in kinds])[places]
+        usual[cancelled & (weights == 0)] = Meaning.VOID
+    return event_meanings(usual, ratings, weights)
+
+
 def among(meanings: np.ndarray, wanted: Iterable[Meaning]) -> np.ndarray:
     """Return a mask of the events that have one of the `wanted` meanings."""
     table = np.zeros(len(Meaning), bool)

@@ -116,6 +116,8 @@ class _Undoing:
         orders = {self._orders[at] for at in rows if meanings[at] != Meaning.UNDO} - {-1}
         refunds = {at: left[at] for at in undos if meanings[at] == Meaning.REFUNDED}
         for undo in (at for at in undos if meanings[at] in STATUSES):
+            if meanings[undo] == Meaning.VOID and not left[undo]:  # it is of the whole line
+                left[undo] = sum(left[at] for at in bought)
             self._take(undo, bought, self._purchases_of(undo, bought, True))
         # The goods of a refunded order did come back, so a return may be theirs and no other's.
         for at, units in refunds.items():

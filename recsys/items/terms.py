@@ -47,7 +47,8 @@ def terms_of(catalogue: Catalogue, kinds: Collection[str] = KINDS) -> Terms:
         if column.dtype == pl.List:
             cells = cells.with_columns(pl.col("name").list.head(MOST_TERMS)).explode("name")
         cells = cells.cast({"name": pl.String}).filter(pl.col("name") != "")
-        terms = cells.group_by("name").agg(pl.col("row").unique(maintain_order=True)).sort("name")
+        row = pl.col("row").unique(maintain_order=True) if column.dtype == pl.List else "row"
+        terms = cells.group_by("name").agg(row).sort("name")
         about = {
             "kind": pl.lit(kind),
             "weight": pl.lit(WEIGHTS[kind]),

@@ -11,7 +11,7 @@ import numpy as np
 
 from recsys.dataset.events import Events
 from recsys.dataset.ids import GUEST, IdMap, as_id, one_or_many
-from recsys.dataset.meanings import DAY
+from recsys.dataset.meanings import DAY, cancels
 from recsys.errors import RecsysError
 
 LONGEST_ID = 500
@@ -74,13 +74,17 @@ def _entry(event: Mapping[str, Any], like: Events) -> PostedEvent:
         raise RecsysError("this model was trained without ratings. Leave the rating out.")
     if user is None and (basket := event.get("basket")) is not None:
         user = GUEST + _id("basket", basket)
+    kind = None if kind is None else spelling(_id("event", kind), like.kinds)
+    if weight is None:  # a cancellation that says only its order leaves nothing of the line
+        names_only_order = event.get("basket") is not None and value is None
+        weight = 0 if names_only_order and cancels(kind, like.conventions) else 1
     return PostedEvent(
         spelling(_id("user", user), like.user_ids),
         spelling(_id("item", item), like.catalogue.ids),
         None if rating is None or like.scale is None else _number("rating", rating, *like.scale),
         None if when is None else _seconds(when, like),
-        1.0 if weight is None else _number("weight", weight, -LARGEST_AMOUNT, LARGEST_AMOUNT),
-        None if kind is None else spelling(_id("event", kind), like.kinds),
+        _number("weight", weight, -LARGEST_AMOUNT, LARGEST_AMOUNT),
+        kind,
         optional("id"),
         optional("basket"),
         optional("list_id"),

@@ -25,7 +25,7 @@ from recsys.dataset.erasures import Erasures, mark
 from recsys.dataset.events import Events, routes_of
 from recsys.dataset.history import History
 from recsys.dataset.ids import IdMap, label
-from recsys.dataset.meanings import event_meanings
+from recsys.dataset.meanings import posted_meanings
 from recsys.errors import RecsysError
 from recsys.production import journal_file
 from recsys.production.entries import (
@@ -318,11 +318,10 @@ def _as_events(rows: pl.DataFrame, like: Events) -> Events:
     kinds, named = like.kinds_with(names), names.rows(rows["event"].fill_null(""))
     ratings = on_scale(rows["rating"].to_numpy(), like)
     times, weights, arrivals = (rows[name].to_numpy() for name in ("time", "weight", "arrived"))
-    usual = np.array([*map(like.meaning_of, [*names.ids, None])])[named]
     history = History.of(
         items.rows(rows["item"]),
         *(ratings, times, weights, np.append(kinds.rows(names.ids), -1)[named]),
-        meanings=event_meanings(usual, ratings, weights),
+        meanings=posted_meanings([*names.ids, None], named, ratings, weights, like.conventions),
         baskets=rows["basket"].fill_null(-1),
         routes=routes_of(times, arrivals),
     )

@@ -4,12 +4,12 @@ Nothing is fitted. The service, every command and the app all answer from this.
 """
 
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -34,6 +34,19 @@ _HISTORY_OVERHEAD = 50
 """What a history's own objects take, counted in events."""
 _QUICKLY_READ = 200
 """Reading up to this many of a person's posted events takes about as long as making a list."""
+ItemRows = list[dict[str, Any]]
+
+
+class _ItemChange(NamedTuple):
+    """Some `rows` of items, with a model as it is `before` and `after` them."""
+
+    before: Recommender
+    rows: ItemRows
+    after: Recommender
+
+    @classmethod
+    def of(cls, model: Recommender, rows: ItemRows) -> "_ItemChange":
+        return cls(model, rows, model.with_items(model.events.catalogue.patched(rows)))
 
 
 class _Backlog:
@@ -134,8 +147,11 @@ class Snapshot:
                 row.update(guess, known_user=len(taste.history) > 0)
         return rows
 
-    def caught_up(self) -> "Snapshot":
-        """Return a snapshot that has whatever the journal has gained since this one."""
+    def caught_up(self, ready: _ItemChange | None = None) -> "Snapshot":
+        """Return a snapshot that has whatever the journal has gained since this one.
+
+        A change that is `ready` is used if it is just what the journal has gained of items.
+        """
         journal, events = self.journal, self.model.events
         if self.state is None and not journal.file.exists():
             return self
@@ -146,7 +162,9 @@ class Snapshot:
             changes["held"] = journal.held_until(like=events)
             seen = JournalState(state.file, -1, 0, 0)
         if state.items > seen.items and (rows := journal.item_rows(after=seen.items)):
-            changes["model"] = self.model.with_items(events.catalogue.patched(rows))
+            if ready is None or ready.before is not self.model or ready.rows != rows:
+                ready = _ItemChange.of(self.model, rows)
+            changes["model"] = ready.after
         if state.erasures != seen.erasures:
             changes["erased"] = journal.erasures() - events.erased
         newer, since = replace(self, **changes), seen.events
@@ -180,6 +198,7 @@ class LiveModel:
         self._journal: Journal = facts_from._journal if facts_from else store.journal
         self._lock, self._stamps = Lock(), self._current_stamps()
         self._snapshot: Snapshot
+        self._ready: _ItemChange | None = None
         self.written: float
         """When the file of the model in use was written."""
         self.problem: str | None = None
@@ -198,8 +217,25 @@ class LiveModel:
     def now(self) -> Snapshot:
         """Ask the journal what has changed, as any process may have written to it."""
         with self._lock, suppress(Journal.Unusable):
-            self._snapshot = self._snapshot.caught_up()
+            self._snapshot = self._snapshot.caught_up(self._ready)
         return self._snapshot
+
+    @contextmanager
+    def expecting(self, rows: ItemRows, warm_up: Callable[[Recommender], None]) -> Iterator[None]:
+        """Work out a change of items, which the block then puts in the journal.
+
+        A new item or title takes a while in a large catalogue, and `now` need not wait for that.
+        Only after such a change is `warm_up` given the changed model.
+        """
+        change = _ItemChange.of(self.now().model, rows)
+        if change.after.events.catalogue.core is not change.before.events.catalogue.core:
+            warm_up(change.after)
+        self._ready = change
+        try:
+            yield
+            self.now()
+        finally:
+            self._ready = None
 
     def refresh(self) -> bool:
         """Move to a model that has replaced this one's file, and say whether one had.

@@ -146,21 +146,21 @@ class Measurements:
         self._first_pages: LRUCache = LRUCache(10_000)
         self._lock, self._erasures, self._next_expiry = Lock(), 0, 0.0
 
-    def start(self, options: ServingOptions, like: Events) -> None:
+    def start(self, options: ServingOptions, like: Events) -> list[int]:
         """Go on with the running test if the `options` are its own. Else end it, and start theirs.
 
-        `like` is the `events` of the served model.
+        `like` is the `events` of the served model. It returns the id of any test that it ended.
         """
         against, share, now = options.against, options.share or 0.5, time.time()
         if against and against != POPULAR:
             against = self._name_of(against)
         asked = options.outcome and outcome_of(options.outcome, like.conventions)
         with self._file.writing() as database:
-            database.execute(
+            ended = database.execute(
                 "UPDATE tests SET ended = 1 WHERE NOT ended AND NOT "
-                "(against IS ? AND share = ? AND outcome IS ifnull(?, outcome))",
+                "(against IS ? AND share = ? AND outcome IS ifnull(?, outcome)) RETURNING id",
                 [against, share, asked],
-            )
+            ).fetchall()
             running = database.execute("SELECT * FROM tests WHERE NOT ended").fetchall()
             if against and not running:
                 running = database.execute(
@@ -168,6 +168,7 @@ class Measurements:
                     [against, share, asked or usual_outcome(like), now, now],
                 ).fetchall()
         self.test = Experiment(*running[0]) if running else None
+        return [test for (test,) in ended]
 
     def note_list(self, name: str, showing: tuple, items: list[str]) -> None:
         """Note that a list of `items`, whose id is `name`, was shown as a `showing` describes."""

@@ -12,9 +12,9 @@ from recsys.dataset.history import History
 from recsys.dataset.meanings import (
     Meaning,
     among,
-    event_meanings,
     kind_families,
     kind_meaning,
+    posted_meanings,
     spaced,
 )
 from recsys.dataset.standing import Acts, standing
@@ -55,7 +55,7 @@ def settled(events: pl.DataFrame, conventions: Conventions) -> pl.DataFrame:
     places = events["event"].replace_strict([*kinds], range(len(kinds)), default=-1).to_numpy()
     names = pl.Series([outcome_of(kind, conventions) for kind in (*kinds, None)])
     ratings, weights = events["rating"].to_numpy(), events["weight"].to_numpy()
-    meanings = event_meanings(np.array([*kinds.values(), Meaning.HAD])[places], ratings, weights)
+    meanings = posted_meanings([*kinds, None], places, ratings, weights, conventions)
     meanings[(meanings == Meaning.HAD) & (events["value"].to_numpy() < 0)] = Meaning.UNDO
     columns = ratings, events["happened"], weights, places
     items, baskets = events["item"].rank("dense"), events["basket"].fill_null(-1)

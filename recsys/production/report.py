@@ -25,7 +25,8 @@ def figures(
 ) -> Figures:
     """Report on the lists `since` a time, and on one whole `test`, or else on the latest.
 
-    `usual` is the outcome of a test that has not settled its own.
+    `usual` is the outcome of a test that has not settled its own. If `since` is 0, the places
+    leave out the time of other tests.
     """
     (lists, events), tests = notes.read(), {each.id: each for each in notes.tests()}
     if test is not None and test not in tests:
@@ -35,14 +36,26 @@ def figures(
     # A list for nobody in particular is a unit of its own.
     lists = lists.with_columns(unit=pl.col("user").fill_null(-1 - pl.int_range(pl.len())))
     done = settled(events, conventions)
-    recent = lists.filter(pl.col("time") >= since)
-    found = _places(recent, done.filter(_after(pl.lit(recent["time"].min(), pl.Float64))))
+    start, end = _between_others(None if since > 0 else chosen, [*tests.values()])
+    recent = lists.filter(pl.col("time") >= since, pl.col("time").is_between(start, end, "left"))
+    led_here = pl.col("list").is_in(recent["id"].implode())
+    counted = done.filter(
+        _after(pl.lit(recent["time"].min(), pl.Float64)), (pl.col("time") < end) | led_here
+    )
+    found = _places(recent, counted)
     if chosen and (later := events["happened"] > chosen.until).any():
         done = settled(events.remove(later), conventions)
     return found | {
         "test": chosen and _test(chosen, chosen.outcome or usual, lists, done),
         "tests": [_record(each) for each in tests.values()],
     }
+
+
+def _between_others(test: Experiment | None, tests: list[Experiment]) -> tuple[float, float]:
+    """Return the time around a `test` that no other took, as only then can its arms be compared."""
+    ends = [other.until for other in tests if test and other.id < test.id]
+    starts = [other.started for other in tests if test and other.id > test.id]
+    return max(ends, default=-math.inf), min(starts, default=math.inf)
 
 
 def _after(start: pl.Expr) -> pl.Expr:

@@ -187,7 +187,7 @@ class ModelStore:
             )
 
     def report(self, days: float | None = None, test: int | None = None) -> ProductionReport:
-        """Report how the measured lists did, in the last `days` or in all of them.
+        """Report how the measured lists did, in the last `days` or else since the test before.
 
         A test is always reported whole. It is the latest, unless `test` gives another's id.
         """

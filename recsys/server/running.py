@@ -99,7 +99,7 @@ def _work(
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.collect()
         gc.freeze()  # a full collection would otherwise walk all of Numba in mid-request
-        ready(api, str(service.main))
+        ready(api, str(service))
         with service.tended(), threadpool_limits(1):
             server.run([listening])
 

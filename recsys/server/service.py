@@ -3,9 +3,9 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from threading import Event as Signal
 from threading import Thread
@@ -58,6 +58,7 @@ class Service:
     def __init__(self, store: ModelStore, options: ServingOptions) -> None:
         self.store, self.journal, self.options = store, store.journal, options
         self._told: set[str] = set()
+        self._kinds_in_use: set[str] = set()
         rival = None if options.against == POPULAR else options.against
         if rival and not Path(rival).is_file():
             raise RecsysError(
@@ -69,11 +70,15 @@ class Service:
             self.journal.create()
         self._notes = store.measurements if options.measure or options.against else None
         if self._notes:
-            self._notes.start(options, self.main.now().model.events)
+            self._start_test()
         elif store.measurements.path.exists():
             with suppress(RecsysError):  # it only ends a test that was running
-                store.measurements.start(options, self.main.now().model.events)
+                self._start_test()
             store.measurements.close()
+
+    def __str__(self) -> str:
+        test = self._notes and self._notes.test
+        return f"{self.main} in test {test.id} against {test.against}" if test else str(self.main)
 
     def recommend(self, users: list[str], options: ListFields, ratings: dict[str, float]) -> Answer:
         order = self._order(users, options, ratings, LiveModel.now)
@@ -132,8 +137,11 @@ class Service:
         checked = check_items(model.events.catalogue, rows) if rows else []
         items = {row["item"] for row in checked}
         added = len(_unknown(model, items))
-        self._written(lambda: self.journal.change_items(checked))
-        self.main.now()  # so that no list has to wait for it
+        warm_up = partial(_warm_up_lists, kinds=self._kinds_in_use)
+        with ExitStack() as stack:
+            for live in filter(None, (self.main, self.rival)):
+                stack.enter_context(live.expecting(checked, warm_up))
+            self._written(lambda: self.journal.change_items(checked))
         return {"added": added, "changed": len(items) - added}
 
     def erase(self, users: list[str]) -> Answer:
@@ -207,6 +215,10 @@ class Service:
             if self._notes:
                 self._notes.flush()  # it notes until when the test ran
 
+    def _start_test(self) -> None:
+        for ended in self.store.measurements.start(self.options, self.main.now().model.events):
+            _log.info("Test %d has ended, as it ran with other options.", ended)
+
     def _written(self, write: Callable[[], Result]) -> Result:
         """Try a write twice. On a nearly full disk, the upkeep frees the journal's log for it."""
         try:
@@ -248,6 +260,7 @@ class Service:
         self, users: list[str], kind: str, now: Callable[[LiveModel], Snapshot], offset: int = 0
     ) -> tuple["Showing", Snapshot]:
         """Say how a list is shown, and by which model. Only one named person can be in a test."""
+        self._kinds_in_use.add(kind)
         snapshot, test = now(self.main), self._notes and self._notes.test
         user = snapshot.spelling(users[0]) if len(users) == 1 and self._notes else None
         # The popular list has no answer to what is like an item, or goes with it.
@@ -292,13 +305,24 @@ class Service:
         for people in (model.taste(), newcomer, user, active, [user, active]):
             model.recommend(people, explain=True)
         model.recommend(user, MOST_N, basket=[item], where=where)
-        model.similar(item)
-        if model.has_baskets:
-            model.goes_with(item)
-        model.understand("")
+        _warm_up_lists(model, [*_RELATED, "about"])
         if model.scale:
             model.predict([(user, item)])
             active.predict(item)
+
+
+def _warm_up_lists(model: Recommender, kinds: Collection[str]) -> None:
+    """Build the look-ups that plain lists need, and those of some further `kinds` of list."""
+    user, item = model.users[0], model.events.catalogue.ids[int(model.events.rows.items[0])]
+    model.recommend(user, explain=True)
+    if "basket" in kinds:
+        model.recommend(user, basket=[item], explain=True)
+    if "similar" in kinds:
+        model.similar(item)
+    if "goes-with" in kinds and model.has_baskets:
+        model.goes_with(item)
+    if "about" in kinds:
+        model.understand("")
 
 
 def _unknown(model: Recommender, items: Iterable[str]) -> dict[str, None]:

@@ -1,8 +1,10 @@
 import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recsys import Recommender, RecsysError
+from recsys import LiveModel, Recommender, RecsysError
 
 
 def ids(response):
@@ -74,3 +76,29 @@ def test_of_a_post_and_a_file_the_later_holds(client, run, model_path, tmp_path,
     shop_model.save(model_path)  # trained afresh, without the new item
     assert run("update").exit_code == 0
     assert prices(model_path)["new"] == 12
+
+
+def test_no_list_waits_while_a_new_item_is_worked_in(connect, model_path, monkeypatch):
+    client, meanwhile = connect(against=str(shutil.copy(model_path, f"{model_path}.b"))), []
+    with_items = Recommender.with_items
+
+    def slowly(model, catalogue):
+        listing = pool.submit(client.get, "/recommend?user=u2&n=99")
+        meanwhile.append(ids(listing.result(timeout=20)))
+        return with_items(model, catalogue)
+
+    monkeypatch.setattr(Recommender, "with_items", slowly)
+    with ThreadPoolExecutor() as pool:
+        client.post("/items", json=[{"item": "new", "title": "Film 99", "price": 77}])
+        for user in range(8):
+            assert ids(client.get(f"/recommend?user=u{user}&where=price=77")) == {"new"}
+    assert len(meanwhile) == 2 and all(meanwhile)  # each of the two models is made once
+
+
+def test_a_change_from_elsewhere_is_not_lost_to_one_that_was_ready(store):
+    live, rows = LiveModel(store), [{"item": "new", "price": 77}]
+    with live.expecting(rows, lambda model: None):
+        store.journal.change_items([{"item": "i1", "price": 500}])
+        store.journal.change_items(rows)
+    found = dict(live.now().model.events.items.select("item", "price").rows())
+    assert (found["i1"], found["new"]) == (500, 77)

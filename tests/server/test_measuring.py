@@ -176,7 +176,8 @@ def test_the_measurements_of_0_3_0_report(store, connect):
         Path(__file__).parents[1] / "storage/measurements-v1.sqlite", store.measurements.path
     )
     report = store.report()
-    assert (report["lists"], report["events"], report["events_from_lists"]) == (115, 74, 74)
+    assert (report["lists"], report["events"], report["events_from_lists"]) == (111, 70, 70)
+    assert (store.report(test=1)["lists"], store.report(days=10_000)["lists"]) == (4, 115)
     tests = [(test["against"], test["share"], test["ended"]) for test in report["tests"]]
     assert tests == [("other.recsys", 0.1, True), ("popular", 0.5, True)]
     assert (counts(report), report["test"]["verdict"]) == ({"purchase": (50, 10)}, "higher")
@@ -350,3 +351,42 @@ def test_metrics(client, store):
     store.journal.path.unlink()
     client.post("/events", json=[{"user": "u1", "item": "i1"}])
     assert metrics()["recsys_errors_total",] == 1
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(
+    ("undo", "left"),
+    [
+        ({"event": "cancelled"}, 0),
+        ({"event": "OrderCanceled"}, 0),
+        ({"event": "cancelled", "weight": 2}, 1),
+        ({"event": "cancelled", "value": 10}, 2),
+        ({"event": "return"}, 2),
+    ],
+)
+def test_a_cancellation_that_names_only_its_order_takes_the_line(connect, undo, left, together):
+    client, line = connect(against="popular"), {"user": "ann", "item": "i1", "basket": "second"}
+    client.get("/recommend?user=ann")
+    post(client, ["ann"], basket="first", weight=4, value=40)
+    events = [line | {"event": "purchase", "weight": 3, "value": 30}, line | undo]
+    for request in [events] if together else [events[:1], events[1:]]:
+        client.post("/events", json=request).raise_for_status()
+        live = client.service.main.now().taste("ann")
+    assert sum(counts(reported(client))["revenue"]) == 40 + 10 * left
+    for taste in (live, client.service.store.update().after.taste("ann")):
+        assert taste.history.counted.weights.sum() == 4 + left
+
+
+def test_the_places_of_a_test_leave_out_the_lists_of_other_tests(connect, caplog):
+    caplog.set_level("INFO")
+    for share, users in ((0.5, 10), (0.4, 6)):
+        client = connect(against="popular", share=share)
+        split(client, users)
+        post(client, ["u1"], value=users)
+        latest = reported(client)
+    for report, users in ((latest, 6), (reported(client, test=1), 10)):
+        assert sum(row["lists"] for row in report["rates"]) == users
+        assert report["from_no_list"]["revenue"] == users
+    assert reported(client, days=1)["lists"] == 16
+    assert caplog.text.count("has ended") == caplog.text.count("Test 1 has ended") == 1
+    assert str(client.service).endswith("in test 2 against popular")
