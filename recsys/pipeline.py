@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -99,9 +98,16 @@ class Lists:
         self._model, self._query, self._names, self._shaping = model, query, names, shaping
         self._weights = shaping.weights
         self.posteriors = model.ratings.fold_in(query.people) if model.ratings else None
+        self._scoring: HistoryScoring | CartScoring | None = None
 
-    @cached_property
+    @property
     def scoring(self) -> HistoryScoring | CartScoring:
+        # Before Python 3.12, a `cached_property` would make all requests wait for any one's.
+        if self._scoring is None:
+            self._scoring = self._new_scoring()
+        return self._scoring
+
+    def _new_scoring(self) -> HistoryScoring | CartScoring:
         model, query = self._model, self._query
         if model.cart and query.basket is not None and len(query.basket):
             return model.cart.scoring(query.basket, query.people, query.again)

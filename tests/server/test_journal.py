@@ -225,13 +225,13 @@ def test_another_programs_file_is_left_alone(journal):
     assert journal.path.read_bytes() == content
 
 
-def test_the_service_never_checkpoints_while_another_could_write(connect, monkeypatch, model_path):
+def test_the_service_never_checkpoints_while_another_could_write(connect, monkeypatch):
     """Before 3.51.3, SQLite can lose commits in that race."""
     real, blocked, connections = sqlite3.connect, [], []
 
-    def try_to_write(statement):
+    def try_to_write(path, statement):
         if "wal_checkpoint" in statement:
-            with closing(real(f"{model_path}.journal", timeout=0)) as rival:
+            with closing(real(path, timeout=0)) as rival:
                 try:
                     rival.execute("BEGIN IMMEDIATE")
                     blocked.append(False)
@@ -240,14 +240,15 @@ def test_the_service_never_checkpoints_while_another_could_write(connect, monkey
 
     def traced(*given, **named):
         connections.append(real(*given, **named))
-        connections[-1].set_trace_callback(try_to_write)
+        path = connections[-1].execute("PRAGMA database_list").fetchall()[0][2]
+        connections[-1].set_trace_callback(lambda statement: try_to_write(path, statement))
         return connections[-1]
 
     monkeypatch.setattr(sqlite3, "connect", traced)
     client = connect(measure=True)
     client.post("/events", json=[{"user": "u1", "item": "i1"}]).raise_for_status()
     client.service.tend()
-    assert blocked == [True]
+    assert blocked == [True, True]  # the journal, and the measurements
     automatic = set()
     for connection in connections:
         with suppress(sqlite3.ProgrammingError):  # it has been closed

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from recsys import LiveModel, Recommender, RecsysError
+from recsys.lists.interactions import InteractionModel
 
 
 def ids(response):
@@ -102,3 +103,17 @@ def test_a_change_from_elsewhere_is_not_lost_to_one_that_was_ready(store):
         store.journal.change_items(rows)
     found = dict(live.now().model.events.items.select("item", "price").rows())
     assert (found["i1"], found["new"]) == (500, 77)
+
+
+def test_no_list_waits_while_a_changed_model_warms_up(client, monkeypatch):
+    scoring, meanwhile = InteractionModel.scoring, []
+
+    def slowly(model, *given):
+        if len(model.order) > 60 and not meanwhile:
+            meanwhile.append(pool.submit(client.get, "/recommend?user=u2").result(timeout=20))
+        return scoring(model, *given)
+
+    monkeypatch.setattr(InteractionModel, "scoring", slowly)
+    with ThreadPoolExecutor() as pool:
+        client.post("/items", json=[{"item": "new", "title": "Film 99"}])
+    assert ids(meanwhile[0])
