@@ -3,6 +3,7 @@
 import re
 import shlex
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -19,23 +20,29 @@ EXAMPLE = re.compile(
 )
 
 
+def words_of(text):
+    return Counter(word for word in text.split() if word.strip("…─═│┆┌┐└┘┬┴╞╡╪"))
+
+
 @pytest.mark.parametrize(
-    ("pages", "exact"),
+    ("pages", "least"),
     [
-        # A list's near ties may fall otherwise on another processor, so lists are only run.
-        ("your-films words tastes", False),
-        ("baskets", False),
-        ("python", False),
-        ("signals", False),
-        ("tables", False),
-        ("ratings-by-hand", True),
+        # The share of an example's words that must be printed. A last digit or a near tie may fall
+        # otherwise on another processor.
+        ("your-films words tastes", 0.85),
+        ("baskets", 0.85),
+        ("python", 0.85),
+        ("signals", 0.85),
+        ("tables", 0.85),
+        ("ratings-by-hand", 1),
     ],
 )
-def test_the_examples_run_in_order(pages, exact, tmp_path, monkeypatch, capsys):
+def test_the_examples_print_what_the_manual_shows(pages, least, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     with zipfile.ZipFile("letterboxd.zip", "w") as export:
         header = "Date,Name,Year,Letterboxd URI,Rating"
-        export.writestr("ratings.csv", f"{header}\n2024-01-02,Heat,1995,x,4\n")
+        rows = "2024-01-02,Heat,1995,x,4\n2024-01-03,Rushmore,1998,y,4.5\n"
+        export.writestr("ratings.csv", f"{header}\n{rows}")
     text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages.split())
     examples, names = EXAMPLE.findall(text), {}
     assert len(examples) > 3
@@ -47,9 +54,9 @@ def test_the_examples_run_in_order(pages, exact, tmp_path, monkeypatch, capsys):
             result = CliRunner().invoke(app, shlex.split(command))
             expected = RecsysError if shown.startswith("Error: ") else type(None)
             assert isinstance(result.exception, expected), (command, result.output)
-            output = result.output
-        if exact:
-            assert {*(printed + shown).splitlines()} - {"…"} <= {*output.splitlines()}
+            output = result.output + (f"Error: {result.exception}" if result.exception else "")
+        manual = words_of(printed + shown)
+        assert (manual & words_of(output)).total() >= least * manual.total(), (command, output)
 
 
 @pytest.mark.parametrize(
