@@ -76,7 +76,8 @@ def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progre
     if rank is not None:
         setting = search.tune(rank, solver.first_guess)
         curve = search.curve(rank, setting, len(folds))[-1:]
-        return Choice(rank, setting, curve[0, 1], _rows(curve), search.solutions(rank, setting))
+        solutions = search.solutions(rank, setting)
+        return Choice(rank, setting, float(curve[0, 1]), _rows(curve), solutions)
 
     setting, curve = search.by_cutting() if solver.can_be_cut else search.by_refitting()
     best = search.smallest_as_good(curve)

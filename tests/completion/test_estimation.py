@@ -54,6 +54,13 @@ def test_planted_drift_is_found_and_intervals_are_honest_with_a_date_and_without
         assert 0.77 < np.mean(np.abs(mean - test["rating"].to_numpy()) < 1.2816 * deviation) < 0.84
 
 
+@pytest.mark.parametrize("rank", [{"rank": 2}, {}])
+def test_the_record_can_be_saved_when_only_a_sample_was_compared(rank, monkeypatch):
+    monkeypatch.setattr("recsys.completion.validation.MOST_COMPARED", 200)
+    record = fitted(moody(), sweeps=4, **rank).record
+    assert json.loads(json.dumps(record))["beats_mean"] is True
+
+
 def test_with_shuffled_dates_and_no_twins_it_is_the_plain_model():
     train, test = split(moody().with_columns(pl.col("timestamp").shuffle(0)))
     fit = fitted(train, **QUICK)
