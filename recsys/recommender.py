@@ -135,16 +135,21 @@ class Recommender:
 
         Its `own_signals` stay as they are. They have seen every event, so none is left by which
         to weigh them fairly, and a model that has any therefore keeps its signals' weights too.
+        A model without a condition gets the default one, as `events.notices` then says.
 
         Args:
             threads: Left out, all cores.
             progress: As for `fit`.
         """
+        from recsys.reading.withheld import withheld
         from recsys.training import train
 
+        events = self.events
+        kept_off, told = ({}, []) if "where" in events.conventions else withheld(events, None)
+        events = replace(events, conventions=events.conventions | kept_off, notices=(*told,))
         settings = Settings.of(self._model.training["settings"] | {"threads": threads})
         keeping = self._model.interactions if self.own_signals else None
-        return Recommender(train(self.events, settings, progress, keeping))
+        return Recommender(train(events, settings, progress, keeping))
 
     def with_events(self, events: Events) -> "Recommender":
         """Return at once a model whose people have further `events`. Nothing else learns from them.

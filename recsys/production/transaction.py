@@ -128,7 +128,10 @@ class ModelStore:
                         f"Kept your own signals ({names}) as they are, and with them the weights "
                         "of all the signals. To learn those again, give yours to `fit`."
                     )
-                return after.retrain(threads=threads, progress=progress)
+                after = after.retrain(threads=threads, progress=progress)
+                for notice in after.events.notices:
+                    self._notify(notice)
+                return after
             return model if _same(after.events, model.events) else after
 
         with self._transaction(change) as outcome:

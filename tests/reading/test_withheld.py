@@ -49,6 +49,16 @@ def test_charges_are_on_no_list_even_after_saving_and_updating(shop, tmp_path):
         assert offered(model) == {*PRODUCTS["sku"]} - {"POST"}
 
 
+def test_retraining_leaves_out_charges_that_are_new_to_a_model_without_a_condition():
+    model = Recommender.fit(ORDERS.filter(pl.col("sku") != "POST"), items=PRODUCTS[1:])
+    model = model.update(ORDERS, items=PRODUCTS)
+    assert "POST" in offered(model)
+    retrained = model.retrain()
+    assert "POST" not in offered(retrained)
+    assert "Lists leave out what look like charges" in retrained.events.notices[0]
+    assert "POST" in offered(model.update(load_ratings(like=model.events, where="true")).retrain())
+
+
 def test_a_stated_condition_takes_the_place_of_the_default(shop):
     cheap = load_ratings(ORDERS, items=PRODUCTS, where="price < 6")
     assert "That lets in what look like charges" in cheap.notices[-1]
