@@ -70,8 +70,11 @@ def update(
             notify(f"Read {counted(len(details.items), 'items')}.")
         return [details]
 
+    def tell(notice: str) -> None:
+        notify(sources.with_flags(notice))
+
     recsys.Settings(**sharing)
-    with recsys.ModelStore(model, notify) as store, showing_progress() as progress:
+    with recsys.ModelStore(model, tell) as store, showing_progress() as progress:
         done = store.update(read, retrain=retrain, trim=trim, progress=progress, **sharing)
     _tell(done, model, "Trained afresh, and saved" if retrain else "Updated", as_json)
     if trim:
