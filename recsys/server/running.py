@@ -1,6 +1,5 @@
 """Starting and stopping the service, in one process or in several."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -25,7 +24,7 @@ from recsys import ModelStore, RecsysError
 from recsys.options.serving import ServingOptions
 from recsys.server.messages import MOST_BYTES
 from recsys.server.routes import application
-from recsys.server.service import Service
+from recsys.server.service import Service, collect_garbage
 from recsys.server.web import is_loopback, listener, url_of
 
 _SWITCH_SECONDS = 0.0005
@@ -97,8 +96,7 @@ def _work(
         for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again when it is done
             signal.signal(stop, server.handle_exit)
         sys.setswitchinterval(_SWITCH_SECONDS)
-        gc.collect()
-        gc.freeze()  # a full collection would otherwise walk all of Numba in mid-request
+        collect_garbage()
         ready(api, str(service))
         with service.tended(), threadpool_limits(1):
             server.run([listening])

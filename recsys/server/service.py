@@ -1,5 +1,6 @@
 """The answer to each kind of request, and the upkeep between requests."""
 
+import gc
 import logging
 import os
 from collections import defaultdict
@@ -59,6 +60,7 @@ class Service:
         self.store, self.journal, self.options = store, store.journal, options
         self._told: set[str] = set()
         self._kinds_in_use: set[str] = set()
+        self._has_replaced = False
         rival = None if options.against == POPULAR else options.against
         if rival and not Path(rival).is_file():
             raise RecsysError(
@@ -184,7 +186,13 @@ class Service:
         self._told = {*filter(None, problems)}
 
     def follow(self) -> None:
-        """Move to a model that has replaced one in use."""
+        """Move to a model that has replaced one in use.
+
+        The old one is freed at the next call, by when its last requests have been answered.
+        """
+        if self._has_replaced:
+            collect_garbage()
+            self._has_replaced = False
         for live in filter(None, (self.main, self.rival)):
             if not live.refresh():
                 continue
@@ -192,6 +200,7 @@ class Service:
                 _log.warning("Kept the model in use. %s", live.problem)
             else:
                 _log.info("Now serving the new %s.", live)
+                self._has_replaced = True
 
     @contextmanager
     def tended(self) -> Iterator[None]:
@@ -329,3 +338,13 @@ def _unknown(model: Recommender, items: Iterable[str]) -> dict[str, None]:
     """Return the `items` that the model lacks, each once and in order."""
     ids = model.events.catalogue.ids
     return dict.fromkeys(item for item in items if ids.row(item) < 0)
+
+
+def collect_garbage() -> None:
+    """Free the models that are out of use, which have cycles, and exempt all that is left.
+
+    A full collection would otherwise walk all of Numba in mid-request.
+    """
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()

@@ -1,5 +1,6 @@
 """Whatever was acknowledged counts exactly once, or its loss is told."""
 
+import gc
 import os
 import random
 import shutil
@@ -153,6 +154,18 @@ def test_events_follow_a_swapped_link(connect, shop_model, tmp_path, inside, run
     assert client.get("/health").json()["status"] == "ok"
     with ModelStore(tmp_path / "two" / "model.recsys") as store:
         assert len(store.update().after.events) == len(shop_model.events) + 3
+
+
+def test_a_replaced_model_is_freed(connect, model_path, shop_model):
+    client = connect(model_path)
+    client.get("/recommend?user=new&explain=true").raise_for_status()
+    old = weakref.ref(client.service.main.now().model._model)
+    gc.freeze()  # as a service does when it starts
+    shop_model.save(model_path)
+    client.service.follow()
+    client.service.follow()
+    gc.unfreeze()
+    assert old() is None
 
 
 def test_a_journal_that_0_2_kept_beside_a_link_is_taken_over(model_path, shop_model, journal):
