@@ -10,7 +10,7 @@ from .items.titles import display_title as display_title
 from .items.titles import series_of as series_of
 from .items.titles import title_contains as title_contains
 from .items.words.sentences import download_text_model as download_text_model
-from .model_file import check_model_path as check_model_path
+from .model.model_file import check_model_path as check_model_path
 from .options.evaluating import EvaluationProtocol as EvaluationProtocol
 from .options.fitting import SOLVER_NAMES as SOLVER_NAMES
 from .options.fitting import Settings as Settings

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from recsys import model_file, predictions
 from recsys.audiences.campaign import Campaign, rows_of
 from recsys.compute.engines import using_cluster
 from recsys.compute.threads import using_threads
@@ -29,12 +28,14 @@ from recsys.explain.tastes import AXES, bias_table, factor_table
 from recsys.lists.filters import listable
 from recsys.lists.query import Query
 from recsys.lists.user_items import UserFilters
-from recsys.model import Model, entries_of, model_of
+from recsys.model import model_file
+from recsys.model.trained import Model, entries_of, model_of
 from recsys.options import require_choice, require_count, takes
 from recsys.options.audiences import AudienceOptions
 from recsys.options.fitting import Settings
 from recsys.options.lists import Filters, ListOptions
-from recsys.pipeline import blocks_of
+from recsys.pipeline import predictions
+from recsys.pipeline.steps import blocks_of
 from recsys.progress import Progress, silent
 from recsys.storage.schema import Entries
 from recsys.taste import Taste, lists_for
@@ -85,8 +86,8 @@ class Recommender:
             items: The items' titles and details, if `ratings` is not `Events` already.
             progress: Called with a stage's name and the share of it that is done.
         """
+        from recsys.model.training import train
         from recsys.reading.load import load_ratings
-        from recsys.training import train
 
         chosen = Settings.of(settings)
         if isinstance(ratings, Events) and items is not None:
@@ -117,8 +118,8 @@ class Recommender:
             threads: Left out, all cores.
             progress: As for `fit`.
         """
+        from recsys.model.training import update
         from recsys.reading.load import load_ratings
-        from recsys.training import update
 
         settings = Settings(threads=threads, signals=signals)
         given = events if isinstance(events, list) else [] if events is None else [events]
@@ -141,8 +142,8 @@ class Recommender:
             threads: Left out, all cores.
             progress: As for `fit`.
         """
+        from recsys.model.training import train
         from recsys.reading.withheld import withheld
-        from recsys.training import train
 
         events = self.events
         kept_off, told = ({}, []) if "where" in events.conventions else withheld(events, None)

@@ -18,10 +18,10 @@ from recsys.explain.factor_summary import FactorSummary
 from recsys.lists.interactions import n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored, Variety
-from recsys.model import Model
+from recsys.model.trained import Model
 from recsys.options import require_count, takes
 from recsys.options.lists import ListOptions
-from recsys.pipeline import answer
+from recsys.pipeline.steps import answer
 
 if TYPE_CHECKING:
     from recsys.completion.fold_in import FoldIn

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from recsys import Recommender, evaluate, load_ratings, pipeline
+from recsys import Recommender, evaluate, load_ratings
 from recsys.dataset import splits
+from recsys.pipeline import steps
 
 SLACK = 0.98
 
@@ -69,6 +70,6 @@ def test_a_cart_lacks_what_was_hidden(shop):
 def test_the_candidates_hold_what_scoring_every_item_would_pick(data, request, monkeypatch):
     model = request.getfixturevalue(data)[0]
     usual = model.recommend_each(model.users[:100], variety=0)
-    monkeypatch.setattr(pipeline, "ROUNDS", ((32, 1000),))
+    monkeypatch.setattr(steps, "ROUNDS", ((32, 1000),))
     everything = model.recommend_each(model.users[:100], variety=0)
     assert len(usual.join(everything, on=["user", "item"])) >= 0.99 * len(everything)

@@ -17,12 +17,13 @@ LAYERS = [
     {"compute"},
     {"storage"},
     {"completion"},
-    {"items", "lists"},
+    {"items"},
+    {"lists"},
     {"reading"},
     {"charts"},
     {"model"},
-    {"explain", "model_file", "upgrades", "training", "predictions", "tables"},
-    {"answers", "estimators", "personal"},
+    {"explain", "tables"},
+    {"estimators", "personal"},
     {"pipeline"},
     {"audiences"},
     {"taste", "recommender"},
@@ -40,7 +41,7 @@ SOURCES = {
 
 
 def part_of(module):
-    return module if module in LEVELS else module.split(".")[0]
+    return module.split(".")[0]
 
 
 def imports(path):
@@ -59,7 +60,7 @@ def imports(path):
 
 def test_imports_run_downwards():
     edges = {(name, used) for name, path in SOURCES.items() for used in imports(path)}
-    assert ("recommender", "model") in edges
+    assert ("recommender", "model.trained") in edges
     assert not [(a, b) for a, b in edges if LEVELS[part_of(b)] > LEVELS[part_of(a)]]
 
 
@@ -86,3 +87,10 @@ def test_the_library_names_no_flag_and_prints_nothing():
             assert not re.findall(r"(?<![\w-])(?<!var\()--[a-z]+\b(?!:)", path.read_text()), name
         if part_of(name) not in FRONT_ENDS:
             assert not re.findall(r"\bprint\(", path.read_text()), name
+
+
+def test_no_two_classes_share_a_name():
+    texts = (path.read_text() for path in SOURCES.values())
+    names = [name for text in texts for name in re.findall(r"^class (\w+)", text, re.MULTILINE)]
+    assert len(names) > 100
+    assert not {name for name in names if names.count(name) > 1}

@@ -241,7 +241,7 @@ def test_a_basket_and_ratings_make_a_newcomer_or_add_to_a_user(film_model):
 
 
 def test_lists_for_some_people_are_those_that_each_gets_alone(film_model, monkeypatch):
-    monkeypatch.setattr("recsys.pipeline._BLOCK_CELLS", 2 * 90)
+    monkeypatch.setattr("recsys.pipeline.steps._BLOCK_CELLS", 2 * 90)
     unsure = film_model.taste("u1", name="unsure")
     unsure.doubtful = {first := film_model.recommend("u1")["item"][0]}
     people = [unsure, "u1", film_model.taste(name="new"), "u2"]

@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
-from recsys import Recommender, training
+from recsys import Recommender
+from recsys.model import training
 from tests.planted import low_rank
 
 USERS, ITEMS = 400, 150

@@ -15,7 +15,7 @@ from recsys.dataset.panel import MOST_EVENTS, sampled
 from recsys.errors import RecsysError
 from recsys.lists.filters import allowed_by, listable
 from recsys.lists.user_items import UserFilters
-from recsys.model import Model
+from recsys.model.trained import Model
 from recsys.options.audiences import AudienceOptions
 from recsys.options.lists import Filters
 

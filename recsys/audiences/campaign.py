@@ -16,8 +16,8 @@ from recsys.errors import RecsysError
 from recsys.lists.interactions import n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Page, Scored
-from recsys.model import Model
-from recsys.pipeline import Lists, Shaping, blocks_of
+from recsys.model.trained import Model
+from recsys.pipeline.steps import Lists, Shaping, blocks_of
 
 FEW_CELLS, MOST_CELLS = 1_000_000, 16_000_000
 """Of people × items that they may bid for. With few, they bid for the whole catalogue."""

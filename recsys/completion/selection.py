@@ -46,7 +46,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Choice:
+class RankChoice:
     rank: int
     setting: float
     rmse: float
@@ -70,14 +70,14 @@ def validation_masks(count: int, seed: int) -> list[np.ndarray]:
     return for_validation(count, seed)
 
 
-def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progress) -> Choice:
+def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progress) -> RankChoice:
     """The best rank, unless one is given, and the best setting at that rank."""
     search = _RankSearch(solver, folds, progress)
     if rank is not None:
         setting = search.tune(rank, solver.first_guess)
         curve = search.curve(rank, setting, len(folds))[-1:]
         solutions = search.solutions(rank, setting)
-        return Choice(rank, setting, float(curve[0, 1]), _rows(curve), solutions)
+        return RankChoice(rank, setting, float(curve[0, 1]), _rows(curve), solutions)
 
     setting, curve = search.by_cutting() if solver.can_be_cut else search.by_refitting()
     best = search.smallest_as_good(curve)
@@ -85,7 +85,7 @@ def choose(solver: Solver, folds: list[Fold], rank: int | None, progress: Progre
     solutions = search.solutions(len(curve) - 1 if solver.can_be_cut else rank, setting)
     if solver.setting:
         setting = search.tune(rank, setting)
-    return Choice(rank, setting, float(curve[best, 1]), _rows(curve), solutions)
+    return RankChoice(rank, setting, float(curve[best, 1]), _rows(curve), solutions)
 
 
 class _RankSearch:

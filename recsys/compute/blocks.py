@@ -126,11 +126,9 @@ class Grid:
         engine: Engine | None = None,
     ) -> None:
         self.engine, whole = engine or LocalEngine(), Block.of(matrix, units)
-        parts = {name: self.engine.spill(getattr(whole, name)) for name in ("starts", "columns")}
-        self._whole, self.shape = (
-            replace(whole, data=self.engine.spill(whole.data), **parts),
-            matrix.shape,
-        )
+        starts, columns, data = map(self.engine.spill, (whole.starts, whole.columns, whole.data))
+        self._whole = replace(whole, starts=starts, columns=columns, data=data)
+        self.shape = matrix.shape
         self.blocks = _even_spans(len(whole), -(-len(whole) // BLOCK_USERS))
         """The rows of each."""
 

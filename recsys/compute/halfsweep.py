@@ -42,8 +42,8 @@ class Totals:
     @classmethod
     def of(cls, parts: Sequence["Totals"]) -> "Totals":
         return cls(
-            np.sum([part.second_moment for part in parts], axis=0, dtype=np.float64),
-            np.sum([part.cross for part in parts], axis=0, dtype=np.float64),
+            np.array([part.second_moment for part in parts], np.float64).sum(axis=0),
+            np.array([part.cross for part in parts], np.float64).sum(axis=0),
             sum(part.log_determinant for part in parts),
         )
 

@@ -1,5 +1,8 @@
 """Compiled loops over the stored cells of a CSR matrix, for the solvers that keep residuals."""
 
+# mypy: disable-error-code="call-arg"
+# (mypy cannot follow Numba's intrinsics)
+
 import numpy as np
 from numba import float32, float64, int32, int64
 from scipy.sparse import csr_array

@@ -78,3 +78,9 @@ def places(order: int) -> np.ndarray:
 @cache
 def _upper(order: int) -> np.ndarray:
     return np.ravel_multi_index(np.triu_indices(order), (order, order))
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Some dense `vectors` at unit length, along their last axis. Zeros stay zeros."""
+    lengths = np.sqrt(np.einsum("...j,...j", vectors, vectors))
+    return vectors / (lengths[..., None] + np.float32(1e-12))

@@ -8,7 +8,7 @@ import numpy as np
 from recsys.audiences.audience import Audiences
 from recsys.audiences.features import DAY, chosen
 from recsys.dataset.events import Events
-from recsys.evaluation.metrics import mean_and_error
+from recsys.evaluation.judging import mean_and_error
 
 RECENT_DAYS = 90
 """The items to ask about, and the most active customers, are those of so many days."""

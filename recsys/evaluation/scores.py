@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recsys.evaluation.judging import Verdict
-from recsys.evaluation.metrics import mean_and_error, rmse_and_error
+from recsys.evaluation.judging import ListScores, mean_and_error, rmse_and_error
 from recsys.evaluation.trial import Trial
 
 Z95 = 1.959963984540054
@@ -81,7 +80,7 @@ def _errors(rows: pl.DataFrame, column: str) -> dict[str, Any]:
     return {"rmse": rmse_and_error(errors), "mae": mean_and_error(np.abs(errors))}
 
 
-def _lists(parts: list[Verdict], k: int) -> dict[str, Any]:
+def _lists(parts: list[ListScores], k: int) -> dict[str, Any]:
     recall = np.concatenate([part.recall for part in parts])
     each = {
         f"ndcg{k}": np.concatenate([part.ndcg for part in parts]),

@@ -14,7 +14,7 @@ from recsys.dataset.events import Events
 from recsys.evaluation import baselines, implicit_als, rivals
 from recsys.evaluation.audiences import Rival, score_audiences
 from recsys.evaluation.cases import Cases, of_baskets, of_users
-from recsys.evaluation.judging import Verdict, judge
+from recsys.evaluation.judging import ListScores, judge
 from recsys.options.evaluating import EvaluationProtocol
 from recsys.options.fitting import Settings
 from recsys.progress import Progress
@@ -26,13 +26,13 @@ class Trial:
     events: int
     predictions: pl.DataFrame | None
     """The test ratings with `prediction`, `low`, `high`, each baseline, and the training counts."""
-    own: Verdict
-    baselines: dict[str, Verdict]
+    own: ListScores
+    baselines: dict[str, ListScores]
     implicit: dict[str, Any] | None
     """How `implicit`'s ALS was set, if it is among the baselines."""
-    rivals: dict[str, tuple[Verdict, int]] = field(default_factory=dict)
+    rivals: dict[str, tuple[ListScores, int]] = field(default_factory=dict)
     """Each with the number of scored users for whom it has no list."""
-    baskets: dict[str, Verdict] = field(default_factory=dict)
+    baskets: dict[str, ListScores] = field(default_factory=dict)
     """Of baskets completed `alone`, and `with_customer`."""
 
 
@@ -106,12 +106,12 @@ class Tester:
         theirs: dict[str, Rival] = {"implicit_als": scores} if scores else {}
         return score_audiences(audiences, train, test, self.protocol.days, theirs)
 
-    def judge(self, lists: pl.DataFrame, cases: Cases) -> Verdict:
+    def judge(self, lists: pl.DataFrame, cases: Cases) -> ListScores:
         return judge(self.model, lists, cases.wanted, self.protocol.k)
 
     def baselines(
         self, lists: dict[str, pl.DataFrame], cases: Cases
-    ) -> tuple[dict[str, Verdict], dict[str, Any] | None]:
+    ) -> tuple[dict[str, ListScores], dict[str, Any] | None]:
         """The verdicts on these lists and on those of `implicit`'s ALS; and how that was set."""
         verdicts = {name: self.judge(picks, cases) for name, picks in lists.items()}
         if not self.protocol.implicit:

@@ -13,7 +13,7 @@ from recsys.explain.clique_search import item_weights, scaled, settled, shares_o
 from recsys.explain.naming import Namer
 from recsys.items.words.english import FORMATS
 from recsys.lists.filters import listable
-from recsys.model import Model
+from recsys.model.trained import Model
 
 SHOWN_ITEMS, SHOWN_GENRES = 10, 3
 LEAST_SHARE = 0.01

@@ -11,7 +11,7 @@ from recsys.dataset.history import Histories, History
 from recsys.explain.genres import Genres
 from recsys.explain.naming import End, Namer
 from recsys.explain.tastes import find_tastes, well_known
-from recsys.model import Model
+from recsys.model.trained import Model
 
 LEANING = 1.0
 """A user this many standard deviations from the average is counted at that end."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from recsys.dataset.scale import histogram
 from recsys.explain.factor_summary import FactorSummary
-from recsys.model import Model
+from recsys.model.trained import Model
 
 FANS = 10
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from recsys.dataset.history import Histories, History
 from recsys.items.terms import terms_of
 from recsys.items.words.english import FORMATS
-from recsys.model import Model
+from recsys.model.trained import Model
 
 SHRINKAGE = 3.0
 """With this many of a genre's items behind it, a person's affinity is shrunk by half."""

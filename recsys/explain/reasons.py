@@ -16,7 +16,7 @@ from recsys.lists.interactions import Scoring
 from recsys.lists.query import Query
 from recsys.lists.rerank import Page
 from recsys.lists.signals.weighting import Plain
-from recsys.model import Model
+from recsys.model.trained import Model
 
 if TYPE_CHECKING:
     from recsys.completion.fold_in import FoldIn

@@ -10,7 +10,7 @@ from recsys.compute.cells import cell_rows
 from recsys.compute.threads import parallel, spans, using_threads
 from recsys.lists.baskets.alternatives import Alternatives
 from recsys.lists.baskets.complements import Complements
-from recsys.model import Model
+from recsys.model.trained import Model
 
 Relation = Alternatives | Complements
 _BLOCKS_A_BATCH = 8

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from recsys.compute.svd import rough_right_vectors
-from recsys.model import Model
+from recsys.model.trained import Model
 
 SPLITS = 3
 """Agreement is averaged over this many splits, so that one lucky split decides nothing."""

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from recsys.compute.rotation import varimax
 from recsys.dataset.history import Histories
 from recsys.explain.replication import Replication
-from recsys.model import Model
+from recsys.model.trained import Model
 
 AXES = ("tastes", "principal")
 MOST_TASTES = 8

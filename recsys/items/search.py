@@ -13,18 +13,18 @@ from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.ids import as_id
 from recsys.errors import RecsysError
 from recsys.items import titles
-from recsys.items.titles import Likeness, Title
+from recsys.items.titles import Title, TitleLikeness
 
 # The evidence that settles a match, strongest first: a likeness, and the years between the two.
-_EXACT = (Likeness.WHOLE, Likeness.NAME, Likeness.ALIAS)
-_ARTICLE = (Likeness.ARTICLE_DROPPED, Likeness.ARTICLE_CHANGED)
-_PARTIAL = (Likeness.LONG_SUBTITLE, Likeness.PART, Likeness.SPELLING)
+_EXACT = (TitleLikeness.WHOLE, TitleLikeness.NAME, TitleLikeness.ALIAS)
+_ARTICLE = (TitleLikeness.ARTICLE_DROPPED, TitleLikeness.ARTICLE_CHANGED)
+_PARTIAL = (TitleLikeness.LONG_SUBTITLE, TitleLikeness.PART, TitleLikeness.SPELLING)
 _WITH_YEAR = [
     *((likeness, gap) for gap in (0, 1) for likeness in _EXACT),
     *((likeness, 0) for likeness in _ARTICLE + _PARTIAL),
     *((likeness, None) for likeness in _EXACT),
 ]
-_WITHOUT_YEAR = [(like, None) for like in (*_EXACT, _ARTICLE[0], Likeness.LONG_SUBTITLE)]
+_WITHOUT_YEAR = [(like, None) for like in (*_EXACT, _ARTICLE[0], TitleLikeness.LONG_SUBTITLE)]
 _SLIP_LETTERS = 8
 """A shorter title, give or take a letter, is part of too many others."""
 # A search's scores for a name that is the query, has its words in a row, or has their beginnings.
@@ -138,7 +138,7 @@ class TitleIndex:
 
     def look_up(self, texts: list[str], year: int | None) -> Found:
         """Find the rows that have one of these titles, by the strongest evidence that finds any."""
-        evidence: dict[tuple[Likeness, int | None], set[int]] = defaultdict(set)
+        evidence: dict[tuple[TitleLikeness, int | None], set[int]] = defaultdict(set)
         for asked in map(titles.parse, texts):
             for row in self._candidates(asked, year):
                 known = self.years[row]
@@ -157,8 +157,9 @@ class TitleIndex:
         doubtful = {
             row
             for (likeness, gap), rows in evidence.items()
-            if likeness != Likeness.NONE
-            and (gap or 0) <= (2 if likeness in _EXACT else 0 if likeness == Likeness.HINT else 1)
+            if likeness != TitleLikeness.NONE
+            and (gap or 0)
+            <= (2 if likeness in _EXACT else 0 if likeness == TitleLikeness.HINT else 1)
             for row in rows
         }
         return Found(self._by_popularity(doubtful or self._holding(texts, year)), sure=False)

@@ -47,7 +47,7 @@ _SHORT |= _NUMBERS | {word: f"{tens}0" for tens, word in enumerate(_TENS, 3)}
 _SHORTENED = {*_SHORT, *re.findall(r"\w+", _INSTALMENT)}
 
 
-class Likeness(Enum):
+class TitleLikeness(Enum):
     """How a title that is asked for relates to a known one, from the closest down."""
 
     WHOLE = auto()  # the name and its aliases
@@ -194,41 +194,41 @@ def _parts(name: str) -> tuple[str, str, int, bool]:
     return _key(without_article(head)), tail_key, len(tail.split()), same_film
 
 
-def likeness(asked: Title, known: Title) -> Likeness:
+def likeness(asked: Title, known: Title) -> TitleLikeness:
     if asked.name == known.name:
         whole = len(asked.names) > 1 and asked.names == known.names
-        return Likeness.WHOLE if whole else Likeness.NAME
+        return TitleLikeness.WHOLE if whole else TitleLikeness.NAME
     if asked.name in known.names or known.name in asked.names:
-        return Likeness.ALIAS
+        return TitleLikeness.ALIAS
     if asked.name in known.bare:
-        return Likeness.ARTICLE_DROPPED
+        return TitleLikeness.ARTICLE_DROPPED
     if asked.bare[0] in known.bare or known.bare[0] in asked.bare:
-        return Likeness.ARTICLE_CHANGED
+        return TitleLikeness.ARTICLE_CHANGED
     for one, other in (asked, known), (known, asked):
         if one.tail in other.names and one.tail_words > 1:
-            return Likeness.LONG_SUBTITLE if one.tail_words > 2 else Likeness.PART
+            return TitleLikeness.LONG_SUBTITLE if one.tail_words > 2 else TitleLikeness.PART
         # Any other subtitle may mark another film: "Hansel & Gretel: Witch Hunters".
         if one.same_film and one.head in other.bare:
-            return Likeness.PART
+            return TitleLikeness.PART
     if asked.head and known.head and sorted(asked.words.split()) == sorted(known.words.split()):
-        return Likeness.PART  # the title and the subtitle have changed places
+        return TitleLikeness.PART  # the title and the subtitle have changed places
     if known.head and known.name == f"{asked.name}1":  # a first part
-        return Likeness.PART
+        return TitleLikeness.PART
     if asked.tail and asked.tail == known.tail:
         shorter, longer = sorted((asked.head, known.head), key=len)
         if shorter and re.fullmatch(rf"{re.escape(shorter)}\d*", longer):  # a number left out
-            return Likeness.PART
+            return TitleLikeness.PART
     if _digits(asked.name) != _digits(known.name):
-        return Likeness.NONE
+        return TitleLikeness.NONE
     # One more letter inside a long title is "Colours" for "Colors". At its end it may be a
     # sequel's, and another letter makes another word: "Revolution", "Resolution".
     inside = len(asked.name) >= 10 and asked.name[-1] == known.name[-1:] and not asked.one_word
     if inside and Indel.distance(asked.name, known.name) == 1:
-        return Likeness.SPELLING
+        return TitleLikeness.SPELLING
     pairs = (asked, known), (known, asked)
     shares_part = any(one.head in other.bare or one.tail in other.names for one, other in pairs)
     close = fuzz.ratio(asked.bare[0], known.bare[0]) >= 85
-    return Likeness.HINT if shares_part or close else Likeness.NONE
+    return TitleLikeness.HINT if shares_part or close else TitleLikeness.NONE
 
 
 def may_be_episode(asked: Title, known: Title) -> bool:

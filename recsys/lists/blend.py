@@ -39,7 +39,9 @@ class Blend:
     def of(cls, signals: Sequence[Signal], weights: np.ndarray) -> "Blend":
         """With these `weights` for histories of any length, and signals of size 1."""
         names, weights = tuple(signal.name for signal in signals), weights.astype(np.float32)
-        scales = np.float32(_FEATURE_SCALES) * ~per_feature(signals, "linear").reshape(-1, 2)
+        scales = np.array(_FEATURE_SCALES, np.float32) * ~per_feature(signals, "linear").reshape(
+            -1, 2
+        )
         return cls(names, scales, weights, weights)
 
     @classmethod

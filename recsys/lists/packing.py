@@ -132,16 +132,13 @@ def packed(
                 if own_gates is not None:
                     gates[0, len(inputs) :][: len(own_gates), : sources.shape[1]] = own_gates
         inputs += [rows[weighting] for weighting in signal.weightings]
-    layout, links = np.array(records, PACKED_SIGNAL), [*map(_as_links, sparse.tables)]
-    starts = np.concatenate([[0], *(np.diff(each.starts) for each in links)]).cumsum()
-    shapes = (1, dense.rows, slabs.WIDTH), (starts[-1],), (starts[-1],)
-    large = saved and (saved.vectors, saved.columns, saved.values)
-    if (
-        not saved
-        or saved.layout != _layout(layout, starts)
-        or tuple(map(np.shape, large)) != shapes
-    ):
-        large = _slab(dense), *_cells(links)
+    layout, matrices = np.array(records, PACKED_SIGNAL), [*map(_as_links, sparse.tables)]
+    starts = np.concatenate([[0], *(np.diff(each.starts) for each in matrices)]).cumsum()
+    shapes = [(1, dense.rows, slabs.WIDTH), (starts[-1],), (starts[-1],)]
+    fits = saved is not None and saved.layout == _layout(layout, starts)
+    large = [saved.vectors, saved.columns, saved.values] if saved and fits else []
+    if [array.shape for array in large] != shapes:
+        large = [_slab(dense), *_cells(matrices)]
     for array in large:
         array.flags.writeable = False
     vectors, columns, values = large

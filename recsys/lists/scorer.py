@@ -115,7 +115,8 @@ class Scorer:
         search = Search(
             offered,
             np.empty(0, np.float32) if log_weights is None else log_weights,
-            *(np.array(part, np.int32) for part in people.barred),
+            barred_starts=np.array(people.barred[0], np.int32),
+            barred=np.array(people.barred[1], np.int32),
             n_postings=max(_POSTINGS * count, postings),
             n_embedded=self._n_embedded,
             n_shortlisted=_SHORTLISTED * self._breadth * count,

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.compute.slabs import unit_rows
 from recsys.dataset.events import Events
 from recsys.dataset.history import Histories
 from recsys.dataset.meanings import Meaning
 from recsys.lists.signals.family import MOST_REPEATS, TrainingData
-from recsys.lists.signals.operators import unit_rows
 
 _RANDOM_SHARE, _LATEST_SHARE = 0.05, 0.1
 """Of a person's events. Signals weaken as more are held out."""

@@ -1,7 +1,7 @@
 """Frozen dataclasses to and from named entries, field by field, as their annotations say.
 
 An entry that is lacking takes its field's default, so a new field with a default needs no new
-format of the model file. Any other change does, with a step in `recsys/upgrades.py`.
+format of the model file. Any other change does, with a step in `model/upgrades.py`.
 """
 
 from dataclasses import fields, is_dataclass

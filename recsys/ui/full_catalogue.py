@@ -18,7 +18,7 @@ MANY_NEWER = 3
 """The offer is made unasked to someone who has this many films that it may add."""
 _SIZE = (
     f"{NAME} has 87,585 films up to October {LAST_YEAR}, and 32 million ratings. The download is "
-    "239 MB. Training takes some minutes, 2 GB of disk and up to 6 GB of memory. You can use the "
+    "239 MB. Training takes some minutes, 2 GB of disk and about 3 GB of memory. You can use the "
     "app meanwhile, and all your ratings come with you."
 )
 _TERMS = (

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -43,7 +44,7 @@ def _cliques(folder: Path) -> Iterator[Row]:
     """They depend on the events alone, so the quickest fit will do."""
     for name in "ml-latest-small", "ml-1m", *CUTOFFS:
         events = _events(folder, name)
-        quick = {"rank": 1, "plain": True} if events.scale else {}
+        quick: dict[str, Any] = {"rank": 1, "plain": True} if events.scale else {}
         found = Recommender.fit(events, ranking=False, **quick).cliques()
         yield name, str(len(found)), "; ".join(found["name"])
 
@@ -64,13 +65,13 @@ def _audiences(folder: Path, validation: bool) -> Iterator[Row]:
 def _campaign(folder: Path) -> Iterator[Row]:
     model = Recommender.fit(_events(folder, "Online Retail"))
 
-    def lists(n: int = PICKS, **options: object) -> pl.DataFrame:
+    def lists(n: int = PICKS, **options: Any) -> pl.DataFrame:
         return pl.concat(model.recommend_all(n, **options))
 
-    small = {"users": model.users.filter(~model.events.guests)[::40], "variety": 0}
+    small: dict[str, Any] = {"users": model.users.filter(~model.events.guests)[::40], "variety": 0}
     every = lists(len(model.items), **small)
     for cap in 1, 5:
-        share = lists(cap=cap, **small)["score"].sum() / _optimum(every, cap)
+        share = lists(cap=cap, **small)["score"].to_numpy().sum() / _optimum(every, cap)
         yield f"{len(small['users'])} users at a cap of {cap}: of the best total", f"{share:.2%}"
     for cap in 20, 200:
         capped, plain = in_turns(timer(lists, cap=cap), timer(lists), 3)

@@ -35,9 +35,12 @@ def run(folder: Path, parts: list[str], validation: bool) -> None:
 
 
 def _cart(folder: Path, cutoff: datetime, end: datetime) -> Iterator[Row]:
-    """One item is hidden from each later order of a customer that has 2 to 15 known items."""
+    """One item is hidden from each later order of a customer that has 2 to 15 known items.
+
+    It may be a charge, such as postage, so those are let in.
+    """
     lines, date = pl.read_parquet(folder / "online-retail/orders.parquet"), pl.col("InvoiceDate")
-    model = Recommender.fit(lines.filter(date < cutoff))
+    model = Recommender.fit(load_ratings(lines.filter(date < cutoff), where="true"))
     known = model.items.filter(pl.col("users") > 0)["item"].implode()
     orders = (
         lines.drop_nulls("CustomerID")

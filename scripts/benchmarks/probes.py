@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 import recsys
 from benchmarks import peers
@@ -43,21 +42,6 @@ def every_list(model: str, repeats: int) -> float:
     return float(
         np.median([timer(lambda: list(trained.recommend_all()))() for _ in range(repeats)])
     )
-
-
-def shared_picks(model: str) -> float:
-    """The share of the top ten that stays when every item is a candidate."""
-    from recsys import pipeline
-
-    trained = Recommender.load(model)
-    users = trained.users.gather(np.unique(_some(len(trained.users))))
-
-    def picks() -> pl.DataFrame:
-        return pl.concat(trained.recommend(user)["user", "item"] for user in users)
-
-    usual = picks()
-    pipeline.ROUNDS = ((pipeline.ROUNDS[0][0], len(trained.items)),)  # type: ignore[assignment]
-    return len(usual.join(picks(), on=["user", "item"])) / len(usual)
 
 
 def _some(users: int) -> np.ndarray:

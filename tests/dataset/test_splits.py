@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from recsys.dataset import splits
 from recsys.dataset.scale import liked_threshold
-from recsys.evaluation.metrics import ndcg, rmse_and_error
+from recsys.evaluation.judging import ndcg, rmse_and_error
 
 
 def test_ndcg_by_hand():

@@ -1,7 +1,7 @@
 import pytest
 
 from recsys import display_title, series_of, title_contains
-from recsys.items.titles import Likeness, aliases, likeness, parse, split_year
+from recsys.items.titles import TitleLikeness, aliases, likeness, parse, split_year
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_aliases(title, names):
     ],
 )
 def test_spellings_of_one_name(one, other):
-    assert likeness(parse(one), parse(other)) == Likeness.NAME
+    assert likeness(parse(one), parse(other)) == TitleLikeness.NAME
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_spellings_of_one_name(one, other):
     [("Nine", "9"), ("Rocky II", "Rocky III"), ("Die Hard", "Hard"), ("$", "?"), ("乱", "夢")],
 )
 def test_different_names(one, other):
-    assert likeness(parse(one), parse(other)) == Likeness.NONE
+    assert likeness(parse(one), parse(other)) == TitleLikeness.NONE
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ import polars as pl
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
-from recsys import Recommender, pipeline
+from recsys import Recommender
 from recsys.dataset.history import Histories
+from recsys.pipeline import steps
 from tests.lists.signals.making import clubs
 
 
@@ -78,6 +79,6 @@ def test_a_crowd_of_new_items_does_not_push_known_ones_out_of_the_candidates(mon
     tags = {"item": range(12_000), "tags": [f"t{item % 8}" for item in range(12_000)]}
     model = Recommender.fit(pl.DataFrame({"user": users, "item": items}), items=pl.DataFrame(tags))
     usual = pl.concat(model.recommend(user) for user in model.users[:20])
-    monkeypatch.setattr(pipeline, "ROUNDS", ((32, 1000),))
+    monkeypatch.setattr(steps, "ROUNDS", ((32, 1000),))
     everything = pl.concat(model.recommend(user) for user in model.users[:20])
     assert_allclose(usual["score"], everything["score"], rtol=1e-4)

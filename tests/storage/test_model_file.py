@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from recsys import Recommender, RecsysError, load_ratings
-from recsys.model import entries_of
+from recsys.model.trained import entries_of
 from recsys.storage import archive, mapping
 from tests.planted import films
 
@@ -123,8 +123,8 @@ def test_a_loaded_model_outlives_its_file(film_model, tmp_path, mapped, fate):
 
 
 def test_a_large_models_packed_signals_are_read_from_its_file(film_model, tmp_path, monkeypatch):
-    monkeypatch.setattr("recsys.model_file._MANY_ITEMS", 0)
-    monkeypatch.setattr("recsys.model_file._MANY_EVENTS", 0)
+    monkeypatch.setattr("recsys.model.model_file._MANY_ITEMS", 0)
+    monkeypatch.setattr("recsys.model.model_file._MANY_EVENTS", 0)
     film_model.save(tmp_path / "m")
     loaded, wanted = Recommender.load(tmp_path / "m"), film_model.recommend("u0")
     assert not loaded._model.interactions.scorer.large_arrays.values.flags.writeable

@@ -17,7 +17,7 @@ from recsys.items.words.phrases import LONGEST_TITLE, Phrases
 from recsys.items.words.request import Part, edited, parts_of
 from recsys.items.words.sentences import Paraphraser, installed_encoder
 from recsys.items.words.themes import INFERRED, Themes
-from recsys.items.words.vocabulary import Concept, Vocabulary
+from recsys.items.words.vocabulary import Concept, Lexicon
 from recsys.items.words.weighing import Match, match_of
 
 LONGEST = 500
@@ -39,7 +39,7 @@ class Interpreter:
         titled: Callable[[str], tuple[int, str] | None],
     ) -> None:
         self._catalogue, self._space, self._titled = catalogue, space, titled
-        self._vocabulary = Vocabulary(catalogue)
+        self._vocabulary = Lexicon(catalogue)
         # A front end asks for the list, for its loose matches and for what was understood.
         self._read = lru_cache(_CACHED_REQUESTS)(self._parts_of)
         self._matched = lru_cache(_CACHED_REQUESTS)(lambda text: match_of(self._read(text), space))

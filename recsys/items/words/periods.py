@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from recsys.items.words.vocabulary import Concept, Vocabulary
+from recsys.items.words.vocabulary import Concept, Lexicon
 
 EXTREME_SHARE = 0.1
 """This share of a catalogue is "recent", and as much is "old"."""
@@ -36,7 +36,7 @@ _PATTERNS = {
 _AGE = re.compile(rf"(?:{_NUMBER} (?:years?|yrs?) olds?|aged? {_NUMBER})(?= |$)")
 
 
-def period_at(text: str, vocabulary: Vocabulary) -> tuple[int, Concept | None]:
+def period_at(text: str, vocabulary: Lexicon) -> tuple[int, Concept | None]:
     """Return how many words at the start of a folded `text` name a period, and its items."""
     if found := _AGE.match(text):
         age = _number(found[1] or found[2])

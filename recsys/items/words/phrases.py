@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from recsys.items.words.english import FILLER, QUALIFIERS, TOKEN, folded, standardised
 from recsys.items.words.periods import period_at
-from recsys.items.words.vocabulary import COMMON_TERM, Concept, Vocabulary
+from recsys.items.words.vocabulary import COMMON_TERM, Concept, Lexicon
 
 LONGEST_PHRASE, LONGEST_TITLE = 5, 12
 """Both are counted in words."""
@@ -88,7 +88,7 @@ class _Span(NamedTuple):
 class Phrases:
     """The phrases of a `text`, in order. `titled` finds what is like the item with some title."""
 
-    def __init__(self, text: str, vocabulary: Vocabulary, titled: Titled) -> None:
+    def __init__(self, text: str, vocabulary: Lexicon, titled: Titled) -> None:
         self._text, self._vocabulary, self._titled = standardised(text), vocabulary, titled
         self._tokens = [*TOKEN.finditer(self._text)]
         self._words = [folded(token[0]) for token in self._tokens]

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from recsys.compute.slabs import unit_rows
 from recsys.compute.threads import parallel, spans
 from recsys.errors import RecsysError
 from recsys.items.words.english import FILLER, is_english, words_of
-from recsys.items.words.vocabulary import Concept, Vocabulary
-from recsys.lists.signals.operators import unit_rows
+from recsys.items.words.vocabulary import Concept, Lexicon
 from recsys.storage.home import home_folder
 
 REPOSITORY, REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -72,7 +72,7 @@ class Encoder:
 class Paraphraser:
     """Takes words that the catalogue lacks for its nearest terms."""
 
-    def __init__(self, vocabulary: Vocabulary, encoder: Encoder) -> None:
+    def __init__(self, vocabulary: Lexicon, encoder: Encoder) -> None:
         self._vocabulary, self._encoder, name = vocabulary, encoder, pl.col("name")
         terms = vocabulary.table.filter(
             ~pl.col("kind").is_in(["name", "author"]), name.str.len_chars() > 2, ~name.is_in(FILLER)

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from recsys.compute.slabs import unit_rows
 from recsys.items.space import ItemSpace
 from recsys.items.words.english import FILLER, FORMATS, SYNONYMS
-from recsys.items.words.vocabulary import Vocabulary
-from recsys.lists.signals.operators import unit_rows
+from recsys.items.words.vocabulary import Lexicon
 
 MOST_TERMS, LEAST_ITEMS = 2000, 4
 SUGGESTED, INFERRED = 8, 5
@@ -18,7 +18,7 @@ what chance would give, or for a common tag, halfway from chance to all."""
 class Themes:
     """The commonest terms of one `kind`, and their items."""
 
-    def __init__(self, vocabulary: Vocabulary, space: ItemSpace, kind: str) -> None:
+    def __init__(self, vocabulary: Lexicon, space: ItemSpace, kind: str) -> None:
         table, name = vocabulary.table, pl.col("name").str.to_lowercase()
         genres = table.filter(pl.col("kind") != kind, kind="genre").select(name).to_series()
         # Notes such as "in Netflix queue" and "IMDb top 250" are no themes.

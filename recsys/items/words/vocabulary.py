@@ -69,7 +69,7 @@ class Concept:
         return Concept.of(name, other.kind, other.items[both], other.certainty[both])
 
 
-class Vocabulary:
+class Lexicon:
     """An index from words to the catalogue's terms.
 
     A catalogue may have a hundred thousand tags, so only those near a word asked for are stemmed.

@@ -13,11 +13,11 @@ from recsys.lists.scorer import HEAD, Scorer, Weighted
 from recsys.lists.scoring import Scoring
 from recsys.lists.signals.family import Signal
 from recsys.lists.signals.operators import Bias, Links, Overlap
-from recsys.lists.signals.weighting import Pairs, Plain, Steps
+from recsys.lists.signals.weighting import Pairs, Plain, Steps, Weighting
 
 _HABIT_DECAY = 0.9
 """For each of the person's orders since."""
-_WEIGHT_ROWS = {Plain.TOTAL: 0, Plain.ALL: 1, Steps(_HABIT_DECAY): 2}
+_WEIGHT_ROWS: dict[Weighting, int] = {Plain.TOTAL: 0, Plain.ALL: 1, Steps(_HABIT_DECAY): 2}
 """A cart's items count once, or over the root of their number; its owner's count as habits."""
 
 

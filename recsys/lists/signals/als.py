@@ -13,10 +13,11 @@ from scipy.sparse import csr_array
 from recsys.compute import slabs
 from recsys.compute.blocks import Block
 from recsys.compute.engines import distribute
+from recsys.compute.slabs import unit_rows
 from recsys.compute.threads import spans
 from recsys.dataset.history import masked
 from recsys.lists.signals.family import Signal, TrainingData
-from recsys.lists.signals.operators import Embedding, unit_rows
+from recsys.lists.signals.operators import Embedding
 from recsys.lists.signals.weighting import LAST_FIVE, Pairs, Plain
 
 CONFIDENCE = 4.0

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix, issparse
 
-from recsys.compute.slabs import WIDTH
+from recsys.compute.slabs import WIDTH, unit_rows
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
 from recsys.lists.signals.content import novelty
 from recsys.lists.signals.family import Signal, TrainingData
-from recsys.lists.signals.operators import Embedding, Links, Operator, unit_rows
+from recsys.lists.signals.operators import Embedding, Links, Operator
 from recsys.lists.signals.weighting import LAST_FIVE
 
 

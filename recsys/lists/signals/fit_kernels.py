@@ -1,5 +1,8 @@
 """The compiled loops that make links. They check no bounds."""
 
+# mypy: disable-error-code="call-arg"
+# (mypy cannot follow Numba's intrinsics)
+
 import numpy as np
 from numba import float32, float64, int32, int64, uint8, uint32
 

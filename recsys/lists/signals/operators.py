@@ -138,11 +138,6 @@ def pruned(
     return Links.of(covered[order], targets[order], kept[order], items)
 
 
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("...j,...j", vectors, vectors))
-    return vectors / (lengths[..., None] + np.float32(1e-12))
-
-
 def check_sparse(matrix: csr_array, items: int) -> None:
     matrix.check_format()
     if matrix.shape[0] > items:

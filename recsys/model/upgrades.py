@@ -21,7 +21,7 @@ from recsys.lists.signals.ease import Ease
 from recsys.lists.signals.families import Families
 from recsys.lists.signals.operators import pruned
 from recsys.lists.signals.weighting import Norms
-from recsys.model import Model, entries_of, model_of
+from recsys.model.trained import Model, entries_of, model_of
 from recsys.options.fitting import Settings
 from recsys.progress import silent
 from recsys.storage import schema

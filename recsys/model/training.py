@@ -24,7 +24,7 @@ from recsys.lists.baskets.cart import Cart
 from recsys.lists.baskets.cart_fit import fit_cart
 from recsys.lists.interactions import InteractionModel
 from recsys.lists.patching import patched_interactions
-from recsys.model import Model
+from recsys.model.trained import Model
 from recsys.options.fitting import Settings
 from recsys.progress import Progress
 

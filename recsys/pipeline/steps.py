@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from recsys import answers
 from recsys.compute.threads import spans
 from recsys.dataset.ids import as_ids
 from recsys.lists import rerank
@@ -17,7 +16,8 @@ from recsys.lists.interactions import HistoryScoring, n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored
 from recsys.lists.user_items import UserFilters
-from recsys.model import Model
+from recsys.model.trained import Model
+from recsys.pipeline import answers
 
 ROUNDS = ((32, 1), (128, 4), (512, 16))
 """A list's first 32 picks come from the usual candidates, 128 from four times as many, and so on.

@@ -8,7 +8,7 @@ import polars as pl
 from recsys.completion.factors import interval
 from recsys.dataset.ids import as_id
 from recsys.errors import RecsysError
-from recsys.model import Model
+from recsys.model.trained import Model
 
 _SCHEMA = pl.Schema(
     [

@@ -7,7 +7,7 @@ import polars as pl
 
 from recsys.errors import RecsysError
 from recsys.lists.packing import LargeArrays
-from recsys.model import Model, entries_of, model_of
+from recsys.model.trained import Model, entries_of, model_of
 from recsys.storage import archive, schema
 from recsys.storage.atomic import check_writable, is_private, replacing
 
@@ -36,7 +36,7 @@ def load(path: str | Path) -> Model:
     try:
         with archive.opened(Path(path)) as (version, entries):
             if version < archive.VERSION:
-                from recsys.upgrades import STEPS
+                from recsys.model.upgrades import STEPS
 
                 entries = STEPS[version](entries)
             model = model_of(entries)
