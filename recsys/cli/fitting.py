@@ -112,7 +112,8 @@ def _print_training(summary: dict[str, Any], path: Path) -> None:
         mean, biases = (summary["cv_baselines"][name] for name in ("global_mean", "biases"))
         say(
             "",
-            "That rank predicts best. `recsys factors` shows the tastes that are clear of noise.",
+            "That rank predicts best. " * (len(curve) > 1)
+            + "`recsys factors` shows the tastes that are clear of noise.",
             f"On those ratings the global mean scores {mean:.4f}, and biases {biases:.4f}.",
         )
     parts = " and ".join(part for part in ("drift", "neighbours") if summary[part])
