@@ -108,12 +108,12 @@ class Catalogue:
 
     @lasting
     def genre_rows(self) -> dict[str, np.ndarray]:
-        """The rows that have each genre."""
-        pairs = self.frame.select("genres").with_row_index("row").explode("genres").drop_nulls()
-        groups = pairs.group_by("genres", maintain_order=True).agg("row")
-        ends = groups["row"].list.len().to_numpy().cumsum()
-        rows = groups["row"].explode().to_numpy().astype(np.int64)
-        return dict(zip(groups["genres"], np.split(rows, ends), strict=False))
+        """The rows that have each genre. A query of polars would hang in a forked process."""
+        rows = defaultdict(list)
+        for row, genres in enumerate(self.frame["genres"].to_list()):
+            for genre in genres:
+                rows[genre].append(row)
+        return {genre: np.array(members) for genre, members in rows.items()}
 
     @lasting
     def titles(self) -> list[str | None]:

@@ -46,7 +46,7 @@ def run(data: Path, text: bool) -> None:
     speeds.append(("87,000 generated films", *_speed(large, texts["films"])))
     print_markdown(["Catalogue", "First use, ms", "Plain list, ms", "With a request, ms"], speeds)
     judged = [judgement(models[row["catalogue"]], row) for row in asked.to_dicts()]
-    print_markdown(["Half", "Request", "ListScores", "Understood", "Top five, for nobody"], judged)
+    print_markdown(["Half", "Request", "Verdict", "Understood", "Top five, for nobody"], judged)
     counts = Counter((half, verdict) for half, _, verdict, *_ in judged)
     halves = ("tuning", "test")
     print_markdown(["Half", *VERDICTS], [(h, *(counts[h, v] for v in VERDICTS)) for h in halves])
