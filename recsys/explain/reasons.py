@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 SOURCES = 3
 """The most items of a person's own that are given for a pick."""
-RELATED, CLOSE = 0.3, 0.48
+RELATED, CLOSE = 0.3, 0.52
 """From the first of these similarities, a pick is said to suit a history. An item is named from
 the second if it shares no genre with the pick, and nearer the first the more that it shares."""
 _SAME_GENRES = 2 / 3
