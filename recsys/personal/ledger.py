@@ -448,8 +448,10 @@ class Ledger:
         return row
 
     def _label(self, row: int) -> str:
-        title = self._matcher.items["title"][row]
-        return display_title(title) if title else f"Item {self._matcher.ids[row]}"
+        if title := self._matcher.items["title"][row]:
+            return display_title(title)
+        name = self._matcher.ids[row]
+        return f"Item {name}" if name.isdigit() else name
 
 
 def _token(*entries: Entry) -> str:

@@ -200,6 +200,7 @@ listen("keydown", (event) => {
   const { key, target, shiftKey } = event;
   const stops = all(".toast :is(a, button):not([tabindex])").filter((one) => one.checkVisibility({ visibilityProperty: true }));
   if (key === "z" && (event.ctrlKey || event.metaKey) && !target.matches("input:not([type=range]), textarea")) {
+    event.preventDefault(); // or the browser also undoes the last typing in the search box
     stops.find((one) => one.matches(".undo"))?.click();
   }
   if (key === "Escape" && stops.includes(target)) document.querySelector(".toast > :last-child").click();

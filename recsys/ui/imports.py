@@ -126,17 +126,19 @@ def report(me: UserState, change: int) -> Html:
     absent = {(x.entry.title or x.entry.label, x.entry.year): x.key for x in me.ledger.absent}
     kinds = {"watched": me.words.had, "watchlist": me.words.watchlist, "disliked": "not interested"}
 
-    def linked(item: Row) -> object:
+    def linked(item: Row, name: str) -> object:
         """The import may have been into another catalogue, with other ids."""
         here = item["item"] in me.loaded and me.loaded.item(item["item"])["title"] == item["title"]
-        return markup.title(item) if here else markup.label(item)
+        return link(name, "films", item=item["item"]) if here else name
 
     def cells(row: Row) -> list[object]:
         name = markup.label(row, whole=True)
         if row["year"] and f"({row['year']}" not in name:
             name += f" ({row['year']})"
-        items = [{"item": row["item"], "title": row["matched"]}] if row["item"] else []
-        found = markup.listing([linked(one) for one in items or row["candidates"]])
+        matched = {"item": row["item"], "title": row["matched"]}
+        items = [matched] if row["item"] else row["candidates"]
+        names = dict(markup.told_apart(items))
+        found = markup.listing([linked(one, names[one["item"]]) for one in items])
         if not found and (key := absent.get((row["title"], row["year"]))):
             found = link("Find it by hand", "ratings", "a.state", link=key)
         now, was = (

@@ -1,8 +1,9 @@
 import random
 
+import polars as pl
 import pytest
 
-from recsys import Ledger, Profile, RecsysError, Upload
+from recsys import Ledger, Profile, Recommender, RecsysError, Upload
 from tests.personal.conftest import BOOKS, FILMS, trained
 
 
@@ -25,6 +26,17 @@ def marks(ledger):
 @pytest.fixture(params=["me", None])
 def me(request, films):
     return Ledger(films, request.param)
+
+
+def test_a_change_calls_an_item_without_a_title_by_its_id():
+    rows = {
+        "user": ["ana", "ana", "ben", "ben"],
+        "item": ["Dune", "27"] * 2,
+        "rating": [5, 1, 4, 2],
+    }
+    me = Ledger(Recommender.fit(pl.DataFrame(rows), rank=0))
+    assert me.rate("Dune", 5).summary == "Dune: rated 5"
+    assert me.rate("27", 2).summary == "Item 27: rated 2"
 
 
 def test_a_book_is_not_the_film_of_the_same_name(me, books):

@@ -35,6 +35,7 @@ def test_each_change_is_confirmed_in_view_and_can_be_undone(public_server, visit
     tab = visit(public_server)
     assert listed(model_path, {}) != listed(model_path, {6: 4.5})
     for stars in (4.5, 0.5):
+        tab.page.get_by_role("searchbox").fill("Hamlet")  # Ctrl+Z must not bring this back
         tab.rate("Casablanca", stars)
         expect(tab.toast).to_be_in_viewport()
         expect(tab.picks).to_have_text(listed(model_path, {6: stars}))
@@ -42,7 +43,8 @@ def test_each_change_is_confirmed_in_view_and_can_be_undone(public_server, visit
             int(stars > 4)
         )
         assert bool(tab.page.locator(".why", has_text="Casablanca").count()) == (stars > 4)
-    tab.press("Undo")
+    tab.page.keyboard.press("Control+z")
+    expect(tab.page.get_by_role("searchbox")).to_have_value("Casablanca")
     expect(tab.stars("Casablanca")).to_have_accessible_name(re.compile("now rated 4.5"))
     tab.press("Remove")
     expect(tab.picks).to_have_text(listed(model_path, {}))

@@ -106,7 +106,9 @@ def test_a_shopkeeper_gets_true_counts_baskets_and_audiences_as_they_are_now(
         page, cards = tab.page, tab.page.locator(".card .title")
         counts = [f"Customers{customers}", f"Guests' orders{tea['customer_id'].null_count()}"]
         expect(page.locator(".hero .facts div")).to_have_text(counts)
-        alike = model.similar("tea-1")["title"].to_list()
+        near = model.similar("tea-1")
+        alike = near.filter(pl.col("similarity") > near["similarity"][0] / 5)["title"].to_list()
+        assert 0 < len(alike) < len(near)
         expect(page.locator(".cards").last.locator(".title")).to_have_text(alike)
         assert {*alike} & {*model.goes_with("tea-1", 5)["title"]}
 

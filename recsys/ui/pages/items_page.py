@@ -13,6 +13,8 @@ from recsys.ui.pages import basket
 from recsys.ui.user_state import UserState
 
 SHOWN, TAGS = 10, 10
+_LEAST_LIKENESS = 0.2
+"""An item is shown as alike only above this share of the nearest one's similarity."""
 
 
 def show() -> None:
@@ -108,9 +110,11 @@ def _related(me: UserState, item: Row) -> Html:
 
 
 def _similar(me: UserState, item: Row) -> Html:
+    rows = me.model.similar(item["item"], SHOWN, exclude=me.disliked)
+    similarity = pl.col("similarity")
     shown = [
         _card(me, row, f"{row['similarity']:.0%}", "alike" + ", by its details" * row["by_details"])
-        for row in me.model.similar(item["item"], SHOWN, exclude=me.disliked).to_dicts()
+        for row in rows.filter(similarity > _LEAST_LIKENESS * similarity.max()).to_dicts()
     ]
     lead = "Chosen and liked by the same people" if me.model.scale else "Chosen by the same people"
     if me.model.has_baskets:

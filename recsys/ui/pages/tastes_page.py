@@ -26,7 +26,8 @@ def show() -> None:
         st.html(markup.note(_NO_TASTES))
         return
     st.html(tag("div.tastes", *(_ends(me, factor) for factor in factors)))
-    _map(me, factors)
+    if len(factors) > 1:  # a map needs two axes
+        _map(me, factors)
     if factors[0]["genres"]:
         genres = me.words.genres
         lead = f"Gold {genres} go with a taste's first name, and blue with its second."
