@@ -5,7 +5,6 @@ Every row is one list, and an item of -1 stands for none.
 
 from dataclasses import dataclass
 from itertools import repeat
-from math import log2
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,8 @@ from recsys.lists.query import Query
 USUAL_PENALTY, MOST_PENALTY = 0.25, 2.0
 """Each earlier pick multiplies a score by exp(−penalty · similarity²). These are the penalties at
 the default variety of ½ and at 1."""
+ONE_ITEM_SHARE = 0.2
+"""A history of one item gets this share of the usual penalty."""
 MOST_FAVOURITES, MOST_TASTES = 15, 8
 """Each taste gets its share for a history of up to so many items. A longer one needs no help."""
 TASTE_PULL = 4.0
@@ -87,16 +88,20 @@ class Variety:
     space: ItemSpace
     groups: ItemGroups
     level: float
+    short_shares: np.ndarray | None = None
+    """For each list, how short its history is; see `blend.short_share`."""
 
     @property
-    def penalty(self) -> float:
+    def penalty(self) -> float | np.ndarray:
         """It rises as a power of the level, through the usual penalty at ½ to the most at 1.
 
-        The usual one is for three kinds of evidence. With fewer, all that suits a person looks
-        alike, so it is lower.
+        The usual one is for three kinds of evidence and a long history. With less of either, all
+        that suits a person looks alike, so it is lower.
         """
         usual = USUAL_PENALTY * (self.space.kinds_of_evidence / 3) ** 2
-        return MOST_PENALTY * self.level ** log2(MOST_PENALTY / usual)
+        if self.short_shares is not None:
+            usual *= 1 - (1 - ONE_ITEM_SHARE) * np.square(self.short_shares)
+        return MOST_PENALTY * self.level ** np.log2(MOST_PENALTY / usual)
 
     def chosen(self, scored: Scored, length: int, favourites: np.ndarray | None = None) -> Scored:
         """Lists of up to a `length`, which give each taste among the `favourites` its share.
@@ -116,7 +121,8 @@ class Variety:
         scores = scored.scores.astype(np.float32)
         scores[items < 0] = 0
         columns = np.full((lists, min(length, width)), -1, np.int32)
-        choose_greedily(space, items, titles, self.penalty, shares, pulls, scores, columns)
+        penalties = np.full(lists, self.penalty, np.float64)
+        choose_greedily(space, items, titles, penalties, shares, pulls, scores, columns)
         return Scored(items, scores).at(columns)
 
 

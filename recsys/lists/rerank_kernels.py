@@ -23,14 +23,14 @@ An item must then be nearly as close to them as the closest of the genre is."""
 
 
 @kernel(
-    *(bundle(SpaceArrays), reads(int32, 2), reads(int32, 2), float64),
+    *(bundle(SpaceArrays), reads(int32, 2), reads(int32, 2), reads(float64)),
     *(reads(float32, 2), reads(float32, 3), writes(float32, 2), writes(int32, 2)),
 )
 def choose_greedily(
     space: SpaceArrays,
     items: np.ndarray,
     titles: np.ndarray,
-    penalty: float,
+    penalties: np.ndarray,
     shares: np.ndarray,
     pulls: np.ndarray,
     scores: np.ndarray,
@@ -49,7 +49,7 @@ def choose_greedily(
     left, pull = np.empty(width, np.float32), np.empty(width, np.float32)
     compared, served = np.empty(width, np.int32), np.empty(tastes, np.float32)
     for row in range(len(scores)):
-        served[:], left[:] = 0, 1
+        served[:], left[:], penalty = 0, 1, penalties[row]
         for position in range(out.shape[1]):
             for column in range(width if position % _PAGE == 0 else 0):
                 left[column] = scores[row, column] if left[column] else 0

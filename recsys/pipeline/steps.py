@@ -177,7 +177,9 @@ class Lists:
             return rerank.plainly(picks, scored, length)
         both = Scored(picks.items, picks.scores + np.inf).plus(scored)
         length = max(length, picks.items.shape[1])
-        variety = rerank.Variety(self._model.space, self._model.groups, self._query.variety)
+        model, query = self._model, self._query
+        short_shares = None if query.together else self.scoring.short_shares()
+        variety = rerank.Variety(model.space, model.groups, query.variety, short_shares)
         chosen = variety.chosen(both, length, self._favourites())
         if picks.items.size:
             earlier = (chosen.scores == np.inf) & (chosen.items >= 0)
