@@ -186,6 +186,13 @@ class Model:
 
         return Interpreter(self.catalogue, self.space, self.title_index.titled)
 
+    @cached_property
+    def offered(self) -> np.ndarray | None:
+        """A weight of 1 for each item that meets the model's own condition; None without one."""
+        if "where" not in self.events.conventions:
+            return None
+        return listable(self.events).astype(np.float32)
+
     def best_known(self, n: int) -> np.ndarray:
         return np.argsort(-self.item_counts, kind="stable")[:n]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -67,16 +68,18 @@ class Shaping:
             model.rated()
         elif query.gems:
             factors.append(rerank.gem_weights(model.item_counts, model.event_counts, query.gems))
-        is_filtered = query.is_filtered or "where" in model.events.conventions
-        if query.basket is not None or is_filtered or query.doubtful:
+        if query.basket is not None or query.is_filtered or query.doubtful:
             factors.append(allowed := listable(model.events, query))
             allowed[[] if query.basket is None else query.basket] = False
             allowed[(doubtful := catalogue.ids.rows(query.doubtful))[doubtful >= 0]] = False
+        elif model.offered is not None:
+            allowed = model.offered > 0
+            factors.append(model.offered)
         if query.about is not None:
             factors.append(model.words.weights(query.about, graded=query.order != "prediction"))
             loose = model.words.match(query.about).loose
         factors += [np.where(satisfying(catalogue, sql), by, 1) for by, sql in query.boosts]
-        weights = np.prod(factors, axis=0, dtype=np.float32) if factors else None
+        weights = reduce(np.multiply, factors).astype(np.float32, copy=False) if factors else None
         pins = _NO_PINS if query.pin is None else model.item_rows(dict.fromkeys(as_ids(query.pin)))
         return cls(allowed, weights, pins, own, loose)
 
@@ -111,7 +114,7 @@ class Lists:
         model, query = self._model, self._query
         if model.cart and query.basket is not None and len(query.basket):
             return model.cart.scoring(query.basket, query.people, query.again)
-        given = self._weights if query.about else None
+        given = self._weights if query.about else model.offered
         return model.interactions.scoring(query.people, query.order == "score", query.again, given)
 
     def answer(self) -> pl.DataFrame:
