@@ -72,8 +72,8 @@ def summary(me: UserState, taste: Taste, who: str) -> tuple[Html, list[Html]]:
         name = tag("b", markup.worded(cliques[0]["name"]))
         lines.append([f"{who} belong most to the clique ", name, "."])
     for factor in sorted((x for x in factors if x["notable"]), key=lambda x: -abs(x["place"])):
-        ends = markup.poles(factor)[:: 1 if factor["place"] > 0 else -1]
-        near, far = (re.sub("^Like ", f"{words.item}s like ", end) for end in ends)
+        poles = markup.poles(factor)[:: 1 if factor["place"] > 0 else -1]
+        near, far = (re.sub("^Like ", f"{words.item}s like ", end) for end in poles)
         lines.append([f"{who} would take ", tag("b", near), f" over {far}."])
     if scale and abs(extra := taste.generosity or 0) > NOTABLE_POINTS * span:
         points = f"{figure(abs(extra), scale)} points {'higher' if extra > 0 else 'lower'}"
