@@ -168,7 +168,8 @@ function fill(stars) {
   stars.innerHTML = Array.from({ length: 2 * high }, (_, at) => {
     const half = (at + 1) / 2, value = Math.max(half, low);
     const stop = half === (Math.round(2 * saved) / 2 || Math.ceil(high / 2));
-    return `<button value="${value}" aria-label="${value} stars" aria-pressed="${stop && saved > 0}"
+    return `<button value="${value}" aria-label="${value} star${value === 1 ? "" : "s"}"
+      aria-pressed="${stop && saved > 0}"
       tabindex="${stop ? 0 : -1}" class="${half <= saved + 0.25 ? "on" : ""}"></button>`;
   }).join("");
 }

@@ -196,7 +196,8 @@ class Tab:
     def rate(self, title, stars):
         self.page.get_by_role("searchbox").fill(title)
         expect(self.page.locator("aside").get_by_text("Skip")).to_have_count(0)
-        self.press(f"{stars} stars", self.page.locator("aside").get_by_role("group", name=title))
+        name = "1 star" if stars == 1 else f"{stars} stars"
+        self.press(name, self.page.locator("aside").get_by_role("group", name=title))
         expect(self.toast).to_contain_text(re.compile(f"{re.escape(title)}.*: rated {stars}Undo"))
 
     def upload(self, name, text, at=0):

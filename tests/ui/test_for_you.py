@@ -271,7 +271,7 @@ def test_an_import_is_reported_and_a_restart_loses_and_replays_nothing(
         tab.rate("The Thing", 3)
         tab.page.close()
         expect(idle.stars("M*A*S*H")).to_have_count(0)
-        idle.press("1 stars", idle.stars("Casablanca"))
+        idle.press("1 star", idle.stars("Casablanca"))
         expect(idle.toast).to_contain_text("rated 1")
         idle.page.close()
     assert saved(server) == {"6": 1, "5": 1.5, "7": 3}
@@ -305,6 +305,8 @@ def test_a_request_in_words_shapes_the_picks_and_stays_text(public_server, visit
 
 def test_people_at_once_get_their_own_lists(public_server, visit, model_path):
     tabs = [visit(public_server) for _ in range(3)]
+    for tab in tabs:
+        expect(tab.page.locator(".card .stars").nth(3).locator("button")).to_have_count(10)
     # Each waits for the same moment to rate two items, in its own way.
     arm = """(k) => [k, k + 1].map((place, turn) => {
         const stars = document.querySelectorAll(".card .stars")[place];

@@ -207,7 +207,7 @@ def test_books_leave_films_alone_and_keep_their_ratings_and_their_model(serving,
         tab.sees("You marked titles like these under another catalogue: Casablanca")
         tab.press("They are the same books: copy my marks")
         has("Casablanca", 5)
-        tab.press("1 stars", tab.stars("Casablanca"))
+        tab.press("1 star", tab.stars("Casablanca"))
         has("Casablanca", 1)
         for control, column, title in [
             ("Year column", "written", "Casablanca"),
