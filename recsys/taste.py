@@ -15,9 +15,9 @@ from recsys.dataset.ids import as_id, as_ids
 from recsys.dataset.meanings import Meaning
 from recsys.errors import RecsysError
 from recsys.explain.factor_summary import FactorSummary
-from recsys.lists.interactions import n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored, Variety
+from recsys.lists.scoring import n_candidates
 from recsys.model.trained import Model
 from recsys.options import require_count, takes
 from recsys.options.lists import ListOptions

@@ -13,9 +13,9 @@ from recsys.compute.threads import spans, using_threads
 from recsys.dataset.catalogue import ITEM_SCHEMA, Catalogue
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
-from recsys.lists.interactions import n_candidates
 from recsys.lists.query import Query
 from recsys.lists.rerank import Page, Scored
+from recsys.lists.scoring import n_candidates
 from recsys.model.trained import Model
 from recsys.pipeline.steps import Lists, Shaping, blocks_of
 

@@ -12,9 +12,9 @@ from recsys.dataset.meanings import Meaning
 from recsys.dataset.scale import liked_threshold
 from recsys.items.titles import display_title
 from recsys.lists.baskets.cart import CartScoring
-from recsys.lists.interactions import Scoring
 from recsys.lists.query import Query
 from recsys.lists.rerank import Page
+from recsys.lists.scoring import Scoring
 from recsys.lists.signals.weighting import Plain
 from recsys.model.trained import Model
 

@@ -10,13 +10,12 @@ from recsys.dataset.history import Histories
 from recsys.lists.blend import POPULARITY, USES, Blend, short_share
 from recsys.lists.packing import LargeArrays
 from recsys.lists.scorer import Scorer, Weighted
-from recsys.lists.scoring import Scoring, n_candidates
+from recsys.lists.scoring import Scoring
 from recsys.lists.signals.content import Content
 from recsys.lists.signals.families import Families
 from recsys.lists.signals.family import Signal, ranks_of
 from recsys.lists.signals.weighting import Norms, Plain, Weigher
 
-__all__ = ["InteractionModel", "Scoring", "n_candidates"]
 HORIZON = 10
 """An item's odds are this many times its chance of being the very next event."""
 

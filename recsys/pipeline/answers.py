@@ -9,9 +9,9 @@ import polars as pl
 from recsys.completion.factors import interval
 from recsys.explain.reasons import reasons
 from recsys.lists.baskets.cart import CartScoring
-from recsys.lists.interactions import Scoring
 from recsys.lists.query import Query
 from recsys.lists.rerank import Page
+from recsys.lists.scoring import Scoring
 from recsys.model.trained import Model
 
 if TYPE_CHECKING:

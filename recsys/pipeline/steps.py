@@ -13,9 +13,10 @@ from recsys.lists import rerank
 from recsys.lists.baskets.cart import CartScoring
 from recsys.lists.conditions import satisfying
 from recsys.lists.filters import listable
-from recsys.lists.interactions import HistoryScoring, n_candidates
+from recsys.lists.interactions import HistoryScoring
 from recsys.lists.query import Query
 from recsys.lists.rerank import Scored
+from recsys.lists.scoring import n_candidates
 from recsys.lists.user_items import UserFilters
 from recsys.model.trained import Model
 from recsys.pipeline import answers
