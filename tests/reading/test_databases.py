@@ -18,6 +18,7 @@ import pytest
 
 from recsys import Upload, load_items, load_ratings
 from tests.reading.test_sources import EVENTS, FRAME, ITEMS, assert_same, expected, failure
+from tests.waiting import until
 
 PASSWORD = "s3cr/et@word"
 LOGIN = "shop:s3cr%2Fet%40word@127.0.0.1"
@@ -185,7 +186,8 @@ def test_ctrl_c_stops_a_query(database):
         "mysql": "SELECT id FROM information_schema.processlist WHERE state = 'User sleep'",
     }
     if query := running.get(str(database).partition(":")[0]):
-        assert not len(load_items(database, query=query))
+        # The server ends the query a moment after it has told the client so.
+        until(lambda: not len(load_items(database, query=query)), seconds=30)
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "duck"])

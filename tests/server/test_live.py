@@ -21,15 +21,9 @@ import pytest
 from recsys import Recommender, RecsysError
 from recsys.server.running import serve as serve_here
 from recsys.server.web import listener
+from tests.waiting import until
 
 TOKEN = "0123456789abcdef"
-
-
-def until(holds):
-    deadline = time.monotonic() + 300
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_no_event_is_lost_or_doubled_by_updates_a_new_model_and_a_kill(
