@@ -23,9 +23,17 @@ if TYPE_CHECKING:
 
 SOURCES = 3
 """The most items of a person's own that are given for a pick."""
-RELATED, CLOSE = 0.3, 0.52
-"""From the first of these similarities, a pick is said to suit a history. An item is named from
-the second if it shares no genre with the pick, and nearer the first the more that it shares."""
+RELATED = 0.3
+"""From this similarity to a liked item, a pick is not put down to its popularity."""
+CLOSE, CLOSE_IN_GENRE = 0.5, 0.35
+"""An item is named from the first of these similarities if it shares no genre with the pick, and
+from nearer the second the more that it shares."""
+FAVOURITE_LIFT = 3
+"""A person has a taste for a genre if they like two or more of it, at this many times its usual
+share. So a genre that over a third of items have, which says little of any, is never named."""
+_USUAL_ITEMS = 500
+"""A genre's usual share is that among this many of the best known items."""
+_GENRE_BITS = np.uint64(1) << np.arange(64, dtype=np.uint64)
 _SAME_GENRES = 2 / 3
 """Two items with the same two genres share this much, and more counts no further."""
 _NEARLY = 0.85
@@ -48,7 +56,8 @@ def reasons(
 ) -> list[pl.Series]:
     """For each pick, `baseline`, the effects in `because` and `others` add up to its prediction."""
     named, often = np.full((len(page.items), SOURCES), -1), np.zeros(len(page.items), bool)
-    people, related = query.people.counted, np.full(len(page.items), -1)
+    people = query.people.counted
+    kindred, related = np.full(len(page.items), -1), np.zeros(len(page.items), bool)
     if isinstance(scoring, CartScoring):
         assert query.basket is not None
         people = people.take(~np.isin(people.events.items, query.basket))
@@ -58,16 +67,16 @@ def reasons(
         cells = page.people, page.ranks - page.ranks.min()
         picks = np.zeros((len(people), cells[1].max() + 1), np.int32)
         picks[cells] = page.items
-        named, related = (found[cells] for found in _sources(model, scoring, picks))
+        named, kindred, related = (found[cells] for found in _sources(model, scoring, picks))
     own = (people.tally(slice(None), page.people, page.items) > 0) & ~often
     named[own, 0], named[own, 1:] = page.items[own], -1
     popular = model.popularity[page.items] >= WELL_KNOWN
-    popular &= (named[:, 0] < 0) & (related < 0) & ~page.pinned & (not query.about)
+    popular &= (named[:, 0] < 0) & (kindred < 0) & ~related & ~page.pinned & (not query.about)
     if isinstance(scoring, CartScoring):
         by_source = _beside(model, named[:, 0], often)
     else:
         by_source = _like(model, people, page, named[:, :2])
-    columns = page.people, page.items, page.pinned, own, named[:, 0] >= 0, popular, related
+    columns = page.people, page.items, page.pinned, own, named[:, 0] >= 0, popular, kindred
     sentences = [
         "Pinned" if pinned
         else _repeat(model, people[person], item) if again
@@ -85,27 +94,58 @@ def reasons(
     ]
 
 
-def _sources(model: Model, scoring: Scoring, picks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For people × picks, find their own items to name, and the nearest related one; -1 is none.
+def _sources(
+    model: Model, scoring: Scoring, picks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For people × picks, find their own items to name, one that shares a favourite genre, and
+    whether any is related. An item of -1 is none.
 
     An item is named only if it raised the pick's score, is close to it, and was liked if rated.
     """
     starts, ranks, weights = scoring.people.pairs
-    own, theirs = model.interactions.order[ranks, None], picks.repeat(np.diff(starts), axis=0)
-    alike = model.space.paired(theirs, own) * (weights[Plain.LIKED] > 0)[:, None]
-    shared = model.groups.shared_genres(theirs, own)
-    close = alike >= CLOSE - np.minimum(shared / _SAME_GENRES, 1) * (CLOSE - RELATED)
+    liked = np.flatnonzero(weights[Plain.LIKED] > 0)
+    starts = liked.searchsorted(starts)
+    counts = np.diff(starts)
+    own, theirs = model.interactions.order[ranks[liked], None], picks.repeat(counts, axis=0)
+    alike, shared = model.space.paired(theirs, own), model.groups.shared_genres(theirs, own)
+    close = alike >= CLOSE - np.minimum(shared / _SAME_GENRES, 1) * (CLOSE - CLOSE_IN_GENRE)
 
     # Each pick's column is laid after the last, so that a run is one person's items for one pick.
     firsts = starts[:-1] + len(own) * np.arange(picks.shape[1])[:, None]
     runs = np.append(firsts, alike.size)
-    related = largest(runs, (alike * (alike >= RELATED)).T.ravel(), 1).reshape(firsts.shape).T
-    nearest = np.append(alike.T.ravel(), 0)[related].repeat(np.diff(starts), axis=0)
-    close &= alike >= _NEARLY * nearest
-    worth = scoring.lifts(picks, close.any(axis=1)) * close * alike**2
-    best = largest(runs, worth.T.ravel(), SOURCES).reshape(*firsts.shape, SOURCES).swapaxes(0, 1)
+
+    def best(worth: np.ndarray, n: int) -> np.ndarray:
+        return largest(runs, worth.T.ravel(), n).reshape(*firsts.shape, n).swapaxes(0, 1)
+
+    nearest = np.append(alike.T.ravel(), 0)[best(alike * (alike >= RELATED), 1)[..., 0]]
+    close &= alike >= _NEARLY * nearest.repeat(counts, axis=0)
+    wanted = np.zeros(len(ranks), bool)
+    wanted[liked] = close.any(axis=1)
+    named = best(scoring.lifts(picks, wanted)[liked] * close * alike**2, SOURCES)
+
+    genres = model.groups.genres[own]
+    both = model.groups.genres[theirs] & genres
+    favourites = _favourite_genres(
+        model, genres, counts[counts > 0], np.bitwise_or.reduce(both, None)
+    )
+    # The rarest genre of a pair has the highest bit, so this asks whether it is a favourite.
+    kindred = best(alike * ((both & favourites) > (both & ~favourites)), 1)[..., 0]
     items = np.append(np.tile(own[:, 0], picks.shape[1]), -1)
-    return items[best], items[related]
+    return items[named], items[kindred], nearest > 0
+
+
+def _favourite_genres(
+    model: Model, genres: np.ndarray, counts: np.ndarray, among: np.uint64
+) -> np.ndarray:
+    """For each like, return the bits `among` some genres that its person has a taste for.
+
+    `genres` has a row for each like, and `counts` says how many are each person's in turn.
+    """
+    bits = _GENRE_BITS[(_GENRE_BITS & among) > 0, None]
+    usual = ((model.groups.genres[model.interactions.order[:_USUAL_ITEMS]] & bits) > 0).mean(axis=1)
+    likes = np.add.reduceat((genres.T & bits) > 0, counts.cumsum() - counts, axis=1, dtype=np.int32)
+    is_favourite = (likes > 1) & (likes >= FAVOURITE_LIFT * np.outer(usual, counts))
+    return (bits.T @ is_favourite).T.repeat(counts, axis=0)
 
 
 def _like(model: Model, people: Histories, page: Page, two: np.ndarray) -> list[str]:
@@ -158,14 +198,14 @@ def _repeat(model: Model, history: History, item: int) -> str:
     return f"You have {past} this " + {1: "before", 2: "twice"}.get(times, f"{times:,} times")
 
 
-def _otherwise(model: Model, item: int, popular: bool, related: int, events: int) -> str:
+def _otherwise(model: Model, item: int, popular: bool, kindred: int, events: int) -> str:
     """Say less, where no item of the person's own is close enough to name."""
     if popular:
         return "Popular with everyone"
     if not model.item_counts[item]:
         return "New, and not yet chosen by anyone"
-    if related >= 0 and (genre := model.groups.rarest_shared_genre(item, related)):
-        return f"Suits your taste for {genre}"
+    if kindred >= 0:
+        return f"Suits your taste for {model.groups.rarest_shared_genre(item, kindred)}"
     return "Suits your history as a whole" if events else "Chosen by other people"
 
 

@@ -80,10 +80,37 @@ def test_a_far_item_is_not_named_beside_a_near_one(film_model):
     assert pairs
 
 
-def test_where_no_item_is_close_enough_a_shared_genre_is_named(film_model, monkeypatch):
+@pytest.mark.parametrize(
+    ("ratings", "is_named"),
+    [
+        ({"i0": 5, "i2": 5}, True),
+        ({"i0": 5}, False),
+        ({"i0": 5, "i2": 1}, False),
+        ({f"i{j}": 5 for j in (0, 2, *range(20, 60))}, False),
+    ],
+)
+def test_a_genre_is_named_only_if_the_person_leans_to_it(
+    film_model, monkeypatch, ratings, is_named
+):
+    monkeypatch.setattr(reasons, "CLOSE", 9)
+    monkeypatch.setattr(reasons, "CLOSE_IN_GENRE", 9)
+    western = pl.col("item").is_in(["i0", "i2", "i4"])
+    genres = pl.when(western).then(pl.col("genres").list.concat(pl.lit("Western")))
+    items = film_model.events.items.with_columns(genres.otherwise("genres"))
+    model = film_model.with_items(Catalogue(items))
+    reason = model.recommend(ratings=ratings, among=["i4"], explain=True)["reason"].item()
+    assert (reason == "Suits your taste for Western") == is_named
+
+
+def test_a_genre_that_half_the_catalogue_has_is_never_named(film_model, monkeypatch):
     monkeypatch.setattr(reasons, "CLOSE", 9)
     picks = film_model.recommend(ratings={"i0": 5, "i2": 5}, n=3, explain=True)
-    assert {*picks["reason"]} == {"Suits your taste for Comedy"}
+    assert {*picks["reason"]} == {"Suits your history as a whole"}
+
+
+def test_someone_who_likes_nothing_has_no_item_named(film_model):
+    picks = film_model.recommend(ratings={"i0": 1}, explain=True)
+    assert picks["watched"].list.len().max() == 0
 
 
 @pytest.mark.parametrize(("kind", "verb"), [(None, "chose"), ("view", "showed interest in")])
