@@ -10,12 +10,12 @@ FILLER = frozenset(
     """
     a about after all also am an and any anything are as at based be been best bit by can could
     directed do else era everything featuring feel feeling film films find flick flicks for from
-    full genre get give good great had has have he her his i id idea ideally ideas if ill im in into
-    is it item items its just kind like little looking lot made make makes maybe me mood more
+    full genre get give go good great had has have he her his i id idea ideally ideas if ill im in
+    into is it item items its just kind like little looking lot made make makes maybe me mood more
     most movie movies much my need nice of on one ones or our pack please preferably product
     products quite rather really recommend released releases see set she should show similar so some
     someone something sort starring stories story stuff than thanks that thats the their them there
-    they thing things this to tonight too us very want was watch we what when where which who with
+    they thing things this to tonight too us very w want was watch we what when where which who with
     would you your
     """.split()  # noqa: SIM905
 )
@@ -33,6 +33,7 @@ SPELLINGS = {
     r"ww ?(?:ii|2)|world war (?:2|two)|second world war": "world war ii",
     r"feel[ -]good": "feelgood",
     r"whole family|(?:family|kid|child)[ -]friendly": "children",
+    r"w/o(?:ut)?": "without",
     r"unlike": "not like",
     r"nonviolent": "non-violent",
 }

@@ -93,7 +93,7 @@ class Interpreter:
 
     def _parts_of(self, text: str) -> list[Part]:
         parts = self._dated(parts_of(Phrases(text, self._vocabulary, self._like)))
-        unknown = [at for at, part in enumerate(parts) if not part.concept]
+        unknown = [at for at, part in enumerate(parts) if not (part.concept or part.doubtful)]
         for at in unknown[:MOST_PARAPHRASED]:
             if self._paraphraser:
                 parts[at] = replace(parts[at], concept=self._paraphraser.concept(parts[at].words))

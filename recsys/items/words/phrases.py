@@ -18,34 +18,41 @@ _DISLIKE = (
     r"|dislike[sd]?|loathes?|detests?|(?:cant|cannot) (?:stand|bear)"
 )
 _COMPANY = (
-    r"(?:my|our) (?:wife|husband|partner|(?:boy|girl)?friends?|mum|mom|mother|dad|father|parents)"
+    r"(?:my|our) (?:wife|husband|partner|(?:boy|girl)?friends?|mum|mom|mother|dad|father|parents"
+    r"|son|daughter|brother|sister)"
 )
 ROLES = {
     # The commas of "no war, horror or crime" do not end the "no".
     "or": r"(?:, )?or|,(?=(?: \w+(?: \w+)? ,)* \w+(?: ,)? n?or )",
     "stop": r"[,;.!?]|but|yet|though|although|however|(?:as|so) long as|provided|providing",
     "and": r"and",
-    "not": rf"{_DISLIKE}|not (?:a (?:big )?fan of|keen on|interested in)|no|not|none|never|nothing"
+    "not": rf"{_DISLIKE}|not (?:a (?:big )?fan of|keen on|interested in)|not|none|never|nothing"
+    r"|no (?:way|chance|time for)|had (?:it with|my fill of)|(?:can|could) (?:do|live) without"
+    r"|no(?! [.!]|$)|nobody|nowhere|(?:ditch|drop|hold|lose|forget|spare me|cut) the"
+    r"|cut(?:ting)? (?:back|down) on|(?:give|gave|given|giving) up|(?:gone|went) off|steer clear"
     r"|(?:do|does|did|is|are|was|were|wo|ca|ai|has|have|had|would|could|should|must)nt|cannot"
     r"|neither|nor|zero|avoid(?:ing)?|skip|exclude|too (?:many|much)|(?:im|am) over"
     r"|(?:leave|cut) out|(?:stay|keep) away from|rather than|instead of|fed up with|allergic to"
-    r"|(?:tired|sick|bored|scared|afraid|free|enough|done) (?:of|with|from)|had enough",
+    r"|(?:tired|sick|bored|scared|afraid|free|enough|done) (?:of|with|from)"
+    r"|(?:already )?(?:had|have|got|seen) enough|already (?:have|own|got|bought|seen|watched)",
     "except": r"except|excluding|without|minus|sans|besides|barring|other than|(?:apart|aside) from"
-    r"|(?:any|anything|everything|all|whatever)(?: else| at all| genre| kind| film| movie)*"
-    r" but(?! without)",
+    r"|(?:any|anything|everything|all|whatever)(?: else| at all| genre| kind| film| movie"
+    r"| colou?rs?| size| shape| style| type| brand| flavou?r| decade| year)*"
+    r" but(?! without| not?\b)",
     "less": r"non|less|least|fewer|low(?: in| on)?|(?:light|easy) on"
     r"|not (?:too|very|so|overly|that|as|at all)",
     "free": r"free",
     "rejected": r"excluded|no thanks|no thank you|bores? me|sucks?|leaves? me cold"
+    r"|(?:no|nope|nah|not (?:really|any ?more|today|tonight|again)|never again)(?= [.!]|$)"
     r"|(?:is|are) (?:so |too |just )?(?:out|boring|dull|awful|terrible|overrated|overdone|a no)"
     r"|(?:dont|doesnt|do not|does not) (?:do (?:it|much|anything) for|work for|appeal to|interest)"
     rf"|(?:isnt|arent|not) (?:my thing|for me)|i (?:{_DISLIKE})(?= [,;.!?]| but|$)",
     "resume": r"just|only|with|for|more|lots|plenty|want|need|prefer|i|give|show"
-    r"|and (?:a|an|some|something)",
+    r"|and (?:a|an|some|something)|so|then|maybe|perhaps|something|(?:how|what) about|lets|try",
     "like": r"like|similar to|in the (?:vein|style|spirit) of|along the lines of"
     r"|reminiscent of|reminds me of|loved|liked|enjoyed",
-    "fond": r"(?:i|id|we|would|who|he|she|really|feel) (?:like|love|enjoy)s?|fans? of"
-    r"|love(?= a | an )",
+    "fond": r"(?:i|id|we|would|who|he|she|really|feel) (?:like|love|enjoy|adore|fancy)s?"
+    r"|(?:big |huge )?fans? of|love(?= a | an )|loves|likes|enjoys|adores",
     "than": r"than",
     "titles": r"in (?:the |its |their )?titles?",
     "allowing": r"(?:dont|doesnt|do not|does not) (?:mind|hate)|no (?:problem with|objection to)"
@@ -53,6 +60,7 @@ ROLES = {
     "allowed": r"(?:is|are) (?:fine|ok|okay|alright|allowed|no problem)",
     # These deny nothing and ask for nothing, whatever their words do elsewhere.
     "filler": r"not (?:just|only)|wouldnt (?:mind|hate|say no)|why not|or not|nothing beats"
+    r"|(?:ran|run|running|im|am|were|are) (?:out of|low on)|the better"
     r"|(?:cant|cannot|never) (?:get enough|go wrong|beat|resist|wait|(?:get )?(?:tired?|bored) of)"
     r"|(?:never|not|havent|hasnt)(?: really| yet| ever)? (?:seen|watched|read|tried)"
     r"|(?:(?:dont|do not|cant|cannot) (?:know|decide|choose)|not sure|no idea)(?! about)"
@@ -62,6 +70,8 @@ ROLES = {
 """The words of grammar, by what they do. Of two roles that match, the longer counts, and then the
 earlier. Within a pattern the earlier counts, so a phrase comes before its first word."""
 _GRAMMAR = {role: re.compile(rf"(?:{words})(?= |$)") for role, words in ROLES.items()}
+_MINUS = re.compile(r"(?<![^ ,])-(?=[^\W\d_])")
+"""A search engine's way of saying no, as in "comedy -romance"."""
 _OCCASIONS = ("night", "evening", "day", "weekend")
 
 
@@ -72,7 +82,7 @@ class Phrase:
     words: str
     """They are as typed."""
     role: str | None = None
-    """A word of grammar has one of the `ROLES` or is an "occasion", and other words have none."""
+    """A word of grammar has one of the `ROLES` or is an "occasion". Most others have none."""
     concept: Concept | None = None
 
 
@@ -89,7 +99,8 @@ class Phrases:
     """The phrases of a `text`, in order. `titled` finds what is like the item with some title."""
 
     def __init__(self, text: str, vocabulary: Lexicon, titled: Titled) -> None:
-        self._text, self._vocabulary, self._titled = standardised(text), vocabulary, titled
+        self._text = _MINUS.sub("non-", standardised(text))
+        self._vocabulary, self._titled = vocabulary, titled
         self._tokens = [*TOKEN.finditer(self._text)]
         self._words = [folded(token[0]) for token in self._tokens]
         self._spelt = [

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from recsys.items.words.doubts import with_doubts
 from recsys.items.words.english import folded
 from recsys.items.words.phrases import Phrase
 from recsys.items.words.vocabulary import Concept
@@ -24,6 +25,8 @@ class Part:
     """It is "or" or "and", if one of those joins the part to the one before."""
     occasion: bool = False
     """Whether what goes with it is wanted too, as in "taco night"."""
+    doubtful: bool = False
+    """Whether the words are a whole clause that may mean yes or no, which is not to be guessed."""
 
     @property
     def kind(self) -> str | None:
@@ -41,13 +44,15 @@ def parts_of(phrases: Iterable[Phrase]) -> list[Part]:
     start, link = 0, None  # the first part that it reaches, and the link to the next part
     allowed: set[int] = set()  # the places of the parts that are merely not minded
     is_allowing = is_exception = False
-    for phrase in phrases:
+    for phrase in with_doubts(phrases):
         role, has_reached = phrase.role, len(parts) > start
         if role not in (None, "or", "and", "filler"):
             is_allowing = role == "allowing"
             is_exception = role == "except" or folded(phrase.words) in _PLAIN_DENIALS
         if role in ("or", "and"):
             link = role
+        elif role == "doubt":
+            parts.append(Part(phrase.words, None, wanted=True, doubtful=True))
         elif role in ("stop", "allowing") or (
             role in ("resume", "fond") and has_reached and link != "or"
         ):
