@@ -4,8 +4,8 @@ Nothing is fitted. The service, every command and the app all answer from this.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
@@ -18,6 +18,7 @@ from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
 from recsys.dataset.facts import Route
 from recsys.dataset.history import History
+from recsys.dataset.ids import as_id
 from recsys.dataset.meanings import Meaning
 from recsys.errors import RecsysError
 from recsys.production.entries import on_scale, spelling
@@ -34,19 +35,16 @@ _HISTORY_OVERHEAD = 50
 """What a history's own objects take, counted in events."""
 _QUICKLY_READ = 200
 """Reading up to this many of a person's posted events takes about as long as making a list."""
-ItemRows = list[dict[str, Any]]
+_FEW_ITEMS = 10_000
+"""Up to this many, a new item is worked in so quickly that every list may wait for it."""
 
 
-class _ItemChange(NamedTuple):
-    """Some `rows` of items, with a model as it is `before` and `after` them."""
+class _Kept(NamedTuple):
+    """A person's `history` with so many `posted` events, up to the journal's `number`."""
 
-    before: Recommender
-    rows: ItemRows
-    after: Recommender
-
-    @classmethod
-    def of(cls, model: Recommender, rows: ItemRows) -> "_ItemChange":
-        return cls(model, rows, model.with_items(model.events.catalogue.patched(rows)))
+    number: int
+    posted: int
+    history: History
 
 
 class _Backlog:
@@ -55,27 +53,30 @@ class _Backlog:
     def __init__(self) -> None:
         self.latest: dict[str, int] = {}
         """By user, the journal's `number` of their last event."""
-        self.unread: dict[str, int] = {}
-        """By user, about how many of their events a history has yet to take in."""
+        self.counts: dict[str, int] = {}
         self._lock = Lock()
         self._histories: LRUCache = LRUCache(
-            _CACHED_EVENTS, lambda kept: len(kept[1]) + _HISTORY_OVERHEAD
+            _CACHED_EVENTS, lambda kept: len(kept.history) + _HISTORY_OVERHEAD
         )
 
     def note(self, arrivals: Iterable[tuple[str, int]]) -> None:
         for user, number in arrivals:
+            self.counts[user] = self.counts.get(user, 0) + 1
             self.latest[user] = number
-            self.unread[user] = self.unread.get(user, 0) + 1
 
-    def history(self, user: str) -> tuple[int, History] | None:
-        """Return the `number` of the last event that was read, and the history up to it."""
+    def unread(self) -> "_Backlog":
+        """Return the same backlog without its histories."""
+        other = _Backlog()
+        other.latest, other.counts = self.latest.copy(), self.counts.copy()
+        return other
+
+    def kept(self, user: str) -> _Kept | None:
         with self._lock:
             return self._histories.get(user)
 
     def keep(self, user: str, number: int, history: History) -> None:
         with self._lock, suppress(ValueError):  # one history may be larger than the whole cache
-            self._histories[user] = number, history
-            self.unread.pop(user, None)
+            self._histories[user] = _Kept(number, self.counts[user], history)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,30 @@ class Snapshot:
     """The `number` up to which the model holds the journal's events."""
     erased: Erasures = field(default_factory=Erasures)
     """The people who have been erased since the model was saved."""
+    waiting: tuple[dict[str, Any], ...] = ()
+    """Posted rows of items that the model has yet to work in; see `LiveModel.meanwhile`."""
     _backlog: _Backlog = field(default_factory=_Backlog)
+
+    @cached_property
+    def waiting_items(self) -> frozenset[str]:
+        return frozenset(row["item"] for row in self.waiting)
+
+    def unknown(self, items: Iterable[str]) -> list[str]:
+        """Return the `items` that were never given or posted, each once and in order."""
+        ids = self.model.events.catalogue.ids
+        lacking = (item for item in items if ids.row(item) < 0 and item not in self.waiting_items)
+        return [*dict.fromkeys(lacking)]
+
+    def can_answer(self, items: Iterable[str], is_full: bool) -> bool:
+        """Say whether a list from here can be given, although some rows may be `waiting`.
+
+        `items` are those that the request or the list names. A list that is not full might have
+        room for a waiting one.
+        """
+        if not self.waiting:
+            return True
+        is_large = len(self.model.events.catalogue) > _FEW_ITEMS
+        return is_large and is_full and self.waiting_items.isdisjoint(map(as_id, items))
 
     @cached_property
     def recommender(self) -> Recommender:
@@ -111,15 +135,19 @@ class Snapshot:
 
     def is_quick(self, user: str) -> bool:
         """Say whether `taste` has little or nothing to read for a user."""
-        return self._backlog.unread.get(self.spelling(user), 0) <= _QUICKLY_READ
+        if (count := self._backlog.counts.get(user := self.spelling(user), 0)) <= _QUICKLY_READ:
+            return True
+        return (
+            kept := self._backlog.kept(user)
+        ) is not None and count - kept.posted <= _QUICKLY_READ
 
     def taste(self, user: str) -> Taste:
         """Return a person as they are now, or as last known while the journal cannot be read."""
         events, spelled = self.model.events, self.spelling(user)
         known = events.user_ids.row(user) >= 0
         taste, read = self.model.taste(user) if known else self.model.taste(name=user), self.held
-        if kept := self._backlog.history(spelled):
-            read, taste.history = kept
+        if kept := self._backlog.kept(spelled):
+            read, _, taste.history = kept
         elif self._is_erased(spelled):
             later = ~self.erased.covered_of(spelled, taste.history, events)
             taste.history = replace(taste.history.take(later), user=-1)
@@ -147,11 +175,8 @@ class Snapshot:
                 row.update(guess, known_user=len(taste.history) > 0)
         return rows
 
-    def caught_up(self, ready: _ItemChange | None = None) -> "Snapshot":
-        """Return a snapshot that has whatever the journal has gained since this one.
-
-        A change that is `ready` is used if it is just what the journal has gained of items.
-        """
+    def caught_up(self) -> "Snapshot":
+        """Return a snapshot that has whatever the journal has gained since this one."""
         journal, events = self.journal, self.model.events
         if self.state is None and not journal.file.exists():
             return self
@@ -162,17 +187,33 @@ class Snapshot:
             changes["held"] = journal.held_until(like=events)
             seen = JournalState(state.file, -1, 0, 0)
         if state.items > seen.items and (rows := journal.item_rows(after=seen.items)):
-            if ready is None or ready.before is not self.model or ready.rows != rows:
-                ready = _ItemChange.of(self.model, rows)
-            changes["model"] = ready.after
+            changes |= self._item_changes(rows)
+        since = seen.events
         if state.erasures != seen.erasures:
-            changes["erased"] = journal.erasures() - events.erased
-        newer, since = replace(self, **changes), seen.events
-        # Events on an item were passed over until it was posted.
-        if "erased" in changes or newer.model.events.shape != events.shape:
-            newer, since = replace(newer, _backlog=_Backlog()), 0
+            changes |= {"erased": journal.erasures() - events.erased, "_backlog": _Backlog()}
+            since = 0
+        newer = replace(self, **changes)
         newer._backlog.note(journal.arrivals(max(since, newer.held), state.events))
         return newer
+
+    def changed_model(self) -> Recommender:
+        """Work the `waiting` rows into the model, which takes a while in a large catalogue."""
+        return self.model.with_items(self.model.events.catalogue.patched(self.waiting))
+
+    def with_model(self, model: Recommender, count: int) -> "Snapshot":
+        """Move to a `model` that has the first `count` of the `waiting` rows."""
+        # Events on an item were passed over until it was posted.
+        has_grown = model.events.shape != self.model.events.shape
+        backlog = self._backlog.unread() if has_grown else self._backlog
+        return replace(self, model=model, waiting=self.waiting[count:], _backlog=backlog)
+
+    def _item_changes(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        """Prices and stock are changed at once. Other rows wait, as do any that come after them."""
+        catalogue = self.model.events.catalogue
+        is_simple = not self.waiting and not self.unknown(row["item"] for row in rows)
+        if is_simple and (patched := catalogue.patched(rows)).core is catalogue.core:
+            return {"model": self.model.with_items(patched)}
+        return {"waiting": (*self.waiting, *rows)}
 
     def _is_erased(self, user: str) -> bool:
         return self.erased.cutoff(user) > -np.inf
@@ -186,6 +227,7 @@ class LiveModel:
         prepare: Is given each model before it is used, and raises if it must not be.
         facts_from: Another live model, as in a test between two. This one then has that one's
             journal and items, and learns in memory from whatever that one's updates took in.
+        warm_up: Is given the model after a new item or title, before it is used.
     """
 
     def __init__(
@@ -193,12 +235,13 @@ class LiveModel:
         store: "ModelStore",
         prepare: Callable[[Snapshot], None] = lambda snapshot: None,
         facts_from: "LiveModel | None" = None,
+        warm_up: Callable[[Recommender], None] = lambda model: None,
     ) -> None:
         self._store, self._prepare, self._source = store, prepare, facts_from
         self._journal: Journal = facts_from._journal if facts_from else store.journal
         self._lock, self._stamps = Lock(), self._current_stamps()
         self._snapshot: Snapshot
-        self._ready: _ItemChange | None = None
+        self._warm_up, self._changing_items = warm_up, Lock()
         self.written: float
         """When the file of the model in use was written."""
         self.problem: str | None = None
@@ -211,31 +254,29 @@ class LiveModel:
 
     @property
     def size(self) -> dict[str, int]:
-        events = self.now().model.events
-        return {"events": len(events), "users": events.shape[0], "items": events.shape[1]}
+        snapshot = self.meanwhile()
+        events = snapshot.model.events
+        new = int((events.catalogue.ids.rows(snapshot.waiting_items) < 0).sum())
+        return {"events": len(events), "users": events.shape[0], "items": events.shape[1] + new}
 
     def now(self) -> Snapshot:
-        """Ask the journal what has changed, as any process may have written to it."""
+        """Return the model with all that any process has written to the journal."""
+        if not (snapshot := self.meanwhile()).waiting:
+            return snapshot
+        with self._changing_items:
+            while (snapshot := self.meanwhile()).waiting:
+                self._warm_up(model := snapshot.changed_model())
+                with self._lock:
+                    if self._snapshot.model is snapshot.model:  # and not one from a newer file
+                        self._snapshot = self._snapshot.with_model(model, len(snapshot.waiting))
+                        return self._snapshot
+        return snapshot
+
+    def meanwhile(self) -> Snapshot:
+        """As `now`, but at once: rows that add an item or change what one is are left `waiting`."""
         with self._lock, suppress(Journal.Unusable):
-            self._snapshot = self._snapshot.caught_up(self._ready)
+            self._snapshot = self._snapshot.caught_up()
         return self._snapshot
-
-    @contextmanager
-    def expecting(self, rows: ItemRows, warm_up: Callable[[Recommender], None]) -> Iterator[None]:
-        """Work out a change of items, which the block then puts in the journal.
-
-        A new item or title takes a while in a large catalogue, and `now` need not wait for that.
-        Only after such a change is `warm_up` given the changed model.
-        """
-        change = _ItemChange.of(self.now().model, rows)
-        if change.after.events.catalogue.core is not change.before.events.catalogue.core:
-            warm_up(change.after)
-        self._ready = change
-        try:
-            yield
-            self.now()
-        finally:
-            self._ready = None
 
     def refresh(self) -> bool:
         """Move to a model that has replaced this one's file, and say whether one had.
@@ -266,6 +307,8 @@ class LiveModel:
                 self._journal.file.check()
                 self._journal.restore(like=model.events)
             snapshot = snapshot.caught_up()
+        if snapshot.waiting:
+            snapshot = snapshot.with_model(snapshot.changed_model(), len(snapshot.waiting))
         self._prepare(snapshot)
         with self._lock:
             self._snapshot, self.written = snapshot, written

@@ -81,7 +81,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
         telemetry={"auto_configure": False},
     )
     readers, writers, watchers = map(CapacityLimiter, (_THREADS, _THREADS, 2))
-    item_writer = CapacityLimiter(1)  # each change of items is worked out from the one before
+    item_writer = CapacityLimiter(1)  # each change of items is checked against the one before
     batcher = Batcher()
 
     async def aside(
@@ -145,7 +145,7 @@ def _endpoints(service: Service, metrics: Metrics) -> FastAPI:
 
     @app.post("/items", response_model=m.ItemsReceipt, responses=_UNAVAILABLE)
     async def change_items(rows: Annotated[list[m.ItemRow], _ROWS]) -> Response:
-        """Add or change items, all or none, by rows of the items file. They count at once."""
+        """Add or change items, all or none, by rows of the items file."""
         return await aside(service.change_items, rows, on=item_writer)
 
     @app.post("/erase", response_model=m.ErasureReceipt, responses=_UNAVAILABLE)

@@ -4,8 +4,8 @@ import gc
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from threading import Event as Signal
@@ -35,6 +35,7 @@ _PASSED_ON = ListFields.model_fields.keys() - {"basket"}
 _RELATED = ("similar", "goes-with")
 _log = logging.getLogger("recsys.server")
 Answer = dict[str, Any]
+Now = Callable[[LiveModel], Snapshot]
 Result = TypeVar("Result")
 
 
@@ -53,6 +54,15 @@ class _ListRequest(NamedTuple):
     """What the answer says beside the list."""
 
 
+class _Found(NamedTuple):
+    """A list that has not been given yet."""
+
+    rows: list[Answer]
+    showing: "Showing"
+    snapshot: Snapshot
+    told: Answer
+
+
 class Service:
     """The models in use with their journal and measurements. Threads may share it."""
 
@@ -66,8 +76,10 @@ class Service:
             raise RecsysError(
                 f"There is no model at {rival}.", against=f"Give one, or {POPULAR!r},"
             )
-        self.main = LiveModel(store, self._warm_up)
-        self.rival = LiveModel(ModelStore(rival), self._warm_up, self.main) if rival else None
+        warm_up = partial(_warm_up_lists, kinds=self._kinds_in_use)
+        live = partial(LiveModel, prepare=self._warm_up, warm_up=warm_up)
+        self.main = live(store)
+        self.rival = live(ModelStore(rival), facts_from=self.main) if rival else None
         with suppress(Journal.Damaged):  # the lists go on, and the upkeep says what is wrong
             self.journal.create()
         self._notes = store.measurements if options.measure or options.against else None
@@ -83,9 +95,15 @@ class Service:
         return f"{self.main} in test {test.id} against {test.against}" if test else str(self.main)
 
     def recommend(self, users: list[str], options: ListFields, ratings: dict[str, float]) -> Answer:
-        order = self._order(users, options, ratings, LiveModel.now)
-        rows = order.snapshot.model.recommend(order.people, **order.asked).to_dicts()
-        return self._listed(rows, order.showing, order.snapshot) | order.told
+        def find(now: Now) -> _Found:
+            order = self._order(users, options, ratings, now)
+            rows = order.snapshot.model.recommend(order.people, **order.asked).to_dicts()
+            return _Found(rows, order.showing, order.snapshot, order.told)
+
+        if options.about is not None:  # its words may be those of an item that waits
+            return self._listed(find(LiveModel.now))
+        named = [*options.basket, *(options.pin or ()), *(options.among or ()), *ratings]
+        return self._soonest(find, named, options.n)
 
     def recommend_each(self, users: list[str], options: ListFields) -> list[Answer]:
         """Return what `recommend` gives each of some users, for `options` without a basket."""
@@ -103,62 +121,71 @@ class Service:
             for row in first.snapshot.model.recommend_each(people, **first.asked).to_dicts():
                 lists[row["user"]].append(row)
         return [
-            self._listed(lists[o.people[0].name], o.showing, o.snapshot) | o.told for o in orders
+            self._listed(_Found(lists[o.people[0].name], o.showing, o.snapshot, o.told))
+            for o in orders
         ]
 
     def related(self, kind: str, items: list[str], users: list[str], options: Filtered) -> Answer:
         """Answer a request of the `kind` "similar" or "goes-with"."""
         if not items:
             raise RecsysError("Give `item`, the id of an item.")
-        showing, snapshot = self._route(users, kind, LiveModel.now)
-        model = snapshot.model
-        unknown = _unknown(model, items)
-        if not (known := [item for item in items if item not in unknown]):
-            raise UnknownItem(f"There is no item {items[0]!r} in this model. Give an item's id.")
-        find = model.similar if kind == "similar" else model.goes_with
-        rows = find(known, **self._asked(options)).to_dicts()
-        return self._listed(rows, showing, snapshot) | {"unknown_items": [*unknown]}
+
+        def find(now: Now) -> _Found:
+            showing, snapshot = self._route(users, kind, now)
+            model, unknown = snapshot.model, snapshot.unknown(items)
+            if not (known := [item for item in items if item not in unknown]):
+                raise UnknownItem(
+                    f"There is no item {items[0]!r} in this model. Give an item's id."
+                )
+            related = model.similar if kind == "similar" else model.goes_with
+            rows = related(known, **self._asked(options)).to_dicts()
+            return _Found(rows, showing, snapshot, {"unknown_items": unknown})
+
+        return self._soonest(find, [*items, *(options.among or ())], options.n)
 
     def predict(self, pairs: list[Pair]) -> list[Answer]:
-        return self.main.now().predict([(pair.user, pair.item) for pair in pairs])
+        snapshot = self.main.meanwhile()
+        if not snapshot.can_answer((pair.item for pair in pairs), is_full=True):
+            snapshot = self.main.now()
+        return snapshot.predict([(pair.user, pair.item) for pair in pairs])
 
     def record(self, events: list[Event]) -> Answer:
-        model = self.main.now().model
-        new = self._written(lambda: self.journal.record(map(vars, events), like=model.events))
+        snapshot = self.main.meanwhile()
+        like = snapshot.model.events
+        new = self._written(lambda: self.journal.record(map(vars, events), like=like))
         if self._notes:
-            self._notes.note_events(new, model.events)
-        unknown = _unknown(model, (event.item for event in events))
+            self._notes.note_events(new, like)
         return {
             "recorded": len(new),
             "repeated": len(events) - len(new),
-            "unknown_items": [*unknown],
+            "unknown_items": snapshot.unknown(event.item for event in events),
         }
 
     def change_items(self, rows: list[dict[str, Any]]) -> Answer:
-        model = self.main.now().model
-        checked = check_items(model.events.catalogue, rows) if rows else []
+        snapshot = self.main.meanwhile()
+        checked = check_items(snapshot.model.events.catalogue, rows)
         items = {row["item"] for row in checked}
-        added = len(_unknown(model, items))
-        warm_up = partial(_warm_up_lists, kinds=self._kinds_in_use)
-        with ExitStack() as stack:
-            for live in filter(None, (self.main, self.rival)):
-                stack.enter_context(live.expecting(checked, warm_up))
-            self._written(lambda: self.journal.change_items(checked))
+        self._written(lambda: self.journal.change_items(checked))
+        for live in self._lives:
+            live.meanwhile()  # so that the next list need not read the change
+        added = len(snapshot.unknown(items))
         return {"added": added, "changed": len(items) - added}
 
     def erase(self, users: list[str]) -> Answer:
-        like = self.main.now().model.events
+        like = self.main.meanwhile().model.events
         known = self._written(lambda: self.journal.erase(users, like=like))
         return {"erased": sum(known.values()), "unknown_users": [u for u in known if not known[u]]}
 
     def is_quick(self, users: list[str]) -> bool:
-        """Say whether a list for these needs little reading of their events."""
-        snapshots = (live.now() for live in (self.main, self.rival) if live)
-        return not users or (len(users) == 1 and all(s.is_quick(users[0]) for s in snapshots))
+        """Say whether a list for these has no items to wait for, and few events to read."""
+        snapshots = (live.meanwhile() for live in self._lives)
+        return len(users) <= 1 and all(
+            not snapshot.waiting and all(map(snapshot.is_quick, users)) for snapshot in snapshots
+        )
 
     def backlog(self) -> int:
         """Count the journal's events that the model has yet to take in."""
-        return self.journal.count(after=self.main.now().held)
+        return self.journal.count(after=self.main.meanwhile().held)
 
     def health(self) -> Answer:
         """Say the worst of what is wrong. It makes a list, and reads the journal, to find out."""
@@ -172,7 +199,7 @@ class Service:
         return {
             "status": status,
             "problem": problem,
-            "model": self.main.now().name,
+            "model": self.main.meanwhile().name,
         } | self.main.size
 
     def tend(self) -> None:
@@ -186,14 +213,16 @@ class Service:
         self._told = {*filter(None, problems)}
 
     def follow(self) -> None:
-        """Move to a model that has replaced one in use.
+        """Work in the items that were posted, and move to a model that has replaced one in use.
 
         The old one is freed at the next call, by when its last requests have been answered.
         """
         if self._has_replaced:
             collect_garbage()
             self._has_replaced = False
-        for live in filter(None, (self.main, self.rival)):
+        for live in self._lives:
+            with suppress(Exception):  # any request that needs those items reports it
+                live.now()
             if not live.refresh():
                 continue
             if live.problem:
@@ -224,6 +253,10 @@ class Service:
             if self._notes:
                 self._notes.flush()  # it notes until when the test ran
 
+    @property
+    def _lives(self) -> list[LiveModel]:
+        return [self.main, self.rival] if self.rival else [self.main]
+
     def _start_test(self) -> None:
         for ended in self.store.measurements.start(self.options, self.main.now().model.events):
             _log.info("Test %d has ended, as it ran with other options.", ended)
@@ -236,18 +269,24 @@ class Service:
             self.journal.tend()
             return write()
 
+    def _soonest(self, find: Callable[[Now], _Found], named: list[str], n: int) -> Answer:
+        """Give a list of `n`, which waits for posted items only if they bear on it."""
+        try:
+            found = find(LiveModel.meanwhile)
+            items = [*named, *(row["item"] for row in found.rows)]
+            stands = found.snapshot.can_answer(items, is_full=len(found.rows) == n)
+        except RecsysError:  # it may name an item or a genre that waits
+            stands = False
+        return self._listed(found if stands else find(LiveModel.now))
+
     def _order(
-        self,
-        users: list[str],
-        options: ListFields,
-        ratings: dict[str, float],
-        now: Callable[[LiveModel], Snapshot],
+        self, users: list[str], options: ListFields, ratings: dict[str, float], now: Now
     ) -> _ListRequest:
         kind = "basket" if options.basket else "recommend" if options.about is None else "about"
         showing, snapshot = self._route(users, kind, now, options.offset)
         model, people = snapshot.model, {user: snapshot.taste(user) for user in users}
         strangers = [user for user, taste in people.items() if not len(taste.history)]
-        unknown = _unknown(model, [*options.basket, *(options.pin or ()), *ratings])
+        unknown = snapshot.unknown([*options.basket, *(options.pin or ()), *ratings])
         basket = [item for item in options.basket if item not in unknown]
         ratings = {item: rating for item, rating in ratings.items() if item not in unknown}
         asked, tastes = self._asked(options), [*people.values()] or [model.taste()]
@@ -263,10 +302,10 @@ class Service:
             asked |= {key: to for key, to in (("basket", basket), ("ratings", ratings)) if to}
         told: Answer = {} if options.about is None else {"about": model.understand(options.about)}
         told |= {"known_user": bool(people) and not strangers, "unknown_users": strangers}
-        return _ListRequest(showing, snapshot, tastes, asked, told | {"unknown_items": [*unknown]})
+        return _ListRequest(showing, snapshot, tastes, asked, told | {"unknown_items": unknown})
 
     def _route(
-        self, users: list[str], kind: str, now: Callable[[LiveModel], Snapshot], offset: int = 0
+        self, users: list[str], kind: str, now: Now, offset: int = 0
     ) -> tuple["Showing", Snapshot]:
         """Say how a list is shown, and by which model. Only one named person can be in a test."""
         self._kinds_in_use.add(kind)
@@ -279,13 +318,13 @@ class Service:
             snapshot = now(self.rival)
         return Measurements.Showing(user, kind, arm, test.id, offset), snapshot
 
-    def _listed(self, rows: list[Answer], showing: "Showing", snapshot: Snapshot) -> Answer:
-        """Note a list, and return the fields that the answer to any list has."""
-        name = os.urandom(10).hex()
+    def _listed(self, found: _Found) -> Answer:
+        """Note a list, and return its answer."""
+        (rows, showing, snapshot, told), name = found, os.urandom(10).hex()
         if self._notes:
             self._notes.note_list(name, showing, [row["item"] for row in rows])
         model = POPULAR if showing.arm == POPULAR else snapshot.name
-        return {"items": rows, "list_id": name, "model": model, "arm": showing.arm}
+        return {"items": rows, "list_id": name, "model": model, "arm": showing.arm} | told
 
     def _asked(self, options: Filtered) -> dict[str, Any]:
         """Return only the options that were given, as a list without filters is quicker."""
@@ -296,8 +335,8 @@ class Service:
 
     def _list_problem(self) -> str | None:
         try:
-            for live in filter(None, (self.main, self.rival)):
-                model = live.now().model
+            for live in self._lives:
+                model = live.meanwhile().model
                 model.recommend(model.users[0], where=self.options.where)
         except Exception as error:
             return error.cause if isinstance(error, RecsysError) else repr(error)
@@ -332,12 +371,6 @@ def _warm_up_lists(model: Recommender, kinds: Collection[str]) -> None:
         model.goes_with(item)
     if "about" in kinds:
         model.understand("")
-
-
-def _unknown(model: Recommender, items: Iterable[str]) -> dict[str, None]:
-    """Return the `items` that the model lacks, each once and in order."""
-    ids = model.events.catalogue.ids
-    return dict.fromkeys(item for item in items if ids.row(item) < 0)
 
 
 def collect_garbage() -> None:

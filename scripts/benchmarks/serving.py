@@ -44,7 +44,7 @@ def run(split: Split, requests: int, repeats: int) -> None:
 
 
 def changes(path: Path, count: int) -> None:
-    """Time `POST /items` with one row, and the list that follows it, for one client."""
+    """Time `POST /items` with one row, and the lists that follow it, for one client."""
     model, chance = Recommender.load(path), random.Random(0)
     items, listing = model.items["item"].to_list(), f"/recommend?user={quote(model.users[0])}"
     priced = model.events.catalogue.patched([{"item": item, "price": 1.5} for item in items])
@@ -54,15 +54,19 @@ def changes(path: Path, count: int) -> None:
     }
 
     def medians(port: int, row: Callable[[int], dict[str, Any]]) -> list[str]:
-        pairs = ((_request("/items", [row(turn)]), _request(listing)) for turn in range(count))
-        seconds = [[_load(port, [request])[0] for request in pair] for pair in pairs]
+        seconds = []
+        for posted in map(row, range(count)):
+            naming = _request(f"{listing}&pin={quote(posted['item'])}")
+            requests = _request("/items", [posted]), _request(listing), naming
+            seconds.append([_load(port, [request])[0] for request in requests])
         return [f"{1000 * median:.0f} ms" for median in np.median(seconds, axis=0)]
 
     with TemporaryDirectory() as folder:
         model.with_items(priced).save(copy := Path(folder, "model.recsys"))
         with _served(copy) as (port, _):
             found = [(name, *medians(port, row)) for name, row in rows.items()]
-    print_markdown([f"One of {len(items):,} items", "`POST /items`", "The next list"], found)
+    header = [f"One of {len(items):,} items", "`POST /items`", "The next list", "One that pins it"]
+    print_markdown(header, found)
 
 
 def _measure_service(model: Recommender, port: int, server: psutil.Process, count: int) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 from recsys import LiveModel, Recommender, RecsysError
 from recsys.lists.interactions import InteractionModel
+from recsys.production import live
 
 
 def ids(response):
@@ -79,41 +80,108 @@ def test_of_a_post_and_a_file_the_later_holds(client, run, model_path, tmp_path,
     assert prices(model_path)["new"] == 12
 
 
-def test_no_list_waits_while_a_new_item_is_worked_in(connect, model_path, monkeypatch):
-    client, meanwhile = connect(against=str(shutil.copy(model_path, f"{model_path}.b"))), []
-    with_items = Recommender.with_items
-
-    def slowly(model, catalogue):
-        listing = pool.submit(client.get, "/recommend?user=u2&n=99")
-        meanwhile.append(ids(listing.result(timeout=20)))
-        return with_items(model, catalogue)
-
-    monkeypatch.setattr(Recommender, "with_items", slowly)
-    with ThreadPoolExecutor() as pool:
-        client.post("/items", json=[{"item": "new", "title": "Film 99", "price": 77}])
-        for user in range(8):
-            assert ids(client.get(f"/recommend?user=u{user}&where=price=77")) == {"new"}
-    assert len(meanwhile) == 2 and all(meanwhile)  # each of the two models is made once
+NEW = {"item": "new", "title": "Film 99", "genres": "Opera|Comedy", "price": 77, "in_stock": True}
 
 
-def test_a_change_from_elsewhere_is_not_lost_to_one_that_was_ready(store):
-    live, rows = LiveModel(store), [{"item": "new", "price": 77}]
-    with live.expecting(rows, lambda model: None):
-        store.journal.change_items([{"item": "i1", "price": 500}])
-        store.journal.change_items(rows)
-    found = dict(live.now().model.events.items.select("item", "price").rows())
-    assert (found["i1"], found["new"]) == (500, 77)
+@pytest.fixture
+def large(monkeypatch):
+    """Makes the shop count as one in which a new item takes a while."""
+    monkeypatch.setattr(live, "_FEW_ITEMS", 0)
 
 
-def test_no_list_waits_while_a_changed_model_warms_up(client, monkeypatch):
+@pytest.fixture
+def rebuilds(monkeypatch):
+    """The size of each catalogue whose terms were made again."""
+    sizes, with_items = [], InteractionModel.with_items
+
+    def noted(model, terms):
+        sizes.append(terms.shape[0])
+        return with_items(model, terms)
+
+    monkeypatch.setattr(InteractionModel, "with_items", noted)
+    return sizes
+
+
+def test_new_items_are_worked_in_together_after_their_posts(connect, model_path, large, rebuilds):
+    client = connect(against=str(shutil.copy(model_path, f"{model_path}.b")))
+    rebuilds.clear()
+    for name, added in ("a", 1), ("b", 1), ("a", 0):
+        assert client.post("/items", json=[NEW | {"item": name}]).json()["added"] == added
+    assert not client.post("/events", json=[{"user": "u1", "item": "a"}]).json()["unknown_items"]
+    assert client.get("/health").json()["items"] == 62
+    for path in "/recommend?user=u2", "/recommend?basket=i1", "/similar?item=i1&where=in_stock":
+        assert len(ids(client.get(path))) == 10
+    assert not rebuilds
+    client.service.follow()
+    assert rebuilds == [62, 62]
+    assert ids(client.get("/recommend?user=u1&where=price=77")) == {"b"}
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/similar?item=new",
+        "/similar?item=i1&item=new",
+        "/recommend?user=u2&pin=new",
+        "/recommend?basket=new",
+        "/recommend?user=u2&where=price=77",
+        "/recommend?user=u2&genres=Opera",
+        "/recommend?user=u2&among=new&among=i1&n=1",
+        "/recommend?about=opera",
+    ],
+)
+def test_a_request_that_a_waiting_item_bears_on_waits_for_it(connect, large, path):
+    client = connect()
+    client.post("/items", json=[NEW])
+    found = client.get(path).raise_for_status().json()
+    assert found["items"] == connect().get(path).json()["items"] != []
+    assert not found["unknown_items"]
+
+
+def test_no_list_shows_an_item_as_it_was_before_a_post(connect, large):
+    client = connect(where="in_stock")
+    first, second = (row["item"] for row in client.get("/recommend?user=u2&n=2").json()["items"])
+    client.post("/items", json=[NEW])
+    client.post("/items", json=[{"item": first, "in_stock": False}])
+    assert first not in ids(client.get("/recommend?user=u2"))
+    client.post("/items", json=[{"item": second, "title": "Renamed"}])
+    titles = {row["item"]: row["title"] for row in client.get("/recommend?user=u2").json()["items"]}
+    assert titles[second] == "Renamed"
+
+
+def test_in_a_small_catalogue_every_list_has_the_new_item_worked_in(client, rebuilds):
+    client.post("/items", json=[NEW])
+    client.get("/recommend?user=u2")
+    assert rebuilds == [61]
+
+
+def test_lists_and_posts_go_on_while_a_changed_model_warms_up(client, large, monkeypatch):
     scoring, meanwhile = InteractionModel.scoring, []
+
+    def ask():
+        client.post("/items", json=[{"item": "later", "price": 77}])
+        return client.get("/recommend?user=u2")
 
     def slowly(model, *given):
         if len(model.order) > 60 and not meanwhile:
-            meanwhile.append(pool.submit(client.get, "/recommend?user=u2").result(timeout=20))
+            meanwhile.append(pool.submit(ask).result(timeout=60))
         return scoring(model, *given)
 
     monkeypatch.setattr(InteractionModel, "scoring", slowly)
+    client.post("/items", json=[NEW])
     with ThreadPoolExecutor() as pool:
-        client.post("/items", json=[{"item": "new", "title": "Film 99"}])
+        client.service.follow()
     assert ids(meanwhile[0])
+    assert ids(client.get("/recommend?where=price=77")) == {"new", "later"}
+
+
+def test_a_model_that_is_replaced_while_an_item_is_worked_in_keeps_both(store, shop_model):
+    def replace_once(model):
+        if "u1" in model.users:
+            shop_model.erase("u1").save(store.path)
+            assert served.refresh()
+
+    served = LiveModel(store, warm_up=replace_once)
+    store.journal.change_items([{"item": "new", "price": 77}])
+    model = served.now().model
+    assert "new" in model.items["item"] and "u1" not in model.users
