@@ -13,8 +13,8 @@ NAMING_COMMANDS = {"errors", "compute.cluster", "ui.pages.production"}
 LAYERS = [
     {"errors", "progress"},
     {"options"},
-    {"dataset"},
     {"compute"},
+    {"dataset"},
     {"storage"},
     {"completion"},
     {"items"},

@@ -51,6 +51,12 @@ LARGE_SLACK = 3.0
 """On large data the refit goes on from validation's fit, so each may stop this much sooner."""
 MOST_SWEEPS = 60
 """Few fits need half as many."""
+WARM_UP_PARTS = 10, 10, 10, 10, 10, 10, 5, 5, 3, 3
+"""On very many ratings, each of the first sweeps reads only one in so many blocks of users."""
+LOOSE_SWEEPS = 3
+"""So many of those keep the first precisions, lest factors be pruned before they have formed."""
+SWEEPS_AFTER_WARM_UP = 2
+"""Enough to choose a rank by. If they do not converge, the refit goes on until it does."""
 
 
 def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solution:
@@ -64,6 +70,7 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
     users = _Side(problem.counts[0], user_features.values, first)
     items = _Side(problem.counts[1], item_features, first)
     precisions = np.full(len(users.counts), HELD_PRECISION if held else 1, np.float32)
+    last = problem.sweeps
     if (start := problem.start) and start.item_variances is not None:
         users.resume(start.users.means, start.users.variances)
         table = table_of(*items.resume(start.items, start.item_variances))
@@ -71,6 +78,11 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         precisions[: len(start.users.noise)] = 1 / start.users.noise
     else:
         table = table_of(starting_items(problem, rank))
+        for turn, blocks in enumerate(_warm_up_samples(problem)):
+            table = _warmed_up(grid, blocks, table, users, items, precisions)
+            for side in (users, items) if turn < LOOSE_SWEEPS else ():
+                side.prior = replace(side.prior, precision=first)
+            last = SWEEPS_AFTER_WARM_UP if problem.rough else None
     noise = _Noise.of(precisions, grid)
     objective: list[float] = []
     item_energy = done = 0.0
@@ -83,15 +95,15 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
 
     for sweep in count():
         step = _UserStep(table, users.features, users.prior, noise, sweep < held)
-        sums, parts = step.run(grid, sweep != problem.sweeps, keep=grid.engine.address is None)
+        sums, parts = step.run(grid, sweep != last, keep=grid.engine.address is None)
         overshoot = OVERSHOOT if sweep else 0.0
         prior, user_energy = users.learn(Totals.of([part.totals for part in parts]), overshoot)
         newer, noise_energy = noise.learned(parts, grid, sweep < held)
         if sweep:
             objective.append(float(user_energy + item_energy + noise_energy) / noise.ratings)
         nearness = _nearness(objective[held:], tolerance)
-        share = sweep / problem.sweeps if problem.sweeps else (sweep - held) / MOST_SWEEPS
-        done = max(done, share, 0 if problem.sweeps else nearness)
+        share = sweep / last if last else (sweep - held) / MOST_SWEEPS
+        done = max(done, share, 0 if last else nearness)
         report(done)
         if done == 1:  # the users' rows stay the exact solution for the prior and noise we keep
             break
@@ -111,6 +123,40 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         Posterior(noise.precisions(), table, user_features, users.prior.weights),
         converged=nearness == 1,
     )
+
+
+def _warm_up_samples(problem: Problem) -> list[list[slice]]:
+    """The blocks of users for each sweep of the warm-up. Most problems are too small for one."""
+    if problem.parts == 1 or problem.sweeps:
+        return []
+    strides = (min(parts, problem.parts) for parts in WARM_UP_PARTS)
+    return [problem.grid.blocks[turn % stride :: stride] for turn, stride in enumerate(strides)]
+
+
+def _warmed_up(
+    grid: Grid,
+    blocks: list[slice],
+    table: np.ndarray,
+    users: "_Side",
+    items: "_Side",
+    precisions: np.ndarray,
+) -> np.ndarray:
+    """Sweep over some `blocks` of users as if they were everyone, and return the items' table.
+
+    Far from the optimum, that gains nearly as much as a whole sweep (Hoffman and others,
+    "Stochastic variational inference", 2013). It changes the priors and the noise's `precisions`.
+    """
+    noise = _Noise.of(precisions, grid)
+    step = _UserStep(table, users.features, users.prior, noise, held=True)
+    sums, parts = step.run(grid, True, keep=False, only=blocks)
+    rows, misfit = np.r_[tuple(blocks)], sum(part.misfits[0] for part in parts)
+    precisions[:] = users.counts[rows].sum() / misfit
+    weight = noise.ratings / misfit  # the noise's precision, over the sample's share of the ratings
+    table, totals, _ = solve_rows(sums, items.counts, items.features, items.prior, weight)
+    sample = _Side(users.counts[rows], users.features[rows], users.prior.precision)
+    users.prior = sample.learn(Totals.of([part.totals for part in parts]), 0)[0]
+    items.prior = items.learn(totals, 0)[0]
+    return table
 
 
 class _Part(NamedTuple):
@@ -175,7 +221,9 @@ class _UserStep:
     noise: _Noise
     held: bool
 
-    def run(self, grid: Grid, summing: bool, keep: bool) -> tuple[np.ndarray, list[_Part]]:
+    def run(
+        self, grid: Grid, summing: bool, keep: bool, only: list[slice] | None = None
+    ) -> tuple[np.ndarray, list[_Part]]:
         """The items' sums if `summing`, and each block's part, with its means if to `keep` them."""
         rank = len(self.prior.precision) - 1
 
@@ -190,7 +238,7 @@ class _UserStep:
             means = means_of(table, rank) if keep or not summing else None
             return _Part(totals, new, (old @ errors, new @ errors), means)
 
-        return grid.visit(work, summing * sum_columns(rank))
+        return grid.visit(work, summing * sum_columns(rank), only=only)
 
 
 class _Side:

@@ -16,8 +16,10 @@ from recsys.completion.rating_model import RatingModel
 from recsys.completion.selection import FEWEST_RATINGS, require_enough
 from recsys.completion.solvers import BIASES, SOLVERS
 from recsys.completion.validation import FEW_NEW, Plan, folds_of, validate
+from recsys.compute.cells import taken
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.compute.engines import current_engine
+from recsys.compute.threads import spans
 from recsys.dataset.events import Events
 from recsys.dataset.scale import liked_cut
 from recsys.dataset.splits import SMALL
@@ -39,10 +41,9 @@ def fit_ratings(
     events = events.counted
     plan = _plan(events, together, settings, progress)
     problem = _problem(events, settings)
-    if plan.features:
-        problem = replace(problem, known_features=plan.features, sweeps=problem.sweeps or 2)
+    problem = replace(problem, known_features=plan.features, sweeps=problem.sweeps or plan.sweeps)
     model, fitted = _fit(events, problem, plan, together, "Fitting", progress)
-    return model, {"solver": settings.solver} | _UNVALIDATED | plan.record | fitted
+    return model, {"solver": settings.solver} | _UNVALIDATED | fitted | plan.record
 
 
 def update_ratings(
@@ -73,14 +74,19 @@ def update_ratings(
 
 def _problem(events: Events, settings: Settings) -> Problem:
     engine, cells, tags = current_engine(), events.histories.rated, item_tags(events.items)
-    values = events.rows.ratings.astype(np.float32)  # half the memory, where that is exact
-    if not np.array_equal(values, events.rows.ratings, equal_nan=True):
-        values = events.rows.ratings
+    values = taken(events.rows.ratings, cells.data, _narrowest(events.rows.ratings))
     pairs = events.interactions if events.interactions.nnz == cells.nnz else cells
-    ratings = csr_array((values[cells.data], pairs.indices, pairs.indptr), events.shape)
+    ratings = csr_array((values, pairs.indices, pairs.indptr), events.shape)
     if cells.nnz > _MANY_RATINGS:
         events.histories.forget_rated()
     return Problem(ratings, tags, settings.features, settings.sweeps, settings.seed, engine=engine)
+
+
+def _narrowest(ratings: np.ndarray) -> type:
+    """Single precision takes half the memory, and is exact for whole and half stars."""
+    parts = (ratings[some] for some in spans(len(ratings), 1 << 16))
+    is_rounded = any((np.abs(part.astype(np.float32) - part) > 0).any() for part in parts)
+    return np.float64 if is_rounded else np.float32
 
 
 def _plan(events: Events, together: Cooccurrence, settings: Settings, progress: Progress) -> Plan:

@@ -10,12 +10,15 @@ from scipy.sparse import csr_array
 from recsys.completion.factors import Factors
 from recsys.completion.features import Features, describe
 from recsys.compute.blocks import Grid
+from recsys.compute.cells import occurrences
 from recsys.compute.engines import Engine, LocalEngine
-from recsys.compute.threads import spans
-from recsys.dataset.history import occurrences
+from recsys.compute.threads import side_by_side, spans
+from recsys.progress import silent
 
 Report = Callable[[float], None]
 """Called with the share of a fit that is done."""
+LEAST_SAMPLE = 2_000_000
+"""A fit to fewer of the ratings would prune weak factors that all of them support."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,12 @@ class Problem:
         return self.density < 50
 
     @property
+    def parts(self) -> int:
+        """Into how many samples the users could be split, each enough for a rough fit."""
+        most = self.ratings.nnz // LEAST_SAMPLE
+        return 1 if self.thin or not most else min(most, len(self.grid.blocks))
+
+    @property
     def most_sweeps(self) -> int:
         """The limit for solvers that converge slowly. Small problems can afford more."""
         return self.sweeps or int(np.clip(2e7 // self.ratings.nnz, 40, 300))
@@ -93,9 +102,10 @@ class Problem:
         if self.known_features:
             return self.known_features
         users, items, given = self.grid.users, self.grid.items, (self.embedding_size, self.seed)
-        of_items, own = (
-            describe(items, users, *given, self.tags).values,
-            describe(users, items, *given),
+        of_items, own = side_by_side(
+            lambda _: describe(items, users, *given, self.tags).values,
+            lambda _: describe(users, items, *given),
+            silent,
         )
         return replace(own, values=self.engine.spill(own.values)), of_items
 

@@ -51,6 +51,8 @@ class Plan:
     record: dict[str, Any] = field(default_factory=dict)
     features: tuple[Features, np.ndarray] | None = None
     """Those of the `start`, if it saw nearly all the ratings."""
+    sweeps: int | None = None
+    """How many take in the rest, if the `start` had also converged."""
 
 
 def validate(
@@ -83,6 +85,9 @@ def validate(
     all_held, curve_rmse = sum(len(each.users) for each in holdouts), choice.rmse
     if resume and all_held < FEW_NEW * events.rating_count:
         plan = replace(plan, features=problem.features)
+        if choice.solutions[0].converged:  # then little is left for the refit to do
+            plan = replace(plan, sweeps=1 if problem.parts > 1 else 2)
+            record |= {"objective": choice.solutions[0].objective, "converged": True}
     holdouts = [each.sample(MOST_COMPARED) for each in holdouts]
     del choice  # and its tables
 

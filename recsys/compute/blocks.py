@@ -1,7 +1,7 @@
 """A sparse matrix of users × items, which is worked on one block of users at a time.
 
-A block gathers from a table of the items, and scatters into sums for the items. So the matrix is
-never transposed, and nothing large is kept for more than one block's users. Each sum is taken in
+A block gathers from a table of the items, and scatters into sums for the items. So the whole matrix
+is never transposed, and nothing large is kept for more than one block's users. Each sum is taken in
 the order of the rows and columns, however many threads share the work.
 """
 
@@ -15,9 +15,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from recsys.compute import slabs
+from recsys.compute.cells import occurrences
 from recsys.compute.engines import Engine, LocalEngine
 from recsys.compute.threads import parallel, spans, thread_count
-from recsys.dataset.history import occurrences
 
 Result = TypeVar("Result")
 BLOCK_USERS = 20_000
@@ -70,31 +70,33 @@ class Block:
         cells = np.append(np.square(self.values), np.float32(0))
         return np.add.reduceat(cells, self.starts[:-1], dtype=np.float64) * (self.counts > 0)
 
-    def gather(self, table: np.ndarray, cells: np.ndarray | None, out: np.ndarray) -> np.ndarray:
-        """out = B @ table, in slabs, where B has these numbers in its `cells`, or else ones."""
+    @cached_property
+    def transposed(self) -> "Block":
+        """Gathering through it is quicker than scattering, which repays it for a wide table."""
+        cells = csr_array((self.values, self.columns, self.starts), (len(self), self.width))
+        return Block.of(cells.T.tocsr())
+
+    def gather(
+        self, table: np.ndarray, cells: np.ndarray | None, out: np.ndarray, adding: bool = False
+    ) -> np.ndarray:
+        """out = B @ table in slabs, or += if `adding`. B has these `cells`, or else ones."""
         from recsys.compute.kernels import gather  # Numba loads only when there is work for it
 
         weights, threads = _ONES if cells is None else cells, self._threads(table)
         cuts = self.starts.searchsorted(np.arange(threads) * len(self.columns) // threads)
         parallel(
-            lambda rows: gather(self.starts, self.columns, weights, *rows, table, out),
+            lambda rows: gather(self.starts, self.columns, weights, *rows, adding, table, out),
             [*pairwise([*cuts, len(self)])],
         )
         return out
 
-    def scatter(
-        self,
-        table: np.ndarray,
-        cells: np.ndarray | None,
-        sums: np.ndarray,
-        scales: np.ndarray | None = None,
-    ) -> None:
-        """sums += Bᵀ @ diag(scales) @ table, in slabs, where B is as for `gather`."""
+    def scatter(self, table: np.ndarray, cells: np.ndarray | None, sums: np.ndarray) -> None:
+        """sums += Bᵀ @ table, in slabs, where B is as for `gather`."""
         from recsys.compute.kernels import scatter
 
-        weights = [_ONES if each is None else each for each in (cells, scales)]
+        weights = _ONES if cells is None else cells
         parallel(
-            lambda some: scatter(self.starts, self.columns, *weights, table[some], sums[some]),
+            lambda some: scatter(self.starts, self.columns, weights, table[some], sums[some]),
             spans(len(table), max(1, -(-len(table) // self._threads(table)))),
         )
 
@@ -141,18 +143,27 @@ class Grid:
         return Axis(self._item_counts, self._scattered)
 
     def visit(
-        self, work: Callable[[Block, slice, np.ndarray], Result], columns: int = 0, items: int = 0
+        self,
+        work: Callable[[Block, slice, np.ndarray], Result],
+        columns: int = 0,
+        items: int = 0,
+        only: list[slice] | None = None,
     ) -> tuple[np.ndarray, list[Result]]:
         """The items' sums, and what `work(block, its rows, sums)` returns for each block.
 
         The sums are slabs of so many `columns`, for all the items or for so many `items`. They
         start at zero, and `work` adds to them. It may run elsewhere, so it changes nothing else.
+        With `only`, the other blocks are passed over.
         """
         whole, blocks = replace(self._whole), self.blocks
+        if len(blocks) == 1 and self.engine.address is None:  # then what it works out is kept
+            sums = slabs.zeros(items or whole.width, columns)
+            return sums, [work(self._whole, blocks[0], sums)]
 
         def share(some: slice) -> tuple[np.ndarray, list[Result]]:
             sums = slabs.zeros(items or whole.width, columns)
-            return sums, [work(whole[rows], rows, sums) for rows in blocks[some]]
+            own = (rows for rows in blocks[some] if only is None or rows in only)
+            return sums, [work(whole[rows], rows, sums) for rows in own]
 
         pieces = _even_spans(len(blocks), min(len(blocks), self.engine.workers))
         shares = self.engine.each(share, pieces)

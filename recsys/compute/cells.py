@@ -3,6 +3,29 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.compute.threads import parallel, spans
+
+_AT_ONCE = 1 << 18
+
+
+def occurrences(values: np.ndarray, size: int) -> np.ndarray:
+    """Count as `np.bincount` does, but in batches, as it copies its values to 64 bits."""
+    counts = np.zeros(size, np.int64)
+    for some in spans(len(values), max(_AT_ONCE, 4 * size)):
+        counts += np.bincount(values[some], minlength=size)
+    return counts
+
+
+def taken(values: np.ndarray, places: np.ndarray, kind: type | None = None) -> np.ndarray:
+    """`values[places]`, perhaps as another `kind` of number, shared among the threads."""
+    out = np.empty(len(places), kind or values.dtype)
+
+    def fill(some: slice) -> None:
+        out[some] = values[places[some]]
+
+    parallel(fill, spans(len(places), _AT_ONCE))
+    return out
+
 
 def top_cells(scores: csr_array, n: int, groups: np.ndarray | None = None) -> csr_array:
     """The `n` highest `scores` of each row, but no 0, stored best first. Earlier cells win ties.

@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 from recsys.compute import slabs
 from recsys.compute.blocks import Block, Grid
+from recsys.compute.cells import occurrences
 from recsys.compute.engines import current_engine
 from recsys.compute.threads import parallel, spans
-from recsys.dataset.history import occurrences
 
 MOST_ITEMS = 3000
 """The inverse costs the cube of this."""

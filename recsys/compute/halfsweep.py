@@ -17,6 +17,7 @@ import numpy as np
 
 from recsys.compute import slabs
 from recsys.compute.blocks import Block
+from recsys.compute.cells import taken
 from recsys.compute.threads import parallel, spans
 
 
@@ -100,8 +101,11 @@ def add_item_sums(
     block: Block, users: np.ndarray, sums: np.ndarray, weights: np.ndarray | None = None
 ) -> None:
     """Add a block's part to the items' `sums`, given its users' table and their `weights`."""
-    block.scatter(users, None, sums[: len(users)], weights)
-    block.scatter(users[: len(sums) - len(users)], block.values, sums[len(users) :], weights)
+    by_item = block.transposed
+    cells = None if weights is None else taken(weights, by_item.columns)
+    by_item.gather(users, cells, sums[: len(users)], adding=True)
+    cells = by_item.data if cells is None else np.multiply(cells, by_item.data, out=cells)
+    by_item.gather(users[: len(sums) - len(users)], cells, sums[len(users) :], adding=True)
 
 
 def solve_rows(

@@ -13,24 +13,33 @@ from recsys.compute.jit import inner, kernel, reads, writes
 from recsys.compute.lanes import AHEAD, load, prefetch, splat, sqrt, store
 from recsys.compute.slabs import WIDTH
 
+_ROWS_AHEAD = 8
 _CSR = reads(int32), reads(int32), reads(float32)
 
 
-@kernel(*_CSR, int64, int64, reads(float32, 3), writes(float32, 3))
+@kernel(*_CSR, int64, int64, boolean, reads(float32, 3), writes(float32, 3))
 def gather(
     starts: np.ndarray,
     columns: np.ndarray,
     weights: np.ndarray,
     first: int,
     stop: int,
+    adding: bool,
     table: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """out[row] = Σ weight · table[column], over each row's cells. With no weights, each is 1."""
+    """out[row] = Σ weight · table[column], over each row's cells, or += if `adding`.
+
+    With no weights, each is 1.
+    """
     last = np.uint64(len(columns) - 1)
     for slab in range(len(table)):
         for row in range(first, stop):
-            total = splat(0)
+            if adding:
+                if starts[row] == starts[row + 1]:
+                    continue
+                prefetch(out, slab, row + _ROWS_AHEAD)
+            total = load(out, slab, row) if adding else splat(0)
             for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                 prefetch(table, slab, columns[min(cell + np.uint64(AHEAD), last)])
                 weight = weights[cell] if len(weights) else np.float32(1)
@@ -38,20 +47,19 @@ def gather(
             store(out, slab, row, total)
 
 
-@kernel(*_CSR, reads(float32), reads(float32, 3), writes(float32, 3))
+@kernel(*_CSR, reads(float32, 3), writes(float32, 3))
 def scatter(
     starts: np.ndarray,
     columns: np.ndarray,
     weights: np.ndarray,
-    scales: np.ndarray,
     table: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """sums[column] += weight · scales[row] · table[row], over every cell. Either may be empty."""
+    """sums[column] += weight · table[row], over every cell. With no weights, each is 1."""
     last = np.uint64(len(columns) - 1)
     for slab in range(len(table)):
         for row in range(len(starts) - 1):
-            own = splat(scales[row] if len(scales) else np.float32(1)) * load(table, slab, row)
+            own = load(table, slab, row)
             for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                 prefetch(sums, slab, columns[min(cell + np.uint64(AHEAD), last)])
                 weight, column = weights[cell] if len(weights) else np.float32(1), columns[cell]

@@ -75,6 +75,8 @@ def side_by_side(
 
     If the first fails or is interrupted, the second stops at its next report.
     """
+    if thread_count() == 1:
+        return first(progress), second(progress)
     reports: list[tuple[str, float]] = []
     stopped = threading.Event()
 

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from recsys.compute.cells import taken
 from recsys.dataset.baskets import Grouping, grouping
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.erasures import Erasures
@@ -92,7 +93,7 @@ class Events:
         starts, order = ordering(
             users, len(user_ids), [rows[n] for n in ("times", "items") if n in rows]
         )
-        history = History.of(**{name: rows.pop(name)[order] for name in [*rows]}).compacted()
+        history = History.of(**{name: taken(rows.pop(name), order) for name in [*rows]}).compacted()
         histories = Histories.of_users(starts, history)
         facts = {"scale": _range(history.ratings)} | facts
         return cls(user_ids, catalogue, histories, **facts).with_assumptions().settled()

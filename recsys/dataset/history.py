@@ -10,6 +10,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from recsys.compute.cells import occurrences
+from recsys.compute.threads import parallel
 from recsys.dataset.facts import Delivery, Route, reconcile, simply_follow, undated_copies
 from recsys.dataset.meanings import Meaning
 from recsys.dataset.standing import Acts, Standing, standing
@@ -30,7 +32,7 @@ _BLANKS = {
     name: np.broadcast_to(np.array(blank, kind), 2**40) for name, (kind, blank) in COLUMNS.items()
 }
 """A blank column is a slice of one value seen many times over, and takes no memory."""
-_SORTED_AT_ONCE = 2**17
+_FEW_EVENTS, _SORTED_AT_ONCE = 2**10, 2**17
 _FROM_A_FILE = Delivery()
 
 
@@ -59,7 +61,7 @@ class History:
     user: int = -1
     """The person's row in the model, or -1 for a stranger."""
     trained: bool = False
-    """Whether these are just the events that the model has for that row. It only saves work."""
+    """Whether its ratings are just those that the model has for that row. It only saves work."""
 
     @classmethod
     def of(
@@ -142,7 +144,10 @@ class History:
         if not len(newer):
             return self
         if simply_follow(self, newer, posted=delivery.arrivals is not None):
-            return replace(History.joined([self, newer]), user=self.user)
+            joined = History.joined([self, newer])
+            has_no_undo = is_blank(joined.meanings) or joined.meanings.max() <= Meaning.SHOWN
+            trained = self.trained and has_no_undo and bool(np.isnan(newer.ratings).all())
+            return replace(joined, user=self.user, trained=trained)
         own = Histories.of([self])
         both = own.plus(np.zeros(len(newer), np.int32), newer, 1, delivery)
         return self if both is own else replace(both.events, user=self.user)
@@ -380,10 +385,14 @@ class Histories:
 
     def pairs(self, keep: np.ndarray) -> csr_array:
         """Find each pair's last event under a mask, as people × items up to the highest item."""
-        width, filled = int(self.events.items.max(initial=0, where=keep)) + 1, 0
-        places, items = (np.empty(np.count_nonzero(keep), np.int32) for _ in range(2))
-        starts = np.zeros(len(self) + 1, np.int32)
-        for people in batches(self.counts, _SORTED_AT_ONCE):
+        width, firsts = (
+            int(self.events.items.max(initial=0, where=keep)) + 1,
+            kept_starts(self.starts, keep),
+        )
+        places, items = (np.empty(firsts[-1], np.int32) for _ in range(2))
+
+        def fill(people: slice) -> np.ndarray:
+            """Write some people's pairs from their first kept event on, and count each one's."""
             bounds = self.starts[people.start : people.stop + 1]
             span = slice(bounds[0], bounds[-1])
             # A key packs an event's person, item and position, so that one plain sort does it.
@@ -392,11 +401,18 @@ class Histories:
             pairs = origins[:-1].repeat(np.diff(bounds)) + self.events.items[span]
             keys = np.sort((pairs << bits | np.arange(len(pairs)))[keep[span]])
             keys = keys[np.diff(keys >> bits, append=-1) != 0]
-            starts[people.start : people.stop + 1] = filled + keys.searchsorted(origins << bits)
-            cells, last = slice(filled, filled + len(keys)), keys & ((1 << bits) - 1)
-            filled += len(keys)
+            cells = slice(firsts[people.start], firsts[people.start] + len(keys))
+            last = keys & ((1 << bits) - 1)
             places[cells], items[cells] = last + span.start, self.events.items[span][last]
-        return csr_array((places[:filled], items[:filled], starts), (len(self), width))
+            return np.diff(keys.searchsorted(origins << bits))
+
+        runs = batches(self.counts, _SORTED_AT_ONCE)
+        starts = np.concatenate([[0], *parallel(fill, runs)]).cumsum(dtype=np.int32)
+        for run in runs if starts[-1] < firsts[-1] else ():  # repeats have left gaps
+            first, stop = starts[run.start], starts[run.stop]
+            for column in (places, items):
+                column[first:stop] = column[firsts[run.start] :][: stop - first]
+        return csr_array((places[: starts[-1]], items[: starts[-1]], starts), (len(self), width))
 
 
 def ordering(
@@ -408,15 +424,20 @@ def ordering(
     order, starts = cells.data, cells.indptr  # that was a counting sort by owner
     del places, cells
     cuts = starts[np.searchsorted(starts, np.arange(0, len(order), _SORTED_AT_ONCE))]
-    for part in np.split(order, np.unique(cuts)[1:]):
+
+    def sort(part: np.ndarray) -> None:
         part[:] = part[_sorting([key[part] for key in (owners, *by)])]
+
+    parallel(sort, np.split(order, np.unique(cuts)[1:]))
     return starts, order
 
 
 def _sorting(keys: list[np.ndarray]) -> np.ndarray:
     """Return a stable order by several keys. Whole numbers that fit into one sort twice as fast."""
+    if len(keys[0]) < _FEW_EVENTS:
+        return np.lexsort([part for key in keys[::-1] for part in (key, ~np.isnan(key))])
     packed, room = np.zeros(len(keys[0]), np.int64), 2.0**62
-    for key in keys if len(packed) else ():
+    for key in keys:
         span = float(key.max()) - float(key.min()) + 1
         if not span < room or not np.array_equal(
             key, np.rint(key) if key.dtype.kind == "f" else key
@@ -431,14 +452,6 @@ def batches(sizes: np.ndarray, total: int) -> list[slice]:
     """Split people into runs whose `sizes` add up to about a `total`."""
     ends = [*np.flatnonzero(np.diff(sizes.cumsum(dtype=np.int64) // total)) + 1, len(sizes)]
     return [slice(start, stop) for start, stop in zip([0, *ends], ends, strict=False)]
-
-
-def occurrences(values: np.ndarray, size: int) -> np.ndarray:
-    """Count as `np.bincount` does, but in batches, as it copies its values to 64 bits."""
-    counts, step = np.zeros(size, np.int64), max(1 << 18, 4 * size)
-    for start in range(0, len(values), step):
-        counts += np.bincount(values[start : start + step], minlength=size)
-    return counts
 
 
 def is_blank(column: np.ndarray) -> bool:

@@ -1,8 +1,11 @@
 """What a rating means on its scale."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+
+from recsys.compute.threads import parallel
 
 Scale = tuple[float, float]
 
@@ -11,6 +14,16 @@ LIKED_FROM = 0.75
 DISLIKED_UP_TO = 1 / 3
 """A rating this far up, or lower, asks for no more of the kind: two stars of five."""
 MOST_LEVELS = 21
+_TALLIED_AT_ONCE = 1 << 18
+
+
+def tally(ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct ratings in order, without NaN, and how often each was given."""
+    batches = np.array_split(ratings, 1 + len(ratings) // _TALLIED_AT_ONCE)
+    parts = parallel(partial(np.unique, return_counts=True), batches)
+    found, counts = map(np.concatenate, zip(*parts, strict=True))
+    levels, places = np.unique(found[rated := ~np.isnan(found)], return_inverse=True)
+    return levels, np.bincount(places, counts[rated]).astype(np.int64)
 
 
 def usual_scale(levels: np.ndarray) -> Scale:
@@ -41,16 +54,16 @@ def off_scale(ratings: np.ndarray, scale: Scale) -> np.ndarray:
 
 def liked_cut(ratings: np.ndarray, scale: tuple[float, float]) -> float:
     """Midway between the lowest rating that counts as liked and the one below it."""
-    threshold = liked_threshold(scale)
-    liked = ratings >= threshold
+    threshold, levels = liked_threshold(scale), tally(ratings)[0]
+    liked = levels >= threshold
     if liked.all() or not liked.any():
         return threshold
-    return float(ratings[liked].min() + ratings[~liked].max()) / 2
+    return float(levels[liked].min() + levels[~liked].max()) / 2
 
 
 def histogram(ratings: np.ndarray) -> list[dict[str, Any]]:
     """How often each rating was given, or each of some even bands where there are many."""
-    levels, counts = np.unique(ratings, return_counts=True)
+    levels, counts = tally(ratings)
     if len(levels) > MOST_LEVELS:
         counts, edges = np.histogram(levels, MOST_LEVELS + 1, weights=counts)
         levels = (edges[:-1] + edges[1:]) / 2

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from recsys.compute.cells import occurrences
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
-from recsys.dataset.history import occurrences
 from recsys.errors import RecsysError
 from recsys.items.terms import content_of
 from recsys.lists.blend import Blend
@@ -93,11 +93,14 @@ def with_prior_blend(
 
 def _is_useful(signal: Signal, data: TrainingData, families: Families) -> bool:
     events = data.events
-    amounts = families.repeats or len(events.kinds) or (events.rows.weights != 1).any()
+
+    def has_amounts() -> bool:
+        return bool(families.repeats or len(events.kinds) or (events.rows.weights != 1).any())
+
     return not (
         (signal.dated and not data.dated)
         or (signal.weighting is Plain.LIKING and events.scale is None)
-        or (signal.weighting is Plain.AMOUNT and not amounts)
+        or (signal.weighting is Plain.AMOUNT and not has_amounts())
         or (not data.terms.nnz and getattr(signal.operator, "sources", None) is data.terms)
     )
 

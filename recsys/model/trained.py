@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, get_type_hints
 import numpy as np
 
 from recsys.completion.rating_model import RatingModel
+from recsys.compute.cells import occurrences
 from recsys.dataset.catalogue import Catalogue, lasting
 from recsys.dataset.erasures import Erasures
 from recsys.dataset.events import Events
-from recsys.dataset.history import occurrences
 from recsys.dataset.ids import as_id, as_ids
 from recsys.dataset.panel import Panel
 from recsys.errors import RecsysError

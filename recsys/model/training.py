@@ -12,7 +12,7 @@ from recsys.completion.patching import patched_ratings
 from recsys.completion.rating_model import RatingModel
 from recsys.compute.compiling import compile_ahead
 from recsys.compute.cooccurrence import Cooccurrence
-from recsys.compute.threads import side_by_side, thread_count, using_threads
+from recsys.compute.threads import side_by_side, using_threads
 from recsys.dataset.change import EventChange
 from recsys.dataset.events import Events
 from recsys.dataset.scale import histogram, off_scale
@@ -155,7 +155,7 @@ def _fitted(
         return fit_cart(events, settings.seed, earlier_cart)
 
     def both(first: Callable[[Progress], Any], second: Callable[[Progress], Any]) -> Any:
-        if thread_count() == 1 or len(events) > _SIDE_BY_SIDE or not settings.ranking:
+        if len(events) > _SIDE_BY_SIDE or not settings.ranking:
             return first(progress), second(progress)
         return side_by_side(first, second, progress)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from recsys.compute.threads import parallel, spans
 from recsys.dataset.ids import IdMap, as_id
 from recsys.reading.formats.delimited import PADDING
 from recsys.reading.formats.table import Table, is_hole
@@ -31,10 +32,16 @@ class Coded:
         if codes.dtype.kind in "iu" and 0 <= codes.min() <= codes.max() < len(cells) + 2**20:
             lookup = np.full(int(codes.max()) + 2, -1, np.int32)
             lookup[codes] = places
-            rows = cells.to_physical().cast(pl.UInt32, strict=False).fill_null(len(lookup) - 1)
-            return cls(ids, pl.Series(lookup).gather(rows).to_numpy())
-        rows = cells.replace_strict(distinct, places, default=-1, return_dtype=pl.Int32)
-        return cls(ids, rows.to_numpy())
+            rows = np.empty(len(cells), np.int32)
+
+            def look_up(some: slice) -> None:
+                numbers = cells[some].to_physical().cast(pl.Int64)
+                rows[some] = lookup[numbers.fill_null(-1).to_numpy()]
+
+            parallel(look_up, spans(len(cells), 1 << 17))
+            return cls(ids, rows)
+        joined = cells.replace_strict(distinct, places, default=-1, return_dtype=pl.Int32)
+        return cls(ids, joined.to_numpy())
 
     def texts(self) -> pl.Series:
         return self.ids.ids.extend_constant(None, 1).gather(self.rows)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from recsys.compute.threads import using_threads
 from recsys.dataset.catalogue import Catalogue
 from recsys.dataset.events import Events
 from recsys.dataset.ids import IdMap
@@ -64,7 +66,9 @@ def load_ratings(
     if items is None and options.items_query:
         items = source
     opened = open_events(source, _stated_columns(options), options, like, items)
-    rows = read_rows(opened.table, opened.columns, rules)
+    threads = using_threads if opened.table.batches else nullcontext
+    with threads():
+        rows = read_rows(opened.table, opened.columns, rules)
     users, used, kinds, columns = rows.events()
     notices = rows.notices + _absent_kinds(options, rows)
     if like is None:
@@ -94,9 +98,10 @@ def load_ratings(
         "private": any(map(is_private, files)) if files else isinstance(source, str),  # a database
     }
     del opened, rows  # so that each column is freed as soon as it is sorted
-    events = Events.of(users.ids, catalogue, users.rows, columns, **facts)
-    del users
-    notices += _repeated_ratings(events)
+    with threads():
+        events = Events.of(users.ids, catalogue, users.rows, columns, **facts)
+        del users
+        notices += _repeated_ratings(events)
     if like is None or options.where is not None:
         whole = (
             events if like is None else replace(like, catalogue=like.catalogue.merged(catalogue))

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from numbers import Real
 
 import numpy as np
-import polars as pl
 
-from recsys.dataset.scale import Scale, off_scale, usual_scale
+from recsys.dataset.scale import Scale, off_scale, tally, usual_scale
 from recsys.errors import RecsysError
 from recsys.reading.formats.table import Table
 from recsys.reading.missing import Missing, all_real, code_error, suspect_code
@@ -36,8 +35,7 @@ def find_scale(
     trained: Scale | None,
 ) -> Scale:
     """Return the stated scale, a model's or the ratings' own, and refuse what does not fit it."""
-    tally = pl.Series("level", ratings).value_counts().drop_nans().sort("level")
-    levels, counts = tally["level"].to_numpy(), tally["count"].to_numpy().astype(np.int64)
+    levels, counts = tally(ratings)
 
     def refuse(wrong: np.ndarray, problem: str) -> None:
         if wrong.any():

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 import recsys
-from benchmarks import peers
 from benchmarks.measure import in_turns, timer
 from recsys import Recommender
 
@@ -25,15 +24,9 @@ def location() -> str:
     return str(Path(recsys.__file__).parent.parent)
 
 
-def one_list(model: str, other: str | None, repeats: int) -> tuple[float, float]:
-    """The seconds of one list; and of one from another model, or else from `implicit`'s ALS."""
-    trained = Recommender.load(model)
-    if other:
-        return in_turns(_listing(trained), _listing(Recommender.load(other)), repeats)
-    als, pattern = peers.implicit(trained.events, factors=64, iterations=2)
-    rows = [(int(row), pattern[row]) for row in _some(len(trained.users))]
-    theirs = _each(lambda own: als.recommend(*own, recalculate_user=True), rows)
-    return in_turns(_listing(trained), theirs, repeats)
+def one_list(model: str, other: str, repeats: int) -> tuple[float, float]:
+    """The seconds of one list from each of two models."""
+    return in_turns(_listing(Recommender.load(model)), _listing(Recommender.load(other)), repeats)
 
 
 def every_list(model: str, repeats: int) -> float:

@@ -76,25 +76,10 @@ class Contest:
         yield _row("The first `train`'s extra seconds", self._each(extra), ".1f")
 
     def lists(self) -> Iterator[Row]:
-        for name, other, words in [
-            ("ml-1m", None, "`implicit`'s with `recalculate_user`"),
-            ("groceries", "sample", "one on the sample"),
-        ]:
-            pairs = [
-                v.probe("one_list", self._model(v, name), other and self._model(v, other), 5)
-                for v in self.versions
-            ]
-            yield _row(f"One list on {name}, ms", [1000 * own for own, _ in pairs], ".2f")
-            yield _row(f"That over {words}", [own / theirs for own, theirs in pairs], ".2f")
-        seconds = self._each(
-            lambda v: v.probe("every_list", self._model(v, "groceries"), self.repeats)
-        )
+        for name in ("ml-1m", "groceries"):
+            yield _row(f"One list on {name}, ms", self._lists(name), ".2f")
+        seconds = self._medians(lambda v: v.probe("every_list", self._model(v, "groceries"), 3))
         yield _row("Every grocery list, seconds", seconds, ".2f")
-
-    def picks(self) -> Iterator[Row]:
-        for name in ("ml-1m", "beauty", "groceries"):
-            shares = [v.probe("shared_picks", self._model(v, name)) for v in self.versions]
-            yield _row(f"Picks shared with scoring everything, on {name}", shares, ".1%")
 
     def http(self) -> Iterator[Row]:
         train, _, items = self._files("ml-1m")
@@ -129,6 +114,13 @@ class Contest:
     def _trains(self, name: str) -> Row:
         seconds = self._medians(lambda v: v.train(name, self._arguments(name))[0])
         return _row(f"`train` on {name}, seconds", seconds, ".1f")
+
+    def _lists(self, name: str) -> list[float]:
+        def milliseconds(version: Version) -> float:
+            model = self._model(version, name)
+            return 1000 * version.probe("one_list", model, model, 3)[0]
+
+        return self._medians(milliseconds)
 
     def _model(self, version: Version, name: str) -> Path:
         if name not in version.models:

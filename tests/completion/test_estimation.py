@@ -18,6 +18,7 @@ from recsys.compute.threads import using_threads
 from recsys.dataset.history import Histories, History
 from recsys.options.fitting import SOLVER_NAMES, Settings
 from recsys.progress import silent
+from tests import planted
 from tests.completion.fitting import Fitted, fitted, guesses, rmse, split
 from tests.planted import films, frame_of, low_rank, observed
 
@@ -189,3 +190,17 @@ def test_an_update_with_new_users_and_items_is_about_as_good_as_training_again(s
     assert (record["drift"], record["neighbours"]) == (solver == "bayes", solver != "bayes")
     again = rmse(fitted(train, solver=solver, rank=2, sweeps=8), test)
     assert rmse(Fitted(events, model, record), test) < 1.02 * again
+
+
+def test_very_many_ratings_are_warmed_up_and_refitted_briefly_with_no_loss(monkeypatch):
+    frame = planted.frame_of(planted.observed(planted.low_rank(1500, 500, 4, 0), 0.35, 0.5, 0))
+    train, test = split(frame, 0.05)
+    usual = fitted(train, plain=True)
+    monkeypatch.setattr("recsys.dataset.splits.MOST_HELD", 8000)
+    monkeypatch.setattr("recsys.completion.validation.ENOUGH_HELD", 8000)
+    monkeypatch.setattr("recsys.compute.blocks.BLOCK_USERS", 300)
+    monkeypatch.setattr("recsys.completion.problem.LEAST_SAMPLE", 50_000)
+    brief = fitted(train, plain=True)
+    assert brief.model.factors.rank == usual.model.factors.rank == 4
+    assert brief.record["converged"] and len(brief.record["objective"]) == 2
+    assert rmse(brief, test) == pytest.approx(rmse(usual, test), abs=0.002)

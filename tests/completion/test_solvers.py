@@ -106,6 +106,25 @@ def test_bayes_in_blocks_of_users_ends_where_it_does_in_one(monkeypatch):
     assert np.allclose(cut.posterior.noise_precision, whole.posterior.noise_precision, rtol=0.03)
 
 
+@pytest.mark.parametrize("blocks", [2, 10])
+def test_a_warm_up_on_samples_of_users_comes_nearer_the_planted_values(monkeypatch, blocks):
+    rng, sizes = np.random.default_rng(0), 0.8 / np.arange(1, 13) ** 0.7
+    truth = rng.normal(size=(3000, 12)) * sizes @ rng.normal(size=(12, 600))
+    matrix = observed(truth, 0.12, 0.5, 0)
+
+    def error(**given):
+        problem = Problem(matrix, embedding=0, as_given=True, **given)
+        solution = SOLVERS["bayes"].fit(problem, 14, 0, quiet)
+        return np.sqrt(np.mean((estimate(solution.users, solution.items) - truth) ** 2))
+
+    monkeypatch.setattr("recsys.compute.blocks.BLOCK_USERS", 3000 // blocks)
+    cold, settled = error(sweeps=2), error(sweeps=20)
+    monkeypatch.setattr("recsys.completion.problem.LEAST_SAMPLE", 50_000)
+    warm = error(rough=True)  # this too takes two whole sweeps
+    assert warm < settled * 1.02 < cold
+    assert error() < settled * 1.01
+
+
 def test_bayes_gives_the_same_bits_on_any_number_of_threads(monkeypatch):
     monkeypatch.setattr("recsys.compute.blocks.BLOCK_USERS", 150)
     monkeypatch.setattr("recsys.compute.blocks._LEAST_WORK", 1)

@@ -12,6 +12,9 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 from recsys import Recommender, RecsysError, load_ratings, using_cluster
+from recsys.completion import bayes
+from recsys.completion.problem import Problem
+from recsys.compute.engines import current_engine
 from tests.planted import frame_of, low_rank, observed
 
 FRAME = frame_of(observed(low_rank(1500, 200, 3, 0), 0.1, 0.5, 0))
@@ -68,6 +71,21 @@ def test_a_cluster_gives_the_local_model_even_when_a_worker_is_killed(
     assert workers[0].wait(10) != 0
     assert_allclose(survived, local, atol=1e-4)
     assert not list(shared.iterdir())
+
+
+def test_a_cluster_warms_up_on_the_same_samples_as_one_machine(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("recsys.compute.blocks.BLOCK_USERS", 100)
+    monkeypatch.setattr("recsys.completion.problem.LEAST_SAMPLE", 10_000)
+    matrix = observed(low_rank(500, 150, 3, 0), 0.6, 0.5, 0)
+
+    def items():
+        problem = Problem(matrix, rough=True, engine=current_engine())
+        assert problem.parts == 4
+        return bayes.fit(problem, 3, 0, lambda done: None).items
+
+    here = items()
+    with using_cluster(cluster[0], tmp_path):
+        assert_allclose(items(), here, atol=1e-3)
 
 
 def test_workers_read_parts_sum_signals_and_make_lists_just_as_one_machine_does(

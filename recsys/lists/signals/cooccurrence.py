@@ -7,11 +7,11 @@ import numpy as np
 
 from recsys.compute import slabs
 from recsys.compute.blocks import Block
+from recsys.compute.cells import occurrences
 from recsys.compute.engines import distribute
 from recsys.compute.slabs import unit_rows
 from recsys.compute.svd import rough_right_vectors
 from recsys.compute.threads import spans
-from recsys.dataset.history import occurrences
 from recsys.lists.signals.family import Signal, TrainingData
 from recsys.lists.signals.operators import Embedding, Links, TwoSteps
 from recsys.lists.signals.weighting import LAST_FIVE, LAST_ONE

@@ -8,9 +8,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from recsys.compute.cells import occurrences, taken
 from recsys.compute.cooccurrence import Cooccurrence
 from recsys.dataset.events import Events
-from recsys.dataset.history import Histories, occurrences
+from recsys.dataset.history import Histories
 from recsys.lists.signals.operators import Links, Operator
 from recsys.lists.signals.weighting import Plain, Weighting
 
@@ -83,7 +84,7 @@ class TrainingData:
     def pattern(self) -> csr_array:
         """Users × ranks, with a 1 for each pair that has an event."""
         cells = self.events.interactions
-        return csr_array((cells.data, self.ranks[cells.indices], cells.indptr), cells.shape)
+        return csr_array((cells.data, taken(self.ranks, cells.indices), cells.indptr), cells.shape)
 
     @cached_property
     def users(self) -> np.ndarray:
@@ -100,7 +101,9 @@ class TrainingData:
     def bounded(self) -> Histories:
         """Everyone's events with items as ranks, and with only the latest of many repeats."""
         people = bounded(self.events, MOST_REPEATS)
-        return replace(people, events=replace(people.events, items=self.ranks[people.events.items]))
+        return replace(
+            people, events=replace(people.events, items=taken(self.ranks, people.events.items))
+        )
 
     def moved(self, rows: np.ndarray) -> np.ndarray:
         """Rows for the first ranks of the earlier fit, at today's ranks. Other items get zeros."""

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from recsys.compute.threads import parallel
 from recsys.dataset.parsing import MARK, bare_marks, with_points
 from recsys.errors import RecsysError
 from recsys.reading.formats import delimited, frames
@@ -115,12 +116,14 @@ class Table:
             else:
                 cell = self.cell(column).alias(name)
                 cells.append(cell if name in ids else cell.cast(pl.Float64, strict=False))
-        parts: dict[str, list[pl.Series]] = {}
-        for rows in self.each_batch() if cells else ():
-            for part in rows.select(cells).collect():
-                kind = kinds.get(part.name)
-                parts.setdefault(part.name, []).append(_narrowed(part, kind) if kind else part)
-        for name, some in parts.items():
+
+        def read(batch: Batch) -> list[pl.Series]:
+            parts = batch().select(cells).collect()
+            return [_narrowed(p, kinds[p.name]) if p.name in kinds else p for p in parts]
+
+        batches = (self.batches or [self.rows.clone]) if cells else []
+        for some in map(list, zip(*parallel(read, batches), strict=True)):
+            name = some[0].name
             if len({part.dtype for part in some}) > 1:
                 some = [part.cast(pl.String).cast(kinds[name]) for part in some]
             found[name] = pl.concat(some, rechunk=False)
