@@ -14,7 +14,7 @@ from recsys.completion.factors import Factors
 from recsys.completion.features import Features
 from recsys.completion.finish import finish
 from recsys.completion.neighbours import Neighbours, candidates
-from recsys.completion.problem import Problem, Solution
+from recsys.completion.problem import Problem
 from recsys.completion.rating_model import RatingModel
 from recsys.completion.selection import Fold, choose, validation_masks
 from recsys.completion.solvers import BIASES, Solver
@@ -74,22 +74,24 @@ def validate(
         solver, choice = BIASES, choose(replace(BIASES, setting=None), folds, 0, silent)
 
     noise = max((choice.rmse / problem.units[1]) ** 2, 1e-4)
-    holdouts = [
-        _holdout(events, fold, solution, noise, choice.rank)
+    fits = [
+        finish(fold.problem, solution, noise, choice.rank)
         for fold, solution in zip(folds, choice.solutions, strict=True)
     ]
     # On small data a fresh start is cheap, and keeps weak factors that a fold could not support.
     resume = rank is None and solver.learns_noise and events.rating_count > SMALL
-    start = holdouts[0].model.factors if resume else None
-    plan = Plan(solver, choice.rank, choice.setting, noise, start)
-    all_held, curve_rmse = sum(len(each.users) for each in holdouts), choice.rmse
+    plan = Plan(solver, choice.rank, choice.setting, noise, fits[0] if resume else None)
+    all_held, curve_rmse = sum(fold.held.nnz for fold in folds), choice.rmse
     if resume and all_held < FEW_NEW * events.rating_count:
         plan = replace(plan, features=problem.features)
         if choice.solutions[0].converged:  # then little is left for the refit to do
             plan = replace(plan, sweeps=1 if problem.parts > 1 else 2)
             record |= {"objective": choice.solutions[0].objective, "converged": True}
-    holdouts = [each.sample(MOST_COMPARED) for each in holdouts]
     del choice  # and its tables
+    holdouts = [
+        _holdout(events, fold, factors).sample(MOST_COMPARED)
+        for fold, factors in zip(folds, fits, strict=True)
+    ]
 
     def rmse() -> float:
         truth = np.concatenate([holdout.ratings for holdout in holdouts])
@@ -129,9 +131,8 @@ def folds_of(problem: Problem, scale: tuple[float, float]) -> list[Fold]:
     ]
 
 
-def _holdout(events: Events, fold: Fold, solution: Solution, noise: float, rank: int) -> Holdout:
-    factors, rows = finish(fold.problem, solution, noise, rank), events.rows
-    latest = events.histories.rated.data
+def _holdout(events: Events, fold: Fold, factors: Factors) -> Holdout:
+    rows, latest = events.rows, events.histories.rated.data
     held, seen = latest[fold.cells], np.zeros(len(events), bool)
     seen[latest] = True  # a held-out pair's earlier ratings go too
     seen[held] = False

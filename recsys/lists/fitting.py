@@ -122,7 +122,8 @@ def _validated(whole: TrainingData, trusted: np.ndarray, progress: Progress) -> 
         norms = replace(norms, kind_weights=weights)
     progress(_TUNING, 0.4)
     model = with_prior_blend(data, families, norms, split)
-    blend = learned(model, split, data.seed)
+    del data, kept, smaller  # copies of the events, and the examples need the room
+    blend = learned(model, split, whole.seed)
     progress(_TUNING, 1)
     return replace(model, blend=blend)
 
