@@ -1,7 +1,8 @@
 """Lists for many users at once, in which no item goes to more people than its cap allows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from recsys.compute.engines import current_engine
-from recsys.compute.threads import spans, using_threads
+from recsys.compute.threads import parallel, spans, thread_count, using_threads
 from recsys.dataset.catalogue import ITEM_SCHEMA, Catalogue
 from recsys.dataset.events import Events
 from recsys.errors import RecsysError
@@ -62,8 +63,7 @@ class Campaign:
         if shaping.weights is not None:
             stock[(shaping.weights == 0) & ~np.isin(np.arange(len(stock)), shaping.pins)] = 0
         batches = self._batches(lambda block: self._wishes(block, shaping))
-        parts = (part for batch in batches for part in batch)
-        wishes = Scored(*map(np.concatenate, zip(*parts, strict=True)))
+        wishes = _joined(part for batch in batches for part in batch)
         shape = len(self._users), self._n
         picks = Scored(np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32))
         self._sell(picks, np.arange(len(self._users)), wishes, stock)
@@ -78,10 +78,9 @@ class Campaign:
                     max(int(2 * served), _FEWEST_A_TURN),
                     blocks_of(self._query, len(waiting), len(stock))[0].stop,
                 )
-                people, wishes = (
-                    waiting[:turn],
-                    self._wishes(waiting[:turn], self._shaping.within(stock > 0)),
-                )
+                people, left = waiting[:turn], self._shaping.within(stock > 0)
+                shares = np.array_split(people, min(thread_count(), len(people)))
+                wishes = _joined(parallel(partial(self._wishes, shaping=left), shares))
                 sold = self._sell(picks, people, wishes, stock)
                 short = (picks.items[people, -1] < 0) & (wishes.items[:, -1] >= 0) & sold
                 waiting = np.append(people[short], waiting[turn:])
@@ -101,9 +100,9 @@ class Campaign:
         """Add what the `people` win to their `picks`, out of the `stock`. Say if they won any."""
         from recsys.audiences.auction import auction
 
-        own, items = Scored(picks.items[people], picks.scores[people]), wishes.items
-        for column in own.items.T[(own.items >= 0).any(axis=0)]:
-            items = np.where(items == column[:, None], -1, items)
+        own = Scored(picks.items[people], picks.scores[people])
+        repeats = self._repeats(np.hstack([own.items, wishes.items]))[:, self._n :]
+        items = np.where(repeats, -1, wishes.items)
         worth = wishes.scores - wishes.scores.min(initial=0) + 1e-30  # a rating may be below 0
         rows, columns = auction(items, worth, (own.items < 0).sum(axis=1), stock).nonzero()
         stock -= np.bincount(items[rows, columns], minlength=len(stock))
@@ -112,6 +111,17 @@ class Campaign:
         own.scores[rows, places] = wishes.scores[rows, columns]
         picks.items[people], picks.scores[people] = own.at(np.argsort(-own.scores, kind="stable"))
         return len(rows) > 0
+
+    def _repeats(self, items: np.ndarray) -> np.ndarray:
+        """Mask the `items` that came earlier in their row, or in a varied list whose title did."""
+        names = items
+        if self._query.variety:
+            is_own = (items < 0) | np.isin(items, self._shaping.pins)
+            names = np.where(is_own, -2 - items, self._model.groups.titles[items])
+        order, repeats = np.argsort(names, axis=1, kind="stable"), np.zeros(items.shape, bool)
+        is_next_same = np.diff(np.take_along_axis(names, order, 1)) == 0
+        np.put_along_axis(repeats, order[:, 1:], is_next_same, 1)
+        return repeats
 
     def _lists(self, people: slice | np.ndarray, shaping: Shaping | None = None) -> Lists:
         events, users = self._model.events, self._users[people]
@@ -125,6 +135,10 @@ class Campaign:
             with using_threads(self._threads):
                 results = mapper(blocks[batch], lambda _, result: result)
             yield results
+
+
+def _joined(parts: Iterable[Scored]) -> Scored:
+    return Scored(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def rows_of(users: Any, events: Events) -> np.ndarray:

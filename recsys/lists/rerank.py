@@ -69,8 +69,9 @@ class Page(NamedTuple):
         (items, scores), page = picks, (slice(None), slice(offset, offset + n))
         pinned, listed = scores == np.inf, items >= 0
         if pinned.any():
-            first = scores.max(axis=1, keepdims=True, initial=-np.inf, where=listed & ~pinned)
-            scores = np.where(pinned, np.where(first > -np.inf, first, 1), scores)
+            others = listed & ~pinned
+            first = np.take_along_axis(scores, others.argmax(axis=1, keepdims=True), 1)
+            scores = np.where(pinned, np.where(others.any(axis=1, keepdims=True), first, 1), scores)
         people, columns = (listed := listed[page]).nonzero()
         cells = (each[page][listed] for each in (items, np.minimum.accumulate(scores, 1), pinned))
         return cls(people, columns + (offset + 1), *cells)

@@ -60,18 +60,21 @@ def choose_greedily(
                 for column in range(width if owed > 0 else 0):
                     pull[column] += owed * pulls[row, taste, column]
             best, best_score, plain = -1, np.float32(0), np.float32(0)
-            for column in range(width):
+            leader = np.argmax(left)  # it goes first, as it rules out most of the others
+            for turn in range(-1, width):
+                column = leader if turn < 0 else turn
                 gain = np.exp(min(pull[column], np.float32(60))) if pull[column] else np.float32(1)
-                if left[column] <= plain and left[column] * gain <= best_score:
-                    continue
-                while penalty and compared[column] < position:
-                    pick = items[row, out[row, compared[column]]]
-                    alike = max(0.0, similarity(space, items[row, column], pick))
-                    left[column] *= np.exp(-penalty * alike * alike)
-                    compared[column] += 1
-                if left[column] * gain > best_score:
-                    best, best_score = column, left[column] * gain
-                plain = max(plain, left[column])
+                while left[column] > plain or left[column] * gain > best_score:
+                    if penalty and compared[column] < position:
+                        pick = items[row, out[row, compared[column]]]
+                        alike = max(0.0, similarity(space, items[row, column], pick))
+                        left[column] *= np.exp(-penalty * alike * alike)
+                        compared[column] += 1
+                        continue
+                    if left[column] * gain > best_score:
+                        best, best_score = column, left[column] * gain
+                    plain = max(plain, left[column])
+                    break
             if best < 0:
                 break
             out[row, position], scores[row, best], left[best] = best, plain, 0

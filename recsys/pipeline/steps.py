@@ -24,6 +24,8 @@ from recsys.pipeline import answers
 ROUNDS = ((32, 1), (128, 4), (512, 16))
 """A list's first 32 picks come from the usual candidates, 128 from four times as many, and so on.
 The rest are in plain order. As this is the same for any length, pages never overlap or skip."""
+_VARIED_DEPTH = 20
+"""Reserves are varied only this far down a list, as that costs the square of the length."""
 _BLOCK_CELLS = 50_000
 """People × candidates that are scored together."""
 _NO_PINS = np.empty(0, np.int32)
@@ -133,7 +135,7 @@ class Lists:
         picks = self._passing(rerank.pinned(query, self._shaping.pins, self._shaping.allowed))
         allowed = items if self._weights is None else int(np.count_nonzero(self._weights))
         reached = -1  # once every item that is allowed has been scored, no round finds more
-        for length, count in _rounds(query, max(wanted, min(depth, ROUNDS[0][0])), items):
+        for length, count in _rounds(query, max(wanted, min(depth, _VARIED_DEPTH)), items):
             if reached < allowed:
                 scored, reached = self._passing(self.scored(self.candidates(count))), count or items
             picks = self.reranked(picks, scored, length, plain=count is None)

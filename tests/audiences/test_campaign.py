@@ -67,6 +67,17 @@ def test_those_who_are_outbid_get_what_is_left(shop_model, monkeypatch):
     assert capped["item"].value_counts()["count"].max() == 6
 
 
+def test_no_capped_list_has_a_title_twice(film_model):
+    rows = [
+        {"item": item, "title": f"Film {at % 30}"}
+        for at, item in enumerate(film_model.items["item"])
+    ]
+    model = film_model.with_items(film_model.events.catalogue.patched(rows))
+    picks = pl.concat(model.recommend_all(5, cap=14))
+    assert picks["item"].value_counts()["count"].max() == 14
+    assert picks.select("user", "title").n_unique() == len(picks) > 4.5 * len(model.users)
+
+
 def test_a_column_caps_each_item_for_some_users(shop_model):
     stock = pl.DataFrame({"item": ["p0", "p3", "p6", "p9"], "Stock": [0.0, 2, -1, 3.5]})
     model, users = shop_model.update(items=stock), [f"c{user}" for user in range(60, 0, -3)]
