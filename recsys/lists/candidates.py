@@ -81,7 +81,7 @@ def find_candidates(
 
     `out_linked` gets the links' part of their logits, which is exact, and dear to work out again.
     """
-    pool, middle = empty_pool(packed.width), empty_pool(packed.width)
+    pool, middle = empty_pool(packed.width, np.bool_(1)), empty_pool(packed.width, np.bool_(1))
     linked, logits = np.empty(packed.width, np.float32), np.empty(packed.width, np.float32)
     values, places = np.empty(packed.width, np.float32), np.empty(packed.width, np.int32)
     for item in search.offered:

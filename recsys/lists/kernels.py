@@ -27,8 +27,6 @@ PACKED = types.NamedTuple(
     Packed,
 )
 PAIRS = types.NamedTuple([writes(int32), writes(int32), writes(float32, 2)], Pairs)
-_KEPT_MEMBERS = 4096
-"""So many stay in a pool from one person to the next, as most are soon needed again."""
 _LOG_A_BIT = np.float32(np.log(2) / 2**23)
 
 
@@ -44,15 +42,16 @@ class Pool(NamedTuple):
     totals: np.ndarray
     size: np.ndarray
     """One number: how many members there are."""
+    is_open: bool
+    """Whether adding to a non-member admits it. Otherwise that is passed over."""
 
 
 @inner
-def empty_pool(width: int) -> Pool:
+def empty_pool(width: int, is_open: bool) -> Pool:
     totals = np.empty(width + 1, np.float32)
     totals[0] = 0
-    return Pool(
-        np.empty(width, np.int32), np.zeros(width, np.uint32), totals, np.zeros(1, np.int64)
-    )
+    members, places = np.empty(width, np.int32), np.zeros(width, np.uint32)
+    return Pool(members, places, totals, np.zeros(1, np.int64), is_open)
 
 
 @inner
@@ -101,9 +100,10 @@ def add_rows(
         if weight != 0 and row < signal.n_sources:
             for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                 column = np.uint32(columns[cell])
-                if not places[column]:
+                if not places[column] and pool.is_open:
                     admit(pool, column)
-                sums[places[column]] += weight * values[cell]
+                if places[column]:
+                    sums[places[column]] += weight * values[cell]
 
 
 @inner
@@ -188,10 +188,12 @@ def find_features(
 
     A signal that has no weight in the person's blend is passed over.
     """
-    pool, middle = empty_pool(packed.width), empty_pool(packed.width)
+    pool, middle = empty_pool(packed.width, np.bool_(0)), empty_pool(packed.width, np.bool_(1))
     values = np.empty(wanted.shape[1], np.float32)
     for person in range(len(out)):
         items = wanted[person]
+        for item in items:
+            admit(pool, np.uint32(max(item, 0)))
         for signal in packed.signals:
             if not strength(signal, blends[person]):
                 continue
@@ -212,4 +214,4 @@ def find_features(
             keep_first(middle, np.int64(0))
             for feature in range(signal.column, signal.column + 2):
                 add_feature(values, scales[feature], np.float32(1), out[person, feature])
-        keep_first(pool, min(pool.size[0], _KEPT_MEMBERS))
+        keep_first(pool, np.int64(0))
