@@ -22,7 +22,7 @@ from recsys.cli import (
     serving,
     using,
 )
-from recsys.cli.options import flag
+from recsys.cli.options import Command, flag
 from recsys.cli.output import notify
 from recsys.errors import RecsysError
 
@@ -42,9 +42,9 @@ for command in (
     *(own_ratings.import_, own_ratings.dislike, own_ratings.suggest),
     *(analysis.pca, analysis.complete),
 ):
-    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+    app.command(command.__name__.rstrip("_").replace("_", "-"), cls=Command)(command)
 # A negative rating is not an option.
-app.command(context_settings={"ignore_unknown_options": True})(own_ratings.rate)
+app.command(cls=Command, context_settings={"ignore_unknown_options": True})(own_ratings.rate)
 
 profile = typer.Typer(help="Look after saved ratings.", no_args_is_help=True)
 profile.command("list")(own_ratings.list_profiles)

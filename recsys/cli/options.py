@@ -1,5 +1,6 @@
 """The command line's options, derived from the API's declarations in `recsys/options/`."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, Signature, signature
@@ -7,8 +8,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
 
 from recsys import options
+from recsys.errors import RecsysError
 from recsys.options.evaluating import EvaluationProtocol
 from recsys.options.fitting import Settings
 from recsys.options.lists import Filters, ListOptions
@@ -47,6 +50,17 @@ def _annotation(name: str, declared: options.Option) -> Any:
         kind, words = list[kind], f"{words} Repeatable."  # type: ignore[valid-type]
     shown = declared.metavar or ("NAME" if declared.kind is options.Id else None)
     return Annotated[kind | None, Option(*names, help=words, metavar=shown, parser=declared.parse)]
+
+
+class Command(TyperCommand):
+    """It refuses a second value for an option that takes one, which would replace the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(args=[*args])[2]
+        for each, count in Counter(given).items():
+            if count > 1 and not (each.multiple or getattr(each, "is_flag", False)):
+                raise RecsysError(f"{each.opts[0]} takes one value. Give it once.")
+        return super().parse_args(ctx, args)
 
 
 def with_groups(**groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -11,7 +11,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from math import isqrt
 
 import numpy as np
 
@@ -60,10 +59,6 @@ def pack(matrices: np.ndarray) -> np.ndarray:
     order = matrices.shape[-1]
     flat = matrices.reshape(*matrices.shape[:-2], order * order)
     return flat.take(_upper(order), axis=-1)
-
-
-def unpack(packed: np.ndarray) -> np.ndarray:
-    return packed.take(places(isqrt(2 * packed.shape[-1])), axis=-1)
 
 
 @cache

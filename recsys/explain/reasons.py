@@ -30,7 +30,9 @@ CLOSE, CLOSE_IN_GENRE = 0.5, 0.35
 from nearer the second the more that it shares."""
 FAVOURITE_LIFT = 3
 """A person has a taste for a genre if they like two or more of it, at this many times its usual
-share. So a genre that over a third of items have, which says little of any, is never named."""
+share. So a genre that over a third of items have, which says little, is never named alone."""
+DECADE_SHARE = 0.2
+"""They have a taste for one decade's items of a genre if those are this share of their likes."""
 _USUAL_ITEMS = 500
 """A genre's usual share is that among this many of the best known items."""
 _GENRE_BITS = np.uint64(1) << np.arange(64, dtype=np.uint64)
@@ -57,7 +59,8 @@ def reasons(
     """For each pick, `baseline`, the effects in `because` and `others` add up to its prediction."""
     named, often = np.full((len(page.items), SOURCES), -1), np.zeros(len(page.items), bool)
     people = query.people.counted
-    kindred, related = np.full(len(page.items), -1), np.zeros(len(page.items), bool)
+    kindred, peers = np.full((2, len(page.items)), -1)
+    related = np.zeros(len(page.items), bool)
     if isinstance(scoring, CartScoring):
         assert query.basket is not None
         people = people.take(~np.isin(people.events.items, query.basket))
@@ -67,23 +70,24 @@ def reasons(
         cells = page.people, page.ranks - page.ranks.min()
         picks = np.zeros((len(people), cells[1].max() + 1), np.int32)
         picks[cells] = page.items
-        named, kindred, related = (found[cells] for found in _sources(model, scoring, picks))
+        named, kindred, peers, related = (found[cells] for found in _sources(model, scoring, picks))
     own = (people.tally(slice(None), page.people, page.items) > 0) & ~often
     named[own, 0], named[own, 1:] = page.items[own], -1
     popular = model.popularity[page.items] >= WELL_KNOWN
-    popular &= (named[:, 0] < 0) & (kindred < 0) & ~related & ~page.pinned & (not query.about)
+    popular &= (named[:, 0] < 0) & (kindred < 0) & (peers < 0) & ~related
+    popular &= ~page.pinned & (not query.about)
     if isinstance(scoring, CartScoring):
         by_source = _beside(model, named[:, 0], often)
     else:
         by_source = _like(model, people, page, named[:, :2])
-    columns = page.people, page.items, page.pinned, own, named[:, 0] >= 0, popular, kindred
+    columns = page.people, page.items, page.pinned, own, named[:, 0] >= 0, popular, kindred, peers
     sentences = [
         "Pinned" if pinned
         else _repeat(model, people[person], item) if again
         else sentence if has_source
         else model.words.reason(query.about, item) or _NEAR_REQUEST if query.about
-        else _otherwise(model, item, well_known, near, people.counts[person])
-        for sentence, person, item, pinned, again, has_source, well_known, near
+        else _otherwise(model, item, well_known, near, peer, people.counts[person])
+        for sentence, person, item, pinned, again, has_source, well_known, near, peer
         in zip(by_source, *(column.tolist() for column in columns), strict=True)
     ]  # fmt: skip
     return [
@@ -94,11 +98,9 @@ def reasons(
     ]
 
 
-def _sources(
-    model: Model, scoring: Scoring, picks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For people × picks, find their own items to name, one that shares a favourite genre, and
-    whether any is related. An item of -1 is none.
+def _sources(model: Model, scoring: Scoring, picks: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For people × picks, find their own items to name, one that shares a favourite genre, one
+    that shares a favourite genre of one decade, and whether any is related. An item of -1 is none.
 
     An item is named only if it raised the pick's score, is close to it, and was liked if rated.
     """
@@ -130,8 +132,17 @@ def _sources(
     )
     # The rarest genre of a pair has the highest bit, so this asks whether it is a favourite.
     kindred = best(alike * ((both & favourites) > (both & ~favourites)), 1)[..., 0]
+
+    decades = model.groups.decades
+    of_decade = both * (decades[theirs] == decades[own])
+    peers = best(alike * (of_decade > 0), 1)[..., 0]
+    nearest_shares = np.append(of_decade.T.ravel(), np.uint64(0))[peers].repeat(counts, axis=0)
+    # Two numbers have the same highest bit if their common bits outweigh the others.
+    agreeing = ((of_decade & nearest_shares) > (of_decade ^ nearest_shares)).cumsum(axis=0)
+    likes = np.diff(np.pad(agreeing, ((1, 0), (0, 0)))[starts], axis=0)
+    peers[likes < np.maximum(2, DECADE_SHARE * counts[:, None])] = -1
     items = np.append(np.tile(own[:, 0], picks.shape[1]), -1)
-    return items[named], items[kindred], nearest > 0
+    return items[named], items[kindred], items[peers], nearest > 0
 
 
 def _favourite_genres(
@@ -198,7 +209,7 @@ def _repeat(model: Model, history: History, item: int) -> str:
     return f"You have {past} this " + {1: "before", 2: "twice"}.get(times, f"{times:,} times")
 
 
-def _otherwise(model: Model, item: int, popular: bool, kindred: int, events: int) -> str:
+def _otherwise(model: Model, item: int, popular: bool, kindred: int, peer: int, events: int) -> str:
     """Say less, where no item of the person's own is close enough to name."""
     if popular:
         return "Popular with everyone"
@@ -206,6 +217,9 @@ def _otherwise(model: Model, item: int, popular: bool, kindred: int, events: int
         return "New, and not yet chosen by anyone"
     if kindred >= 0:
         return f"Suits your taste for {model.groups.rarest_shared_genre(item, kindred)}"
+    if peer >= 0:
+        genre = model.groups.rarest_shared_genre(item, peer)
+        return f"Suits your taste for {model.groups.decades[item]:.0f}s {genre}"
     return "Suits your history as a whole" if events else "Chosen by other people"
 
 

@@ -15,6 +15,7 @@ _COARSEST = 0.3
 """Labels that two random items share more often than this, such as film or show, are no types."""
 _NARROW_ITEMS, _NARROW_SHARE = 25, 0.05
 """A type with more items than both of these is a department, which holds complements too."""
+_BROAD_GENRE = 1 / 3
 _SUBTITLE = r"(\S)(?::\s|\s+[-–—]+\s|\s+\().*"
 _ARTICLE = r"^(?:the|an?) |, (?:the|an?|l[ae]|les|el|il|der|das)$"
 _SEQUEL = (
@@ -58,10 +59,20 @@ class ItemGroups:
         return bits
 
     @cached_property
+    def decades(self) -> np.ndarray:
+        """The first year of each item's decade, or NaN."""
+        return self.catalogue.frame["year"].to_numpy().astype(np.float32) // 10 * 10
+
+    @cached_property
     def _genre_names(self) -> list[str]:
         rows = self.catalogue.genre_rows
         names = [name for name in rows if name.lower() not in FORMATS]
         return sorted(names, key=lambda name: -len(rows[name]))[:64]
+
+    @cached_property
+    def _telling_genres(self) -> np.uint64:
+        largest = np.uint64(1)
+        return ~(largest * (np.mean(self.genres & largest) > _BROAD_GENRE))
 
     def rarest_shared_genre(self, item: int, other: int) -> str | None:
         both = int(self.genres[item] & self.genres[other])
@@ -70,10 +81,12 @@ class ItemGroups:
     def shared_genres(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The share of each pair's genres that both have, or ¼ where either item has none.
 
-        One more is counted against them, as two items may both be dramas and yet be far apart.
+        One more is counted against them, as one shared genre says little. The largest genre says
+        nothing if over a third of the items have it: two dramas may be far apart.
         """
         mine, theirs = self.genres[items], self.genres[others]
-        both, either = np.bitwise_count(mine & theirs), np.bitwise_count(mine | theirs)
+        both = np.bitwise_count(mine & theirs & self._telling_genres)
+        either = np.bitwise_count(mine | theirs)
         return np.where((mine > 0) & (theirs > 0), both / (either + 1), 0.25)
 
 

@@ -166,7 +166,7 @@ def _slab(stack: _Stack) -> np.ndarray:
 
 
 def _as_links(table: Links | csr_array) -> Links:
-    return table if isinstance(table, Links) else Links(table.indptr, table.indices, table.data)
+    return table if isinstance(table, Links) else Links.viewing(table)
 
 
 def _cells(links: list[Links]) -> tuple[np.ndarray, np.ndarray]:

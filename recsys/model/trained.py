@@ -187,7 +187,7 @@ class Model:
         return Interpreter(self.catalogue, self.space, self.title_index.titled)
 
     @cached_property
-    def offered(self) -> np.ndarray | None:
+    def condition_weights(self) -> np.ndarray | None:
         """A weight of 1 for each item that meets the model's own condition; None without one."""
         if "where" not in self.events.conventions:
             return None

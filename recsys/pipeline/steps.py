@@ -75,9 +75,9 @@ class Shaping:
             factors.append(allowed := listable(model.events, query))
             allowed[[] if query.basket is None else query.basket] = False
             allowed[(doubtful := catalogue.ids.rows(query.doubtful))[doubtful >= 0]] = False
-        elif model.offered is not None:
-            allowed = model.offered > 0
-            factors.append(model.offered)
+        elif model.condition_weights is not None:
+            allowed = model.condition_weights > 0
+            factors.append(model.condition_weights)
         if query.about is not None:
             factors.append(model.words.weights(query.about, graded=query.order != "prediction"))
             loose = model.words.match(query.about).loose
@@ -117,7 +117,7 @@ class Lists:
         model, query = self._model, self._query
         if model.cart and query.basket is not None and len(query.basket):
             return model.cart.scoring(query.basket, query.people, query.again)
-        given = self._weights if query.about else model.offered
+        given = self._weights if query.about else model.condition_weights
         return model.interactions.scoring(query.people, query.order == "score", query.again, given)
 
     def answer(self) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from recsys import options
+from recsys import RecsysError, options
 from recsys.options import lists
 
 MOST_BYTES = 2**20
@@ -119,6 +119,8 @@ class _Parameters(_Request):
     @classmethod
     def of(cls, request: Request) -> Self:
         given = request.query_params
+        if twice := [k for k in given if k not in _REPEATED and len({*given.getlist(k)}) > 1]:
+            raise RecsysError(f"`{twice[0][:60]}` takes one value. Give it once.")
         try:
             return cls.model_validate(
                 {k: given.getlist(k) if k in _REPEATED else given[k] for k in given}

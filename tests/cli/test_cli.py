@@ -278,3 +278,10 @@ def test_files_leave_out_the_columns_that_a_shop_cannot_fill(run, shop_model):
         columns = {*pl.read_csv("picks.csv").columns}
         assert {"user", "item", "title", "score"} <= columns and not filmic & columns
     assert filmic <= run("recommend", "--user", user, "--json")[0].keys()
+
+
+def test_a_second_value_for_an_option_is_refused_and_not_dropped(run):
+    twice = "--where", "year < 1990", "--where=year > 1985"
+    assert "--where takes one value" in run("recommend", "--user", "u1", *twice, fails=True)
+    repeatable = "--genre", "Horror", "--genre", "Comedy", "--explain", "--explain"
+    assert run("recommend", "--user", "u1", *repeatable)

@@ -101,9 +101,8 @@ def test_a_half_sweep_equals_a_dense_solve(rank, weigh):
     rated = np.diff(matrix.indptr) > 0
     assert not rated.all()
     assert_allclose(means_of(table, rank), m, atol=2e-5)
-    assert_allclose(
-        slabs.unpack(slabs.join(table, slabs.packed_size(rank + 2))), moments_of(m, s), atol=5e-5
-    )
+    unpacked = slabs.join(table, slabs.packed_size(rank + 2))[:, slabs.places(rank + 2)]
+    assert_allclose(unpacked, moments_of(m, s), atol=5e-5)
     assert_allclose(totals.second_moment, m[rated].T @ m[rated] + s[rated].sum(0), atol=1e-3)
     assert_allclose(totals.cross, features[rated].T @ m[rated], atol=1e-3)
     assert_allclose(totals.log_determinant, np.linalg.slogdet(s[rated])[1].sum(), rtol=1e-5)

@@ -102,10 +102,36 @@ def test_a_genre_is_named_only_if_the_person_leans_to_it(
     assert (reason == "Suits your taste for Western") == is_named
 
 
-def test_a_genre_that_half_the_catalogue_has_is_never_named(film_model, monkeypatch):
+@pytest.mark.parametrize(
+    ("years", "reason"),
+    [
+        ([1991, 1999], "Suits your taste for 1990s Comedy"),
+        ([1991, 1989], "Suits your history as a whole"),
+        ([1991, 1999, *[1950] * 9], "Suits your history as a whole"),
+        ([None, None], "Suits your history as a whole"),
+    ],
+)
+def test_a_common_genre_is_named_with_a_decade_that_the_person_leans_to(
+    film_model, monkeypatch, years, reason
+):
+    for name, value in ("CLOSE", 9), ("CLOSE_IN_GENRE", 9), ("WELL_KNOWN", 9):
+        monkeypatch.setattr(reasons, name, value)
+    rows = [{"item": f"i{2 + 2 * at}", "year": year} for at, year in enumerate(years)]
+    pick = {"item": "i0", "year": years[0] and 1995}
+    model = film_model.with_items(film_model.events.catalogue.patched([pick, *rows]))
+    people = model.taste(), model.taste()
+    people[1].rate_many({row["item"]: 5 for row in rows})
+    found = model.recommend_each(people, among=["i0"], explain=True)
+    assert found["reason"].to_list() == ["Chosen by other people", reason]
+
+
+def test_a_genre_that_half_the_catalogue_has_is_never_named_alone(film_model, monkeypatch):
     monkeypatch.setattr(reasons, "CLOSE", 9)
     picks = film_model.recommend(ratings={"i0": 5, "i2": 5}, n=3, explain=True)
-    assert {*picks["reason"]} == {"Suits your history as a whole"}
+    assert {*picks["reason"]} <= {
+        "Suits your history as a whole",
+        "Suits your taste for 1980s Comedy",
+    }
 
 
 def test_someone_who_likes_nothing_has_no_item_named(film_model):

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from recsys.dataset.catalogue import Catalogue
-from recsys.items.types import item_types, title_codes
+from recsys.items.types import ItemGroups, item_types, title_codes
 
 ROWS = np.arange(48)
 
@@ -70,3 +70,13 @@ def test_titles_match_whatever_their_case_spacing_and_punctuation():
     found = title_codes(catalogue(title=[*titles, None, None, "?", "!"]))
     assert same_groups(found, [0, *range(11)])
     assert title_codes(catalogue(year=[1, 2, 3])).tolist() == [0, 1, 2]
+
+
+def test_the_largest_genre_counts_as_shared_only_if_few_items_have_it():
+    def shared(others):
+        genres = [["Drama", "War"], ["Drama", "War"], ["Drama"], *[[]] * others]
+        frame = pl.DataFrame({"item": [*map(str, range(len(genres)))], "genres": genres})
+        return ItemGroups(Catalogue.of(frame)).shared_genres(np.array([1, 2]), 0).tolist()
+
+    assert shared(others=2) == [1 / 3, 0]
+    assert shared(others=20) == [2 / 3, 1 / 3]

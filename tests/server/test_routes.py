@@ -317,3 +317,8 @@ def test_generated_requests_give_no_500(client, mode):
 
     check()
     assert (200 if mode.is_positive else 422) in statuses
+
+
+def test_a_second_value_for_a_parameter_is_refused_and_not_dropped(client):
+    refused = client.get("/recommend?where=in_stock&where=price<9")
+    assert refused.status_code == 422 and "`where` takes one value" in refused.json()["detail"]

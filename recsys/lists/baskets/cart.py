@@ -38,10 +38,9 @@ class CartSignals:
 
     def signals(self) -> list[Signal]:
         once, damped, habit = _WEIGHT_ROWS
-        ease, cosine = (Links(m.indptr, m.indices, m.data) for m in (self.ease, self.cosine))
         return [
-            Signal("ease", ease, once),
-            Signal("cosine", cosine, damped),
+            Signal("ease", Links.viewing(self.ease), once),
+            Signal("cosine", Links.viewing(self.cosine), damped),
             Signal("types", Overlap(self.types, self.of_types.T.tocsr()), damped),
             Signal("habit", Links.identity(len(self.popularity)), habit),
             Signal("popularity", Bias(self.popularity), once, linear=True),

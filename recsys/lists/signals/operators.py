@@ -50,6 +50,11 @@ class Links:
         return cls._narrowed(matrix.indptr, matrix.indices, matrix.data)
 
     @classmethod
+    def viewing(cls, matrix: csr_array) -> "Links":
+        """Use the arrays of a `matrix` as they are."""
+        return cls(matrix.indptr, matrix.indices, matrix.data)
+
+    @classmethod
     def identity(cls, items: int) -> "Links":
         """Each of so many `items` points at itself."""
         ranks = np.arange(items + 1, dtype=np.int32)
