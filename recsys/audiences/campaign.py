@@ -66,10 +66,10 @@ class Campaign:
         wishes = _joined(part for batch in batches for part in batch)
         shape = len(self._users), self._n
         picks = Scored(np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32))
-        self._sell(picks, np.arange(len(self._users)), wishes, stock)
+        again = self._sell(picks, np.arange(len(self._users)), wishes, stock)
         # Those whose last wishes are the strongest will make most of what is left.
         waiting = np.argsort(-wishes.scores[:, -1], kind="stable")
-        waiting = waiting[(picks.items[waiting, -1] < 0) & (wishes.items[waiting, -1] >= 0)]
+        waiting = waiting[again[waiting]]
         with using_threads(self._threads):
             while len(waiting) and stock.any():
                 # One turn sells about a list's depth of items, so it takes only so many people.
@@ -81,9 +81,8 @@ class Campaign:
                 people, left = waiting[:turn], self._shaping.within(stock > 0)
                 shares = np.array_split(people, min(thread_count(), len(people)))
                 wishes = _joined(parallel(partial(self._wishes, shaping=left), shares))
-                sold = self._sell(picks, people, wishes, stock)
-                short = (picks.items[people, -1] < 0) & (wishes.items[:, -1] >= 0) & sold
-                waiting = np.append(people[short], waiting[turn:])
+                again = self._sell(picks, people, wishes, stock)
+                waiting = np.append(people[again], waiting[turn:])
         return picks
 
     def _wishes(self, people: slice | np.ndarray, shaping: Shaping) -> Scored:
@@ -96,8 +95,13 @@ class Campaign:
         wishes.scores[page.people, page.ranks - 1] = page.scores
         return wishes
 
-    def _sell(self, picks: Scored, people: np.ndarray, wishes: Scored, stock: np.ndarray) -> bool:
-        """Add what the `people` win to their `picks`, out of the `stock`. Say if they won any."""
+    def _sell(
+        self, picks: Scored, people: np.ndarray, wishes: Scored, stock: np.ndarray
+    ) -> np.ndarray:
+        """Add what the `people` win to their `picks`, out of the `stock`.
+
+        Return a mask of those who should bid again: they are short, and could not bid for all.
+        """
         from recsys.audiences.auction import auction
 
         own = Scored(picks.items[people], picks.scores[people])
@@ -110,7 +114,8 @@ class Campaign:
         own.items[rows, places] = items[rows, columns]
         own.scores[rows, places] = wishes.scores[rows, columns]
         picks.items[people], picks.scores[people] = own.at(np.argsort(-own.scores, kind="stable"))
-        return len(rows) > 0
+        has_more = (wishes.items[:, -1] >= 0) | (items != wishes.items).any(axis=1)
+        return (picks.items[people, -1] < 0) & has_more & (len(rows) > 0)
 
     def _repeats(self, items: np.ndarray) -> np.ndarray:
         """Mask the `items` that came earlier in their row, or in a varied list whose title did."""

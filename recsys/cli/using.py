@@ -109,6 +109,7 @@ def recommend(
         asked["cap"] = int(cap) if cap and re.fullmatch(r"-?\d{1,18}", cap) else cap
         asked["users"] = users and _known_users(recommender, users)
         frames = _shared(recommender.recommend_all(n, **asked), **sharing)
+        frames = frames if cap is None else _counted(frames, n)
     else:
         items = basket and [item_named(recommender, text)["item"] for text in basket]
         frames = [picks := recommender.recommend(people, n, basket=items, **asked)]
@@ -165,6 +166,15 @@ def _shared(
 ) -> Iterator[pl.DataFrame]:
     with recsys.using_cluster(cluster, shared_folder):
         yield from frames
+
+
+def _counted(frames: Iterable[pl.DataFrame], n: int) -> Iterator[pl.DataFrame]:
+    """Pass on capped lists, and then say how many there were, as stock may have run out."""
+    listed = full = 0
+    for frame in frames:
+        listed, full = listed + len(frame.filter(rank=1)), full + len(frame.filter(rank=n))
+        yield frame
+    notify(f"Within the cap, {listed:,} user(s) get a list, of whom {full:,} get a full one.")
 
 
 def filters_of(recommender: "recsys.Recommender", given: dict[str, Any]) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def choose_greedily(
                 for column in range(width if owed > 0 else 0):
                     pull[column] += owed * pulls[row, taste, column]
             best, best_score, plain = -1, np.float32(0), np.float32(0)
-            leader = np.argmax(left)  # it goes first, as it rules out most of the others
+            leader = int(np.argmax(left))  # it goes first, as it rules out most of the others
             for turn in range(-1, width):
                 column = leader if turn < 0 else turn
                 gain = np.exp(min(pull[column], np.float32(60))) if pull[column] else np.float32(1)

@@ -227,15 +227,21 @@ class Journal:
 
     # Items
 
-    def change_items(self, rows: Iterable[Mapping[str, Any]]) -> None:
-        """Put `rows` from `check_items` on disk, all or none. A cell keeps its last value."""
+    def change_items(self, rows: Iterable[Mapping[str, Any]]) -> list[str]:
+        """Put `rows` from `check_items` on disk, all or none. A cell keeps its last value.
+
+        Return the items that the journal had no row for until now.
+        """
         now, rows = time.time(), [*rows]
         for place, row in enumerate(rows, 1):
             if len(row["item"]) > LONGEST_ID:
                 raise RecsysError(f"Row {place}: the item's id has over {LONGEST_ID} characters.")
         cells = [(row["item"], name, json.dumps(row[name]), now) for row in rows for name in row]
         with self.file.writing() as database:
+            query, items = "SELECT 1 FROM items WHERE item = ?", {row["item"] for row in rows}
+            first = [item for item in items if not database.execute(query, [item]).fetchall()]
             database.executemany("REPLACE INTO items VALUES (NULL, ?, ?, ?, ?)", cells)
+        return first
 
     def item_rows(self, *, after: int = 0, since: float = 0) -> list[dict[str, Any]]:
         """Return as rows the cells changed with a `number` above `after`, `since` a time."""

@@ -17,6 +17,7 @@ from recsys.reading.formats.header import plain
 from recsys.reading.formats.table import read_table
 from recsys.reading.item_roles import item_columns
 from recsys.reading.items import item_cells
+from recsys.reading.names import TITLES
 
 MOST_COLUMNS = 200
 _MISSPELT = 80
@@ -40,7 +41,7 @@ def check_items(catalogue: Catalogue, rows: Sequence[Mapping[str, Any]]) -> list
     known = catalogue.ids
     places = known.rows([cell for column in frame for cell in column.drop_nulls().unique()])
     columns = item_columns(table, used=IdMap.of(known.ids[np.append(places[places >= 0], 0)]))
-    if "item" not in columns:
+    if "item" not in columns or (plain(columns["item"]) in TITLES and not _goes_by_name(catalogue)):
         raise RecsysError("These items have no ids. Give each a field called 'item'.")
     items = table.text(columns["item"]).alias("item")
     if items.has_nulls() or (known.rows(items) < 0).any():
@@ -54,6 +55,12 @@ def check_items(catalogue: Catalogue, rows: Sequence[Mapping[str, Any]]) -> list
         for name in [name for name in row if headings[name] not in given]:
             del row[name]
     return checked
+
+
+def _goes_by_name(catalogue: Catalogue) -> bool:
+    """Whether the items' ids are their names, as where the events give nothing else."""
+    ids, titles = catalogue.frame.head(100).select("item", "title")
+    return (titles.fill_null(ids) == ids).all() and ids.str.contains(r"\p{L}").any()
 
 
 def _refuse_strange(cells: pl.DataFrame, headings: dict[str, str], catalogue: Catalogue) -> None:

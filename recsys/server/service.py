@@ -165,10 +165,10 @@ class Service:
         snapshot = self.main.meanwhile()
         checked = check_items(snapshot.model.events.catalogue, rows)
         items = {row["item"] for row in checked}
-        self._written(lambda: self.journal.change_items(checked))
+        first = self._written(lambda: self.journal.change_items(checked))
         for live in self._lives:
             live.meanwhile()  # so that the next list need not read the change
-        added = len(snapshot.unknown(items))
+        added = len(snapshot.unknown(first))
         return {"added": added, "changed": len(items) - added}
 
     def erase(self, users: list[str]) -> Answer:

@@ -78,6 +78,13 @@ def test_no_capped_list_has_a_title_twice(film_model):
     assert picks.select("user", "title").n_unique() == len(picks) > 4.5 * len(model.users)
 
 
+def test_an_item_is_offered_once_its_namesake_has_run_out(film_model):
+    rows = [{"item": item, "title": "Mug"} for item in ("i0", "i1")]
+    model = film_model.with_items(film_model.events.catalogue.patched(rows))
+    picks = lists(model, 1, cap=5, among=["i0", "i1"], again=True)
+    assert dict(picks["item"].value_counts().rows()) == {"i0": 5, "i1": 5}
+
+
 def test_a_column_caps_each_item_for_some_users(shop_model):
     stock = pl.DataFrame({"item": ["p0", "p3", "p6", "p9"], "Stock": [0.0, 2, -1, 3.5]})
     model, users = shop_model.update(items=stock), [f"c{user}" for user in range(60, 0, -3)]

@@ -185,3 +185,22 @@ def test_a_model_that_is_replaced_while_an_item_is_worked_in_keeps_both(store, s
     store.journal.change_items([{"item": "new", "price": 77}])
     model = served.now().model
     assert "new" in model.items["item"] and "u1" not in model.users
+
+
+def test_of_two_workers_that_are_posted_one_new_item_only_one_adds_it(connect, monkeypatch):
+    client, other, receipts = connect(), connect(), []
+    change_items = client.service.journal.change_items
+
+    def overtaken(rows):
+        receipts.append(other.post("/items", json=[NEW]).json())
+        return change_items(rows)
+
+    monkeypatch.setattr(client.service.journal, "change_items", overtaken)
+    receipts.append(client.post("/items", json=[NEW]).json())
+    assert receipts == [{"added": 1, "changed": 0}, {"added": 0, "changed": 1}]
+
+
+@pytest.mark.parametrize("field", ["title", "name"])
+def test_a_title_is_not_taken_for_a_missing_id(client, field):
+    refused = client.post("/items", json=[{field: "A lamp", "price": 5}])
+    assert refused.status_code == 422 and "no ids" in refused.json()["detail"]
