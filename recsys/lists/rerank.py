@@ -24,7 +24,7 @@ MOST_FAVOURITES, MOST_TASTES = 15, 8
 """Each taste gets its share for a history of up to so many items. A longer one needs no help."""
 TASTE_PULL = 4.0
 """The log of what a score is multiplied by for serving a taste that is owed a pick, by default."""
-POPULARITY_POWER, POPULARITY_FLOOR = 1.25, 0.3
+POPULARITY_POWER, POPULARITY_FLOOR = 1.2, 0.3
 """For a history of one item, a score is divided by this power of 1 + the item's popularity over
 this floor. Without it the bestsellers would fill nearly everybody's first list."""
 GEM_FLOOR = 0.02

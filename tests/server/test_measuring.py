@@ -60,6 +60,13 @@ def test_the_sequence_is_the_papers_and_holds_at_every_look():
     assert np.mean(found) > 0.95
 
 
+def test_a_lead_that_daily_looks_would_often_find_by_chance_is_no_verdict(connect):
+    client = connect(against="popular")
+    ours, theirs = split(client, users=300)
+    post(client, ours[: len(ours) * 56 // 100] + theirs[: len(theirs) * 42 // 100])  # z = 2.4
+    assert "higher" not in str(dict(reported(client)))
+
+
 def test_a_large_order_decides_nothing_and_no_sales_at_all_lose():
     spent = np.random.default_rng(0).lognormal(3, 0.5, 500)
     ours, theirs = 1.3 * spent, np.append(spent[1:], 1e6)
