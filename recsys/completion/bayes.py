@@ -54,7 +54,7 @@ MOST_SWEEPS = 60
 WARM_UP_PARTS = 10, 10, 10, 10, 10, 10, 5, 5, 3, 3
 """On very many ratings, each of the first sweeps reads only one in so many blocks of users."""
 LOOSE_SWEEPS = 3
-"""So many of those keep the first precisions, lest factors be pruned before they have formed."""
+"""So many of those leave the priors loose, so that no factor is pruned before it has formed."""
 SWEEPS_AFTER_WARM_UP = 2
 """Enough to choose a rank by. If they do not converge, the refit goes on until it does."""
 

@@ -102,11 +102,14 @@ class Snapshot:
     def waiting_items(self) -> frozenset[str]:
         return frozenset(row["item"] for row in self.waiting)
 
-    def unknown(self, items: Iterable[str]) -> list[str]:
-        """Return the `items` that were never given or posted, each once and in order."""
+    def lacking(self, items: Iterable[str]) -> list[str]:
+        """Return the `items` that the model lacks, each once and in order."""
         ids = self.model.events.catalogue.ids
-        lacking = (item for item in items if ids.row(item) < 0 and item not in self.waiting_items)
-        return [*dict.fromkeys(lacking)]
+        return [*dict.fromkeys(item for item in items if ids.row(item) < 0)]
+
+    def unknown(self, items: Iterable[str]) -> list[str]:
+        """Return those of the `lacking` ones that are not `waiting` either."""
+        return [item for item in self.lacking(items) if item not in self.waiting_items]
 
     def can_answer(self, items: Iterable[str], is_full: bool) -> bool:
         """Say whether a list from here can be given, although some rows may be `waiting`.
@@ -135,11 +138,9 @@ class Snapshot:
 
     def is_quick(self, user: str) -> bool:
         """Say whether `taste` has little or nothing to read for a user."""
-        if (count := self._backlog.counts.get(user := self.spelling(user), 0)) <= _QUICKLY_READ:
-            return True
-        return (
-            kept := self._backlog.kept(user)
-        ) is not None and count - kept.posted <= _QUICKLY_READ
+        user = self.spelling(user)
+        kept = self._backlog.kept(user) if (posted := self._backlog.counts.get(user, 0)) else None
+        return posted - (kept.posted if kept else 0) <= _QUICKLY_READ
 
     def taste(self, user: str) -> Taste:
         """Return a person as they are now, or as last known while the journal cannot be read."""
@@ -210,7 +211,7 @@ class Snapshot:
     def _item_changes(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
         """Prices and stock are changed at once. Other rows wait, as do any that come after them."""
         catalogue = self.model.events.catalogue
-        is_simple = not self.waiting and not self.unknown(row["item"] for row in rows)
+        is_simple = not self.waiting and not self.lacking(row["item"] for row in rows)
         if is_simple and (patched := catalogue.patched(rows)).core is catalogue.core:
             return {"model": self.model.with_items(patched)}
         return {"waiting": (*self.waiting, *rows)}
@@ -255,8 +256,7 @@ class LiveModel:
     @property
     def size(self) -> dict[str, int]:
         snapshot = self.meanwhile()
-        events = snapshot.model.events
-        new = int((events.catalogue.ids.rows(snapshot.waiting_items) < 0).sum())
+        events, new = snapshot.model.events, len(snapshot.lacking(snapshot.waiting_items))
         return {"events": len(events), "users": events.shape[0], "items": events.shape[1] + new}
 
     def now(self) -> Snapshot:

@@ -132,7 +132,7 @@ class Service:
 
         def find(now: Now) -> _Found:
             showing, snapshot = self._route(users, kind, now)
-            model, unknown = snapshot.model, snapshot.unknown(items)
+            model, unknown = snapshot.model, snapshot.lacking(items)
             if not (known := [item for item in items if item not in unknown]):
                 raise UnknownItem(
                     f"There is no item {items[0]!r} in this model. Give an item's id."
@@ -286,7 +286,7 @@ class Service:
         showing, snapshot = self._route(users, kind, now, options.offset)
         model, people = snapshot.model, {user: snapshot.taste(user) for user in users}
         strangers = [user for user, taste in people.items() if not len(taste.history)]
-        unknown = snapshot.unknown([*options.basket, *(options.pin or ()), *ratings])
+        unknown = snapshot.lacking([*options.basket, *(options.pin or ()), *ratings])
         basket = [item for item in options.basket if item not in unknown]
         ratings = {item: rating for item, rating in ratings.items() if item not in unknown}
         asked, tastes = self._asked(options), [*people.values()] or [model.taste()]
