@@ -78,11 +78,12 @@ def fit(problem: Problem, rank: int, held_sweeps: float, report: Report) -> Solu
         precisions[: len(start.users.noise)] = 1 / start.users.noise
     else:
         table = table_of(starting_items(problem, rank))
-        for turn, blocks in enumerate(_warm_up_samples(problem)):
+        for turn, blocks in enumerate(samples := _warm_up_samples(problem)):
             table = _warmed_up(grid, blocks, table, users, items, precisions)
             for side in (users, items) if turn < LOOSE_SWEEPS else ():
                 side.prior = replace(side.prior, precision=first)
-            last = SWEEPS_AFTER_WARM_UP if problem.rough else None
+        if samples and problem.rough:
+            last = SWEEPS_AFTER_WARM_UP
     noise = _Noise.of(precisions, grid)
     objective: list[float] = []
     item_energy = done = 0.0

@@ -70,11 +70,14 @@ class Block:
         cells = np.append(np.square(self.values), np.float32(0))
         return np.add.reduceat(cells, self.starts[:-1], dtype=np.float64) * (self.counts > 0)
 
+    @property
+    def matrix(self) -> csr_array:
+        return csr_array((self.values, self.columns, self.starts), (len(self), self.width))
+
     @cached_property
     def transposed(self) -> "Block":
         """Gathering through it is quicker than scattering, which repays it for a wide table."""
-        cells = csr_array((self.values, self.columns, self.starts), (len(self), self.width))
-        return Block.of(cells.T.tocsr())
+        return Block.of(self.matrix.T.tocsr())
 
     def gather(
         self, table: np.ndarray, cells: np.ndarray | None, out: np.ndarray, adding: bool = False
@@ -155,15 +158,15 @@ class Grid:
         start at zero, and `work` adds to them. It may run elsewhere, so it changes nothing else.
         With `only`, the other blocks are passed over.
         """
-        whole, blocks = replace(self._whole), self.blocks
-        if len(blocks) == 1 and self.engine.address is None:  # then what it works out is kept
-            sums = slabs.zeros(items or whole.width, columns)
-            return sums, [work(self._whole, blocks[0], sums)]
+        blocks = self.blocks
+        # A lone block on this machine keeps what it works out, from one visit to the next.
+        is_kept = len(blocks) == 1 and self.engine.address is None
+        whole = self._whole if is_kept else replace(self._whole)
 
         def share(some: slice) -> tuple[np.ndarray, list[Result]]:
             sums = slabs.zeros(items or whole.width, columns)
             own = (rows for rows in blocks[some] if only is None or rows in only)
-            return sums, [work(whole[rows], rows, sums) for rows in own]
+            return sums, [work(whole if is_kept else whole[rows], rows, sums) for rows in own]
 
         pieces = _even_spans(len(blocks), min(len(blocks), self.engine.workers))
         shares = self.engine.each(share, pieces)

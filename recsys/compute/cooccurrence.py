@@ -53,8 +53,7 @@ def _gram(pattern: csr_array, covered: np.ndarray) -> np.ndarray:
     size, strips = len(covered), spans(len(covered), slabs.WIDTH)
 
     def add(block: Block, rows: slice, sums: np.ndarray) -> None:
-        cells = csr_array((block.values, block.columns, block.starts), (len(block), block.width))
-        by_item = Block.of(cells.T.tocsr()[covered])
+        by_item = Block.of(block.matrix.T.tocsr()[covered])
 
         def count(strip: slice) -> None:
             own, table = by_item[strip], slabs.zeros(len(block), slabs.WIDTH)

@@ -385,10 +385,8 @@ class Histories:
 
     def pairs(self, keep: np.ndarray) -> csr_array:
         """Find each pair's last event under a mask, as people × items up to the highest item."""
-        width, firsts = (
-            int(self.events.items.max(initial=0, where=keep)) + 1,
-            kept_starts(self.starts, keep),
-        )
+        width = int(self.events.items.max(initial=0, where=keep)) + 1
+        firsts = kept_starts(self.starts, keep)
         places, items = (np.empty(firsts[-1], np.int32) for _ in range(2))
 
         def fill(people: slice) -> np.ndarray:
